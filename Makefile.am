@@ -1,0 +1,44 @@
+# One non-recursive build. Each directory lists its own files in a local.mk.
+
+ACLOCAL_AMFLAGS = -I aux
+AM_DEFAULT_SOURCE_EXT = .c
+AM_CPPFLAGS = -include config.h -I$(srcdir)/daemon -I$(srcdir)/client/lib \
+	-DSYSCONFDIR='"$(sysconfdir)"' -DPKGDATADIR='"$(pkgdatadir)"' \
+	$(EVENT_CFLAGS) $(SYSTEMD_CFLAGS) $(JSON_CFLAGS) $(CMOCKA_CFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread $(WARNING_CFLAGS) $(SANITIZER_CFLAGS)
+
+bin_PROGRAMS =
+sbin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+EXTRA_PROGRAMS =
+EXTRA_DIST = LICENSE
+CLEANFILES =
+
+# All of the daemon but main(), so that tests can link any part of it.
+noinst_LIBRARIES = libdaemon.a
+libdaemon_a_SOURCES =
+daemon_libs = libdaemon.a $(EVENT_LIBS) $(SYSTEMD_LIBS) $(JSON_LIBS)
+
+# A program added to one of these is built from the .c file of its name and linked with LDADD.
+unit_tests =
+fuzzers =
+LDADD = $(daemon_libs) $(CMOCKA_LIBS) $(if $(filter $(fuzzers),$@),-fsanitize=fuzzer)
+if HAVE_CMOCKA
+check_PROGRAMS += $(unit_tests)
+TESTS = $(unit_tests)
+endif
+if FUZZERS
+noinst_PROGRAMS += $(fuzzers)
+endif
+
+include daemon/base/local.mk
+include daemon/config/local.mk
+include daemon/schema/local.mk
+include daemon/perf/local.mk
+include daemon/context/local.mk
+include daemon/stream/local.mk
+include daemon/server/local.mk
+include daemon/local.mk
+include client/local.mk
+include tests/local.mk

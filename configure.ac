@@ -1,0 +1,51 @@
+AC_INIT([tracepointd], [0.1.0])
+AC_CONFIG_SRCDIR([daemon/base/error.c])
+AC_CONFIG_AUX_DIR([aux])
+AC_CONFIG_MACRO_DIRS([aux])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+AM_PROG_AR
+LT_INIT([disable-static])
+
+PKG_CHECK_MODULES([EVENT], [libevent_core >= 2.1])
+PKG_CHECK_MODULES([EVENT_HTTP], [libevent_extra >= 2.1 libevent_core])
+PKG_CHECK_MODULES([SYSTEMD], [libsystemd])
+PKG_CHECK_MODULES([JSON], [json-c >= 0.15])
+AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing: install uthash-dev])])
+
+dnl TPD_OPTIONAL(VARIABLE, package, what it is for): used when found, unless --without-package.
+AC_DEFUN([TPD_OPTIONAL], [
+	AC_ARG_WITH([$2], [AS_HELP_STRING([--without-$2], [leave out $3])], [], [with_$2=auto])
+	AS_IF([test "$with_$2" != no],
+	      [PKG_CHECK_MODULES([$1], [$2],
+				 [with_$2=yes; AC_DEFINE([HAVE_$1], [1], [$2 is available])],
+				 [AS_IF([test "$with_$2" = yes], [AC_MSG_ERROR([$2 is missing])],
+					[AC_MSG_WARN([$2 is missing: leaving out $3])])])])
+	AM_CONDITIONAL([HAVE_$1], [test "$with_$2" = yes])
+])
+TPD_OPTIONAL([DW], [libdw], [names for user stack frames])
+TPD_OPTIONAL([NATS], [libnats], [forwarding to NATS])
+TPD_OPTIONAL([CMOCKA], [cmocka], [the unit tests])
+
+WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
+-Wwrite-strings -Wundef -Wvla -Wpointer-arith -Wno-unused-parameter"
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
+AC_SUBST([WARNING_CFLAGS])
+
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AC_ARG_ENABLE([fuzzers],
+	      [AS_HELP_STRING([--enable-fuzzers], [build the libFuzzer targets (needs CC=clang)])])
+AS_IF([test "$enable_sanitizers" = yes || test "$enable_fuzzers" = yes],
+      [SANITIZER_CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+AS_IF([test "$enable_fuzzers" = yes], [SANITIZER_CFLAGS="$SANITIZER_CFLAGS -fsanitize=fuzzer-no-link"])
+AC_SUBST([SANITIZER_CFLAGS])
+AM_CONDITIONAL([FUZZERS], [test "$enable_fuzzers" = yes])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

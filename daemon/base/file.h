@@ -1,0 +1,13 @@
+/* Reads whole files, including those of /proc and /sys that do not know their size. */
+#pragma once
+
+#include <stddef.h>
+
+/*
+ * Reads path, relative to dir_fd, into a NUL-terminated buffer that the caller frees. Returns
+ * -EFBIG for a file longer than max_bytes. ret_size may be NULL.
+ */
+int file_read(int dir_fd, const char *path, size_t max_bytes, char **ret, size_t *ret_size);
+
+/* Reads a file that holds one decimal number, such as a sysctl. */
+int file_read_number(const char *path, long long *ret);

@@ -1,0 +1,13 @@
+libdaemon_a_SOURCES += \
+	daemon/base/annex.c daemon/base/annex.h \
+	daemon/base/cleanup.h \
+	daemon/base/clock.h \
+	daemon/base/error.c daemon/base/error.h \
+	daemon/base/file.c daemon/base/file.h \
+	daemon/base/list.h \
+	daemon/base/log.c daemon/base/log.h \
+	daemon/base/put.c daemon/base/put.h \
+	daemon/base/strv.c daemon/base/strv.h \
+	daemon/base/suggest.c daemon/base/suggest.h \
+	daemon/base/text.c daemon/base/text.h \
+	daemon/base/util.h

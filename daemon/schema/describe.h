@@ -1,0 +1,9 @@
+/* A tracepoint's schema, as `--describe` and the `describe` request give it. */
+#pragma once
+
+#include <json.h>
+
+#include "schema/tracepoint.h"
+
+/* Returns a new object, or NULL when out of memory. */
+struct json_object *describe_tracepoint(const struct tracepoint *tracepoint);

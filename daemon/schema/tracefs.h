@@ -1,0 +1,33 @@
+/* Finds tracefs and the tracepoints in it. Every call may block. One thread at a time. */
+#pragma once
+
+#include "base/error.h"
+#include "base/strv.h"
+
+struct tracefs;
+struct tracepoint;
+
+/*
+ * Opens dir or, when dir is NULL, the usual places. Where tracefs is not mounted, it mounts one
+ * that only this process can reach and that ends with it. Call it before starting threads.
+ */
+int tracefs_open(const char *dir, struct tracefs **ret, struct error *err);
+void tracefs_free(struct tracefs *tracefs);
+
+/* Where it was found, for messages. */
+const char *tracefs_path(const struct tracefs *tracefs);
+
+bool tracefs_is_glob(const char *pattern);
+
+/*
+ * Appends the "system:name" of each tracepoint that pattern selects, in name order. A pattern is
+ * system:name, system/name, a bare name that only one tracepoint has, or a glob in any of those
+ * forms; globs leave out ftrace:*. Returns -ENOENT, with the nearest name, if and only if
+ * nothing matches.
+ */
+int tracefs_match(struct tracefs *tracefs, const char *pattern, struct strv *names,
+		  struct error *err);
+
+/* Reads the format of "system:name" afresh, since a module's ids change when it is reloaded. */
+int tracefs_load(struct tracefs *tracefs, const char *name, struct tracepoint **ret,
+		 struct error *err);
