@@ -1,6 +1,6 @@
 # One non-recursive build. Each directory lists its own files in a local.mk.
 
-ACLOCAL_AMFLAGS = -I aux
+ACLOCAL_AMFLAGS = -I build-aux
 AM_DEFAULT_SOURCE_EXT = .c
 AM_CPPFLAGS = -include config.h -I$(srcdir)/daemon -I$(srcdir)/client/lib \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DPKGDATADIR='"$(pkgdatadir)"' \

@@ -28,8 +28,11 @@ int error_prefix(struct error *err, int code, const char *format, ...)
 		va_start(arguments, format);
 		vsnprintf(err->message, sizeof(err->message), format, arguments);
 		va_end(arguments);
-		strncat(err->message, cause.message,
-			sizeof(err->message) - strlen(err->message) - 1);
+		size_t used = strlen(err->message);
+		size_t size = strnlen(cause.message, sizeof(err->message) - used - 1);
+
+		memcpy(err->message + used, cause.message, size);
+		err->message[used + size] = '\0';
 	}
 	return -abs(code);
 }
