@@ -1,0 +1,10 @@
+# Traced programs are built without sanitizers, which would add system calls of their own.
+plain_cflags = -std=gnu11 -pthread $(WARNING_CFLAGS)
+
+noinst_PROGRAMS += tests/system/workload
+tests_system_workload_SOURCES = tests/system/workload.c
+tests_system_workload_CFLAGS = $(plain_cflags)
+tests_system_workload_LDADD =
+
+EXTRA_DIST += tests/pytest.ini tests/conftest.py \
+	$(wildcard $(srcdir)/tests/system/*.py $(srcdir)/tests/guest/*.py)

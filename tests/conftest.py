@@ -1,0 +1,97 @@
+"""Fixtures for tests/system and tests/guest, and the choice of which tests run where."""
+
+import contextlib
+import os
+import secrets
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+import harness  # noqa: E402
+
+
+def pytest_collection_modifyitems(config, items):
+    """Host-wide tests never run outside the guest, whatever the command line selects."""
+    def belongs(item):
+        if harness.IN_GUEST:
+            return not item.get_closest_marker("host_only")
+        return item.path.parent.name != "guest" and not item.get_closest_marker("guest_only")
+
+    config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
+    items[:] = filter(belongs, items)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"a skip is a failure in CI: {report.longrepr}"
+
+
+@pytest.fixture
+def root():
+    if os.geteuid() != 0:
+        pytest.skip("tracing the kernel needs root")
+
+
+@pytest.fixture
+def magic():
+    """A number that marks this test's system calls, so that no other test or run sees them."""
+    return 0x10000000 + secrets.randbelow(0x60000000)
+
+
+@pytest.fixture
+def lseeks(magic):
+    """The lines of a subscription to this test's workload."""
+    return f"event = syscalls:sys_enter_lseek\nfilter = whence == {magic}"
+
+
+@pytest.fixture
+def cleanup():
+    """An ExitStack that unwinds when the test ends."""
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def scratch(cleanup):
+    """Like tmp_path, but short enough for socket names and open to other users."""
+    path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tpd")))
+    path.chmod(0o755)
+    return path
+
+
+@pytest.fixture
+def spawn(cleanup):
+    """spawn(argv, **popen_options) starts a harness.Process that is killed when the test ends."""
+    return lambda *args, **options: cleanup.enter_context(harness.Process(*args, **options))
+
+
+@pytest.fixture
+def workload(magic, cleanup):
+    return harness.Workload(magic, cleanup)
+
+
+@pytest.fixture
+def start(root, scratch, cleanup):
+    """start(config, ...) returns a ready harness.Daemon, which must exit cleanly at the end."""
+    def start_daemon(config="", **options):
+        directory = Path(tempfile.mkdtemp(dir=scratch))
+        directory.chmod(0o755)
+        daemon = cleanup.enter_context(harness.Daemon(directory, config, **options))
+        daemon.start()
+        return daemon
+    return start_daemon
+
+
+@pytest.fixture
+def check(root, scratch):
+    """check(config) runs `tracepointd --check` and returns the completed process."""
+    def check_config(config, *args):
+        path = scratch / "check.conf"
+        harness.write_config(path, config)
+        return harness.run([harness.TRACEPOINTD, "--check", "--config", path, *args], status=None)
+    return check_config

@@ -1,0 +1,145 @@
+/*
+ * Makes numbered system calls for tests, benchmarks and the demo. Each mode marks its calls with
+ * the magic number, so that a filter can select them and nothing else on the machine.
+ */
+#include <err.h>
+#include <errno.h>
+#include <getopt.h>
+#include <sched.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define NS_PER_SECOND 1000000000ULL
+
+typedef void step_fn(uint64_t number, uint64_t magic);
+
+struct job {
+	step_fn *step;
+	uint64_t magic, start, count;
+	uint64_t rate; /* steps a second; 0 is flat out */
+	int wait, report;
+};
+
+/* Fails at once with EBADF; syscalls:sys_enter_lseek shows offset = number and whence = magic. */
+static void step_lseek(uint64_t number, uint64_t magic)
+{
+	syscall(SYS_lseek, -1L, number, magic);
+}
+
+static const struct {
+	const char *name;
+	step_fn *step;
+} modes[] = {
+	{ "lseek", step_lseek },
+};
+
+static step_fn *find_mode(const char *name)
+{
+	for (size_t i = 0; i < sizeof(modes) / sizeof(modes[0]); i++)
+		if (strcmp(modes[i].name, name) == 0)
+			return modes[i].step;
+	errx(2, "no mode %s", name);
+}
+
+static uint64_t parse_number(const char *text)
+{
+	char *end;
+
+	errno = 0;
+	uint64_t value = strtoull(text, &end, 0);
+	if (errno || end == text || *end)
+		errx(2, "%s is not a number", text);
+	return value;
+}
+
+static void pin(uint64_t cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	if (sched_setaffinity(0, sizeof(set), &set) < 0)
+		err(1, "cannot run on CPU %ju", (uintmax_t)cpu);
+}
+
+static uint64_t read_clock(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+static void sleep_until(uint64_t ns)
+{
+	struct timespec until = { ns / NS_PER_SECOND, ns % NS_PER_SECOND };
+
+	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
+		;
+}
+
+static void run(const struct job *job)
+{
+	uint64_t batch = job->rate / 1000 + 1; /* about a millisecond of steps between sleeps */
+	uint64_t began_cpu_ns = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+	uint64_t began_ns = read_clock(CLOCK_MONOTONIC);
+
+	for (uint64_t i = 0; i < job->count; i++) {
+		if (job->rate && i && i % batch == 0)
+			sleep_until(began_ns + (uint64_t)((double)i * NS_PER_SECOND / job->rate));
+		job->step(job->start + i, job->magic);
+	}
+	if (job->report)
+		printf("{\"type\":\"report\",\"wall_ns\":%ju,\"cpu_ns\":%ju}\n",
+		       (uintmax_t)(read_clock(CLOCK_MONOTONIC) - began_ns),
+		       (uintmax_t)(read_clock(CLOCK_PROCESS_CPUTIME_ID) - began_cpu_ns));
+}
+
+int main(int argc, char **argv)
+{
+	struct job job = { .step = step_lseek, .count = 1 };
+	const struct option options[] = {
+		{ "magic", required_argument, NULL, 'm' },
+		{ "start", required_argument, NULL, 's' },
+		{ "count", required_argument, NULL, 'n' },
+		{ "rate", required_argument, NULL, 'r' },
+		{ "cpu", required_argument, NULL, 'c' },
+		{ "comm", required_argument, NULL, 'N' },
+		{ "mode", required_argument, NULL, 'M' },
+		{ "wait", no_argument, &job.wait, 1 },
+		{ "report", no_argument, &job.report, 1 },
+		{ 0 },
+	};
+
+	for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+		if (option == 'm')
+			job.magic = parse_number(optarg);
+		else if (option == 's')
+			job.start = parse_number(optarg);
+		else if (option == 'n')
+			job.count = parse_number(optarg);
+		else if (option == 'r')
+			job.rate = parse_number(optarg);
+		else if (option == 'c')
+			pin(parse_number(optarg));
+		else if (option == 'N')
+			prctl(PR_SET_NAME, optarg);
+		else if (option == 'M')
+			job.step = find_mode(optarg);
+		else if (option != 0)
+			errx(2, "usage: workload --magic N [--start N] [--count N] [--rate N] "
+				"[--cpu N]\n"
+				"\t[--comm NAME] [--mode NAME] [--wait (for end of input)] "
+				"[--report]");
+	}
+	while (job.wait && getchar() != EOF)
+		;
+	run(&job);
+	return 0;
+}
