@@ -12,7 +12,7 @@ sbin_PROGRAMS =
 noinst_PROGRAMS =
 check_PROGRAMS =
 EXTRA_PROGRAMS =
-EXTRA_DIST = LICENSE
+EXTRA_DIST = LICENSE scripts
 CLEANFILES =
 
 # All of the daemon but main(), so that tests can link any part of it.
@@ -41,4 +41,5 @@ include daemon/stream/local.mk
 include daemon/server/local.mk
 include daemon/local.mk
 include client/local.mk
+include man/local.mk
 include tests/local.mk

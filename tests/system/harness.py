@@ -406,14 +406,14 @@ class Daemon(Endpoint):
             with Client(self.runtime_dir / "api.sock") as client:
                 return client.hello
 
-    def signal(self, number):
+    def send_signal(self, number):
         self.process.send_signal(number)
 
     def sighup(self, config=None):
         """Asks for a reload and returns at once."""
         if config is not None:
             self.configure(config)
-        self.signal(signal.SIGHUP)
+        self.send_signal(signal.SIGHUP)
 
     def reload(self, config=None):
         """Reloads by request, and returns the result or raises RequestError."""
@@ -432,12 +432,12 @@ class Daemon(Endpoint):
     @contextlib.contextmanager
     def frozen(self):
         """The daemon is stopped inside this block."""
-        self.signal(signal.SIGSTOP)
+        self.send_signal(signal.SIGSTOP)
         try:
             wait_for(lambda: self.proc_status("State") == "T", "the daemon to freeze")
             yield
         finally:
-            self.signal(signal.SIGCONT)
+            self.send_signal(signal.SIGCONT)
 
     def stop(self, number=signal.SIGTERM, status=0):
         process, self.process = self.process, None

@@ -1,0 +1,10 @@
+# Each page is made from NAME.scd. The tarball holds both, so building from it needs no scdoc.
+man_pages =
+
+dist_man_MANS = $(man_pages)
+EXTRA_DIST += $(man_pages:=.scd)
+MAINTAINERCLEANFILES = $(man_pages)
+
+man/%: man/%.scd
+	$(AM_V_at)$(MKDIR_P) man
+	$(AM_V_GEN)$(SCDOC) < $< > $@.tmp && mv $@.tmp $@
