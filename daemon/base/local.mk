@@ -2,6 +2,7 @@ libdaemon_a_SOURCES += \
 	daemon/base/annex.c daemon/base/annex.h \
 	daemon/base/cleanup.h \
 	daemon/base/clock.h \
+	daemon/base/cpuset.c daemon/base/cpuset.h \
 	daemon/base/error.c daemon/base/error.h \
 	daemon/base/file.c daemon/base/file.h \
 	daemon/base/list.h \
@@ -10,4 +11,5 @@ libdaemon_a_SOURCES += \
 	daemon/base/strv.c daemon/base/strv.h \
 	daemon/base/suggest.c daemon/base/suggest.h \
 	daemon/base/text.c daemon/base/text.h \
-	daemon/base/util.h
+	daemon/base/util.h \
+	daemon/base/worker.c daemon/base/worker.h

@@ -1,0 +1,37 @@
+/* A thread for calls that block, so that the event loop never makes them. */
+#pragma once
+
+#include <event2/event.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/list.h"
+
+struct worker;
+
+/* Embed one in the state that it works on. The submitter keeps it alive until done is called. */
+struct job {
+	struct list link;
+	void (*run)(struct job *job);  /* on the worker's thread */
+	void (*done)(struct job *job); /* then on the loop; if NULL, run may free the job */
+};
+
+int worker_new(struct event_base *base, struct worker **ret, struct error *err);
+
+/* Runs what is queued, completions and closes included, then ends the thread. */
+void worker_free(struct worker *worker);
+
+/* The thread's id in this pid namespace. */
+pid_t worker_tid(const struct worker *worker);
+
+/* Jobs run one at a time, in order. Any thread may submit. */
+void worker_submit(struct worker *worker, struct job *job);
+
+/*
+ * Closes fd when no job waits. The last close of a tracepoint holds a kernel lock for some 55 ms,
+ * which every open needs, so closes must give way. Any thread may call this.
+ */
+void worker_close(struct worker *worker, int fd);
+
+/* For a job that ran out of descriptors: makes the waiting closes now, and counts them. */
+size_t worker_close_all(struct worker *worker);

@@ -1,0 +1,80 @@
+/* What a subscription asks for, as plain data. Nothing here has been checked against a kernel. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/cpuset.h"
+#include "base/error.h"
+#include "base/strv.h"
+
+#define SPEC_NAME_MAX 64
+#define SPEC_KEYS_MAX 40
+#define SPEC_CPU_CLOCK "cpu-clock"
+
+enum {
+	CONTEXT_PROCESS = 1 << 0,
+	CONTEXT_CMDLINE = 1 << 1,
+	CONTEXT_CGROUP = 1 << 2,
+};
+
+enum {
+	STACK_KERNEL = 1 << 0,
+	STACK_USER = 1 << 1,
+};
+
+/* A key that was not given is NULL, empty or 0, unless it has a default. */
+struct spec {
+	char name[SPEC_NAME_MAX + 1];
+	char *file; /* NULL for a request */
+	unsigned line;
+	unsigned key_lines[SPEC_KEYS_MAX]; /* where each key of the key table was given, or 0 */
+
+	struct strv events;
+	char *filter;
+	struct strv fields;
+	uint64_t frequency, sample_every, max_rate;
+	uint64_t buffer_bytes, backlog_bytes;
+	bool optional, enabled;
+	struct strv readers;
+
+	struct cpuset cpus;
+	uint64_t pid;
+	bool from_exec;
+	char *cgroup, *unit;
+
+	unsigned context, stack;
+	char *subject;
+	struct strv redact;
+
+	struct strv until, match;
+	char *until_filter, *keep;
+	uint64_t timeout_ns, min_duration_ns;
+
+	uint64_t interval_ns;
+	struct strv by;
+	char *sum, *histogram;
+};
+
+/* file may be NULL. */
+struct spec *spec_new(const char *name, const char *file, unsigned line);
+struct spec *spec_copy(const struct spec *spec);
+void spec_free(struct spec *spec);
+
+/* Parses and stores one key. A key may be given once, apart from `event` and `redact`. */
+int spec_set(struct spec *spec, const char *key, const char *value, unsigned line,
+	     struct error *err);
+
+/* Forgets a key, so that it can be set afresh. */
+void spec_unset(struct spec *spec, const char *key);
+
+/* Checks the keys against each other, once all are set. The error is located. */
+int spec_validate(const struct spec *spec, struct error *err);
+
+/* Compares what the two ask for, and not where they were written. */
+bool spec_equal(const struct spec *a, const struct spec *b);
+
+/*
+ * Puts "FILE:LINE: " of key, or of the section if key is NULL or was not given, in front of the
+ * message. For a request it puts the key. Returns -abs(code).
+ */
+int spec_locate(const struct spec *spec, const char *key, int code, struct error *err);

@@ -1,0 +1,40 @@
+/*
+ * A doorbell, which lets the daemon sleep and still see a lone event at once.
+ *
+ * Waking the daemon for every record would cost the traced process a microsecond each. So a second
+ * copy of each event writes to a ring of its own that wakes on every record, and the daemon leaves
+ * that ring room for just one. Arming it is a store to memory; once it has rung, it is silent.
+ */
+#pragma once
+
+#include <event2/event.h>
+#include <stdbool.h>
+
+#include "perf/ring.h"
+
+/* Past this many on a CPU, the second copies cost more than polling does. */
+#define BELL_TAPS_MAX 32
+
+struct bell {
+	int *fds;
+	size_t count;
+	int ring_fd; /* a dummy's: the descriptor of a thread that has exited polls ready for ever
+		      */
+	struct ring ring;
+	struct event *rung;
+	bool enabled;
+};
+
+/* Turns an event's attributes into those of its copy. */
+void bell_adapt(struct perf_event_attr *attr);
+
+/* Opens and maps its ring. On failure, ring_fd may still have to be closed. */
+int bell_open(struct bell *bell, int cpu);
+
+/* Takes fd, whatever the result. */
+int bell_add(struct bell *bell, int fd);
+
+void bell_arm(struct bell *bell);
+
+/* A silent bell still costs each hit its filter, which is worth saving in a flood. */
+void bell_set_enabled(struct bell *bell, bool enabled);

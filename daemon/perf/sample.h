@@ -1,0 +1,42 @@
+/* The layout of the records that the daemon asks the kernel for. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Every event has these, so the merge finds any record's time without knowing more about it. */
+#define SAMPLE_TYPE_BASE (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
+#define SAMPLE_TIME_OFFSET 24
+/* Other records end in pid and tid, time, and id. */
+#define SAMPLE_TRAILER_BYTES 24
+#define SAMPLE_TRAILER_TIME_FROM_END 16
+
+/* Its pointers lead into the ring, and hold only during the call that it is passed to. */
+struct sample {
+	uint64_t id;
+	uint64_t time_ns;
+	int32_t pid, tid; /* 0 outside this pid namespace; -1 once the task has been reaped */
+	int cpu;
+	unsigned event; /* index into the feed's events */
+	bool may_wait;  /* the rings have room, so its handler may put it off for a moment */
+
+	const void *raw; /* at 4 bytes past an 8-byte boundary, and padded */
+	uint32_t raw_size;
+
+	const uint64_t *frames; /* innermost first, with PERF_CONTEXT_* markers */
+	size_t frame_count;
+	uint64_t cgroup_id; /* or 0 */
+
+	uint64_t user_abi; /* PERF_SAMPLE_REGS_ABI_* */
+	uint64_t user_sp;
+	const void *user_stack; /* the bytes from user_sp upward */
+	size_t user_stack_size;
+};
+
+/*
+ * Fills what type selects, apart from cpu, event and may_wait. The record must be 8-byte aligned.
+ * Returns false if it is too short for that.
+ */
+bool sample_parse(const struct perf_event_header *record, uint64_t type, struct sample *sample);
