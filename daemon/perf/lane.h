@@ -63,9 +63,9 @@ struct feed {
 	bool started;  /* the worker's; it becomes `running` at the release */
 };
 
-#define FEED_EACH_LANE(lane, feed)                                                                 \
-	for (struct lane * (lane) = (feed)->lanes; (lane) < (feed)->lanes + (feed)->lane_count;    \
-	     (lane)++)
+#define FEED_EACH_LANE(name, feed)                                                                 \
+	for (struct lane * (name) = (feed)->lanes; (name) < (feed)->lanes + (feed)->lane_count;    \
+	     (name)++)
 
 int lane_attach(struct lane *lane);
 void lane_detach(struct lane *lane);
