@@ -12,7 +12,7 @@ sbin_PROGRAMS =
 noinst_PROGRAMS =
 check_PROGRAMS =
 EXTRA_PROGRAMS =
-EXTRA_DIST = LICENSE scripts
+EXTRA_DIST = LICENSE debian docs scripts .ci .clang-format .clang-tidy .flake8 .gitignore
 CLEANFILES =
 
 # All of the daemon but main(), so that tests can link any part of it.
@@ -41,5 +41,13 @@ include daemon/stream/local.mk
 include daemon/server/local.mk
 include daemon/local.mk
 include client/local.mk
+include conf/local.mk
+include systemd/local.mk
 include man/local.mk
 include tests/local.mk
+
+# For scripts/lint
+print-compiler-flags:
+	@echo $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS)
+
+.PHONY: print-compiler-flags

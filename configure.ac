@@ -35,6 +35,16 @@ TPD_OPTIONAL([DW], [libdw], [names for user stack frames])
 TPD_OPTIONAL([NATS], [libnats], [forwarding to NATS])
 TPD_OPTIONAL([CMOCKA], [cmocka], [the unit tests])
 
+dnl TPD_DIRECTORY(variable, default, what goes there). The defaults follow the prefix.
+AC_DEFUN([TPD_DIRECTORY], [
+	AC_ARG_WITH([$1], [AS_HELP_STRING([--with-$1=DIR], [for $3 @<:@$2@:>@])],
+		    [$1=$withval], [$1='$2'])
+	AC_SUBST([$1])
+])
+TPD_DIRECTORY([systemdunitdir], [${prefix}/lib/systemd/system], [systemd units])
+TPD_DIRECTORY([sysusersdir], [${prefix}/lib/sysusers.d], [the sysusers file])
+TPD_DIRECTORY([bashcompletiondir], [${datadir}/bash-completion/completions], [bash completion])
+
 WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 -Wwrite-strings -Wundef -Wvla -Wpointer-arith -Wno-unused-parameter"
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
