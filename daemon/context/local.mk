@@ -1,0 +1,1 @@
+libdaemon_a_SOURCES += daemon/context/ksyms.c daemon/context/ksyms.h

@@ -4,6 +4,7 @@
 #include "schema/tracepoint.h"
 
 #define FILTER_KERNEL_MAX 4095
+#define FILTER_STRING_MAX 255
 #define FILTER_NESTING_MAX 64
 
 /* Compiles text to the kernel's syntax; the caller frees *ret. An error gives the column. */

@@ -12,6 +12,10 @@ struct tracepoint;
  * that only this process can reach and that ends with it. Call it before starting threads.
  */
 int tracefs_open(const char *dir, struct tracefs **ret, struct error *err);
+
+/* The same for a list of places that ends in NULL, with or without the private mount. */
+int tracefs_search(const char *const *places, bool may_mount, struct tracefs **ret,
+		   struct error *err);
 void tracefs_free(struct tracefs *tracefs);
 
 /* Where it was found, for messages. */
