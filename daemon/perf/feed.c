@@ -82,6 +82,8 @@ void feed_release(struct feed *feed)
 		for (size_t i = 0; i < lane->tap_count; i++)
 			lane->taps[i].replaces = NULL;
 	feed->held = feed->overlaps = false;
+	if (feed->started && !feed->running && feed->handler->started)
+		feed->handler->started(feed->userdata);
 	feed->running = feed->started;
 	wake_lanes(feed);
 }

@@ -24,8 +24,8 @@ struct feed;
 enum feed_event_kind {
 	FEED_TRACEPOINT,
 	FEED_CPU_CLOCK, /* a sample every `period` nanoseconds of CPU time */
-	FEED_TASKS,     /* the records FORK, EXIT and COMM */
-	FEED_MAPS,      /* the record MMAP2, for executable mappings; FORK and EXIT come with it */
+	FEED_TASKS,     /* the records FORK, EXIT, COMM and, where the kernel has it, CGROUP */
+	FEED_MAPS,      /* the record MMAP2, for executable mappings; also FORK, EXIT and COMM */
 };
 
 struct feed_event {
@@ -37,6 +37,8 @@ struct feed_event {
 	bool unscoped;      /* opened for every task on every online CPU */
 	bool optional;      /* left out, with a warning, if the kernel keeps it from perf */
 	bool weighted;      /* a hit adds more than one to its counter */
+	bool no_stack_copy; /* it does without user_stack_bytes */
+	bool build_ids;     /* in MMAP2 records, where the kernel has them */
 };
 
 struct feed_scope {
@@ -82,6 +84,8 @@ struct feed_handler {
 	/* A side-band record: 8-byte aligned, and ending in SAMPLE_TRAILER_BYTES. */
 	void (*record)(void *userdata, const struct perf_event_header *record, uint64_t time_ns);
 	void (*loss)(void *userdata, const struct feed_loss *loss);
+	/* At the release of a feed that was not running before. */
+	void (*started)(void *userdata);
 };
 
 /* Worker. Keeps no pointer into spec. A CPU that has just gone offline is left out. */
@@ -118,6 +122,14 @@ void feed_report_losses(struct feed *feed);
 
 /* Loop. Delivers all that is left of a stopped feed, losses included. */
 void feed_finish(struct feed *feed);
+
+/*
+ * Loop, also during a delivery. Looks ahead of stream time: shows viewer the samples and records
+ * that wait in the passive feeds whose handlers have owner as their userdata. They come in no
+ * particular order, and stay where they are. Returns false if some may have been lost.
+ */
+bool feed_peek(struct pump *pump, const void *owner, const struct feed_handler *viewer,
+	       void *userdata);
 
 /* Loop. For a feed that only counts: reports each CPU's hits since the last call. */
 void feed_read_counts(struct feed *feed, void (*add)(void *userdata, int cpu, uint64_t hits),

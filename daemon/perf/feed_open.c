@@ -29,7 +29,8 @@ struct opening {
 	struct error *err;
 };
 
-static void add_extras(const struct feed_spec *spec, struct perf_event_attr *attr)
+static void add_extras(const struct feed_spec *spec, const struct feed_event *event,
+		       struct perf_event_attr *attr)
 {
 	if (spec->kernel_stack || spec->user_stack) {
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
@@ -39,7 +40,7 @@ static void add_extras(const struct feed_spec *spec, struct perf_event_attr *att
 	if (spec->cgroup)
 		attr->sample_type |= PERF_SAMPLE_CGROUP;
 #ifdef STACK_POINTER_REGISTER
-	if (spec->user_stack_bytes) {
+	if (spec->user_stack_bytes && !event->no_stack_copy) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		attr->sample_regs_user = UINT64_C(1) << STACK_POINTER_REGISTER;
 		attr->sample_stack_user = spec->user_stack_bytes;
@@ -56,10 +57,11 @@ static struct perf_event_attr make_attr(const struct feed_spec *spec,
 	attr.enable_on_exec = attr.inherit && spec->scope->from_exec;
 	switch (event->kind) {
 	case FEED_TASKS:
-		attr.task = attr.comm = attr.comm_exec = 1;
+		attr.task = attr.comm = attr.comm_exec = attr.cgroup = 1;
 		return attr;
 	case FEED_MAPS:
-		attr.mmap = attr.mmap2 = 1;
+		attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = 1;
+		attr.build_id = event->build_ids;
 		return attr;
 	case FEED_CPU_CLOCK:
 		attr.config = PERF_COUNT_SW_CPU_CLOCK;
@@ -79,7 +81,7 @@ static struct perf_event_attr make_attr(const struct feed_spec *spec,
 	if (attr.sample_period == 1)
 		attr.sample_type |= PERF_SAMPLE_PERIOD;
 	if (!event->is_end)
-		add_extras(spec, &attr);
+		add_extras(spec, event, &attr);
 	return attr;
 }
 
@@ -90,6 +92,13 @@ static int open_one(struct opening *opening, const struct feed_event *event,
 	int cgroup_fd = event->unscoped ? -1 : opening->spec->scope->cgroup_fd;
 	int fd = tap_open(attr, cgroup_fd >= 0 ? cgroup_fd : tid, cgroup_fd >= 0, cpu);
 
+	/* CGROUP records came with Linux 5.7, and build ids with 5.12. */
+	if (fd == -EINVAL && (attr->cgroup || attr->build_id)) {
+		struct perf_event_attr plain = *attr;
+
+		plain.cgroup = plain.build_id = 0;
+		return open_one(opening, event, &plain, tid, cpu);
+	}
 	if (fd < 0)
 		return explain_open(opening->err, fd, event->name, cpu);
 

@@ -3,6 +3,7 @@ libdaemon_a_SOURCES += \
 	daemon/perf/cpus.c daemon/perf/cpus.h \
 	daemon/perf/explain.c daemon/perf/explain.h \
 	daemon/perf/feed.c daemon/perf/feed.h daemon/perf/feed_open.c daemon/perf/feed_switch.c \
+	daemon/perf/feed_peek.c \
 	daemon/perf/lane.c daemon/perf/lane.h \
 	daemon/perf/merge.c daemon/perf/merge.h \
 	daemon/perf/pump.c daemon/perf/pump.h \

@@ -249,6 +249,11 @@ void pump_remove(struct pump *pump, struct pump_ring *ring)
 	pump->ring_count--;
 }
 
+struct list *pump_watched(struct pump *pump)
+{
+	return &pump->watched;
+}
+
 static void watch(struct pump *pump, struct pump_ring *ring)
 {
 	if (list_empty(&ring->link))

@@ -47,6 +47,9 @@ struct event_base *pump_base(const struct pump *pump);
 int pump_add(struct pump *pump, struct pump_ring *ring);
 void pump_remove(struct pump *pump, struct pump_ring *ring);
 
+/* The rings that are included in passes, by their `link`. */
+struct list *pump_watched(struct pump *pump);
+
 /* The ring may have a record. It is included in passes, and one follows soon. */
 void pump_wake(struct pump *pump, struct pump_ring *ring);
 
