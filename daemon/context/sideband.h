@@ -1,0 +1,33 @@
+/* Takes apart the kernel's records about tasks, mappings and cgroups. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define BUILD_ID_MAX 20
+
+enum sideband_kind {
+	SIDEBAND_FORK, /* of a thread, or of a process if pid is tid */
+	SIDEBAND_EXIT,
+	SIDEBAND_EXEC,
+	SIDEBAND_RENAME,
+	SIDEBAND_MMAP,
+	SIDEBAND_CGROUP, /* one was created */
+};
+
+/* Its pointers lead into the record. */
+struct sideband {
+	enum sideband_kind kind;
+	int32_t pid, tid;
+	int32_t parent_pid, parent_tid; /* FORK, EXIT */
+	const char *name;               /* EXEC, RENAME: the comm; MMAP, CGROUP: the path */
+	uint64_t start, end, offset;    /* MMAP */
+	const uint8_t *build_id;
+	size_t build_id_size;
+	uint64_t cgroup_id;
+};
+
+/* Returns false for a record of another type, or one that is malformed. */
+bool sideband_parse(const struct perf_event_header *record, struct sideband *ret);
