@@ -2,7 +2,7 @@
 # Shared by the scripts in this directory, which source it. They run from the top of the tree.
 
 set -euo pipefail
-cd "$(dirname "$(readlink -f "$0")")/.."
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 # Debian's tools first: another Python on PATH would not see Debian's modules.
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin:$PATH

@@ -20,7 +20,7 @@ def pytest_collection_modifyitems(config, items):
         return item.path.parent.name != "guest" and not item.get_closest_marker("guest_only")
 
     config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
-    items[:] = filter(belongs, items)
+    items[:] = sorted(filter(belongs, items), key=lambda item: "irreversible" in item.keywords)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -8,3 +8,14 @@ tests_system_workload_LDADD =
 
 EXTRA_DIST += tests/pytest.ini tests/conftest.py tests/guest/run tests/guest/build-image \
 	$(wildcard $(srcdir)/tests/system/*.py $(srcdir)/tests/guest/*.py)
+
+EXTRA_PROGRAMS += tests/bench/floor
+CLEANFILES += tests/bench/floor
+tests_bench_floor_LDADD = libdaemon.a
+EXTRA_DIST += tests/bench/run $(wildcard $(srcdir)/tests/bench/*.py)
+
+# make bench BENCH='flood rest --rounds 5 --chart docs/chart.svg' (paths from the source tree)
+bench: all tests/bench/floor
+	TRACEPOINTD_BUILD=$(abs_builddir) $(srcdir)/tests/bench/run $(BENCH)
+
+.PHONY: bench

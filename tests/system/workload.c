@@ -1,17 +1,21 @@
 /*
- * Makes numbered system calls for tests, benchmarks and the demo. Each mode marks its calls with
- * the magic number, so that a filter can select them and nothing else on the machine.
+ * Makes numbered system calls for tests, benchmarks and the demo. Calls are marked with
+ * the magic number where they have room for one, so that a filter can select them and nothing else
+ * on the machine.
  */
 #include <err.h>
 #include <errno.h>
 #include <getopt.h>
 #include <sched.h>
+#include <signal.h>
+#include <spawn.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -32,11 +36,57 @@ static void step_lseek(uint64_t number, uint64_t magic)
 	syscall(SYS_lseek, -1L, number, magic);
 }
 
+/* Fails at once with EINVAL; syscalls:sys_enter_renameat2 shows two paths, and flags = magic. */
+static void step_rename(uint64_t number, uint64_t magic)
+{
+	syscall(SYS_renameat2, -1L, "var/lib/workload/incoming/2024/report \"final\".json.partial",
+		-1L, "var/lib/workload/archive/2024/quarterly/report \"final\".json", magic);
+}
+
+/* Raises signal:signal_generate, for a signal that is ignored. */
+static void step_signal(uint64_t number, uint64_t magic)
+{
+	kill(getpid(), SIGURG);
+}
+
+/* Passes a byte to a child and back: on one CPU, that is two context switches. */
+static void step_switch(uint64_t number, uint64_t magic)
+{
+	static int there[2], back[2];
+	char byte = 0;
+
+	if (!there[1]) {
+		if (pipe(there) < 0 || pipe(back) < 0)
+			err(1, "pipe");
+		if (fork() == 0) {
+			close(there[1]);
+			while (read(there[0], &byte, 1) == 1 && write(back[1], &byte, 1) == 1)
+				;
+			_exit(0);
+		}
+		close(back[1]);
+	}
+	if (write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1)
+		errx(1, "the child is gone");
+}
+
+/* Runs this program again, by the name that it was started with, to do nothing. */
+static void step_exec(uint64_t number, uint64_t magic)
+{
+	char *argv[] = { program_invocation_name, (char[]){ "--count=0" }, NULL };
+	pid_t child;
+
+	errno = posix_spawn(&child, argv[0], NULL, NULL, argv, environ);
+	if (errno || waitpid(child, NULL, 0) < 0)
+		err(1, "cannot run %s", argv[0]);
+}
+
 static const struct {
 	const char *name;
 	step_fn *step;
 } modes[] = {
-	{ "lseek", step_lseek },
+	{ "lseek", step_lseek },   { "rename", step_rename }, { "signal", step_signal },
+	{ "switch", step_switch }, { "exec", step_exec },
 };
 
 static step_fn *find_mode(const char *name)

@@ -1,0 +1,198 @@
+"""The programs that the benchmark compares, behind one interface, and one trial of any of them.
+
+Each writes a line for each event to a Unix socket, where grep counts the lines. A tool's CPU time
+runs from the moment that it is ready to its exit, so starting up costs none of them anything.
+"""
+
+import contextlib
+import dataclasses
+import os
+import re
+import secrets
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import harness
+
+MAGIC = 0x10000000 + secrets.randbelow(0x60000000)
+FILTER = f"whence == {MAGIC}"
+LSEEKS = f"event = syscalls:sys_enter_lseek\nfilter = {FILTER}\n"
+RING_BYTES = 8 << 20
+EVENT_LINE = '^{"type":"event"'
+
+
+def cpu_ns(pid):
+    return time.clock_gettime_ns(~pid << 3 | 2)  # what clock_getcpuclockid() returns
+
+
+def memory_kib(pid, name):
+    return int(re.search(rf"{name}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
+class Tool(contextlib.ExitStack):
+    """start(traced_pid) returns once the tool is tracing, having filled processes and counters."""
+
+    stop_signal = signal.SIGTERM
+
+    def __init__(self):
+        super().__init__()
+        self.processes = []  # the first gets the signal to stop
+        self.counters = []
+
+    def spawn(self, argv, **options):
+        self.processes.append(self.enter_context(harness.Process(argv, **options)))
+        return self.processes[-1]
+
+    def count_lines(self, connection, pattern):
+        with connection:
+            self.counters.append(self.enter_context(harness.Process(
+                ["grep", "--count", "--text", pattern], stdin=connection, env={"LC_ALL": "C"})))
+
+    def counted_socket(self, pattern):
+        theirs, ours = socket.socketpair()
+        self.count_lines(ours, pattern)
+        return theirs
+
+    def cpu_ns(self):
+        return sum(cpu_ns(process.pid) for process in self.processes)
+
+    def settle(self):
+        """Waits until the tool has used less than 2% of a core for a moment."""
+        before = None
+        while before is None or self.cpu_ns() - before > 2e6:
+            before = self.cpu_ns()
+            time.sleep(0.1)
+
+    def stop(self):
+        """Returns all the CPU time that the tool used."""
+        os.kill(self.processes[0].pid, self.stop_signal)
+        for process in self.processes:
+            os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        return self.cpu_ns()
+
+
+class Untraced(Tool):
+    name = "untraced"
+
+    def start(self, traced_pid):
+        pass
+
+    def stop(self):
+        return 0
+
+
+class Tracepointd(Tool):
+    name = "tracepointd"
+
+    def __init__(self, config=f"[subscription a]\n{LSEEKS}buffer = 8M\n", readers=1):
+        super().__init__()
+        self.config, self.readers = config, readers
+
+    def start(self, traced_pid):
+        directory = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="tpd")))
+        self.daemon = harness.Daemon(directory, self.config.replace("TRACED_PID", str(traced_pid)))
+        self.enter_context(self.daemon.owned)
+        self.daemon.start()
+        self.processes.append(self.daemon.process)
+        for _ in range(self.readers):
+            self.count_lines(self.daemon.stream().socket, EVENT_LINE)
+
+    def stop(self):
+        self.seen = sum(sub["next_seq"] for sub in self.daemon.status()["subscriptions"].values())
+        return super().stop()
+
+
+class Floor(Tool):
+    name = "floor"
+
+    def start(self, traced_pid):
+        tracepoint = Path("/sys/kernel/tracing/events/syscalls/sys_enter_lseek/id").read_text()
+        with self.counted_socket(EVENT_LINE) as output:
+            floor = self.spawn([harness.BUILD / "tests/bench/floor", tracepoint, FILTER, RING_BYTES],
+                               stdout=output, stderr=subprocess.PIPE)
+        assert (said := floor.stderr.readline()) == b"ready\n", said
+
+
+class Perf(Tool):
+    """Attached to the workload alone, so that it records nothing about other processes."""
+
+    name = "perf record | perf script"
+    stop_signal = signal.SIGINT
+
+    def start(self, traced_pid):
+        theirs, control = socket.socketpair()
+        self.enter_context(control).settimeout(harness.TIMEOUT)
+        with theirs, self.counted_socket("sys_enter_lseek") as output:
+            record = self.spawn(
+                ["perf", "record", "--quiet", "--output=-", f"--pid={traced_pid}",
+                 "--event=syscalls:sys_enter_lseek", f"--filter={FILTER}", "--no-bpf-event",
+                 f"--mmap-pages={RING_BYTES}B", "--delay=-1",
+                 f"--control=fd:{theirs.fileno()},{theirs.fileno()}"], pass_fds=[theirs.fileno()])
+            self.spawn(["perf", "script", "--input=-", "--ns"], stdin=record.stdout, stdout=output,
+                       stderr=subprocess.DEVNULL)
+        control.send(b"enable\n")
+        assert control.recv(16).startswith(b"ack")
+
+
+class Bpftrace(Tool):
+    name = "bpftrace -f json"
+    stop_signal = signal.SIGINT
+
+    def start(self, traced_pid):
+        program = (f"tracepoint:syscalls:sys_enter_lseek /args->{FILTER}/ {{ "
+                   'printf("%llu %d %d %d %s %u %lld %u", '
+                   "nsecs, cpu, pid, tid, comm, args->fd, args->offset, args->whence); }")
+        with self.counted_socket('^{"type": "printf"') as output:
+            pid = self.spawn(["bpftrace", "-f", "json", "-B", "full", "-e", program], stdout=output,
+                             env={**os.environ, "BPFTRACE_PERF_RB_PAGES":
+                                  str(RING_BYTES // os.sysconf("SC_PAGE_SIZE"))}).pid
+        harness.wait_for(lambda: "poll" in Path(f"/proc/{pid}/wchan").read_text(), "bpftrace")
+
+
+@dataclasses.dataclass
+class Trial:
+    events: int  # that the kernel raised
+    delivered: int  # to the reader that got the fewest
+    cpu_ns: int
+    peak_kib: int
+    traced_wall_ns: int
+    traced_cpu_ns: int
+
+
+def trial(tool, count, program=harness.WORKLOAD, **options):
+    """Runs the workload, with these options, under the tool."""
+    argv = harness.Workload(MAGIC, None).argv(count=count, cpu=harness.CPUS[-1], wait=True,
+                                              report=True, **options)
+    with harness.Process([program, *argv[1:]]) as workload, tool:
+        tool.start(workload.pid)
+        tool.settle()
+        ready_ns = tool.cpu_ns()
+        workload.release()
+        peak_kib = 0
+        while not (report := report_within(workload, 0.1)):
+            peak_kib = max(peak_kib, resident_kib(tool))
+        tool.settle()
+        peak_kib = max(peak_kib, resident_kib(tool))
+        used_ns = tool.stop() - ready_ns
+        delivered = min((int(counter.stdout.read()) for counter in tool.counters), default=0)
+    if tool.counters and not delivered:
+        raise RuntimeError(f"{tool.name} delivered nothing")
+    return Trial(getattr(tool, "seen", count), delivered, used_ns, peak_kib,
+                 report["wall_ns"], report["cpu_ns"])
+
+
+def report_within(workload, seconds):
+    with contextlib.suppress(TimeoutError):
+        report = workload.output.record(seconds)
+        assert report, "the workload failed"
+        return report
+
+
+def resident_kib(tool):
+    with contextlib.suppress(TypeError):  # perf ends with the workload
+        return sum(memory_kib(process.pid, "VmHWM") for process in tool.processes)
+    return 0

@@ -1,0 +1,81 @@
+"""The life of the Debian package, in a guest that has never had the product."""
+
+import os
+import pwd
+from pathlib import Path
+
+import harness
+import pytest
+from machine import show, systemctl
+
+CONFIG = Path("/etc/tracepointd/tracepointd.conf")
+
+
+@pytest.fixture
+def packages():
+    if "TRACEPOINTD_PACKAGES" not in os.environ:
+        pytest.skip("needs the built packages: run `scripts/test guest-package`")
+    return Path(os.environ["TRACEPOINTD_PACKAGES"])
+
+
+def apt(*args):
+    harness.run(["apt-get", "--yes", *args], timeout=600,
+                env={**os.environ, "DEBIAN_FRONTEND": "noninteractive"})
+
+
+def next_version(package, scratch):
+    """The same package with a higher version."""
+    harness.run(["dpkg-deb", "--raw-extract", package, scratch / "tree"])
+    harness.run(["sed", "-i", "s/^Version: .*/&+1/", scratch / "tree/DEBIAN/control"])
+    harness.run(["dpkg-deb", "-Znone", "--build", scratch / "tree", scratch / "next.deb"])
+    return scratch / "next.deb"
+
+
+def command_as(name, *args):
+    user = pwd.getpwnam(name)
+    return ["setpriv", f"--reuid={name}", f"--regid={user.pw_gid}", "--init-groups", *args]
+
+
+def test_package_installs_serves_reloads_upgrades_and_purges(packages, scratch, spawn, workload,
+                                                             lseeks):
+    (package,) = packages.glob("tracepointd_*.deb")
+    apt("install", package)
+    assert show("tracepointd", "ActiveState") == "active"
+    assert show("tracepointd", "UnitFileState") == "enabled"
+    assert show("tracepointd-metrics", "ActiveState") == "inactive"
+    files = harness.run(["dpkg", "--listfiles", "tracepointd"]).stdout.splitlines()
+
+    # A member of the group reads the default config's events. Nobody else can connect.
+    harness.run(["useradd", "--groups", "tracepointd", "member"])
+    harness.run(["useradd", "outsider"])
+    refused = harness.run(command_as("outsider", "tracepointctl", "tail"), status=1)
+    assert "group" in refused.stderr
+    tail = spawn(command_as("member", "tracepointctl", "tail")).output
+    tail.next("hello")
+    victim = workload.spawn(wait=True)
+    victim.kill()
+    tail.until(lambda record: record.get("sub") == "fatal"
+               and record["fields"]["pid"] == victim.pid)
+    harness.run(command_as("member", "tracepointctl", "reload"), status=1)
+
+    edited = f"{CONFIG.read_text()}\n[subscription mine]\n{lseeks}\n"
+    CONFIG.write_text(edited)
+    systemctl("reload", "tracepointd")
+    workload.run(start=1)
+    assert harness.numbers(tail.events(1, "mine")) == [1]
+
+    old_pid = show("tracepointd", "MainPID")
+    apt("install", next_version(package, scratch))
+    assert CONFIG.read_text() == edited
+    assert show("tracepointd", "MainPID") not in ("0", old_pid)
+    tail.next("gap", reason="restart")
+    tail.ledger = harness.Ledger()
+    workload.run(start=2)
+    assert harness.numbers(tail.events(1, "mine")) == [2]
+
+    apt("purge", "tracepointd")
+    assert show("tracepointd", "LoadState") == "not-found"
+    harness.run(["pgrep", "--exact", "tracepointd"], status=1)
+    assert [name for name in files if "tracepoint" in name and os.path.lexists(name)] == []
+    assert list(Path("/etc/systemd").rglob("tracepointd*")) == []
+    assert list(Path("/run/tracepointd").glob("*")) == []
