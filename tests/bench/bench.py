@@ -80,7 +80,7 @@ def subscriptions(busy=1, quiet=0):
 
 @section
 def flood(options):
-    """One core makes a million calls flat out; rings of 8 MiB. Memory includes mapped rings."""
+    """One core makes a million calls flat out; rings of 8 MiB, which memory may not count."""
     count = 1_000_000
     results = compare_tools(options, (*TOOLS, tools.Untraced), count=count)
     traced = {name: results[name] for name in results if name != tools.Untraced.name}
@@ -133,7 +133,8 @@ def latency(options):
                 line = stream.line()
                 delays_ms.append((time.monotonic_ns() - harness.parse(line)["mono_ns"]) / 1e6)
     delays_ms.sort()
-    table(["Median", "95th percentile", "Worst"], [[f"{delays_ms[n]:.2f} ms" for n in (49, 94, 99)]])
+    table(["Median", "95th percentile", "Worst"],
+          [[f"{delays_ms[n]:.2f} ms" for n in (49, 94, 99)]])
 
 
 @section

@@ -22,6 +22,7 @@ MAGIC = 0x10000000 + secrets.randbelow(0x60000000)
 FILTER = f"whence == {MAGIC}"
 LSEEKS = f"event = syscalls:sys_enter_lseek\nfilter = {FILTER}\n"
 RING_BYTES = 8 << 20
+FLOOR = harness.BUILD / "tests/bench/floor"
 EVENT_LINE = '^{"type":"event"'
 
 
@@ -112,7 +113,7 @@ class Floor(Tool):
     def start(self, traced_pid):
         tracepoint = Path("/sys/kernel/tracing/events/syscalls/sys_enter_lseek/id").read_text()
         with self.counted_socket(EVENT_LINE) as output:
-            floor = self.spawn([harness.BUILD / "tests/bench/floor", tracepoint, FILTER, RING_BYTES],
+            floor = self.spawn([FLOOR, tracepoint, FILTER, RING_BYTES],
                                stdout=output, stderr=subprocess.PIPE)
         assert (said := floor.stderr.readline()) == b"ready\n", said
 

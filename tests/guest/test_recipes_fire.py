@@ -144,7 +144,8 @@ def test_run_queue_delay_sees_a_task_kept_from_its_cpu(recipe, workload):
 
 def test_reclaim_stalls_sees_a_cgroup_at_its_limit(recipe, scratch):
     stream = recipe("reclaim-stalls")
-    in_unit("cramped", "dd", "if=/dev/zero", f"of={scratch}/file", "bs=1M", "count=24", memory="16M")
+    in_unit("cramped", "dd", "if=/dev/zero", f"of={scratch}/file", "bs=1M", "count=24",
+            memory="16M")
     group = group_where(stream, "cgroup-reclaim-stalls",
                         lambda group: group["key"] == {"comm": "dd", "unit": "cramped.service"})
     assert group["histogram"]["min"] > 0
@@ -154,7 +155,8 @@ def test_reclaim_stalls_sees_a_host_short_of_memory(recipe):
     stream = recipe("reclaim-stalls")
     # The kernel reclaims what it can before it gives up on so many huge pages.
     harness.run(["sh", "-c", "cd /proc/sys/vm; echo 9999 > nr_hugepages; echo 0 > nr_hugepages"])
-    assert group_where(stream, "reclaim-stalls", lambda group: group["key"]["comm"] == "sh")["count"]
+    group = group_where(stream, "reclaim-stalls", lambda group: group["key"]["comm"] == "sh")
+    assert group["histogram"]["min"] > 0
 
 
 def test_hardware_errors_attaches_to_what_this_kernel_has(recipe):
