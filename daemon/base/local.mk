@@ -10,6 +10,7 @@ libdaemon_a_SOURCES += \
 	daemon/base/put.c daemon/base/put.h \
 	daemon/base/strv.c daemon/base/strv.h \
 	daemon/base/suggest.c daemon/base/suggest.h \
+	daemon/base/table.c daemon/base/table.h \
 	daemon/base/text.c daemon/base/text.h \
 	daemon/base/util.h \
 	daemon/base/worker.c daemon/base/worker.h

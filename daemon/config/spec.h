@@ -9,6 +9,7 @@
 
 #define SPEC_NAME_MAX 64
 #define SPEC_KEYS_MAX 40
+#define SPEC_OPERANDS_MAX 8
 #define SPEC_CPU_CLOCK "cpu-clock"
 
 enum {
@@ -28,6 +29,8 @@ struct spec {
 	char *file; /* NULL for a request */
 	unsigned line;
 	unsigned key_lines[SPEC_KEYS_MAX]; /* where each key of the key table was given, or 0 */
+	unsigned *event_lines; /* and each of the events */
+	size_t event_line_count;
 
 	struct strv events;
 	char *filter;
@@ -74,7 +77,14 @@ int spec_validate(const struct spec *spec, struct error *err);
 bool spec_equal(const struct spec *a, const struct spec *b);
 
 /*
- * Puts "FILE:LINE: " of key, or of the section if key is NULL or was not given, in front of the
- * message. For a request it puts the key. Returns -abs(code).
+ * Puts "FILE:LINE: key: " in front of the message, or just the key for a request. The line is the
+ * section's if key is NULL or was not given. Returns -abs(code).
  */
 int spec_locate(const struct spec *spec, const char *key, int code, struct error *err);
+int spec_locate_event(const struct spec *spec, size_t index, int code, struct error *err);
+
+/* Whether its event is cpu-clock. */
+bool spec_is_timed(const struct spec *spec);
+
+/* Whether it has `interval` alone, and so needs nothing but the number of hits. */
+bool spec_only_counts(const struct spec *spec);

@@ -1,0 +1,38 @@
+/* A whole configuration: the main file and conf.d, or the text that came with a request. */
+#pragma once
+
+#include "config/spec.h"
+
+#define CONFIG_FILE_MAX MIB
+#define CONFIG_FILES_MAX 2048
+#define CONFIG_SUBSCRIPTIONS_MAX 1024
+#define CONFIG_ERRORS_MAX 100
+
+struct config_entry {
+	struct spec *spec; /* a user may take it, and leave NULL */
+	bool is_broken;	   /* one of the errors is about it */
+};
+
+struct config {
+	char *socket_group, *admin_group;
+	uint64_t max_clients;
+	char *places[3]; /* "FILE:LINE" of each of those, or NULL */
+
+	struct config_entry entries[CONFIG_SUBSCRIPTIONS_MAX];
+	size_t count;
+
+	struct strv errors; /* "FILE:LINE: cause" */
+	size_t error_count; /* also those past the limit */
+};
+
+struct config *config_new(void);
+void config_free(struct config *config);
+
+/* Neither stops at a mistake: each goes to config->errors. */
+void config_read(struct config *config, const char *path);
+void config_parse(struct config *config, const char *file, const char *text, size_t size);
+
+void config_add_error(struct config *config, const struct error *err);
+
+/* Puts the place of a [daemon] key in front of the message. Returns -abs(code). */
+int config_locate(const struct config *config, const char *key, int code, struct error *err);

@@ -1,0 +1,232 @@
+#include "config/keys.h"
+
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/cpuset.h"
+#include "base/strv.h"
+#include "base/suggest.h"
+#include "config/quantity.h"
+
+#define SEPARATORS ", \t\"'"
+
+static void *member(const struct key *key, const void *object)
+{
+	return (char *)object + key->offset;
+}
+
+static bool holds_string(const struct key *key)
+{
+	return key->type == KEY_TEXT || key->type == KEY_FILTER || key->type == KEY_WORD;
+}
+
+static bool holds_strv(const struct key *key)
+{
+	return key->type == KEY_LIST || key->type == KEY_TEXTS;
+}
+
+static size_t plain_size(const struct key *key)
+{
+	switch (key->type) {
+	case KEY_YES_NO:
+		return sizeof(bool);
+	case KEY_FLAGS:
+		return sizeof(unsigned);
+	case KEY_CPUS:
+		return sizeof(struct cpuset);
+	default:
+		return sizeof(uint64_t);
+	}
+}
+
+const struct key *key_find(const struct key *table, const char *name, struct error *err)
+{
+	struct suggestion near = { .wanted = name };
+
+	for (const struct key *key = table; key->name; key++) {
+		if (strcasecmp(name, key->name) == 0)
+			return key;
+		suggest_offer(&near, key->name);
+	}
+	error_set(err, EINVAL, "unknown key '%.60s'%s", name, suggest_hint(&near));
+	return NULL;
+}
+
+/* A filter never starts with a quote of its own, so there the outer pair always goes. */
+static void unquote(char *value, bool is_filter)
+{
+	size_t length = strlen(value);
+	char quote = value[0], *out = value;
+
+	if (length < 2 || (quote != '"' && quote != '\'') || value[length - 1] != quote ||
+	    (!is_filter && memchr(value + 1, quote, length - 2)))
+		return;
+	for (const char *p = value + 1; p < value + length - 1; p++)
+		if (!(is_filter && p[0] == '\\' && p[1] == quote))
+			*out++ = *p;
+	*out = '\0';
+}
+
+static int split(const char *value, struct strv *words, struct error *err)
+{
+	size_t before = words->count;
+
+	while (*(value += strspn(value, SEPARATORS))) {
+		size_t length = strcspn(value, SEPARATORS);
+
+		if (words->count == KEY_ITEMS_MAX)
+			return error_set(err, E2BIG, "more than the limit of %d items", KEY_ITEMS_MAX);
+		if (strv_add_n(words, value, length) < 0)
+			return error_no_memory(err);
+		value += length;
+	}
+	return words->count > before ? 0 : error_set(err, EINVAL, "the list is empty");
+}
+
+static int parse_flags(const struct key *key, const char *value, unsigned *flags, struct error *err)
+{
+	CLEANUP(strv_clear) struct strv words = { 0 };
+
+	int r = split(value, &words, err);
+	if (r < 0)
+		return r;
+	STRV_EACH(word, &words) {
+		struct suggestion near = { .wanted = word };
+		unsigned bit = 0;
+
+		for (; key->words[bit] && strcasecmp(word, key->words[bit]) != 0; bit++)
+			suggest_offer(&near, key->words[bit]);
+		if (!key->words[bit])
+			return error_set(err, EINVAL, "'%.60s' is not one of %s, %s%s%s%s", word,
+					 key->words[0], key->words[1], key->words[2] ? ", " : "",
+					 key->words[2] ?: "", suggest_hint(&near));
+		*flags |= 1U << bit;
+	}
+	return 0;
+}
+
+static int parse_yes_no(const char *value, bool *ret, struct error *err)
+{
+	static const char *const words[] = { "no", "yes", "false", "true", "off",
+					     "on", "0",	  "1",	   "n",	   "y" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		if (strcasecmp(value, words[i]) == 0) {
+			*ret = i % 2;
+			return 0;
+		}
+	}
+	return error_set(err, EINVAL, "'%.60s' is neither yes nor no", value);
+}
+
+static int parse_cpus(const char *value, struct cpuset *cpus, struct error *err)
+{
+	int r = cpuset_parse(value, cpus);
+
+	if (r == -ERANGE)
+		return error_set(err, EINVAL, "CPU numbers end at %d", CPUSET_MAX - 1);
+	if (r < 0 || !cpuset_count(cpus))
+		return error_set(err, EINVAL, "'%.60s' is not a list of CPUs such as 0-3, 8", value);
+	return 0;
+}
+
+static int parse_string(const struct key *key, const char *value, char **string, struct error *err)
+{
+	if (key->type == KEY_WORD && value[strcspn(value, ", \t")])
+		return error_set(err, EINVAL, "'%.60s' is more than one name", value);
+	free(*string);
+	*string = strdup(value);
+	return *string ? 0 : error_no_memory(err);
+}
+
+static int parse(const struct key *key, void *place, const char *value, struct error *err)
+{
+	switch (key->type) {
+	case KEY_LIST:
+		return split(value, place, err);
+	case KEY_TEXTS:
+		if (((struct strv *)place)->count == key->max)
+			return error_set(err, E2BIG, "given more than the limit of %d times",
+					 (int)key->max);
+		return strv_add(place, value) < 0 ? error_no_memory(err) : 0;
+	case KEY_YES_NO:
+		return parse_yes_no(value, place, err);
+	case KEY_COUNT:
+		return quantity_parse(QUANTITY_COUNT, value, key->min, key->max, place, err);
+	case KEY_BYTES:
+		return quantity_parse(QUANTITY_BYTES, value, key->min, key->max, place, err);
+	case KEY_NANOSECONDS:
+		return quantity_parse(QUANTITY_NANOSECONDS, value, key->min, key->max, place, err);
+	case KEY_CPUS:
+		return parse_cpus(value, place, err);
+	case KEY_FLAGS:
+		return parse_flags(key, value, place, err);
+	default:
+		return parse_string(key, value, place, err);
+	}
+}
+
+static bool has_comment(const struct key *key, const char *value)
+{
+	/* In these, the two characters may be meant. */
+	return key->type != KEY_FILTER && key->type != KEY_TEXTS && key->type != KEY_TEXT &&
+	       strpbrk(value, "#;");
+}
+
+int key_set(const struct key *key, void *object, const char *value, struct error *err)
+{
+	CLEANUP(freep) char *copy = strdup(value);
+
+	if (!copy)
+		return error_no_memory(err);
+	unquote(copy, key->type == KEY_FILTER);
+	if (!*copy)
+		return error_set(err, EINVAL, "%s has no value; give one, or remove the key",
+				 key->name);
+	if (has_comment(key, copy))
+		return error_set(err, EINVAL,
+				 "%s: '#' and ';' cannot be part of a value; a comment takes a line "
+				 "of its own, and a list takes commas",
+				 key->name);
+
+	int r = parse(key, member(key, object), copy, err);
+	return r < 0 ? error_prefix(err, r, "%s: ", key->name) : 0;
+}
+
+void key_reset(const struct key *key, void *object)
+{
+	void *place = member(key, object);
+
+	if (holds_string(key))
+		free(TAKE(*(char **)place));
+	else if (holds_strv(key))
+		strv_clear(place);
+	else
+		memset(place, 0, plain_size(key));
+	if (key->fallback)
+		parse(key, place, key->fallback, NULL);
+}
+
+int key_copy(const struct key *key, void *to, const void *from)
+{
+	void *place = member(key, to);
+
+	if (holds_strv(key)) {
+		*(struct strv *)place = (struct strv){ 0 };
+		return strv_add_all(place, member(key, from));
+	}
+	if (holds_string(key) && *(char **)place) {
+		*(char **)place = strdup(*(char **)place);
+		return *(char **)place ? 0 : -ENOMEM;
+	}
+	return 0;
+}
+
+bool key_equal(const struct key *key, const void *a, const void *b)
+{
+	a = member(key, a);
+	b = member(key, b);
+	if (holds_string(key))
+		return strcmp(*(char *const *)a ?: "", *(char *const *)b ?: "") == 0;
+	return holds_strv(key) ? strv_equal(a, b) : memcmp(a, b, plain_size(key)) == 0;
+}

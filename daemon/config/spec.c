@@ -1,0 +1,283 @@
+#include "config/spec.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "config/keys.h"
+
+#define AT(member) offsetof(struct spec, member)
+#define GIB (1024 * MIB)
+#define DAY_NS (86400 * NS_PER_S)
+
+static const struct key keys[] = {
+	{ "event", KEY_LIST, AT(events), .repeats = true },
+	{ "filter", KEY_FILTER, .offset = AT(filter) },
+	{ "fields", KEY_LIST, .offset = AT(fields) },
+	{ "frequency", KEY_COUNT, AT(frequency), .min = 1, .max = 10000 },
+	{ "sample_every", KEY_COUNT, AT(sample_every), .min = 1, .max = 1000000000 },
+	{ "max_rate", KEY_COUNT, AT(max_rate), .min = 1, .max = 1000000000 },
+	{ "buffer", KEY_BYTES, AT(buffer_bytes), .min = 4 * KIB, .max = GIB },
+	{ "backlog", KEY_BYTES, AT(backlog_bytes), "4M", .min = 4 * KIB, .max = GIB },
+	{ "optional", KEY_YES_NO, AT(optional), .fallback = "no" },
+	{ "enabled", KEY_YES_NO, AT(enabled), .fallback = "yes" },
+	{ "readers", KEY_LIST, .offset = AT(readers) },
+	{ "cpus", KEY_CPUS, .offset = AT(cpus) },
+	{ "pid", KEY_COUNT, AT(pid), .min = 1, .max = 4194304 },
+	{ "from_exec", KEY_YES_NO, AT(from_exec), .fallback = "no" },
+	{ "cgroup", KEY_TEXT, .offset = AT(cgroup) },
+	{ "unit", KEY_WORD, .offset = AT(unit) },
+	{ "context", KEY_FLAGS, AT(context), .words = { "process", "cmdline", "cgroup" } },
+	{ "stack", KEY_FLAGS, AT(stack), .words = { "kernel", "user" } },
+	{ "subject", KEY_WORD, .offset = AT(subject) },
+	{ "redact", KEY_TEXTS, AT(redact), .max = 32, .repeats = true },
+	{ "until", KEY_LIST, .offset = AT(until) },
+	{ "until_filter", KEY_FILTER, .offset = AT(until_filter) },
+	{ "match", KEY_LIST, .offset = AT(match) },
+	{ "keep", KEY_FILTER, .offset = AT(keep) },
+	{ "timeout", KEY_NANOSECONDS, AT(timeout_ns), "5m", .min = NS_PER_MS, .max = DAY_NS },
+	{ "min_duration", KEY_NANOSECONDS, AT(min_duration_ns), .max = DAY_NS },
+	{ "interval", KEY_NANOSECONDS, AT(interval_ns), .min = 10 * NS_PER_MS, .max = DAY_NS },
+	{ "by", KEY_LIST, .offset = AT(by) },
+	{ "sum", KEY_WORD, .offset = AT(sum) },
+	{ "histogram", KEY_WORD, .offset = AT(histogram) },
+	{ 0 },
+};
+
+_Static_assert(ARRAY_SIZE(keys) <= SPEC_KEYS_MAX, "key_lines has a place for each key");
+
+struct rule {
+	const char *key, *other, *reason;
+};
+
+static const struct rule needs[] = {
+	{ "until", "match", "such as 'match = tid', to say which end belongs to which start" },
+	{ "until_filter", "until", "the event that it filters" },
+	{ "match", "until", "the event that ends a pair" },
+	{ "keep", "until", "since it tests the end of a pair; for single events use filter" },
+	{ "timeout", "until", "the event that ends a pair" },
+	{ "min_duration", "until", "the event that ends a pair" },
+	{ "by", "interval", "such as 'interval = 10s'" },
+	{ "sum", "interval", "such as 'interval = 10s'" },
+	{ "histogram", "interval", "such as 'interval = 10s'" },
+	{ "from_exec", "pid", "the process whose exec starts the subscription" },
+};
+
+static const struct rule excludes[] = {
+	{ "cgroup", "pid", "a subscription has one scope" },
+	{ "unit", "pid", "a subscription has one scope" },
+	{ "unit", "cgroup", "a subscription has one scope" },
+	{ "sample_every", "until", "most starts would miss their ends" },
+	{ "stack", "interval", "summaries have no stacks" },
+};
+
+struct spec *spec_new(const char *name, const char *file, unsigned line)
+{
+	struct spec *spec = calloc(1, sizeof(*spec));
+
+	if (!spec || (file && !(spec->file = strdup(file)))) {
+		free(spec);
+		return NULL;
+	}
+	snprintf(spec->name, sizeof(spec->name), "%s", name);
+	spec->line = line;
+	for (const struct key *key = keys; key->name; key++)
+		key_reset(key, spec);
+	return spec;
+}
+
+struct spec *spec_copy(const struct spec *spec)
+{
+	struct spec *copy = malloc(sizeof(*copy));
+
+	if (!copy)
+		return NULL;
+	*copy = *spec;
+	copy->event_lines = NULL;
+	copy->event_line_count = 0;
+
+	bool failed = spec->file && !(copy->file = strdup(spec->file));
+
+	for (const struct key *key = keys; key->name; key++)
+		failed |= key_copy(key, copy, spec) < 0;
+	if (failed)
+		spec_free(TAKE(copy));
+	return copy;
+}
+
+void spec_free(struct spec *spec)
+{
+	if (!spec)
+		return;
+	for (const struct key *key = keys; key->name; key++)
+		key_reset(key, spec);
+	free(spec->event_lines);
+	free(spec->file);
+	free(spec);
+}
+
+/* Without memory for this, a message names the first line with `event`. */
+static void note_event_lines(struct spec *spec, unsigned line)
+{
+	if (spec->event_line_count == spec->events.count)
+		return;
+
+	unsigned *lines = reallocarray(spec->event_lines, spec->events.count, sizeof(*lines));
+
+	if (!lines)
+		return;
+	spec->event_lines = lines;
+	while (spec->event_line_count < spec->events.count)
+		lines[spec->event_line_count++] = line;
+}
+
+int spec_set(struct spec *spec, const char *name, const char *value, unsigned line,
+	     struct error *err)
+{
+	const struct key *key = key_find(keys, name, err);
+
+	if (!key)
+		return -EINVAL;
+
+	unsigned *given = &spec->key_lines[key - keys];
+
+	if (*given && !key->repeats && spec->file)
+		return error_set(err, EINVAL, "%s was already given on line %u", key->name, *given);
+	if (*given && !key->repeats)
+		return error_set(err, EINVAL, "%s was already given", key->name);
+	*given = *given ?: MAX(line, 1);
+
+	int r = key_set(key, spec, value, err);
+	note_event_lines(spec, line);
+	return r;
+}
+
+void spec_unset(struct spec *spec, const char *name)
+{
+	const struct key *key = key_find(keys, name, NULL);
+
+	if (key) {
+		key_reset(key, spec);
+		spec->key_lines[key - keys] = 0;
+		spec->event_line_count = MIN(spec->event_line_count, spec->events.count);
+	}
+}
+
+static unsigned line_of(const struct spec *spec, const char *name)
+{
+	const struct key *key = name ? key_find(keys, name, NULL) : NULL;
+
+	return key ? spec->key_lines[key - keys] : 0;
+}
+
+int spec_locate(const struct spec *spec, const char *key, int code, struct error *err)
+{
+	if (key && (strncmp(err->message, key, strlen(key)) != 0 || err->message[strlen(key)] != ':'))
+		error_prefix(err, code, "%s: ", key);
+	if (spec->file)
+		error_prefix(err, code, "%s:%u: ", spec->file, line_of(spec, key) ?: spec->line);
+	return -abs(code);
+}
+
+int spec_locate_event(const struct spec *spec, size_t index, int code, struct error *err)
+{
+	if (!spec->file || index >= spec->event_line_count)
+		return spec_locate(spec, "event", code, err);
+	return error_prefix(err, code, "%s:%u: event: ", spec->file, spec->event_lines[index]);
+}
+
+bool spec_is_timed(const struct spec *spec)
+{
+	return strv_contains(&spec->events, SPEC_CPU_CLOCK);
+}
+
+bool spec_only_counts(const struct spec *spec)
+{
+	return spec->interval_ns && !spec->by.count && !spec->sum && !spec->histogram &&
+	       !spec->until.count && !spec_is_timed(spec);
+}
+
+static int refuse(const struct spec *spec, const char *key, const char *reason, struct error *err)
+{
+	return spec_locate(spec, key, error_set(err, EINVAL, "%s", reason), err);
+}
+
+static int refuse_any(const struct spec *spec, const char *const *names, const char *reason,
+		      struct error *err)
+{
+	for (; *names; names++)
+		if (line_of(spec, *names))
+			return refuse(spec, *names, reason, err);
+	return 0;
+}
+
+static int validate_rules(const struct spec *spec, struct error *err)
+{
+	for (const struct rule *rule = needs; rule < needs + ARRAY_SIZE(needs); rule++) {
+		if (line_of(spec, rule->key) && !line_of(spec, rule->other)) {
+			error_set(err, EINVAL, "needs %s, %s", rule->other, rule->reason);
+			return spec_locate(spec, rule->key, EINVAL, err);
+		}
+	}
+	for (const struct rule *rule = excludes; rule < excludes + ARRAY_SIZE(excludes); rule++) {
+		if (line_of(spec, rule->key) && line_of(spec, rule->other)) {
+			error_set(err, EINVAL, "cannot go with %s: %s", rule->other, rule->reason);
+			return spec_locate(spec, rule->key, EINVAL, err);
+		}
+	}
+	return 0;
+}
+
+static int validate_timed(const struct spec *spec, struct error *err)
+{
+	static const char *const unsuited[] = { "filter",	"fields",  "until",
+						"sample_every", "subject", NULL };
+
+	if (spec->events.count > 1)
+		return refuse(spec, "event", "cpu-clock needs a subscription of its own", err);
+	if (!spec->frequency)
+		return refuse(spec, "event", "cpu-clock needs frequency, such as 'frequency = 99'",
+			      err);
+	return refuse_any(spec, unsuited, "does not apply to cpu-clock, which is no tracepoint", err);
+}
+
+int spec_validate(const struct spec *spec, struct error *err)
+{
+	static const char *const ring_keys[] = { "sample_every", "max_rate", NULL };
+
+	if (!spec->events.count)
+		return refuse(spec, NULL,
+			      "the subscription has no event; add one such as "
+			      "'event = sched:sched_process_exec'",
+			      err);
+	if (spec->frequency && !spec_is_timed(spec))
+		return refuse(spec, "frequency",
+			      "applies only to cpu-clock; for tracepoints use sample_every", err);
+	if (spec->redact.count && !(spec->context & CONTEXT_CMDLINE))
+		return refuse(spec, "redact",
+			      "hides arguments only, so it needs 'context = cmdline'; to leave out a "
+			      "field use fields",
+			      err);
+	if (spec->by.count > SPEC_OPERANDS_MAX || spec->match.count > SPEC_OPERANDS_MAX)
+		return refuse(spec, spec->by.count > SPEC_OPERANDS_MAX ? "by" : "match",
+			      "more than the limit of 8 names", err);
+
+	int r = validate_rules(spec, err);
+
+	if (r == 0 && spec_is_timed(spec))
+		r = validate_timed(spec, err);
+	if (r == 0 && spec_only_counts(spec))
+		r = refuse_any(spec, ring_keys,
+			       "saves nothing here, since interval alone is counted in the kernel",
+			       err);
+	return r;
+}
+
+bool spec_equal(const struct spec *a, const struct spec *b)
+{
+	for (const struct key *key = keys; key->name; key++)
+		if (!key_equal(key, a, b))
+			return false;
+	return true;
+}

@@ -1,0 +1,112 @@
+/*
+ * A subscription's name, ledger and backlog. It outlives changes to the subscription, and even
+ * its removal, so that the name's seq never goes back.
+ */
+#pragma once
+
+#include "base/list.h"
+#include "base/text.h"
+#include "config/spec.h"
+#include "stream/audience.h"
+#include "stream/backlog.h"
+#include "stream/wallclock.h"
+
+enum loss_reason {
+	LOSS_RING_FULL,
+	LOSS_SLOW_READER,
+	LOSS_RATE_LIMIT,
+	LOSS_EXPIRED,
+	LOSS_UNDECODABLE,
+	LOSS_REASON_COUNT,
+};
+
+extern const char *const loss_reason_names[LOSS_REASON_COUNT];
+
+/* A backlog entry's tag is one of these, or the reason of a lost record. */
+enum {
+	TAG_PUBLISHED = LOSS_REASON_COUNT,
+	TAG_GAP,
+};
+
+/* Events were missed, and nobody can tell how many. */
+struct gap {
+	const char *reason;
+	int cpu; /* or -1 */
+};
+
+/* What all channels share. */
+struct timeline {
+	struct wallclock clock;
+	uint64_t next_order;
+	uint64_t newest_ns; /* of the events that have been published */
+	struct list changed; /* channels whose readers have not been told */
+};
+
+struct channel {
+	char name[SPEC_NAME_MAX + 1];
+	struct timeline *timeline;
+	struct backlog backlog;
+	struct list cursors, changed_link;
+
+	struct audience audience;
+	uint64_t audience_seq; /* earlier records were meant for another audience */
+
+	/* A loss waits here, so that neighbouring ones become one record. */
+	uint64_t unreported;
+	enum loss_reason unreported_reason;
+
+	struct gap last_gap;
+	uint64_t last_gap_index;
+	bool gap_is_known; /* every reader has had the chance to see it */
+
+	uint64_t published, late, lost[LOSS_REASON_COUNT];
+
+	/* The hub's. */
+	struct list link;
+	bool is_listed;
+	uint64_t retired_ns;
+};
+
+void timeline_init(struct timeline *timeline);
+
+struct channel *channel_new(struct timeline *timeline, const char *name, uint64_t first_seq);
+
+/* It must have no cursors. */
+void channel_free(struct channel *channel);
+
+static inline uint64_t channel_next_seq(const struct channel *channel)
+{
+	return channel->backlog.next_seq + channel->unreported;
+}
+
+static inline void channel_touch(struct channel *channel)
+{
+	if (list_empty(&channel->changed_link))
+		list_append(&channel->timeline->changed, &channel->changed_link);
+}
+
+/* Each of these events takes a seq. */
+void channel_lose(struct channel *channel, enum loss_reason reason, uint64_t count);
+void channel_report_losses(struct channel *channel);
+void channel_add_gap(struct channel *channel, struct gap gap);
+
+/* Returns room for the line of the record with the next seq, or NULL without memory. */
+static inline char *channel_reserve(struct channel *channel, size_t size)
+{
+	if (UNLIKELY(channel->unreported))
+		channel_report_losses(channel);
+	return backlog_reserve(&channel->backlog, size);
+}
+
+static inline void channel_commit(struct channel *channel, const char *end)
+{
+	backlog_commit(&channel->backlog, end, channel->timeline->next_order++, 1, TAG_PUBLISHED);
+	channel->published++;
+	channel_touch(channel);
+}
+
+/* The lines of records that a reader gets instead of the backlog's. */
+#define CHANNEL_LINE_MAX 256
+char *channel_put_lost(const struct channel *channel, uint64_t seq, uint64_t count,
+		       enum loss_reason reason, char *out);
+char *channel_put_gap(const struct channel *channel, struct gap gap, char *out);

@@ -1,0 +1,150 @@
+#include "stream/cursor.h"
+
+void cursor_seek_end(struct cursor *cursor)
+{
+	const struct backlog *backlog = &cursor->channel->backlog;
+
+	channel_report_losses(cursor->channel);
+	cursor->place = (struct place){ backlog->newest, backlog->next_index, backlog->next_seq };
+}
+
+static struct place place_after(const struct chunk *chunk, uint64_t index)
+{
+	return (struct place){ chunk, index + 1, chunk_entry(chunk, index)->end_seq };
+}
+
+/* Returns the first record of chunk, from index on, that reached() holds for; or the chunk's end. */
+static uint64_t search(const struct chunk *chunk, uint64_t index,
+		       bool (*reached)(const struct backlog_entry *entry, uint64_t bound),
+		       uint64_t bound)
+{
+	for (uint64_t end = chunk_end_index(chunk); index < end;) {
+		uint64_t middle = index + (end - index) / 2;
+
+		if (reached(chunk_entry(chunk, middle), bound))
+			end = middle;
+		else
+			index = middle + 1;
+	}
+	return index;
+}
+
+static bool reaches_seq(const struct backlog_entry *entry, uint64_t seq)
+{
+	return entry->end_seq >= seq;
+}
+
+static bool reaches_order(const struct backlog_entry *entry, uint64_t order)
+{
+	return entry->order >= order;
+}
+
+static bool reaches_offset(const struct backlog_entry *entry, uint64_t offset)
+{
+	return entry->end >= offset;
+}
+
+void cursor_seek(struct cursor *cursor, uint64_t seq, uint64_t floor_seq)
+{
+	const struct backlog *backlog = &cursor->channel->backlog;
+	uint64_t start = MAX(seq, floor_seq);
+
+	channel_report_losses(cursor->channel);
+	cursor->place = (struct place){ backlog->oldest, backlog->first_index, backlog->first_seq };
+	cursor->owed_reason = LOSS_EXPIRED;
+
+	/* It stops after the record that covers start - 1, so a gap just at start is given again. */
+	for (const struct chunk *chunk = backlog->oldest; chunk && cursor->place.seq < start;
+	     chunk = chunk->next) {
+		uint64_t index = search(chunk, chunk->first_index, reaches_seq, start);
+
+		if (index == chunk_end_index(chunk))
+			continue;
+		cursor->place = place_after(chunk, index);
+		if (start == seq && cursor->place.seq > seq)
+			cursor->owed_reason = chunk_entry(chunk, index)->tag;
+	}
+	cursor->owed = cursor->place.seq - seq;
+	cursor->place.seq = seq;
+}
+
+uint64_t cursor_order(struct cursor *cursor)
+{
+	const struct backlog *backlog = &cursor->channel->backlog;
+	struct place *place = &cursor->place;
+
+	if (cursor->owes_restart || cursor->owed)
+		return 0;
+	if (place->index < backlog->first_index)
+		return backlog->dropped_order;
+	if (place->index == backlog->next_index)
+		return CURSOR_NO_ORDER;
+	if (place->index == backlog->first_index)
+		place->chunk = backlog->oldest;
+	while (place->index == chunk_end_index(place->chunk))
+		place->chunk = place->chunk->next;
+	return chunk_entry(place->chunk, place->index)->order;
+}
+
+static char *put_lost(struct cursor *cursor, uint64_t count, enum loss_reason reason, char *out)
+{
+	if (!count)
+		return out;
+	out = channel_put_lost(cursor->channel, cursor->place.seq, count, reason, out);
+	cursor->place.seq += count;
+	if (reason == LOSS_SLOW_READER || reason == LOSS_EXPIRED)
+		cursor->channel->lost[reason] += count;
+	return out;
+}
+
+bool cursor_explain(struct cursor *cursor, struct text *text)
+{
+	const struct channel *channel = cursor->channel;
+	const struct backlog *backlog = &channel->backlog;
+	struct place *place = &cursor->place;
+	char lines[2 * CHANNEL_LINE_MAX], *out = lines;
+	bool fell_behind = !cursor->owes_restart && !cursor->owed;
+
+	if (cursor->owes_restart)
+		out = channel_put_gap(channel, (struct gap){ "restart", -1 }, out);
+	out = put_lost(cursor, cursor->owed, cursor->owed_reason, out);
+	cursor->owes_restart = false;
+	cursor->owed = 0;
+
+	if (fell_behind) {
+		out = put_lost(cursor, backlog->first_seq - place->seq, LOSS_SLOW_READER, out);
+		/* Without its gap, the reader would take that count for all that it missed. */
+		if (channel->last_gap.reason && channel->last_gap_index >= place->index &&
+		    channel->last_gap_index < backlog->first_index)
+			out = channel_put_gap(channel, channel->last_gap, out);
+		place->index = backlog->first_index;
+	}
+	text_append(text, lines, out - lines);
+	return fell_behind;
+}
+
+struct run cursor_take(struct cursor *cursor, uint64_t before_order)
+{
+	struct place start = cursor->place;
+	const struct chunk *chunk = start.chunk;
+	uint64_t end = start.index + 1;
+	uint32_t offset = chunk_offset(chunk, start.index);
+
+	/* Where subscriptions interleave, most runs are one line long. */
+	if (end < chunk_end_index(chunk) && chunk_entry(chunk, end)->order < before_order)
+		end = search(chunk, end, reaches_order, before_order);
+	cursor->place = place_after(chunk, end - 1);
+	return (struct run){ start, chunk->data + offset, chunk_offset(chunk, end) - offset };
+}
+
+size_t cursor_return(struct cursor *cursor, const struct run *run, size_t offset)
+{
+	const struct chunk *chunk = run->start.chunk;
+	size_t base = run->data - chunk->data;
+
+	cursor->place = run->start;
+	if (offset)
+		cursor->place = place_after(
+			chunk, search(chunk, run->start.index, reaches_offset, base + offset));
+	return chunk_offset(chunk, cursor->place.index) - base;
+}

@@ -1,0 +1,36 @@
+/*
+ * Counts values in log-linear buckets: 16 for each power of two, so a quantile is off by at most
+ * 3.2%. Only buckets that are in use take memory.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/text.h"
+
+/* A 64-bit value with either meaning. A sum stops at the end of its range. */
+struct measure {
+	uint64_t bits;
+	bool is_signed;
+};
+
+void measure_add(uint64_t *sum, struct measure value);
+void measure_put(struct text *out, struct measure value);
+
+/* All zeros is an empty one. Every call on it must agree on is_signed. */
+struct histogram {
+	struct bucket *buckets; /* in order */
+	uint32_t bucket_count, capacity;
+	uint64_t count, min, max, sum;
+};
+
+bool histogram_has_bucket(const struct histogram *histogram, struct measure value);
+int histogram_add(struct histogram *histogram, struct measure value);
+int histogram_merge(struct histogram *histogram, const struct histogram *from, bool is_signed);
+void histogram_clear(struct histogram *histogram);
+
+/* The value that percent of all values are at or below. It must not be empty. */
+uint64_t histogram_quantile(const struct histogram *histogram, unsigned percent, bool is_signed);
+
+/* Appends its JSON object. */
+void histogram_put(const struct histogram *histogram, bool is_signed, struct text *out);

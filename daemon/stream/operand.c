@@ -1,0 +1,205 @@
+#include "stream/operand.h"
+
+#include <stdlib.h>
+
+#include "base/put.h"
+#include "base/suggest.h"
+
+#define END_PREFIX "end."
+
+static const char *const member_names[] = {
+	[MEMBER_PID] = "pid",
+	[MEMBER_TID] = "tid",
+	[MEMBER_CPU] = "cpu",
+	[MEMBER_DURATION] = "duration_ns",
+	[MEMBER_COMM] = "comm",
+	[MEMBER_EVENT] = "event",
+	[MEMBER_UNIT] = "unit",
+	[MEMBER_CONTAINER] = "container",
+	[MEMBER_SUBJECT_COMM] = "subject.comm",
+	[MEMBER_SUBJECT_UNIT] = "subject.unit",
+	[MEMBER_SUBJECT_CONTAINER] = "subject.container",
+};
+
+static enum member find_member(const char *name, struct suggestion *near)
+{
+	for (size_t member = MEMBER_PID; member < ARRAY_SIZE(member_names); member++) {
+		if (strcasecmp(name, member_names[member]) == 0)
+			return member;
+		suggest_offer(near, member_names[member]);
+	}
+	return MEMBER_FIELD;
+}
+
+static int check_member(const struct operand *operand, enum operand_use use,
+			const struct spec *spec, struct error *err)
+{
+	const char *name = member_names[operand->member];
+	bool in_match = use == OPERAND_START_KEY || use == OPERAND_END_KEY;
+
+	if (in_match && (operand->member == MEMBER_DURATION || operand->member == MEMBER_EVENT))
+		return error_set(err, EINVAL, "%s cannot tell which end belongs to a start", name);
+	if (in_match && operand->member >= MEMBER_UNIT)
+		return error_set(err, EINVAL, "%s is known only for starts; match on tid or a field", name);
+	if (operand->member == MEMBER_DURATION && !spec->until.count)
+		return error_set(err, EINVAL, "only pairs have duration_ns; add until and match");
+	if (operand->member >= MEMBER_SUBJECT_COMM && !spec->subject)
+		return error_set(err, EINVAL, "%s needs subject, the field with that task's pid", name);
+	return 0;
+}
+
+static int refuse_name(const struct selection *selection, size_t event, struct suggestion *near,
+		       struct error *err)
+{
+	const struct tracepoint *tracepoint = selection->tracepoints[event];
+	const char *name = near->wanted;
+
+	for (size_t i = selection->start_count; i < selection->count && event < selection->start_count; i++)
+		if (tracepoint_field(selection->tracepoints[i], name, NULL))
+			return error_set(err, EINVAL, "%s has no field '%s'; for the end's, write end.%s",
+					 tracepoint->name, name, name);
+	for (size_t i = 0; tracepoint && i < tracepoint->field_count; i++)
+		if (!field_is_internal(&tracepoint->fields[i]))
+			suggest_offer(near, tracepoint->fields[i].name);
+	return error_set(err, EINVAL, "'%.60s' is neither a field of %s nor a member of its record%s",
+			 name, selection_name(selection, event), suggest_hint(near));
+}
+
+int operand_init(struct operand *operand, const char *name, enum operand_use use,
+		 const struct spec *spec, const struct selection *selection, struct error *err)
+{
+	bool of_end = use >= OPERAND_GROUP_KEY && strncmp(name, END_PREFIX, strlen(END_PREFIX)) == 0;
+	bool in_ends = of_end || use == OPERAND_END_KEY, uses_member = false;
+	struct suggestion near = { .wanted = of_end ? name + strlen(END_PREFIX) : name };
+
+	if (of_end && !spec->until.count)
+		return error_set(err, EINVAL, "only pairs have an end; add until and match");
+	*operand = (struct operand){
+		.selection = selection,
+		.fields = calloc(selection->count + 1, sizeof(void *)),
+		.member = find_member(near.wanted, &near),
+		.of_end = of_end,
+	};
+	if (!operand->fields)
+		return error_no_memory(err);
+
+	for (size_t i = in_ends ? selection->start_count : 0;
+	     i < (in_ends ? selection->count : selection->start_count); i++) {
+		const struct tracepoint *tracepoint = selection->tracepoints[i];
+		const struct field *field =
+			tracepoint ? tracepoint_field(tracepoint, near.wanted, NULL) : NULL;
+
+		if (!field && (!operand->member || (of_end && operand->member > MEMBER_CPU &&
+						    operand->member != MEMBER_EVENT)))
+			return refuse_name(selection, i, &near, err);
+		/* People who group by a path mean its text, and not where it lay in memory. */
+		if (field && field->copy && !field->is_buffer && use == OPERAND_GROUP_KEY)
+			field = field->copy;
+
+		bool is_number = field ? field_is_number(field) : operand->member < MEMBER_COMM;
+
+		operand->fields[i] = field;
+		operand->has_fields |= field != NULL;
+		operand->is_signed |= field && field->is_signed;
+		operand->has_numbers |= is_number;
+		operand->has_text |= !is_number;
+		uses_member |= !field;
+	}
+	if (use == OPERAND_MEASURE && operand->has_text)
+		return error_set(err, EINVAL, "'%s' is not a number", name);
+	if (!uses_member)
+		operand->member = MEMBER_FIELD;
+	return uses_member ? check_member(operand, use, spec, err) : 0;
+}
+
+void operand_clear(struct operand *operand)
+{
+	free(operand->fields);
+	operand->fields = NULL;
+}
+
+unsigned operand_context(const struct operand *operand)
+{
+	return operand->member >= MEMBER_UNIT && operand->member != MEMBER_SUBJECT_COMM
+		       ? CONTEXT_CGROUP
+		       : 0;
+}
+
+static const char *member_text(const struct operand *operand, const struct hit *hit,
+			       const struct sample *sample)
+{
+	const struct party *party =
+		operand->member >= MEMBER_SUBJECT_COMM ? &hit->answer.subject : &hit->answer.task;
+
+	switch (operand->member) {
+	case MEMBER_EVENT:
+		return selection_name(operand->selection, sample->event);
+	case MEMBER_UNIT:
+	case MEMBER_SUBJECT_UNIT:
+		return party->unit;
+	case MEMBER_CONTAINER:
+	case MEMBER_SUBJECT_CONTAINER:
+		return party->container;
+	default:
+		return party->comm;
+	}
+}
+
+/* Negative where it is unknown. */
+static int64_t member_number(enum member member, const struct hit *hit, const struct sample *sample)
+{
+	switch (member) {
+	case MEMBER_PID:
+		return sample->pid;
+	case MEMBER_TID:
+		return sample->tid;
+	case MEMBER_CPU:
+		return sample->cpu;
+	default:
+		return (int64_t)(hit->end->time_ns - hit->sample->time_ns);
+	}
+}
+
+bool operand_read(const struct operand *operand, const struct hit *hit, struct operand_value *ret)
+{
+	const struct sample *sample = operand->of_end ? hit->end : hit->sample;
+	const struct field *field = operand->fields[sample->event];
+
+	*ret = (struct operand_value){ .field = field, .sample = sample, .kind = VALUE_NUMBER };
+	if (field && field_is_number(field))
+		return field_read_integer(field, sample->raw, sample->raw_size, &ret->number);
+	if (field) {
+		ret->kind = VALUE_BYTES;
+		return field_read_bytes(field, sample->raw, sample->raw_size, &ret->data, &ret->size);
+	}
+	if (operand->member < MEMBER_COMM) {
+		ret->number = member_number(operand->member, hit, sample);
+		ret->kind = (int64_t)ret->number < 0 ? VALUE_UNKNOWN : VALUE_NUMBER;
+	} else {
+		ret->data = member_text(operand, hit, sample);
+		ret->size = ret->data ? strlen(ret->data) : 0;
+		ret->kind = ret->data ? VALUE_BYTES : VALUE_UNKNOWN;
+	}
+	return true;
+}
+
+bool operands_make_key(const struct operand *operands, size_t count, const struct hit *hit,
+		       struct text *key)
+{
+	struct operand_value value;
+	char *out;
+
+	text_reset(key);
+	for (size_t i = 0; i < count; i++) {
+		if (!operand_read(&operands[i], hit, &value) ||
+		    !(out = text_reserve(key, 1 + sizeof(uint64_t) + value.size)))
+			return false;
+
+		uint64_t word = value.kind == VALUE_NUMBER ? value.number : value.size;
+
+		*out++ = (char)value.kind;
+		out = put_bytes(out, &word, sizeof(word));
+		text_commit(key, value.size ? put_bytes(out, value.data, value.size) : out);
+	}
+	return true;
+}
