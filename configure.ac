@@ -60,5 +60,5 @@ AS_IF([test "$enable_fuzzers" = yes], [SANITIZER_CFLAGS="$SANITIZER_CFLAGS -fsan
 AC_SUBST([SANITIZER_CFLAGS])
 AM_CONDITIONAL([FUZZERS], [test "$enable_fuzzers" = yes])
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile client/lib/libtracepointd.pc])
 AC_OUTPUT

@@ -1,0 +1,20 @@
+/* Turns one line into a record. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "tracepointd.h"
+
+/* Room for the name of a host, run or subscription. */
+#define NAME_SIZE 256
+
+struct record {
+	struct tpd_record public;
+	char host[NAME_SIZE], run[NAME_SIZE], sub[NAME_SIZE];
+};
+
+/*
+ * Fills record from public.json and public.length. Returns NULL, or why the line is no record.
+ * A trusted line comes straight from the daemon, so an event is read no further than its head.
+ */
+const char *record_decode(struct record *record, bool trusted);

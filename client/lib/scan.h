@@ -1,0 +1,43 @@
+/*
+ * Walks NUL-terminated JSON text in place, checking it strictly and allocating nothing. A tree for
+ * each event would cost more than the daemon spends on making it.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* The text of one value, quotes and brackets included. */
+struct span {
+	const char *start, *end;
+};
+
+/* Tests a span against JSON text: SPAN_IS(name, "\"seq\""). */
+#define SPAN_IS(span, literal)                                                                     \
+	((span).end - (span).start == sizeof(literal) - 1 &&                                       \
+	 memcmp((span).start, literal, sizeof(literal) - 1) == 0)
+
+/* A visit to the members of an object or the elements of an array. */
+struct scan {
+	struct span name, value; /* the current one; an element has no name */
+	const char *at;          /* in the end: past the closing bracket, or NULL for bad JSON */
+	char closer;
+	unsigned depth;
+};
+
+/* text starts with a bracket; anything else counts as bad JSON. */
+struct scan scan_open(const char *text);
+bool scan_next(struct scan *scan);
+
+const char *scan_skip_space(const char *text);
+
+/* Each of these fails as the tpd_record_*() functions do. */
+int scan_find(const char *text, const char *path, struct span *ret);
+int scan_uint64(struct span value, uint64_t *ret);
+int scan_int64(struct span value, int64_t *ret);
+int scan_string(struct span value, char *buffer, size_t size);
+
+int scan_find_uint64(const char *text, const char *path, uint64_t *ret);
+int scan_find_string(const char *text, const char *path, char *buffer, size_t size);
