@@ -1,0 +1,106 @@
+#include "request.h"
+
+#include <errno.h>
+#include <poll.h>
+
+#include "args.h"
+#include "units.h"
+#include "wait.h"
+
+/* A healthy daemon answers at once, unless it has to open or close many tracepoints. */
+#define QUICK_TIMEOUT_S 20
+#define SLOW_TIMEOUT_S 300
+
+static int await(struct tpd_connection *connection, unsigned timeout_s, json_object **ret)
+{
+	uint64_t deadline_ns = units_mono_ns() + timeout_s * NS_PER_S;
+	const struct tpd_record *record;
+
+	for (;;) {
+		enum tpd_state state = tpd_connection_read(connection, &record);
+
+		if (state == TPD_ERROR)
+			return fail("%s", tpd_connection_error(connection));
+		if (state == TPD_END)
+			return fail("the daemon closed the connection before it answered");
+		if (state == TPD_OK && (record->type == TPD_HELLO || record->type == TPD_REPLY ||
+					record->type == TPD_REFUSAL))
+			break;
+		if (wait_stop_signal())
+			return EXIT_FAILURE;
+		if (state == TPD_NEED_DATA && units_mono_ns() >= deadline_ns)
+			return fail("the daemon has not answered in %u s", timeout_s);
+		if (state == TPD_NEED_DATA)
+			wait_for(tpd_connection_fd(connection), POLLIN, deadline_ns);
+	}
+
+	OWNED *answer = json_tokener_parse(record->json);
+
+	if (record->type == TPD_REFUSAL)
+		return fail("%s", value_string(answer, "message"));
+	if (!answer)
+		return fail("cannot read the daemon's answer");
+	if (ret)
+		*ret = json_object_get(answer);
+	return 0;
+}
+
+int request_open(const struct ctl *ctl, struct tpd_connection **ret)
+{
+	*ret = tpd_connection_open(ctl->runtime_dir);
+	if (!*ret && errno == ENAMETOOLONG)
+		return fail("the runtime directory's name is too long for a socket's address");
+	return *ret ? 0 : fail("cannot prepare a connection: %m");
+}
+
+int request_connect(const struct ctl *ctl, struct tpd_connection **ret, json_object **ret_hello)
+{
+	int status = request_open(ctl, ret);
+
+	return status ? status : await(*ret, QUICK_TIMEOUT_S, ret_hello);
+}
+
+int request_call(struct tpd_connection *connection, const char *method, json_object *params,
+		 json_object **ret_reply)
+{
+	bool slow = strcmp(method, "reload") == 0 || strcmp(method, "trace") == 0;
+	int r = tpd_connection_request(connection, method, params ? value_json(params) : NULL);
+
+	if (r == -E2BIG)
+		return fail("the request is longer than the limit of 64 KiB");
+	if (r < 0)
+		return fail("cannot send the request: %s", strerror(-r));
+	return await(connection, slow ? SLOW_TIMEOUT_S : QUICK_TIMEOUT_S, ret_reply);
+}
+
+int request_run(const struct ctl *ctl, const char *method, json_object *params,
+		request_print_fn *print)
+{
+	CLEANUP(connection_closep) struct tpd_connection *connection = NULL;
+	OWNED *reply = NULL;
+	int status = request_connect(ctl, &connection, NULL);
+
+	if (!status)
+		status = request_call(connection, method, params, &reply);
+	if (status)
+		return status;
+	if (ctl->json)
+		puts(value_json(reply));
+	else if (print)
+		print(value_at(reply, "result"));
+	return 0;
+}
+
+int request_run_with_operand(struct ctl *ctl, const char *parameter, size_t min_operands,
+			     request_print_fn *print)
+{
+	OWNED *params = must(json_object_new_object());
+	int status = args_parse(
+		ctl, &(struct syntax){ .min_operands = min_operands, .max_operands = 1 });
+
+	if (status)
+		return status;
+	if (ctl->args[0])
+		value_set_string(params, parameter, ctl->args[0]);
+	return request_run(ctl, ctl->command->name, params, print);
+}

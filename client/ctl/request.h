@@ -1,0 +1,25 @@
+/* Requests to the daemon that wait for their answer. */
+#pragma once
+
+#include "value.h"
+
+/* Opens a connection that has not dialled yet. */
+int request_open(const struct ctl *ctl, struct tpd_connection **ret);
+
+/* Connects. ret_hello may be NULL. */
+int request_connect(const struct ctl *ctl, struct tpd_connection **ret, json_object **ret_hello);
+
+/* Gives the whole reply, for the caller to release; params may be NULL. A refusal fails. */
+int request_call(struct tpd_connection *connection, const char *method, json_object *params,
+		 json_object **ret_reply);
+
+/* Prints a result for people. */
+typedef void request_print_fn(json_object *result);
+
+/* All that a simple command does: connect, call, and print the reply or, if it can, its result. */
+int request_run(const struct ctl *ctl, const char *method, json_object *params,
+		request_print_fn *print);
+
+/* The same for a command whose one operand, if given, is the request's one parameter. */
+int request_run_with_operand(struct ctl *ctl, const char *parameter, size_t min_operands,
+			     request_print_fn *print);

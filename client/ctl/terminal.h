@@ -1,0 +1,29 @@
+/* Keeps text that comes from processes and files from acting on a terminal. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+/*
+ * Writes text with control characters, invisible formatting and bytes that are not UTF-8 spelled as
+ * escapes: \n, \x1b, \u202e.
+ */
+void terminal_write(FILE *out, const char *text, size_t length);
+void terminal_puts(FILE *out, const char *text);
+
+/* The same, in quotes unless the text is one plain word. */
+void terminal_write_word(FILE *out, const char *text, size_t length);
+
+/* For text that is safe already: its width, and the length of the start that fits in a width. */
+size_t terminal_width(const char *text);
+size_t terminal_fit(const char *text, size_t columns);
+
+struct terminal_size {
+	size_t columns, rows;
+};
+
+/* That of standard output; if it is no terminal, $COLUMNS or 100 columns, and endless rows. */
+struct terminal_size terminal_size(void);
+
+/* Draws a bar that would fill `columns` at a share of 1. */
+void terminal_bar(FILE *out, double share, size_t columns);

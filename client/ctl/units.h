@@ -1,0 +1,26 @@
+/* Times and quantities, as people write them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define NS_PER_MS UINT64_C(1000000)
+#define NS_PER_S UINT64_C(1000000000)
+
+/* Returned by value, so that printf("%s", units_count(n).text) needs no buffer. */
+struct brief {
+	char text[32];
+};
+
+struct brief units_count(double count); /* 950, 12.3k, 4.56M */
+struct brief units_bytes(double bytes); /* 512B, 4.00MiB */
+struct brief units_duration(double ns); /* 850ns, 1.25ms, 3h07m */
+
+/* Reads 500us, 10ms, 1.5s, 5m, 2h or 7d. Zero is refused. */
+bool units_parse_duration(const char *text, uint64_t *ret_ns);
+
+/* Reads a record's "time", as nanoseconds since 1970. */
+bool units_parse_time(const char *text, uint64_t *ret_ns);
+
+uint64_t units_mono_ns(void);
+uint64_t units_wall_ns(void);
