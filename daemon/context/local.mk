@@ -6,3 +6,4 @@ libdaemon_a_SOURCES += \
 	daemon/context/procfs.c daemon/context/procfs.h \
 	daemon/context/sideband.c daemon/context/sideband.h \
 	daemon/context/tasks.c daemon/context/tasks.h
+unit_tests += tests/unit/test_ksyms

@@ -14,7 +14,7 @@ static const struct convention {
 	{ "*", "@(sig|signr|signo)", &constants_signal },
 	{ "*", "@(ret|retval|res|rc|status|err|errno|*error|*_err)", &constants_errno },
 	{ "@(syscalls|sock|tcp|udp|mptcp|neigh):*", "family", &constants_family },
-	{ "syscalls:*", "*dfd", &constants_directory },
+	{ "syscalls:*", "?(old|new|*_)dfd", &constants_directory },
 	{ "syscalls:sys_enter_open?(at|_by_handle_at)", "flags", &constants_open_flags },
 };
 
@@ -67,6 +67,9 @@ static void name_bytes(struct field *field)
 	if (field->size == 6 && matches("*@(addr|mac|bssid)", field->name)) {
 		field->type = FIELD_ADDRESS;
 		field->address = ADDRESS_MAC;
+	} else if (field->storage == STORED_DATA_LOC && matches("@(client|server)", field->name)) {
+		field->type = FIELD_ADDRESS;
+		field->address = ADDRESS_SOCKET;
 	} else if (matches("?(*_)@(buf|buffer|data|payload)", field->name)) {
 		field->is_buffer = true;
 	}

@@ -11,6 +11,10 @@
 int filter_compile(const struct tracepoint *tracepoint, const char *text, char **ret,
 		   struct error *err);
 
+/* Whether a valid filter has a test that can never match. If so, warning says where and why. */
+bool filter_has_warning(const struct tracepoint *tracepoint, const char *text,
+			struct error *warning);
+
 /* A filter that the daemon runs itself, for `keep`. It borrows the tracepoint. */
 struct predicate;
 

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/cleanup.h"
 #include "base/suggest.h"
 
 struct parser {
@@ -255,4 +256,30 @@ int filter_tree_parse(struct filter_tree *tree)
 	if (tree->root && *parser.at)
 		expected_join(&parser, "the end of the filter");
 	return tree->status;
+}
+
+/* The kernel cuts a name to fit its array, so a longer string equals nothing. */
+static void find_long_string(struct filter_tree *tree, const struct node *node)
+{
+	const struct field *field = node->field;
+
+	if (node->kind == NODE_STRING && node->op != OP_GLOB && field->type == FIELD_STRING &&
+	    field->storage == STORED_FIXED && node->text.length >= field->size)
+		filter_tree_fail(tree, node->at,
+				 "'%s' holds at most %u bytes and never equals this longer string; "
+				 "cut it to that length",
+				 field->name, field->size - 1);
+	for (node = node->first; node; node = node->next)
+		find_long_string(tree, node);
+}
+
+bool filter_has_warning(const struct tracepoint *tracepoint, const char *text,
+			struct error *warning)
+{
+	CLEANUP(filter_tree_clear) struct filter_tree tree = { tracepoint, text, .err = warning };
+
+	if (filter_tree_parse(&tree) < 0)
+		return false;
+	find_long_string(&tree, tree.root);
+	return tree.status;
 }

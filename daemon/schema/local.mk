@@ -16,3 +16,11 @@ libdaemon_a_SOURCES += \
 	daemon/schema/span.h \
 	daemon/schema/tracefs.c daemon/schema/tracefs.h \
 	daemon/schema/tracepoint.c daemon/schema/tracepoint.h
+
+unit_tests += tests/unit/test_filter tests/unit/test_plan tests/unit/test_tracefs
+fuzzers += tests/fuzz/fuzz_filter tests/fuzz/fuzz_format
+EXTRA_DIST += tests/unit/encode.h tests/unit/formats.h \
+	tests/fuzz/corpus/fuzz_filter tests/fuzz/corpus/fuzz_format
+
+noinst_PROGRAMS += tests/system/encode_formats
+tests_system_encode_formats_LDADD = $(daemon_libs)

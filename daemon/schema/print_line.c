@@ -15,6 +15,7 @@ struct slice {
 	uint64_t mask;
 	unsigned shift;
 	bool negated;
+	bool is_exponent; /* the expression is 1 << field instead */
 };
 
 static struct field *field_named(struct tracepoint *tracepoint, struct span name)
@@ -48,23 +49,34 @@ static struct field *whole_field(struct tracepoint *tracepoint, const struct exp
 	return expr->kind == EXPR_FIELD ? field_named(tracepoint, expr->text) : NULL;
 }
 
+static bool is_whole(const struct slice *slice)
+{
+	return slice->mask == UINT64_MAX && !slice->negated && !slice->is_exponent;
+}
+
 static bool find_slice(struct tracepoint *tracepoint, const struct expr *expr, struct slice *ret)
 {
 	uint64_t constant;
 
 	expr = without_casts(expr);
 	if (expr->kind == EXPR_FIELD) {
-		*ret = (struct slice){ field_named(tracepoint, expr->text), UINT64_MAX, 0, false };
+		*ret = (struct slice){ field_named(tracepoint, expr->text), .mask = UINT64_MAX };
 		return ret->field && ret->field->type == FIELD_INTEGER;
 	}
 	if (expr_is(expr, EXPR_UNARY, "-")) {
-		if (!find_slice(tracepoint, expr->first, ret))
+		if (!find_slice(tracepoint, expr->first, ret) || !is_whole(ret))
 			return false;
-		ret->negated = !ret->negated;
-		return ret->mask == UINT64_MAX;
+		ret->negated = true;
+		return true;
+	}
+	if (expr_is(expr, EXPR_BINARY, "<<")) {
+		if (!find_slice(tracepoint, expr->first->next, ret) || !is_whole(ret))
+			return false;
+		ret->is_exponent = true;
+		return expr_evaluate(expr->first, NULL, &constant) && constant == 1;
 	}
 	if (expr->kind != EXPR_BINARY || !find_slice(tracepoint, expr->first, ret) ||
-	    ret->negated || !expr_evaluate(expr->first->next, NULL, &constant))
+	    ret->negated || ret->is_exponent || !expr_evaluate(expr->first->next, NULL, &constant))
 		return false;
 	if (span_is(expr->text, "&")) {
 		ret->mask &= constant << ret->shift;
@@ -102,15 +114,29 @@ static const struct expr *find_table(const struct expr *expr)
 	return calls(expr, "__print_symbolic") || calls(expr, "__print_flags") ? expr : NULL;
 }
 
-static int add_label(struct legend *legend, uint64_t value, const struct expr *name)
+/* Joins adjacent literals, as in "KVM_EXIT_" "IO". A placeholder such as "-" is no name. */
+static int add_label(struct legend *legend, uint64_t value, const struct expr *string)
 {
-	if (!name || name->kind != EXPR_STRING)
-		return 0;
-	struct span text = span_trim(name->text);
+	char joined[LEGEND_NAME_MAX];
+	bool inside = true, has_word = false;
+	size_t length = 0;
 
-	if (!text.length || !legend_is_plain(text.at, text.length))
+	if (!string || string->kind != EXPR_STRING || string->text.length > sizeof(joined))
 		return 0;
-	return legend_add(legend, value, text.at, text.length);
+	for (size_t i = 0; i < string->text.length; i++) {
+		char c = string->text.at[i];
+
+		if (c == '"')
+			inside = !inside;
+		else if (inside)
+			joined[length++] = c;
+		has_word |= is_word_character(c);
+	}
+	struct span name = span_trim((struct span){ joined, length });
+
+	if (!has_word || !legend_is_plain(name.at, name.length))
+		return 0;
+	return legend_add(legend, value, name.at, name.length);
 }
 
 static bool copy_mark(char mark[LEGEND_MARK_MAX + 1], const struct expr *string)
@@ -130,6 +156,10 @@ static bool entry_value(const struct expr *entry, const struct slice *slice, uin
 
 	if (entry->kind != EXPR_BRACES || !expr_evaluate(entry->first, NULL, &value))
 		return false;
+	if (slice->is_exponent && __builtin_popcountll(value) != 1)
+		return false;
+	if (slice->is_exponent)
+		value = __builtin_ctzll(value);
 	value = slice->negated ? -value : value << slice->shift;
 	*ret = bits_cut(value, field->width, field->is_signed);
 	return (value & ~slice->mask) == 0 && (value == bits_cut(value, field->width, false) ||
@@ -166,7 +196,7 @@ static int learn_table(struct tracepoint *tracepoint, const struct expr *argumen
 	if (field->legend.kind != LEGEND_NONE && slice.mask != UINT64_MAX)
 		return 0;
 	legend.mask = slice.mask;
-	if (calls(table, "__print_flags")) {
+	if (calls(table, "__print_flags") && !slice.is_exponent) {
 		legend.kind = LEGEND_FLAGS;
 		legend.no_flags = legend.mask &= bits_mask(field->width);
 		if (!copy_mark(legend.separator, table->first->next))

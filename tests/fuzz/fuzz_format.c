@@ -1,0 +1,62 @@
+/* The input is a format file, a NUL and a record. Whatever is decoded must be strict JSON. */
+#include <json.h>
+
+#include "../unit/encode.h"
+#include "base/cleanup.h"
+#include "schema/describe.h"
+#include "schema/format.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void require_json(const char *text)
+{
+	struct json_tokener *tokener = json_tokener_new();
+
+	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+	struct json_object *object = json_tokener_parse_ex(tokener, text, strlen(text));
+
+	if (!object)
+		abort();
+	for (; *text; text++)
+		if ((unsigned char)*text < ' ')
+			abort();
+	json_object_put(object);
+	json_tokener_free(tokener);
+}
+
+static void encode(const struct tracepoint *tracepoint, const struct strv *fields,
+		   const uint8_t *raw, size_t size)
+{
+	struct plan *plan;
+
+	if (plan_new(&(struct plan_spec){ tracepoint, fields, "", NULL }, &plan, NULL) < 0)
+		abort();
+	CLEANUP(freep) char *json = encode_record(plan, raw, size);
+
+	if (json)
+		require_json(json);
+	plan_free(plan);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	CLEANUP(freep) char *text = strndup((const char *)data, size);
+	CLEANUP(strv_clear) struct strv fields = { 0 };
+	const char *name = strstr(text, "sys_enter") ? "syscalls:sys_enter_openat" : "fuzz:fuzz";
+	size_t start = MIN(strlen(text) + 1, size);
+	struct tracepoint *tracepoint;
+
+	if (format_parse(name, text, &tracepoint, NULL) < 0)
+		return 0;
+	format_add_constants(tracepoint, text);
+	struct json_object *schema = describe_tracepoint(tracepoint);
+
+	require_json(json_object_to_json_string(schema));
+	json_object_put(schema);
+	encode(tracepoint, &fields, data + start, size - start);
+	for (size_t i = 0; i < tracepoint->field_count; i++)
+		strv_add(&fields, tracepoint->fields[i].name);
+	encode(tracepoint, &fields, data + start, size - start);
+	tracepoint_free(tracepoint);
+	return 0;
+}
