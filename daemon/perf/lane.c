@@ -147,8 +147,14 @@ static void drained(struct merge_source *source)
 {
 	struct lane *lane = lane_of(source);
 
-	if (lane->may_have_lost && ring_head(&source->ring) == source->head)
+	if (!lane->may_have_lost)
+		return;
+	if (ring_head(&source->ring) == source->head)
 		lane_report_losses(lane, false);
+	else if (!tap_counts_losses() || lane_read(lane).lost > lane->lost_reported)
+		/* The count comes with the next pass, but pairs must know before other rings go on.
+		 */
+		report(lane, FEED_RING_FULL, 0, clock_mono_ns());
 }
 
 static void corrupt(struct merge_source *source)

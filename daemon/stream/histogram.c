@@ -90,6 +90,17 @@ bool histogram_has_bucket(const struct histogram *histogram, struct measure valu
 	return is_at(histogram, position_of(histogram, index_of(value)), index_of(value));
 }
 
+bool histogram_has_buckets(const struct histogram *histogram, const struct histogram *of)
+{
+	for (uint32_t i = 0; i < of->bucket_count; i++) {
+		int32_t index = of->buckets[i].index;
+
+		if (!is_at(histogram, position_of(histogram, index), index))
+			return false;
+	}
+	return true;
+}
+
 static int add_to_bucket(struct histogram *histogram, struct bucket bucket)
 {
 	uint32_t at = position_of(histogram, bucket.index);
@@ -100,7 +111,8 @@ static int add_to_bucket(struct histogram *histogram, struct bucket bucket)
 	}
 	if (histogram->bucket_count == histogram->capacity) {
 		uint32_t capacity = 2 * histogram->capacity + 2;
-		struct bucket *buckets = reallocarray(histogram->buckets, capacity, sizeof(*buckets));
+		struct bucket *buckets =
+			reallocarray(histogram->buckets, capacity, sizeof(*buckets));
 
 		if (!buckets)
 			return -ENOMEM;
@@ -172,9 +184,12 @@ void histogram_put(const struct histogram *histogram, bool is_signed, struct tex
 	if (histogram->count) {
 		put_member(out, "{\"min\":", histogram->min, is_signed);
 		put_member(out, ",\"max\":", histogram->max, is_signed);
-		put_member(out, ",\"p50\":", histogram_quantile(histogram, 50, is_signed), is_signed);
-		put_member(out, ",\"p90\":", histogram_quantile(histogram, 90, is_signed), is_signed);
-		put_member(out, ",\"p99\":", histogram_quantile(histogram, 99, is_signed), is_signed);
+		put_member(out, ",\"p50\":", histogram_quantile(histogram, 50, is_signed),
+			   is_signed);
+		put_member(out, ",\"p90\":", histogram_quantile(histogram, 90, is_signed),
+			   is_signed);
+		put_member(out, ",\"p99\":", histogram_quantile(histogram, 99, is_signed),
+			   is_signed);
 	} else {
 		text_puts(out, "{\"min\":null,\"max\":null,\"p50\":null,\"p90\":null,\"p99\":null");
 	}

@@ -24,7 +24,10 @@ struct histogram {
 	uint64_t count, min, max, sum;
 };
 
+/* Whether adding the value, or merging the other, would take no new bucket. */
 bool histogram_has_bucket(const struct histogram *histogram, struct measure value);
+bool histogram_has_buckets(const struct histogram *histogram, const struct histogram *of);
+
 int histogram_add(struct histogram *histogram, struct measure value);
 int histogram_merge(struct histogram *histogram, const struct histogram *from, bool is_signed);
 void histogram_clear(struct histogram *histogram);

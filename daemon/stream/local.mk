@@ -26,3 +26,6 @@ libdaemon_a_SOURCES += \
 	daemon/stream/tally.c daemon/stream/tally.h \
 	daemon/stream/wallclock.c daemon/stream/wallclock.h \
 	daemon/stream/hit.h
+
+unit_tests += tests/unit/test_pairs tests/unit/test_summary
+EXTRA_DIST += tests/unit/hits.h

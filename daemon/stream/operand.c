@@ -6,6 +6,7 @@
 #include "base/suggest.h"
 
 #define END_PREFIX "end."
+#define GLOBAL_TID "common_pid"
 
 static const char *const member_names[] = {
 	[MEMBER_PID] = "pid",
@@ -35,40 +36,87 @@ static int check_member(const struct operand *operand, enum operand_use use,
 			const struct spec *spec, struct error *err)
 {
 	const char *name = member_names[operand->member];
-	bool in_match = use == OPERAND_START_KEY || use == OPERAND_END_KEY;
+	bool in_match = use < OPERAND_GROUP_KEY;
 
 	if (in_match && (operand->member == MEMBER_DURATION || operand->member == MEMBER_EVENT))
 		return error_set(err, EINVAL, "%s cannot tell which end belongs to a start", name);
 	if (in_match && operand->member >= MEMBER_UNIT)
-		return error_set(err, EINVAL, "%s is known only for starts; match on tid or a field", name);
+		return error_set(err, EINVAL,
+				 "%s is known only for starts; match on tid or a field", name);
 	if (operand->member == MEMBER_DURATION && !spec->until.count)
 		return error_set(err, EINVAL, "only pairs have duration_ns; add until and match");
 	if (operand->member >= MEMBER_SUBJECT_COMM && !spec->subject)
-		return error_set(err, EINVAL, "%s needs subject, the field with that task's pid", name);
+		return error_set(err, EINVAL, "%s needs subject, the field with that task's pid",
+				 name);
 	return 0;
 }
 
-static int refuse_name(const struct selection *selection, size_t event, struct suggestion *near,
-		       struct error *err)
+static bool any_end_has(const struct selection *selection, const char *name)
+{
+	for (size_t i = selection->start_count; i < selection->count; i++)
+		if (tracepoint_field(selection->tracepoints[i], name, NULL))
+			return true;
+	return false;
+}
+
+static int refuse_name(const struct selection *selection, size_t event, enum operand_use use,
+		       struct suggestion *near, struct error *err)
 {
 	const struct tracepoint *tracepoint = selection->tracepoints[event];
 	const char *name = near->wanted;
 
-	for (size_t i = selection->start_count; i < selection->count && event < selection->start_count; i++)
-		if (tracepoint_field(selection->tracepoints[i], name, NULL))
-			return error_set(err, EINVAL, "%s has no field '%s'; for the end's, write end.%s",
-					 tracepoint->name, name, name);
+	if (event < selection->start_count && any_end_has(selection, name))
+		return error_set(err, EINVAL, "%s has no field '%s'; for the end's, write %s%s",
+				 tracepoint->name, name,
+				 use == OPERAND_START_KEY ? "NAME:" : END_PREFIX, name);
+	if (event >= selection->start_count && find_member(name, near))
+		return error_set(err, EINVAL, "an end has no '%s'; leave out '" END_PREFIX "'",
+				 name);
 	for (size_t i = 0; tracepoint && i < tracepoint->field_count; i++)
 		if (!field_is_internal(&tracepoint->fields[i]))
 			suggest_offer(near, tracepoint->fields[i].name);
-	return error_set(err, EINVAL, "'%.60s' is neither a field of %s nor a member of its record%s",
-			 name, selection_name(selection, event), suggest_hint(near));
+	return error_set(err, EINVAL,
+			 "'%.60s' is neither a field of %s nor a member of its record%s", name,
+			 selection_name(selection, event), suggest_hint(near));
+}
+
+/* An end's task is not looked up, so it has only the members that its sample holds. */
+static bool has_member(const struct operand *operand)
+{
+	if (operand->of_end && operand->member > MEMBER_CPU)
+		return operand->member == MEMBER_EVENT;
+	return operand->member != MEMBER_FIELD;
+}
+
+static void bind_field(struct operand *operand, size_t event, const struct field *field,
+		       enum operand_use use)
+{
+	/* People who group by a path mean its text, and not where it lay in memory. */
+	if (field->copy && !field->is_buffer && use == OPERAND_GROUP_KEY)
+		field = field->copy;
+	operand->fields[event] = field;
+	operand->has_fields = true;
+	operand->is_signed |= field->is_signed;
+	operand->has_numbers |= field_is_number(field);
+	operand->has_text |= !field_is_number(field);
+}
+
+static void bind_member(struct operand *operand, size_t event, enum operand_use use)
+{
+	const struct tracepoint *tracepoint = operand->selection->tracepoints[event];
+
+	/* A sample's tid does not tell apart tasks that are reaped, or in another pid namespace. */
+	if (operand->member == MEMBER_TID && use < OPERAND_GROUP_KEY && tracepoint)
+		operand->fields[event] = tracepoint_field(tracepoint, GLOBAL_TID, NULL);
+	operand->has_numbers |= operand->member < MEMBER_COMM;
+	operand->has_text |= operand->member >= MEMBER_COMM;
 }
 
 int operand_init(struct operand *operand, const char *name, enum operand_use use,
 		 const struct spec *spec, const struct selection *selection, struct error *err)
 {
-	bool of_end = use >= OPERAND_GROUP_KEY && strncmp(name, END_PREFIX, strlen(END_PREFIX)) == 0;
+	bool of_end =
+		use >= OPERAND_GROUP_KEY && strncmp(name, END_PREFIX, strlen(END_PREFIX)) == 0;
 	bool in_ends = of_end || use == OPERAND_END_KEY, uses_member = false;
 	struct suggestion near = { .wanted = of_end ? name + strlen(END_PREFIX) : name };
 
@@ -89,20 +137,12 @@ int operand_init(struct operand *operand, const char *name, enum operand_use use
 		const struct field *field =
 			tracepoint ? tracepoint_field(tracepoint, near.wanted, NULL) : NULL;
 
-		if (!field && (!operand->member || (of_end && operand->member > MEMBER_CPU &&
-						    operand->member != MEMBER_EVENT)))
-			return refuse_name(selection, i, &near, err);
-		/* People who group by a path mean its text, and not where it lay in memory. */
-		if (field && field->copy && !field->is_buffer && use == OPERAND_GROUP_KEY)
-			field = field->copy;
-
-		bool is_number = field ? field_is_number(field) : operand->member < MEMBER_COMM;
-
-		operand->fields[i] = field;
-		operand->has_fields |= field != NULL;
-		operand->is_signed |= field && field->is_signed;
-		operand->has_numbers |= is_number;
-		operand->has_text |= !is_number;
+		if (field)
+			bind_field(operand, i, field, use);
+		else if (has_member(operand))
+			bind_member(operand, i, use);
+		else
+			return refuse_name(selection, i, use, &near, err);
 		uses_member |= !field;
 	}
 	if (use == OPERAND_MEASURE && operand->has_text)
@@ -145,14 +185,26 @@ static const char *member_text(const struct operand *operand, const struct hit *
 	}
 }
 
-/* Negative where it is unknown. */
-static int64_t member_number(enum member member, const struct hit *hit, const struct sample *sample)
+/* Id 0 is the idle task's, and also that of every task outside the daemon's pid namespace. */
+static bool is_outsider(const struct operand *operand, const struct sample *sample)
 {
-	switch (member) {
+	const struct tracepoint *tracepoint = operand->selection->tracepoints[sample->event];
+	const struct field *field =
+		tracepoint && !sample->tid ? tracepoint_field(tracepoint, GLOBAL_TID, NULL) : NULL;
+	uint64_t tid;
+
+	return field && field_read_integer(field, sample->raw, sample->raw_size, &tid) && tid;
+}
+
+/* Negative where it is unknown. */
+static int64_t member_number(const struct operand *operand, const struct hit *hit,
+			     const struct sample *sample)
+{
+	switch (operand->member) {
 	case MEMBER_PID:
-		return sample->pid;
+		return is_outsider(operand, sample) ? -1 : sample->pid;
 	case MEMBER_TID:
-		return sample->tid;
+		return is_outsider(operand, sample) ? -1 : sample->tid;
 	case MEMBER_CPU:
 		return sample->cpu;
 	default:
@@ -170,11 +222,14 @@ bool operand_read(const struct operand *operand, const struct hit *hit, struct o
 		return field_read_integer(field, sample->raw, sample->raw_size, &ret->number);
 	if (field) {
 		ret->kind = VALUE_BYTES;
-		return field_read_bytes(field, sample->raw, sample->raw_size, &ret->data, &ret->size);
+		return field_read_bytes(field, sample->raw, sample->raw_size, &ret->data,
+					&ret->size);
 	}
 	if (operand->member < MEMBER_COMM) {
-		ret->number = member_number(operand->member, hit, sample);
-		ret->kind = (int64_t)ret->number < 0 ? VALUE_UNKNOWN : VALUE_NUMBER;
+		int64_t number = member_number(operand, hit, sample);
+
+		ret->number = MAX(number, 0);
+		ret->kind = number < 0 ? VALUE_UNKNOWN : VALUE_NUMBER;
 	} else {
 		ret->data = member_text(operand, hit, sample);
 		ret->size = ret->data ? strlen(ret->data) : 0;
@@ -183,17 +238,19 @@ bool operand_read(const struct operand *operand, const struct hit *hit, struct o
 	return true;
 }
 
-bool operands_make_key(const struct operand *operands, size_t count, const struct hit *hit,
-		       struct text *key)
+int operands_make_key(const struct operand *operands, size_t count, const struct hit *hit,
+		      struct text *key)
 {
 	struct operand_value value;
+	int unknown = 0;
 	char *out;
 
 	text_reset(key);
 	for (size_t i = 0; i < count; i++) {
 		if (!operand_read(&operands[i], hit, &value) ||
 		    !(out = text_reserve(key, 1 + sizeof(uint64_t) + value.size)))
-			return false;
+			return -EBADMSG;
+		unknown += value.kind == VALUE_UNKNOWN;
 
 		uint64_t word = value.kind == VALUE_NUMBER ? value.number : value.size;
 
@@ -201,5 +258,5 @@ bool operands_make_key(const struct operand *operands, size_t count, const struc
 		out = put_bytes(out, &word, sizeof(word));
 		text_commit(key, value.size ? put_bytes(out, value.data, value.size) : out);
 	}
-	return true;
+	return unknown;
 }

@@ -1,20 +1,17 @@
 #include "stream/pairs.h"
 
 #include "base/cleanup.h"
-#include "base/clock.h"
-#include "base/put.h"
 #include "base/table.h"
 #include "schema/filter.h"
 #include "stream/operand.h"
 
-/* The kernel writes its copies of one hit within this time, unless an interrupt comes between. */
-#define SAME_HIT_NS (200 * NS_PER_US)
 #define COMM_JSON_READ_BYTES 32
 
 /* Its key, and all that its sample and answer point to, follow it in one allocation. */
 struct start {
 	UT_hash_handle hh;
 	size_t bytes;
+	struct start *replaced; /* until it is known whether this hit is also that one's end */
 	struct sample sample;
 	struct answer answer;
 	struct annex annex;
@@ -25,13 +22,14 @@ struct pairs {
 	const struct selection *selection;
 	struct operand start_keys[SPEC_OPERANDS_MAX], end_keys[SPEC_OPERANDS_MAX];
 	size_t key_count;
-	struct predicate **keep; /* by event */
+	const struct operand *thread_key; /* if both sides match on tid */
+	struct predicate **keep;          /* by event */
 
 	struct start *open; /* in the order of their times */
 	struct start *closed;
 	size_t bytes;
 	struct text key;
-	uint64_t distrust_ns, stray_end_ns;
+	uint64_t distrust_ns, last_end_ns;
 	struct pair_counts counts;
 };
 
@@ -52,8 +50,11 @@ static int add_key(struct pairs *pairs, const char *both, struct error *err)
 		r = operand_init(end, colon ? colon + 1 : name, OPERAND_END_KEY, pairs->spec,
 				 pairs->selection, err);
 	if (r == 0 && (start->has_numbers != end->has_numbers || start->has_text != end->has_text))
-		r = error_set(err, EINVAL, "'%s' compares a number with text, and would never match",
-			      both);
+		r = error_set(err, EINVAL,
+			      "'%s' compares a number with text, and would never match", both);
+	if (start->member == MEMBER_TID && end->member == MEMBER_TID && !start->has_fields &&
+	    !end->has_fields)
+		pairs->thread_key = start;
 	return r;
 }
 
@@ -67,13 +68,19 @@ int pairs_new(const struct spec *spec, const struct selection *selection, struct
 		return error_no_memory(err);
 	pairs->spec = spec;
 	pairs->selection = selection;
+	if (spec->min_duration_ns > spec->timeout_ns) {
+		error_set(err, EINVAL,
+			  "is longer than timeout, so no pair could pass; raise timeout");
+		return spec_locate(spec, "min_duration", EINVAL, err);
+	}
 	STRV_EACH(name, &spec->match)
 		if ((r = add_key(pairs, name, err)) < 0)
 			return spec_locate(spec, "match", r, err);
 	if (spec->keep && !(pairs->keep = calloc(selection->count + 1, sizeof(void *))))
 		return error_no_memory(err);
 	for (size_t i = selection->start_count; spec->keep && i < selection->count; i++)
-		if ((r = predicate_new(selection->tracepoints[i], spec->keep, &pairs->keep[i], err)) < 0)
+		if ((r = predicate_new(selection->tracepoints[i], spec->keep, &pairs->keep[i],
+				       err)) < 0)
 			return spec_locate(spec, "keep", r, err);
 	*ret = TAKE(pairs);
 	return 0;
@@ -106,14 +113,7 @@ bool pairs_ask_about_ends(const struct pairs *pairs)
 
 bool pairs_stay_in_thread(const struct pairs *pairs)
 {
-	for (size_t i = 0; i < pairs->key_count; i++) {
-		const struct operand *start = &pairs->start_keys[i], *end = &pairs->end_keys[i];
-
-		if (start->member == MEMBER_TID && end->member == MEMBER_TID && !start->has_fields &&
-		    !end->has_fields)
-			return true;
-	}
-	return false;
+	return pairs->thread_key;
 }
 
 /* With no memory to copy to, it only measures. */
@@ -179,14 +179,24 @@ static struct start *copy_start(const struct text *key, const struct hit *hit)
 	if (!(start = malloc(copier.used)))
 		return NULL;
 	start->bytes = copier.used;
+	start->replaced = NULL;
 	copier = (struct copier){ (char *)start, sizeof(*start) };
 	keep_bytes(&copier, key->data, key->length);
 	keep_hit(&copier, hit, start);
 	return start;
 }
 
+static struct start *take_replaced(struct pairs *pairs, struct start *start)
+{
+	if (start->replaced)
+		pairs->bytes -= start->replaced->bytes;
+	return TAKE(start->replaced);
+}
+
 static struct start *take_out(struct pairs *pairs, struct start *start)
 {
+	pairs->counts.unmatched += start->replaced != NULL;
+	free(take_replaced(pairs, start));
 	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): start is in the table */
 	HASH_DELETE(hh, pairs->open, start);
 	pairs->bytes -= start->bytes;
@@ -200,86 +210,140 @@ static void give_up(struct pairs *pairs, struct start *start, uint64_t *count)
 	++*count;
 }
 
-static int find(struct pairs *pairs, const struct operand *keys, const struct hit *hit,
-		struct start **ret)
+/* Fills pairs->key. Returns what operands_make_key() does. */
+static int make_key(struct pairs *pairs, const struct operand *keys, const struct hit *hit)
 {
-	if (!operands_make_key(keys, pairs->key_count, hit, &pairs->key))
-		return -EBADMSG;
-	HASH_FIND(hh, pairs->open, pairs->key.data, pairs->key.length, *ret);
-	return 0;
+	int r = operands_make_key(keys, pairs->key_count, hit, &pairs->key);
+	struct operand_value tid;
+
+	/* Each CPU has an idle task of its own, and all of them have tid 0. */
+	if (pairs->thread_key && !hit->sample->tid &&
+	    operand_read(&keys[pairs->thread_key - pairs->start_keys], hit, &tid) && !tid.number)
+		text_append(&pairs->key, &hit->sample->cpu, sizeof(hit->sample->cpu));
+	return r;
 }
 
-int pairs_start(struct pairs *pairs, const struct hit *hit)
+static struct start *find(const struct pairs *pairs)
 {
 	struct start *start;
 
-	if (find(pairs, pairs->start_keys, hit, &start) < 0)
-		return -EBADMSG;
-	if (start)
-		give_up(pairs, start, &pairs->counts.unmatched);
+	HASH_FIND(hh, pairs->open, pairs->key.data, pairs->key.length, start);
+	return start;
+}
 
-	/* A start that comes late may be that of an end which has found none. */
-	if (hit->sample->time_ns <= pairs->distrust_ns || hit->sample->time_ns < pairs->stray_end_ns) {
-		pairs->counts.unmatched++;
-		return 0;
-	}
-	start = copy_start(&pairs->key, hit);
+/*
+ * One hit can be both an end and a start. The kernel writes the end's copy first, as it should be
+ * taken, except where only the start is tied to a task.
+ */
+static bool end_may_follow(const struct pairs *pairs, const struct sample *start)
+{
+	const struct selection *selection = pairs->selection;
+
+	if (!pairs->spec->pid || pairs->thread_key)
+		return false;
+	for (size_t i = selection->start_count; i < selection->count; i++)
+		if (selection->tracepoints[i]->id == selection->tracepoints[start->event]->id)
+			return true;
+	return false;
+}
+
+static struct start *add(struct pairs *pairs, const struct hit *hit)
+{
+	struct start *start = copy_start(&pairs->key, hit);
+
 	if (start)
 		HASH_ADD_KEYPTR(hh, pairs->open, start + 1, pairs->key.length, start);
 	if (!start || !start->hh.tbl) {
 		free(start);
 		pairs->counts.dropped++;
-		return 0;
+		return NULL;
 	}
 	pairs->bytes += start->bytes;
 	pairs->counts.open++;
+	return start;
+}
+
+int pairs_start(struct pairs *pairs, const struct hit *hit)
+{
+	uint64_t time_ns = hit->sample->time_ns;
+
+	int unknown = make_key(pairs, pairs->start_keys, hit);
+	if (unknown < 0)
+		return unknown;
+
+	struct start *old = find(pairs);
+
+	if (unknown || (old && old->sample.time_ns > time_ns)) {
+		pairs->counts.unmatched++;
+		return 0;
+	}
+	/* If it comes late, its end may have passed already. */
+	if (time_ns <= pairs->distrust_ns || time_ns < pairs->last_end_ns) {
+		if (old)
+			give_up(pairs, old, &pairs->counts.unmatched);
+		pairs->counts.unmatched++;
+		return 0;
+	}
+	if (old)
+		take_out(pairs, old);
+
+	struct start *start = add(pairs, hit);
+
+	if (old && start && end_may_follow(pairs, hit->sample)) {
+		start->replaced = old;
+		pairs->bytes += old->bytes;
+	} else if (old) {
+		free(old);
+		pairs->counts.unmatched++;
+	}
 	while (pairs->counts.open > PAIRS_MAX || pairs->bytes > PAIRS_MAX_BYTES)
 		give_up(pairs, pairs->open, &pairs->counts.dropped);
 	return 0;
 }
 
-/*
- * Where one tracepoint is both start and end, a hit must not end the pair that it starts. The
- * kernel writes the end's copy first, unless only the start has a scope.
- */
-static bool is_same_hit(const struct pairs *pairs, const struct sample *a, const struct sample *b)
+static bool is_same_hit(const struct pairs *pairs, const struct sample *start,
+			const struct sample *end)
 {
-	struct tracepoint *const *tracepoints = pairs->selection->tracepoints;
-	const struct spec *spec = pairs->spec;
-	bool ends_may_follow = spec->cgroup || spec->unit || (spec->pid && !pairs_stay_in_thread(pairs));
+	return end_may_follow(pairs, start) && start->cpu == end->cpu &&
+	       start->raw_size == end->raw_size && memcmp(start->raw, end->raw, end->raw_size) == 0;
+}
 
-	return tracepoints[a->event]->id == tracepoints[b->event]->id && a->cpu == b->cpu &&
-	       ends_may_follow && b->time_ns - a->time_ns < SAME_HIT_NS &&
-	       a->raw_size == b->raw_size && memcmp(a->raw, b->raw, a->raw_size) == 0;
+static bool is_kept(const struct pairs *pairs, const struct hit *hit)
+{
+	const struct sample *end = hit->sample;
+	struct predicate_task task = { hit->answer.task.comm, end->cpu };
+
+	return !pairs->keep ||
+	       predicate_test(pairs->keep[end->event], end->raw, end->raw_size, &task);
 }
 
 int pairs_end(struct pairs *pairs, const struct hit *hit, struct hit *pair)
 {
 	const struct sample *end = hit->sample;
-	struct start *start;
 
-	if (find(pairs, pairs->end_keys, hit, &start) < 0)
+	if (make_key(pairs, pairs->end_keys, hit) < 0)
 		return -EBADMSG;
-	if (!start) {
-		pairs->stray_end_ns = end->time_ns;
+	pairs->last_end_ns = MAX(pairs->last_end_ns, end->time_ns);
+
+	struct start *start = find(pairs);
+
+	if (!start || end->time_ns < start->sample.time_ns)
 		return 0;
-	}
-	if (end->time_ns < start->sample.time_ns || is_same_hit(pairs, &start->sample, end))
+	free(pairs->closed);
+	start = pairs->closed = is_same_hit(pairs, &start->sample, end)
+					? take_replaced(pairs, start)
+					: take_out(pairs, start);
+	if (!start)
 		return 0;
 
 	uint64_t duration_ns = end->time_ns - start->sample.time_ns;
-	struct predicate_task task = { hit->answer.task.comm, end->cpu };
 
 	if (duration_ns > pairs->spec->timeout_ns) {
-		give_up(pairs, start, &pairs->counts.expired);
+		pairs->counts.expired++;
 		return 0;
 	}
-	free(pairs->closed);
-	pairs->closed = take_out(pairs, start);
 	*pair = (struct hit){ &start->sample, end, start->answer };
-	return duration_ns >= pairs->spec->min_duration_ns &&
-	       (!pairs->keep ||
-		predicate_test(pairs->keep[end->event], end->raw, end->raw_size, &task));
+	return duration_ns >= pairs->spec->min_duration_ns && is_kept(pairs, hit);
 }
 
 void pairs_distrust(struct pairs *pairs, uint64_t until_ns)

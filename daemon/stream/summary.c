@@ -40,9 +40,11 @@ static int init_operands(struct summary *summary, struct error *err)
 	for (size_t i = 0; i < spec->by.count && r == 0; i++) {
 		const char *name = spec->by.items[i];
 
-		if (strv_contains(&(struct strv){ spec->by.items + i + 1, spec->by.count - i - 1 }, name))
+		if (strv_contains(&(struct strv){ spec->by.items + i + 1, spec->by.count - i - 1 },
+				  name))
 			return spec_locate(spec, "by",
-					   error_set(err, EINVAL, "'%s' is given twice", name), err);
+					   error_set(err, EINVAL, "'%s' is given twice", name),
+					   err);
 		r = init_operand(summary, &summary->keys[i], "by", name, err);
 	}
 	return r;
@@ -125,13 +127,14 @@ static bool put_field(struct summary *summary, const char *name, const struct op
 	size_t max_bytes = plan_max_bytes(plan, sample->raw_size);
 	char *start = text_reserve(&summary->label, 2 * max_bytes), *end;
 
-	if (!start || !(end = plan_put_value(plan, value->field, sample->raw, sample->raw_size, start,
-					     &summary->annex)))
+	if (!start || !(end = plan_put_value(plan, value->field, sample->raw, sample->raw_size,
+					     start, &summary->annex)))
 		return false;
 
 	/* The readable form passes through the spare room, on its way to the other member. */
 	char *readable = end + 1;
-	char *readable_end = plan_put_text(plan, value->field, sample->raw, sample->raw_size, readable);
+	char *readable_end =
+		plan_put_text(plan, value->field, sample->raw, sample->raw_size, readable);
 
 	if (readable_end && readable_end > readable) {
 		text_printf(&summary->texts, ",\"%s\":", name);
@@ -178,7 +181,8 @@ static bool make_label(struct summary *summary, const struct hit *hit)
 		const char *name = summary->spec->by.items[i];
 
 		text_printf(label, "%s\"%s\":", i ? "," : "", name);
-		if (!operand_read(&summary->keys[i], hit, &value) || !put_value(summary, name, &value))
+		if (!operand_read(&summary->keys[i], hit, &value) ||
+		    !put_value(summary, name, &value))
 			return false;
 	}
 	text_puts(label, "}");
@@ -206,7 +210,7 @@ static bool add_to_group(struct summary *summary, const struct hit *hit)
 	struct tally *tally = &summary->interval;
 	uint64_t sum, histogram;
 
-	if (!operands_make_key(summary->keys, summary->spec->by.count, hit, &summary->key) ||
+	if (operands_make_key(summary->keys, summary->spec->by.count, hit, &summary->key) < 0 ||
 	    !read_measure(&summary->sum, hit, &sum) ||
 	    !read_measure(&summary->histogram, hit, &histogram))
 		return false;
@@ -292,8 +296,25 @@ void summary_put_totals(struct summary *summary, struct text *out)
 	text_puts(out, "}");
 }
 
+static bool same_name(const char *a, const char *b)
+{
+	return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+/* Another filter or scope changes which hits are counted, but not what a count means. */
+static bool means_the_same(const struct spec *a, const struct spec *b)
+{
+	return strv_equal(&a->events, &b->events) && strv_equal(&a->until, &b->until) &&
+	       strv_equal(&a->by, &b->by) && same_name(a->sum, b->sum) &&
+	       same_name(a->histogram, b->histogram) && same_name(a->subject, b->subject) &&
+	       a->sample_every == b->sample_every && a->frequency == b->frequency;
+}
+
 void summary_inherit(struct summary *summary, struct summary *from)
 {
-	if (spec_equal(summary->spec, from->spec))
+	if (means_the_same(summary->spec, from->spec) &&
+	    strv_equal(&summary->spec->readers, &from->spec->readers) &&
+	    summary->sum.is_signed == from->sum.is_signed &&
+	    summary->histogram.is_signed == from->histogram.is_signed)
 		tally_absorb(&summary->totals, &from->totals);
 }

@@ -27,5 +27,6 @@ void summary_publish(struct summary *summary, struct channel *channel, uint64_t 
 /* Appends the object of all the published intervals together. */
 void summary_put_totals(struct summary *summary, struct text *out);
 
-/* Takes over the totals of an earlier summary, if that counted the same things. */
+/* Takes over the totals of an earlier summary, if that counted the same kind of thing for the same
+ * readers. */
 void summary_inherit(struct summary *summary, struct summary *from);

@@ -137,7 +137,8 @@ int tally_measure(struct tally *tally, struct group *group, uint64_t sum, uint64
 
 static void absorb_group(struct tally *tally, struct group *group, const struct group *from)
 {
-	if (!group || tally->bucket_count >= TALLY_BUCKETS_MAX)
+	if (!group || (tally->bucket_count >= TALLY_BUCKETS_MAX &&
+		       !histogram_has_buckets(&group->histogram, &from->histogram)))
 		group = overflow(tally);
 	if (!group)
 		return;

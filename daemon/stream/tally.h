@@ -35,7 +35,8 @@ struct group *tally_find(const struct tally *tally, const struct text *key);
 bool tally_is_full(const struct tally *tally);
 
 /* label is the group's first members, as JSON. Returns NULL if there is no room. */
-struct group *tally_add_group(struct tally *tally, const struct text *key, const struct text *label);
+struct group *tally_add_group(struct tally *tally, const struct text *key,
+			      const struct text *label);
 
 /* Adds one to group, or to the null group if that is NULL. Fails only without memory. */
 int tally_measure(struct tally *tally, struct group *group, uint64_t sum, uint64_t histogram);
