@@ -84,3 +84,11 @@ tracepointctl_LDADD = $(ctl_libs)
 
 examplesdir = $(docdir)/examples
 dist_examples_DATA = examples/follow.c examples/follow.py
+
+unit_tests += tests/unit/test_parser tests/unit/test_ctl_text
+fuzzers += tests/fuzz/fuzz_parser
+tests_unit_test_parser_LDADD = libclient.la $(CMOCKA_LIBS)
+tests_unit_test_ctl_text_LDADD = $(ctl_libs) $(CMOCKA_LIBS)
+tests_fuzz_fuzz_parser_LDADD = $(ctl_libs)
+tests_fuzz_fuzz_parser_LDFLAGS = -fsanitize=fuzzer
+EXTRA_DIST += tests/unit/transcript.h tests/fuzz/corpus/fuzz_parser

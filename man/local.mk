@@ -8,3 +8,5 @@ MAINTAINERCLEANFILES = $(man_pages)
 man/%: man/%.scd
 	$(AM_V_at)$(MKDIR_P) man
 	$(AM_V_GEN)$(SCDOC) < $< > $@.tmp && mv $@.tmp $@
+
+man_pages += man/tracepointctl.1 man/libtracepointd.3

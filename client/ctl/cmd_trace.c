@@ -233,9 +233,14 @@ static int run(struct ctl *ctl)
 const struct command command_trace = {
 	"trace", "EVENT... [--KEY VALUE]... [-- COMMAND [ARGUMENT]...]",
 	"Follow tracepoints now, with no change to the config",
-	"KEY is any key of a subscription, such as filter, fields, context, stack, unit,\n"
-	"until, interval or by; see tracepointd.conf(5). With COMMAND, only that command\n"
-	"and its children are traced, and the exit status is the command's.\n\n"
+	"With COMMAND, only that command and its children are traced, and the exit status\n"
+	"is the command's. KEY is any key of a subscription; see tracepointd.conf(5):\n\n"
+	"  what     --filter --fields --frequency --sample-every --max-rate\n"
+	"  where    --pid --unit --cgroup --cpus\n"
+	"  who      --context --subject --redact --stack\n"
+	"  pairs    --until --until-filter --match --timeout --min-duration --keep\n"
+	"  counts   --interval --by --sum --histogram\n"
+	"  memory   --buffer --backlog\n\n"
 	"  --recipe NAME    trace an installed recipe, or a file; keys given here win\n"
 	"  --count N        stop after N events or summaries\n"
 	"  --duration TIME  stop after this time (10s, 5m)\n"

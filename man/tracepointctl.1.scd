@@ -1,0 +1,286 @@
+tracepointctl(1)
+
+# NAME
+
+tracepointctl - read kernel events from tracepointd, and control it
+
+# SYNOPSIS
+
+*tracepointctl* [_OPTION_]... _COMMAND_ [_ARGUMENT_]...
+
+# DESCRIPTION
+
+On a terminal, *tracepointctl* prints for people. Into a pipe or a file it prints
+the daemon's JSON lines. In the form for people, control characters in names,
+paths and arguments are spelled as escapes, and times are local.
+
+Members of the daemon's *socket_group* may read. *trace*, *reload*, *pause*,
+*resume* and *mark* need root or the *admin_group*. See *tracepointd.conf*(5).
+
+A _TIME_ is a number with a unit: 500ms, 10s, 5m, 2h, 7d.
+
+# OPTIONS
+
+Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
+
+*--runtime-dir* _DIR_
+	Where the daemon's sockets are.
+
+*--json*, *--text*
+	Print for programs, or for people, wherever the output goes.
+
+*-h*, *--help*
+	List the commands, or explain one.
+
+*--version*
+	Print the version.
+
+# FOLLOWING EVENTS
+
+*tail* [_SUB_]...
+	Follow configured subscriptions, by name or glob; all by default. If the
+	daemon restarts, *tail* waits for it, prints a gap, and goes on from the new
+	daemon's first record.
+
+	*--count* _N_
+		Stop after _N_ events or summaries.
+
+	*--since* _TIME_
+		Start this far back, or as far back as the *backlog* reaches.
+
+	*--cursor-file* _FILE_
+		Keep the position in _FILE_, and go on from it the next time; it then
+		overrides *--since*. The file is replaced atomically, at most twice a
+		second and on exit, and never passes a record that was not written out.
+
+	*--from* nats://_HOST_:_PORT_[,...]
+		Read every host of a fleet in place of the local daemon. Repeats are left
+		out and each host's ledger is checked: if a number is still unaccounted
+		for at the end, the exit status is 1. See *NATS* below.
+
+*trace* _EVENT_... [*--*_KEY_ _VALUE_]... [*--* _COMMAND_ [_ARGUMENT_]...]
+	Follow tracepoints through a subscription that ends with *tracepointctl*.
+	_KEY_ is any subscription key of *tracepointd.conf*(5), with - or \_.
+
+	With _COMMAND_, only that command and its children are traced, from its
+	first instruction until it exits. Signals are passed on to it. It is not
+	run if the trace is refused, and is waited for if the trace ends first.
+
+	*--recipe* _NAME_
+		Trace the subscriptions of an installed recipe, or of a file if _NAME_
+		has a slash or ends in .conf. Keys on the command line override it.
+
+	*--count* _N_
+		Stop after _N_ events or summaries.
+
+	*--duration* _TIME_
+		Stop after this time.
+
+	*--output* _FILE_
+		Write the records to _FILE_, apart from the command's own output.
+
+# LOOKING AROUND
+
+*list* [_PATTERN_]
+	List this kernel's tracepoints, or those that match a glob.
+
+*describe* _EVENT_
+	Show a tracepoint's fields, their types and their symbolic values.
+
+	*--filter* _FILTER_
+		Check a filter too, and show what the kernel would run.
+
+*status*
+	Show what each subscription has published and lost, and the remedy for
+	each kind of loss.
+
+*top*
+	Watch rates, losses, and the busiest groups of each summary's latest
+	interval. *q* quits. A pipe gets one reply to *status* for each update.
+
+	*--delay* _TIME_
+		The time between updates; 1s by default.
+
+	*--count* _N_
+		Print _N_ updates one below another, then stop.
+
+*metrics*
+	Print the daemon's health and every summary as Prometheus text. See
+	*METRICS* below.
+
+	*--listen* [_HOST_:]_PORT_
+		Serve /metrics over HTTP, with no authentication. _HOST_ is 127.0.0.1 by
+		default.
+
+# CONTROL
+
+*reload*
+	Make the daemon read its config again, and wait for the result. A bad
+	config changes nothing, and fails with its errors.
+
+*pause* _SUB_
+	Stop a subscription in the kernel. Its readers are told by a gap.
+
+*resume* _SUB_
+	Start a paused subscription.
+
+*mark* _TEXT_...
+	Put a note into every reader's stream.
+
+# SAVED STREAMS
+
+A saved stream is the JSON lines of *tail*, *trace*, *forward* or events.sock. As
+_FILE_, - is standard input. CRLF, a byte order mark and blank lines change
+nothing. A damaged or cut file gives every whole record, the line and byte of
+the damage, and the exit status 1.
+
+*show* _FILE_
+	Print the records.
+
+*verify* _FILE_
+	Check that every number of every subscription was delivered or reported
+	lost, once, and that events are in time order. Losses and gaps that the
+	daemon reported are counted, and are no failure. Records cut off the end
+	between two lines cannot be noticed.
+
+*export* *--format* chrome|folded _FILE_
+	*chrome* writes the Trace Event Format, for the Perfetto UI: an event is an
+	instant on its thread, a pair a slice, and a summary a counter. *folded*
+	writes stacks and their counts, for flame graphs; kernel frames end in \_[k].
+
+# USER STACKS
+
+The daemon gives a user frame as a file, an offset and a build id. The form for
+people and *export* name it from that file on the machine where they run, or
+from its separate debug file under /usr/lib/debug. A file of another build gives
+no name. The kernel walks frame pointers, so a stack is complete only through
+code built with *-fno-omit-frame-pointer*.
+
+# FORWARDING
+
+*forward* _DEST_ [_SUB_]...
+	Send records, each with its "host" and "run", to a collector. Outages at
+	either end are waited out, with pauses that grow to 10 s. Meanwhile the
+	daemon's *backlog* is the queue, and what falls off its end is reported as
+	lost. A record too large for _DEST_ becomes a loss with the reason
+	*too_large*.
+
+	*--cursor-file* _FILE_
+		Keep the position after the last delivered record in _FILE_, and go on
+		from it the next time. Without a position, forwarding starts from now.
+
+[[ _DEST_
+:[ _A record counts as delivered when_
+|  unix:_PATH_
+:  the peer has read it; for a datagram socket, when it is queued
+|  tcp://_HOST_:_PORT_
+:  the peer's kernel has acknowledged it
+|  journal:
+:  it is queued for journald
+|  nats://_HOST_:_PORT_[,...]
+:  JetStream has acknowledged it
+
+After a crash or a broken connection, a socket or the journal may get records
+again; "run", "sub" and "seq" identify them. collectors.md in the documentation
+directory has set-ups for rsyslog, Vector, Fluent Bit, Kafka and fleets.
+
+# NATS
+
+Subjects are _PREFIX_._HOST_._SUB_. If no stream takes them, *forward* creates one
+that keeps 24 hours. With tls:// in place of nats://, or any *--tls* option, TLS is
+required. Files are read again at each connection, so secrets can be rotated.
+
+*--nats-prefix* _NAME_
+	The first token of the subjects; tracepointd by default.
+
+*--nats-creds* _FILE_
+	A user's JWT and seed.
+
+*--nats-password-file* _FILE_
+	Holds _USER_:_PASSWORD_.
+
+*--nats-token-file* _FILE_
+	Holds a token.
+
+*--tls-ca* _FILE_
+	Trust these certificates.
+
+*--tls-cert* _FILE_, *--tls-key* _FILE_
+	A client certificate and its key.
+
+# METRICS
+
+Every name starts with tracepointd\_. For the daemon:
+
+	up, build_info, uptime_seconds, cpus, clients, reloads_total,
+	failed_reloads_total
+
+For each subscription, with the label *sub*:
+
+	subscription_state{state}, published_total, lost_total{reason}, late_total,
+	readers, buffer_bytes, backlog_bytes, pairs_open, pairs_unmatched_total,
+	pairs_expired_total, pairs_dropped_total
+
+For each summary, with a label for each name in *by*:
+
+[[ _Metric_
+:[ _Holds_
+|  summary_events_total
+:  events or pairs
+|  summary_amount_total{field}
+:  the *sum*
+|  summary_duration_seconds
+:  a *histogram* of duration_ns, from 1 us to 137 s
+|  summary_value{field}
+:  any other *histogram*, up to 2^32
+|  summary_lost_total
+:  events missed, by *sub* only
+|  summary_cpu_events_total{cpu}
+:  events or pairs, by *sub* and CPU only
+
+Buckets double, and are the same on every host, so that they can be summed. Keys
+past the limit of groups have overflow="true". A key whose name is taken, such
+as *job*, gets the prefix key\_. While the daemon is away, up is 0.
+
+# ENVIRONMENT
+
+*TRACEPOINTD_RUNTIME_DIR*
+	The default for *--runtime-dir*; otherwise /run/tracepointd.
+
+*TRACEPOINTD_RECIPES*
+	A directory to search before the installed recipes.
+
+*COLUMNS*
+	The width of tables and bars, where the output is no terminal.
+
+# EXIT STATUS
+
+0 for success, 1 for a failure and 2 for a mistake on the command line. With a
+_COMMAND_, *trace* gives that command's status, as a shell would.
+
+# EXAMPLES
+
+Which files under /etc does a command open?
+
+```
+tracepointctl trace sys_enter_openat --filter 'filename ~ "/etc/*"' -- id
+```
+
+How long do a service's fsync calls take?
+
+```
+tracepointctl trace sys_enter_fsync --until sys_exit_fsync --match tid \\
+    --unit postgresql.service --interval 10s --histogram duration_ns
+```
+
+Where does a build spend its time?
+
+```
+tracepointctl trace cpu-clock --frequency 99 --stack kernel,user \\
+    --output make.jsonl -- make
+tracepointctl export --format folded make.jsonl | flamegraph.pl > make.svg
+```
+
+# SEE ALSO
+
+*tracepointd*(8), *tracepointd.conf*(5), *libtracepointd*(3)

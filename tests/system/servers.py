@@ -1,0 +1,68 @@
+"""Real servers for tests, on loopback."""
+
+import contextlib
+import json
+import socket
+import subprocess
+
+import harness
+
+
+def free_ports(count):
+    with contextlib.ExitStack() as stack:
+        listeners = [stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+                     for _ in range(count)]
+        return [listener.getsockname()[1] for listener in listeners]
+
+
+def nats_request(url, subject, body):
+    """The JSON answer of the first server in url."""
+    port = int(url.split(",")[0].rpartition(":")[2])
+    payload = json.dumps(body)
+    with socket.create_connection(("127.0.0.1", port), harness.TIMEOUT) as connection:
+        connection.sendall(f"CONNECT {{}}\r\nSUB answer 1\r\n"
+                           f"PUB {subject} answer {len(payload)}\r\n{payload}\r\n".encode())
+        with connection.makefile("rb") as lines:
+            return json.loads(next(line for line in lines if line.startswith(b"{")))
+
+
+class Logged:
+    """A program that can be started again and again, with its messages in one file."""
+
+    def __init__(self, spawn, argv, log_path, **options):
+        self.spawn, self.argv, self.log_path, self.options = spawn, argv, log_path, options
+        self.start()
+
+    def start(self):
+        with self.log_path.open("ab") as log:
+            self.process = self.spawn(self.argv, **{"stdin": subprocess.DEVNULL, "stdout": log,
+                                                    "stderr": log, **self.options})
+
+    @property
+    def log(self):
+        return self.log_path.read_text(errors="replace")
+
+    def wait_log(self, text, times=1):
+        def seen():
+            ended = self.process.poll() is not None
+            found = self.log.count(text) >= times
+            assert found or not ended, self.log
+            return found
+
+        harness.wait_for(seen, f"{text!r} in {self.log_path}")
+
+    def stop(self, status=0):
+        self.process.terminate()
+        assert self.process.wait(harness.TIMEOUT) == status, self.log
+        harness.assert_no_sanitizer_report(self.log)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+def documented(first_line):
+    """The block of docs/collectors.md that starts with this line."""
+    text = (harness.SOURCE / "docs/collectors.md").read_text()
+    start = text.index(first_line + "\n")
+    return text[start:text.index("```", start)]

@@ -1,0 +1,42 @@
+"""tracepointctl top, in a real terminal."""
+
+import os
+import re
+import shlex
+
+import harness
+import pytest
+
+
+@pytest.fixture
+def busy(start, lseeks, workload):
+    daemon = start(f"[subscription calls]\n{lseeks}\n[subscription who]\n{lseeks}\n"
+                   "interval = 200ms\nby = comm\nhistogram = offset")
+    workload.spawn(count=10**9, rate=1000, comm="busy\x1b[2J")
+    workload.spawn(count=10**9, rate=100, comm="calm")
+    return daemon
+
+
+@pytest.mark.host_only
+def test_it_fits_a_terminal_that_changes_size_and_gives_it_back(busy, scratch, cleanup):
+    def tmux(*args):
+        return harness.run(["tmux", "-u", "-f/dev/null", "-S", scratch / "tmux", *args],
+                           env={**os.environ, "LC_ALL": "C.UTF-8", "SHELL": "/bin/sh"}).stdout
+
+    def await_screen(pattern):
+        harness.wait_for(lambda: re.search(pattern, tmux("capture-pane", "-p")), pattern)
+
+    top = shlex.join(map(str, [*busy.ctl_argv, "top", "--delay", "100ms"]))
+    tmux("new-session", "-d", "-x", "120", "-y", "20", f"echo before; {top}; echo exit $?; cat")
+    cleanup.callback(tmux, "kill-server")
+    await_screen(r"(?s)BACKLOG\n.*calls +active +events +[1-9].*"
+                 r'who +comm="busy\\x1b\[2J" [^\n]*█\nwho +comm=calm ')
+    tmux("resize-window", "-x", "40", "-y", "12")
+    await_screen(r"(?s)SUBSCRIPTION +EVENTS/s +LOST/s +LOST\n.*comm=calm +\d")
+    tmux("send-keys", "q")
+    await_screen(r"^before\nexit 0\n")
+
+
+def test_a_pipe_gets_a_status_reply_for_each_update(busy):
+    replies = harness.parse_lines(busy.ctl("top", "--count", "2", "--delay", "1ms").stdout)
+    assert [set(reply["result"]["subscriptions"]) for reply in replies] == [{"calls", "who"}] * 2

@@ -1,0 +1,191 @@
+"""forward and tail through real NATS servers."""
+
+import collections
+import json
+import subprocess
+
+import harness
+import pytest
+import servers
+
+pytestmark = pytest.mark.host_only
+
+
+class Fleet:
+    def __init__(self, start, lseeks, spawn, scratch):
+        self.start, self.lseeks, self.spawn, self.scratch = start, lseeks, spawn, scratch
+
+    def serve(self, count=1, settings=""):
+        ports = servers.free_ports(2 * count)
+        routes = ", ".join(f"nats://127.0.0.1:{port}" for port in ports[count:])
+        self.servers = []
+        for index in range(count):
+            path = self.scratch / f"nats{index}"
+            cluster = f"cluster {{ name: c, listen: 127.0.0.1:{ports[count + index]}, " \
+                      f"routes: [{routes}] }}"
+            path.with_suffix(".conf").write_text(
+                f'server_name: n{index}\nlisten: 127.0.0.1:{ports[index]}\n{settings}\n'
+                f'jetstream {{ store_dir: "{path}" }}\n{cluster if count > 1 else ""}\n')
+            self.servers.append(servers.Logged(
+                self.spawn, ["/usr/sbin/nats-server", "-c", path.with_suffix(".conf")],
+                path.with_suffix(".log")))
+        for server in self.servers:
+            server.wait_log("Server is ready")
+        self.url = ",".join(f"nats://127.0.0.1:{port}" for port in ports[:count])
+
+    def host(self, name, settings=""):
+        """A daemon with a host name of its own."""
+        return self.start(f"[subscription a]\n{self.lseeks}\n{settings}", prefix=[
+            "unshare", "--uts", "sh", "-c", f"hostname '{name}' && exec \"$@\"", "-"])
+
+    def forward(self, daemon, *args):
+        cursor = daemon.directory / "cursor"
+        forwarder = servers.Logged(
+            self.spawn, [*daemon.ctl_argv, "forward", self.url, "--cursor-file", cursor, *args],
+            daemon.directory / "forward.log")
+        harness.wait_for(cursor.exists)
+        return forwarder
+
+    def tail_argv(self, *args):
+        return [harness.TRACEPOINTCTL, "tail", "--from", self.url, "--since", "1h", *args]
+
+    def tail(self, count, *args):
+        return harness.parse_lines(harness.run(self.tail_argv("--count", count, *args)).stdout)
+
+
+@pytest.fixture
+def fleet(start, lseeks, spawn, scratch):
+    return Fleet(start, lseeks, spawn, scratch)
+
+
+def await_delivery(daemon, seq):
+    harness.wait_for(lambda: json.loads((daemon.directory / "cursor").read_text())["seq"]["a"]
+                     >= seq, f"the cursor to reach {seq}", timeout=90)
+
+
+def test_every_number_arrives_once_while_forwarders_and_a_server_die(fleet, workload, scratch):
+    rounds, each = 3, 1000
+    fleet.serve(3)
+    hosts = [fleet.host(f"host{index}.example") for index in range(8)]
+    forwarders = [fleet.forward(daemon) for daemon in hosts]
+    workload.run(1)
+    await_delivery(hosts[0], 1)
+    total = 1 + rounds * each
+    with (scratch / "saved").open("wb") as file:
+        consumer = servers.Logged(fleet.spawn, fleet.tail_argv("--count", 8 * total),
+                                  scratch / "tail.log", stdout=file)
+
+    for turn in range(rounds):
+        calls = workload.spawn(count=each, start=1 + turn * each, rate=2000)
+        harness.wait_for(lambda: hosts[0].status("a")["next_seq"] > turn * each + each / 2)
+        for forwarder in forwarders[turn::2]:
+            forwarder.kill()
+            forwarder.start()
+        if turn == 0:
+            leader = max(fleet.servers, key=lambda server: server.log.count("stream leader"))
+            leader.kill()
+        elif turn == 1:
+            leader.start()
+        calls.finish()
+        await_delivery(hosts[0], (turn + 1) * each)
+
+    assert consumer.process.wait(90) == 0, consumer.log
+    numbers = collections.defaultdict(list)
+    for record in harness.parse_lines((scratch / "saved").read_text()):
+        numbers[record["host"]] += harness.numbers([record])
+    assert {host: sorted(found) for host, found in numbers.items()} == {
+        f"host{index}.example": list(range(total)) for index in range(8)}
+    harness.run([harness.TRACEPOINTCTL, "verify", scratch / "saved"])
+    assert "replicas: 3" in "".join(forwarder.log for forwarder in forwarders)
+    for forwarder in forwarders:
+        forwarder.stop()
+
+
+def test_the_server_drops_repeats_and_files_records_by_host_and_subscription(fleet, workload):
+    fleet.serve()
+    daemon = fleet.host("web1.example")
+    forwarder = fleet.forward(daemon)
+    beginning = (daemon.directory / "cursor").read_text()
+    workload.run(10)
+    await_delivery(daemon, 10)
+    forwarder.stop()
+    (daemon.directory / "cursor").write_text(beginning)
+    forwarder.start()
+    await_delivery(daemon, 10)
+    state = servers.nats_request(fleet.url, "$JS.API.STREAM.INFO.TRACEPOINTD",
+                                 {"subjects_filter": ">"})["state"]
+    assert state["subjects"] == {"tracepointd.web1_example.@all": 1,
+                                 "tracepointd.web1_example.a": 10}
+
+
+def test_a_reader_s_cursor_goes_on_where_it_ended(fleet, workload, scratch):
+    fleet.serve()
+    daemon = fleet.host("web1")
+    fleet.forward(daemon)
+    workload.run(5)
+    await_delivery(daemon, 5)
+    assert harness.numbers(fleet.tail(2, "--cursor-file", scratch / "read")) == [0, 1]
+    assert harness.numbers(fleet.tail(3, "--cursor-file", scratch / "read")) == [2, 3, 4]
+
+
+def test_a_reader_notices_a_record_that_the_stream_lacks(fleet, workload):
+    fleet.serve()
+    daemon = fleet.host("web1")
+    fleet.forward(daemon)
+    workload.run(5)
+    await_delivery(daemon, 5)
+    servers.nats_request(fleet.url, "$JS.API.STREAM.MSG.DELETE.TRACEPOINTD", {"seq": 3})
+    done = harness.run(fleet.tail_argv("--count", 4), status=1)
+    assert "web1 a: 1 neither delivered nor reported lost" in done.stderr
+
+
+def test_a_record_too_large_for_the_server_is_reported_lost(fleet, workload):
+    fleet.serve(settings="max_payload: 1024")
+    daemon = fleet.host("web1", "context = cmdline")
+    fleet.forward(daemon)
+    large = fleet.spawn([*workload.argv(wait=True), "x" * 1000], stdout=subprocess.DEVNULL)
+    stream = daemon.stream()
+    large.release()
+    large.finish()
+    assert "x" * 500 in stream.next("event")["process"]["cmdline"][-1]
+    workload.run(start=1)
+    await_delivery(daemon, 2)
+    _, lost, event = fleet.tail(1)
+    assert (lost["reason"], lost["seq"], lost["count"], event["seq"]) == ("too_large", 0, 1, 1)
+
+
+def make_certificate(path, names="IP:127.0.0.1"):
+    harness.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
+                 "ec_paramgen_curve:P-256", "-nodes", "-subj", f"/CN={path.name}", "-addext",
+                 f"subjectAltName={names}", "-keyout", f"{path}.key", "-out", f"{path}.crt"])
+
+
+@pytest.mark.parametrize("option, secret, setting", [
+    ("--nats-password-file", "ann:se:cret", 'user: ann, password: "se:cret"'),
+    ("--nats-token-file", "secret", "token: secret")])
+def test_credentials_and_tls_come_from_files(fleet, workload, scratch, option, secret, setting):
+    make_certificate(scratch / "server")
+    make_certificate(scratch / "client")
+    fleet.serve(settings=f'''authorization {{ {setting} }}
+        tls {{ cert_file: "{scratch}/server.crt", key_file: "{scratch}/server.key",
+               ca_file: "{scratch}/client.crt", verify: true }}''')
+    args = [option, scratch / "secret", "--tls-cert", scratch / "client.crt",
+            "--tls-key", scratch / "client.key", "--tls-ca"]
+    (scratch / "secret").write_text(f"{secret}-stale\n")
+    daemon = fleet.host("web1")
+    forwarder = fleet.forward(daemon, *args, scratch / "server.crt")
+    forwarder.wait_log("Violation")
+    (scratch / "secret").write_text(f"{secret}\n")
+    workload.run(2)
+    await_delivery(daemon, 2)
+    assert harness.numbers(fleet.tail(2, *args, scratch / "server.crt")) == [0, 1]
+    assert "cret" not in forwarder.log
+    assert "SSL" in harness.run(fleet.tail_argv(*args, scratch / "client.crt"), status=1).stderr
+
+
+def test_a_certificate_for_another_name_is_refused(fleet, scratch):
+    make_certificate(scratch / "server", "DNS:other.example")
+    fleet.serve(settings=f'tls {{ cert_file: "{scratch}/server.crt", '
+                         f'key_file: "{scratch}/server.key" }}')
+    done = harness.run(fleet.tail_argv("--tls-ca", scratch / "server.crt"), status=1)
+    assert "mismatch" in done.stderr

@@ -1,0 +1,105 @@
+"""tracepointctl metrics, judged by Prometheus's own programs."""
+
+import json
+import re
+import urllib.error
+import urllib.parse
+import urllib.request
+
+import harness
+import pytest
+import servers
+
+COMM = 'a"b\\c\n} 1'
+
+
+def fetch(url):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(url, timeout=harness.TIMEOUT) as response:
+        return response.read().decode()
+
+
+def samples(text):
+    return {name.removeprefix("tracepointd_"): float(value)
+            for name, value in re.findall(r"^([^#].*) (\S+)$", text, re.M)}
+
+
+@pytest.fixture
+def counted(start, lseeks, magic, workload):
+    """A daemon whose subscriptions of every kind have seen the numbers 0 to 99."""
+    workload_pairs = f"{lseeks}\nuntil = syscalls:sys_exit_lseek\nmatch = tid\n" \
+                     "until_filter = ret == -9"
+    daemon = start(f"""
+        [subscription plain]\n{lseeks}
+        [subscription count]\n{lseeks}\ninterval = 100ms
+        [subscription sizes]\n{lseeks}\ninterval = 100ms\nby = comm\nsum = offset
+        histogram = offset
+        [subscription times]\n{workload_pairs}\ninterval = 100ms\nhistogram = duration_ns""")
+    workload.run(100, comm=COMM, cpu=harness.CPUS[-1])
+    harness.wait_for(lambda: [sub["count"] for sub in
+                              daemon.request("totals")["subscriptions"].values()] == [100] * 3)
+    return daemon
+
+
+@pytest.fixture
+def serve(spawn, scratch):
+    """serve(daemon) returns the exporter and its HOST:PORT."""
+    def start_exporter(daemon):
+        exporter = servers.Logged(spawn, [*daemon.ctl_argv, "metrics", "--listen", "0"],
+                                  scratch / "metrics.log")
+        exporter.wait_log("/metrics\n")
+        return exporter, re.search(r"http://(127\.0\.0\.1:\d+)/", exporter.log)[1]
+    return start_exporter
+
+
+def test_counters_and_histograms_are_cumulative_and_exact(counted):
+    found = samples(counted.ctl("metrics").stdout)
+    sizes = r'sub="sizes",comm="a\"b\\c\n} 1",field="offset"'
+    assert found["up"] == 1
+    assert found['published_total{sub="plain"}'] == 100
+    assert found['summary_events_total{sub="count"}'] == 100
+    assert found[f'summary_cpu_events_total{{sub="count",cpu="{harness.CPUS[-1]}"}}'] == 100
+    assert found[f"summary_amount_total{{{sizes}}}"] == 4950
+    assert found[f"summary_value_sum{{{sizes}}}"] == 4950
+    assert [found[f'summary_value_bucket{{{sizes},le="{bound}"}}']
+            for bound in (0, 1, 31, 63, 127, "+Inf")] == [1, 2, 32, 64, 100, 100]
+    assert found['summary_duration_seconds_count{sub="times"}'] == 100
+    assert found['summary_duration_seconds_sum{sub="times"}'] > 0
+
+
+@pytest.mark.host_only
+def test_promtool_finds_no_fault(counted):
+    done = harness.run(["promtool", "check", "metrics"], input=counted.ctl("metrics").stdout)
+    assert done.stdout + done.stderr == ""
+
+
+def test_the_exporter_outlasts_the_daemon(start, serve):
+    daemon = start()
+    exporter, address = serve(daemon)
+    with pytest.raises(urllib.error.HTTPError, match="404"):
+        fetch(f"http://{address}/")
+    daemon.stop()
+    assert samples(fetch(f"http://{address}/metrics")) == {"up": 0}
+    daemon.start()
+    assert samples(fetch(f"http://{address}/metrics"))["up"] == 1
+    exporter.stop()
+
+
+@pytest.mark.host_only
+def test_prometheus_scrapes_the_right_values(counted, serve, spawn, scratch):
+    def query(expression):
+        url = f"http://127.0.0.1:{port}/api/v1/query?query={urllib.parse.quote(expression)}"
+        return json.loads(fetch(url))["data"]["result"]
+
+    port, = servers.free_ports(1)
+    (scratch / "prometheus.yml").write_text(json.dumps({"scrape_configs": [{
+        "job_name": "tracepointd", "scrape_interval": "500ms",
+        "static_configs": [{"targets": [serve(counted)[1]]}]}]}))
+    servers.Logged(spawn, ["prometheus", f"--config.file={scratch}/prometheus.yml",
+                           f"--storage.tsdb.path={scratch}/data",
+                           f"--web.listen-address=127.0.0.1:{port}"],
+                   scratch / "prometheus.log").wait_log("ready to receive web requests")
+    amount, = harness.wait_for(lambda: query("tracepointd_summary_amount_total"))
+    assert (amount["metric"]["comm"], amount["value"][1]) == (COMM, "4950")
+    median, = query("histogram_quantile(0.5, tracepointd_summary_value_bucket)")
+    assert float(median["value"][1]) == 49
