@@ -12,7 +12,7 @@ struct arg {
 };
 
 struct syntax {
-	const struct arg *options; /* ends with { NULL }; may be NULL */
+	const struct arg *options; /* ends with { 0 }; may be NULL */
 	size_t min_operands, max_operands;
 	/* If set, takes the options that are not listed. */
 	int (*other)(const char *name, const char *value, void *userdata);

@@ -77,7 +77,7 @@ void batch_give_up(struct batch_item *item)
 	}
 
 	OWNED *tree = must(json_object_new_object());
-	CLEANUP(freep) char *original = (char *)lost.json;
+	char *original = (char *)lost.json;
 
 	tpd_record_string(&lost, "time", time, sizeof(time));
 	value_set_string(tree, "type", "lost");
@@ -90,4 +90,5 @@ void batch_give_up(struct batch_item *item)
 	lost.json = value_json(tree);
 	lost.length = strlen(lost.json);
 	item->record = copy_with_origin(&lost);
+	free(original);
 }

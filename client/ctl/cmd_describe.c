@@ -37,7 +37,7 @@ static void print_values(json_object *field, size_t width)
 static void print(json_object *schema)
 {
 	static const struct column columns[] = {
-		{ .title = "FIELD" }, { .title = "TYPE" }, { "C TYPE", .spare = 1 }, { NULL }
+		{ .title = "FIELD" }, { .title = "TYPE" }, { "C TYPE", .spare = 1 }, { 0 }
 	};
 	CLEANUP(table_clear) struct table table = { .columns = columns };
 	json_object *fields = value_at(schema, "fields");
@@ -64,7 +64,7 @@ static int run(struct ctl *ctl)
 {
 	OWNED *params = must(json_object_new_object());
 	const char *filter = NULL;
-	const struct arg options[] = { { "filter", .text = &filter }, { NULL } };
+	const struct arg options[] = { { "filter", .text = &filter }, { 0 } };
 	int status =
 		args_parse(ctl, &(struct syntax){ options, .min_operands = 1, .max_operands = 1 });
 

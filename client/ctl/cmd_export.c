@@ -4,7 +4,7 @@
 static int run(struct ctl *ctl)
 {
 	const char *format = "";
-	const struct arg options[] = { { "format", .text = &format }, { NULL } };
+	const struct arg options[] = { { "format", .text = &format }, { 0 } };
 	int status =
 		args_parse(ctl, &(struct syntax){ options, .min_operands = 1, .max_operands = 1 });
 	struct saved saved = { ctl->args[0], .prints = true };

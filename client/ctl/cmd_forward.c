@@ -109,7 +109,7 @@ static int run(struct ctl *ctl)
 	const struct arg options[] = {
 		{ "cursor-file", .text = &forward.cursor.path },
 		NATS_OPTIONS(nats),
-		{ NULL },
+		{ 0 },
 	};
 	int status = args_parse(
 		ctl, &(struct syntax){ options, .min_operands = 1, .max_operands = ANY_NUMBER });

@@ -126,7 +126,7 @@ static int serve(struct ctl *ctl, struct address *address)
 static int run(struct ctl *ctl)
 {
 	const char *listen = NULL;
-	const struct arg options[] = { { "listen", .text = &listen }, { NULL } };
+	const struct arg options[] = { { "listen", .text = &listen }, { 0 } };
 	int status = args_parse(ctl, &(struct syntax){ .options = options });
 	struct address address;
 

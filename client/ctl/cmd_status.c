@@ -17,7 +17,7 @@ static const struct column columns[] = {
 	{ "BUFFER", .right = true, .spare = 5 },
 	{ "BACKLOG", .right = true, .spare = 4 },
 	{ "EVENTS", .spare = 1 },
-	{ NULL },
+	{ 0 },
 };
 
 static void add_row(struct table *table, const char *name, json_object *sub)

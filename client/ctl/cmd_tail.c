@@ -112,7 +112,7 @@ static int run(struct ctl *ctl)
 		{ "cursor-file", .text = &tail.cursor.path },
 		{ "from", .text = &nats.url },
 		NATS_OPTIONS(nats),
-		{ NULL },
+		{ 0 },
 	};
 	int status = args_parse(ctl, &(struct syntax){ options, .max_operands = ANY_NUMBER });
 

@@ -146,7 +146,7 @@ static int run(struct ctl *ctl)
 	uint64_t screens = UINT64_MAX, delay_ns = NS_PER_S;
 	const struct arg options[] = { { "count", .number = &screens },
 				       { "delay", .duration_ns = &delay_ns },
-				       { NULL } };
+				       { 0 } };
 	struct top top = { .ctl = ctl };
 	int status = args_parse(ctl, &(struct syntax){ .options = options });
 

@@ -60,7 +60,7 @@ static int parse(struct trace *trace)
 		{ "output", .text = &trace->output },
 		{ "count", .number = &trace->wanted },
 		{ "duration", .duration_ns = &trace->duration_ns },
-		{ NULL },
+		{ 0 },
 	};
 	int status = args_parse(ctl, &(struct syntax){ options, .max_operands = ANY_NUMBER,
 						       .other = take_key, .userdata = trace,

@@ -84,7 +84,7 @@ static void print_text(const struct verify *verify)
 		{ "LOST", .right = true },
 		{ "MISSING", .right = true },
 		{ "REPEATED", .right = true },
-		{ NULL },
+		{ 0 },
 	};
 	static const char *const numbers[] = { "first_seq", "delivered", "lost", "missing",
 					       "repeated" };

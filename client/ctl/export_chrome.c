@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "export.h"
+#include "symbols.h"
 #include "units.h"
 #include "value.h"
 
@@ -67,6 +68,16 @@ static void name_track(struct chrome *chrome, const char *kind, int pid, int tid
 	entry_write(chrome, entry, 0);
 }
 
+static void name_user_frames(json_object *frames)
+{
+	for (size_t i = 0; i < value_length(frames); i++) {
+		const char *name = symbols_name(value_item(frames, i), i > 0);
+
+		if (name)
+			value_set_string(value_item(frames, i), "function", name);
+	}
+}
+
 static void write_event(struct chrome *chrome, json_object *event, int first_id, uint64_t time_ns)
 {
 	int pid = first_id + value_uint64(event, "pid") % IDS_PER_HOST;
@@ -82,6 +93,7 @@ static void write_event(struct chrome *chrome, json_object *event, int first_id,
 	}
 	if (comm[0])
 		name_track(chrome, "thread_name", pid, tid, comm);
+	name_user_frames(value_at(event, "stack.user"));
 	value_set_string(entry, "cat", value_string(event, "sub"));
 	value_set(entry, "args", json_object_get(event));
 	if (pair) {

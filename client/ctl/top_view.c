@@ -92,7 +92,7 @@ static void print_subscriptions(FILE *out, const struct rows *rows, size_t shown
 		{ "LOST", .right = true, .spare = 1 },
 		{ "READERS", .right = true, .spare = 4 },
 		{ "BACKLOG", .right = true, .spare = 6 },
-		{ NULL },
+		{ 0 },
 	};
 	CLEANUP(table_clear) struct table table = { .columns = columns };
 
@@ -132,7 +132,7 @@ static void print_groups(FILE *out, const struct rows *rows, size_t shown, size_
 		{ "P50", .right = true, .spare = 3 },
 		{ "P99", .right = true, .spare = 2 },
 		{ "", .spare = 5 },
-		{ NULL },
+		{ 0 },
 	};
 	CLEANUP(table_clear) struct table table = { .columns = columns };
 

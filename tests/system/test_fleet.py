@@ -2,7 +2,6 @@
 
 import collections
 import json
-import subprocess
 
 import harness
 import pytest
@@ -141,17 +140,15 @@ def test_a_reader_notices_a_record_that_the_stream_lacks(fleet, workload):
 
 def test_a_record_too_large_for_the_server_is_reported_lost(fleet, workload):
     fleet.serve(settings="max_payload: 1024")
-    daemon = fleet.host("web1", "context = cmdline")
+    large = fleet.spawn([*workload.argv(wait=True, count=2), "x" * 1000])
+    daemon = fleet.host("web1", f"context = cmdline\npid = {large.pid}\n"
+                                f"[subscription b]\n{fleet.lseeks}")
     fleet.forward(daemon)
-    large = fleet.spawn([*workload.argv(wait=True), "x" * 1000], stdout=subprocess.DEVNULL)
-    stream = daemon.stream()
     large.release()
-    large.finish()
-    assert "x" * 500 in stream.next("event")["process"]["cmdline"][-1]
-    workload.run(start=1)
     await_delivery(daemon, 2)
-    _, lost, event = fleet.tail(1)
-    assert (lost["reason"], lost["seq"], lost["count"], event["seq"]) == ("too_large", 0, 1, 1)
+    records = fleet.tail(2)[1:]
+    assert {(record["sub"], record.get("reason")) for record in records} == {
+        ("a", "too_large"), ("b", None)}
 
 
 def make_certificate(path, names="IP:127.0.0.1"):

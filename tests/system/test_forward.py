@@ -119,7 +119,7 @@ def test_a_restart_of_the_daemon_is_a_gap_and_a_new_run(start, lseeks, workload,
 
 @pytest.mark.host_only
 @pytest.mark.parametrize("scheme", ["unix", "tcp"])
-def test_rsyslog_set_up_as_documented_receives_events_whole(start, magic, workload, forward, spawn,
+def test_rsyslog_set_up_as_documented_receives_events_whole(start, workload, forward, spawn,
                                                             scratch, scheme):
     port, = servers.free_ports(1)
     output = scratch / "events.jsonl"
@@ -132,11 +132,12 @@ def test_rsyslog_set_up_as_documented_receives_events_whole(start, magic, worklo
     (scratch / "rsyslog.conf").write_text(config)
     spawn(["/usr/sbin/rsyslogd", "-n", "-iNONE", "-f", scratch / "rsyslog.conf"])
 
-    daemon = start(f"[subscription a]\nevent = sys_enter_renameat2\nfilter = flags == {magic}\n"
+    calls = workload.spawn(count=1000, mode="rename", comm='é "<13>\n', wait=True)
+    daemon = start(f"[subscription a]\nevent = sys_enter_renameat2\npid = {calls.pid}\n"
                    "context = process, cmdline")
     stream = daemon.stream()
     forward(daemon, f"unix:{scratch}/syslog" if scheme == "unix" else f"tcp://127.0.0.1:{port}")
-    workload.run(1000, mode="rename", comm='é "<13>\n')
+    calls.release()
     originals = stream.events(1000)
     harness.wait_for(lambda: output.read_bytes().count(b"\n") > 1000)
     hello, *events = harness.parse_lines(output.read_text())

@@ -41,7 +41,7 @@ static void test_a_value_cannot_pose_as_another_field(void **state)
 static void test_a_table_drops_spare_columns_and_then_cuts_text(void **state)
 {
 	static const struct column columns[] = {
-		{ .title = "NAME" }, { "NOTE", .spare = 1 }, { "N", .right = true }, { NULL }
+		{ .title = "NAME" }, { "NOTE", .spare = 1 }, { "N", .right = true }, { 0 }
 	};
 	struct table table = { .columns = columns };
 
