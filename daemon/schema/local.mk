@@ -24,3 +24,5 @@ EXTRA_DIST += tests/unit/encode.h tests/unit/formats.h \
 
 noinst_PROGRAMS += tests/system/encode_formats
 tests_system_encode_formats_LDADD = $(daemon_libs)
+
+dist_pkgdata_DATA = docs/records.schema.json
