@@ -77,6 +77,12 @@ static bool subscribe(struct fleet *fleet)
 	natsStatus status = js_SubscribeSync(&fleet->consumer, fleet->broker.jetstream, subjects,
 					     NULL, &options, NULL);
 
+	if (status && strstr(nats_GetLastError(NULL) ?: "", "no stream")) {
+		snprintf(fleet->broker.error, sizeof(fleet->broker.error),
+			 "no stream takes %s; the first 'tracepointctl forward' creates one",
+			 subjects);
+		return false;
+	}
 	if (!status)
 		status = natsSubscription_SetPendingLimits(fleet->consumer, -1, PENDING_BYTES_MAX);
 	fleet->received = 0;
@@ -114,6 +120,27 @@ static bool dial(struct fleet *fleet)
 	return true;
 }
 
+/*
+ * A forwarder that crashed greets with its old cursor, and the server then drops the repeats. To a
+ * reader that began in between they would look missing, so no hello says where a ledger starts.
+ */
+static void feed(struct fleet *fleet, natsMsg *message)
+{
+	const char *json = natsMsg_GetData(message);
+	size_t length = natsMsg_GetDataLength(message);
+	bool notice = length && strstr(natsMsg_GetSubject(message), "." NATS_NOTICES_TOKEN);
+	OWNED *tree = notice ? json_tokener_parse(json) : NULL;
+
+	if (strcmp(value_string(tree, "type"), "hello") == 0) {
+		value_set(tree, "subscriptions", json_object_new_object());
+		json = value_json(tree);
+		length = strlen(json);
+	}
+	if (tpd_parser_feed(fleet->parser, json, length) < 0 ||
+	    tpd_parser_feed(fleet->parser, "\n", 1) < 0)
+		must(NULL);
+}
+
 static natsStatus take_message(struct fleet *fleet, natsMsg *message)
 {
 	jsMsgMetaData *meta = NULL;
@@ -125,14 +152,13 @@ static natsStatus take_message(struct fleet *fleet, natsMsg *message)
 	    fleet->received == 1)
 		notify("the stream no longer holds %" PRIu64 " messages after the cursor",
 		       meta->Sequence.Stream - fleet->next_in_stream);
+	if (!status && meta->Sequence.Stream < fleet->next_in_stream)
+		notify("the stream ends before the cursor, so it was replaced or has lost data");
 	if (!status) {
 		fleet->next_in_stream = meta->Sequence.Stream + 1;
 		fleet->heard_ns = units_mono_ns();
 		fleet->holding = true;
-		if (tpd_parser_feed(fleet->parser, natsMsg_GetData(message),
-				    natsMsg_GetDataLength(message)) < 0 ||
-		    tpd_parser_feed(fleet->parser, "\n", 1) < 0)
-			must(NULL);
+		feed(fleet, message);
 	}
 	jsMsgMetaData_Destroy(meta);
 	return status;

@@ -3,6 +3,9 @@
 
 #include "ctl.h"
 
+/* Ends the subject of records that belong to no subscription, none of which can have this name. */
+#define NATS_NOTICES_TOKEN "@all"
+
 struct nats_config {
 	const char *url; /* one or more, with commas between them; NULL if NATS is not used */
 	const char *prefix;

@@ -15,8 +15,7 @@
 /* A stream that is electing a leader drops publishes without a word. */
 #define SILENCE_NS (5 * NS_PER_S)
 #define STREAM_MAX_AGE_NS (24 * 3600 * NS_PER_S)
-#define NOTICES_TOKEN "@all" /* no subscription can have this name */
-#define HEADER_BYTES 64      /* around the id */
+#define HEADER_BYTES 64 /* around the id */
 #define TOKEN_SIZE 256
 
 struct nats_sink {
@@ -83,7 +82,7 @@ static char *make_id(const struct tpd_record *record, const char *sub)
 static bool publish(struct nats_sink *self, struct batch_item *item, size_t index)
 {
 	const struct tpd_record *record = &item->record;
-	char host[TOKEN_SIZE], sub[TOKEN_SIZE] = NOTICES_TOKEN;
+	char host[TOKEN_SIZE], sub[TOKEN_SIZE] = NATS_NOTICES_TOKEN;
 	natsMsg *message = NULL;
 
 	nats_make_token(host, sizeof(host), record->host);

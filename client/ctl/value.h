@@ -38,6 +38,7 @@ void value_set_string(json_object *object, const char *name, const char *text);
 
 /* Visits the members of an object; use MEMBER_NAME() and MEMBER_VALUE() on `entry`. */
 #define MEMBERS_EACH(entry, object)                                                                \
-	for (struct lh_entry *entry = value_first_member(object); (entry); (entry) = (entry)->next)
+	for (struct lh_entry * (entry) = value_first_member(object); (entry);                      \
+	     (entry) = (entry)->next)
 #define MEMBER_NAME(entry) ((const char *)lh_entry_k(entry))
 #define MEMBER_VALUE(entry) ((json_object *)lh_entry_v(entry))

@@ -216,14 +216,14 @@ static void take_refusal(struct tpd_connection *connection)
 {
 	char message[1536] = "the daemon refused the connection";
 
-	tpd_record_string(&connection->record.public, "message", message, sizeof(message));
+	tpd_record_string(&connection->record.view, "message", message, sizeof(message));
 	/* In place of hello it is about the daemon's load; later, about what was asked for. */
 	break_off(connection, connection->phase == GREETING ? PASSING : HOPELESS, "%s", message);
 }
 
 static void take_hello(struct tpd_connection *connection)
 {
-	const struct tpd_record *hello = &connection->record.public;
+	const struct tpd_record *hello = &connection->record.view;
 	uint64_t protocol = 0;
 
 	tpd_record_uint64(hello, "protocol", &protocol);
@@ -256,15 +256,15 @@ static void take_hello(struct tpd_connection *connection)
 static void take_reply(struct tpd_connection *connection)
 {
 	struct record *record = &connection->record;
-	char *hello = resume_hello(connection->hello, record->public.json);
+	char *hello = resume_hello(connection->hello, record->view.json);
 
 	if (!hello) {
 		break_off(connection, PASSING, "out of memory");
 		return;
 	}
 	free(connection->hello);
-	record->public.json = connection->hello = hello;
-	record->public.length = strlen(hello);
+	record->view.json = connection->hello = hello;
+	record->view.length = strlen(hello);
 	record_decode(record, true);
 	/* Only the current run can be resumed, so those before it need no memory. */
 	if (strcmp(connection->resume.run, record->run) != 0)
@@ -277,7 +277,7 @@ static void take_reply(struct tpd_connection *connection)
 static bool take_line(struct tpd_connection *connection)
 {
 	const char *fault = record_decode(&connection->record, true);
-	enum tpd_type type = connection->record.public.type;
+	enum tpd_type type = connection->record.view.type;
 
 	if (fault)
 		break_off(connection, HOPELESS, "bad line from %s: %s",
@@ -336,10 +336,10 @@ enum tpd_state tpd_connection_read(struct tpd_connection *connection, const stru
 			continue;
 		}
 
-		enum tpd_state state = lines_next(&connection->lines, &connection->record.public);
+		enum tpd_state state = lines_next(&connection->lines, &connection->record.view);
 
 		if (state == TPD_OK && take_line(connection)) {
-			*ret = &connection->record.public;
+			*ret = &connection->record.view;
 			return TPD_OK;
 		}
 		if (state == TPD_NEED_DATA && !receive(connection))

@@ -11,7 +11,7 @@
 #include "scan.h"
 
 struct account {
-	struct tpd_ledger public;
+	struct tpd_ledger view;
 	struct holes holes;
 	uint64_t last_mono_ns;
 	bool replied; /* a reply has set its start, which later replies only report on */
@@ -107,7 +107,7 @@ static int account_add(struct ledger *ledger, struct run *run, const char *sub, 
 	if (!account)
 		return -ENOMEM;
 	memcpy(account->sub, sub, strlen(sub));
-	account->public = (struct tpd_ledger){
+	account->view = (struct tpd_ledger){
 		.host = run->host,
 		.run = run->id,
 		.sub = account->sub,
@@ -136,7 +136,7 @@ static int account_select(struct ledger *ledger, struct run *run, const char *su
 /* An account that has records keeps its place, so that a hole between two connections shows. */
 static void account_announce(struct account *account, enum tpd_type by, uint64_t seq)
 {
-	struct tpd_ledger *totals = &account->public;
+	struct tpd_ledger *totals = &account->view;
 
 	if (by == TPD_REPLY && account->replied)
 		return;
@@ -183,7 +183,7 @@ static int enter_starts(struct ledger *ledger, struct run *run, const struct tpd
 /* Widens the account's range to hold [start, end), all of the new part being a hole. */
 static int account_widen(struct account *account, uint64_t start, uint64_t end)
 {
-	struct tpd_ledger *totals = &account->public;
+	struct tpd_ledger *totals = &account->view;
 
 	if (start < totals->first_seq) {
 		if (holes_add(&account->holes, start, totals->first_seq) < 0)
@@ -202,7 +202,7 @@ static int account_widen(struct account *account, uint64_t start, uint64_t end)
 
 static int account_cover(struct account *account, struct tpd_record *record)
 {
-	struct tpd_ledger *totals = &account->public;
+	struct tpd_ledger *totals = &account->view;
 	uint64_t end = record->seq + record->count, fresh = record->count;
 
 	record->expected_seq = totals->next_seq;
@@ -240,7 +240,7 @@ static void check_time(uint64_t *last_mono_ns, struct tpd_record *record)
 
 int ledger_enter(struct ledger *ledger, struct record *record)
 {
-	struct tpd_record *public = &record->public;
+	struct tpd_record *view = &record->view;
 	struct run *run;
 	int r = run_get(ledger, record->run, &run);
 
@@ -248,27 +248,27 @@ int ledger_enter(struct ledger *ledger, struct record *record)
 		return r;
 	if (record->host[0])
 		memcpy(run->host, record->host, strlen(record->host) + 1);
-	public->host = run->host;
-	public->run = run->id;
-	public->check = TPD_IN_ORDER;
-	public->expected_seq = public->repeated = 0;
+	view->host = run->host;
+	view->run = run->id;
+	view->check = TPD_IN_ORDER;
+	view->expected_seq = view->repeated = 0;
 
-	if (public->type == TPD_HELLO) {
+	if (view->type == TPD_HELLO) {
 		ledger->greeter = run;
 		run->last_mono_ns = 0;
 	}
-	if (public->type == TPD_HELLO || public->type == TPD_REPLY || public->type == TPD_RELOAD)
-		return enter_starts(ledger, run, public);
-	if (public->count == 0)
+	if (view->type == TPD_HELLO || view->type == TPD_REPLY || view->type == TPD_RELOAD)
+		return enter_starts(ledger, run, view);
+	if (view->count == 0)
 		return 0;
 
-	r = account_select(ledger, run, record->sub, public->seq);
+	r = account_select(ledger, run, record->sub, view->seq);
 	if (r == 0)
-		r = account_cover(run->last_used, public);
+		r = account_cover(run->last_used, view);
 	if (r < 0)
 		return r;
 	/* A forwarded record may have been sent again behind those of other subscriptions. */
-	check_time(record->run[0] ? &run->last_used->last_mono_ns : &run->last_mono_ns, public);
+	check_time(record->run[0] ? &run->last_used->last_mono_ns : &run->last_mono_ns, view);
 	return 0;
 }
 
@@ -287,7 +287,7 @@ void ledger_visit(const struct ledger *ledger, const char *run_id, tpd_ledger_fn
 		if (run_id && strcmp(run->id, run_id) != 0)
 			continue;
 		for (const struct account *each = run->accounts; each; each = each->hh.next)
-			visit(&each->public, userdata);
+			visit(&each->view, userdata);
 	}
 }
 

@@ -43,7 +43,7 @@ void tpd_parser_finish(struct tpd_parser *parser)
 
 static enum tpd_state reject(struct tpd_parser *parser, const char *why)
 {
-	const struct tpd_record *record = &parser->record.public;
+	const struct tpd_record *record = &parser->record.view;
 
 	snprintf(parser->error, sizeof(parser->error), "line %" PRIu64 " (byte %" PRIu64 "): %s",
 		 record->line, record->offset, why);
@@ -52,7 +52,7 @@ static enum tpd_state reject(struct tpd_parser *parser, const char *why)
 
 enum tpd_state tpd_parser_read(struct tpd_parser *parser, const struct tpd_record **ret)
 {
-	enum tpd_state state = lines_next(&parser->lines, &parser->record.public);
+	enum tpd_state state = lines_next(&parser->lines, &parser->record.view);
 
 	if (state == TPD_ERROR)
 		return reject(parser, "longer than the limit of 64 MiB");
@@ -61,7 +61,7 @@ enum tpd_state tpd_parser_read(struct tpd_parser *parser, const struct tpd_recor
 
 	const char *fault = record_decode(&parser->record, false);
 
-	if (fault && parser->lines.unterminated && parser->record.public.json[0] == '{')
+	if (fault && parser->lines.unterminated && parser->record.view.json[0] == '{')
 		fault = "the stream is cut in the middle of this record";
 	if (fault)
 		return reject(parser, fault);
@@ -71,7 +71,7 @@ enum tpd_state tpd_parser_read(struct tpd_parser *parser, const struct tpd_recor
 	if (r < 0)
 		return reject(parser, r == -E2BIG ? "more than the limit of 131,072 ledgers"
 						  : "out of memory");
-	*ret = &parser->record.public;
+	*ret = &parser->record.view;
 	return TPD_OK;
 }
 

@@ -39,20 +39,20 @@ static bool take_name(struct span value, char name[NAME_SIZE])
 /* Returns the HAS_* flag that this member earns, if any. */
 static unsigned take_member(struct record *record, struct span name, struct span value)
 {
-	struct tpd_record *public = &record->public;
+	struct tpd_record *view = &record->view;
 
 	if (SPAN_IS(name, "\"type\"") && *value.start == '"') {
-		public->type = type_named(value);
+		view->type = type_named(value);
 		return HAS_TYPE;
 	}
 	if (SPAN_IS(name, "\"sub\""))
 		return take_name(value, record->sub) ? HAS_SUB : 0;
 	if (SPAN_IS(name, "\"seq\""))
-		return scan_uint64(value, &public->seq) == 0 ? HAS_SEQ : 0;
+		return scan_uint64(value, &view->seq) == 0 ? HAS_SEQ : 0;
 	if (SPAN_IS(name, "\"mono_ns\""))
-		return scan_uint64(value, &public->mono_ns) == 0 ? HAS_MONO : 0;
+		return scan_uint64(value, &view->mono_ns) == 0 ? HAS_MONO : 0;
 	if (SPAN_IS(name, "\"count\""))
-		return scan_uint64(value, &public->count) == 0 ? HAS_COUNT : 0;
+		return scan_uint64(value, &view->count) == 0 ? HAS_COUNT : 0;
 	if (SPAN_IS(name, "\"host\""))
 		take_name(value, record->host);
 	if (SPAN_IS(name, "\"run\""))
@@ -62,43 +62,43 @@ static unsigned take_member(struct record *record, struct span name, struct span
 
 static const char *settle_count(struct record *record, unsigned has)
 {
-	struct tpd_record *public = &record->public;
+	struct tpd_record *view = &record->view;
 
 	if (!(has & HAS_TYPE))
 		return "the object has no \"type\"";
-	if (public->type != TPD_EVENT && public->type != TPD_SUMMARY && public->type != TPD_LOST) {
-		public->count = 0;
+	if (view->type != TPD_EVENT && view->type != TPD_SUMMARY && view->type != TPD_LOST) {
+		view->count = 0;
 		return NULL;
 	}
 	if (!record->sub[0] || !(has & HAS_SEQ))
 		return "the record lacks a valid \"sub\" or \"seq\"";
-	if (public->type != TPD_LOST)
-	public->count = 1;
-	if (public->count == 0 || public->count > UINT64_MAX - public->seq)
+	if (view->type != TPD_LOST)
+		view->count = 1;
+	if (view->count == 0 || view->count > UINT64_MAX - view->seq)
 		return "the record's \"seq\" and \"count\" are not a range of 64-bit numbers";
 	return NULL;
 }
 
 const char *record_decode(struct record *record, bool trusted)
 {
-	struct tpd_record *public = &record->public;
-	struct scan scan = scan_open(public->json);
+	struct tpd_record *view = &record->view;
+	struct scan scan = scan_open(view->json);
 	unsigned has = 0;
 
-	if (public->json[0] != '{')
+	if (view->json[0] != '{')
 		return "not a JSON object";
 	record->host[0] = record->run[0] = record->sub[0] = '\0';
-	public->host = record->host;
-	public->run = record->run;
-	public->sub = record->sub;
-	public->seq = public->count = public->mono_ns = 0;
+	view->host = record->host;
+	view->run = record->run;
+	view->sub = record->sub;
+	view->seq = view->count = view->mono_ns = 0;
 
 	while (scan_next(&scan)) {
 		has |= take_member(record, scan.name, scan.value);
-		if (trusted && has == HAS_EVENT_HEAD && public->type == TPD_EVENT)
+		if (trusted && has == HAS_EVENT_HEAD && view->type == TPD_EVENT)
 			return settle_count(record, has);
 	}
-	if (scan.at != public->json + public->length)
+	if (scan.at != view->json + view->length)
 		return "not valid JSON";
 	return settle_count(record, has);
 }

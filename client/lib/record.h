@@ -9,12 +9,12 @@
 #define NAME_SIZE 256
 
 struct record {
-	struct tpd_record public;
+	struct tpd_record view; /* what the caller sees */
 	char host[NAME_SIZE], run[NAME_SIZE], sub[NAME_SIZE];
 };
 
 /*
- * Fills record from public.json and public.length. Returns NULL, or why the line is no record.
+ * Fills record from view.json and view.length. Returns NULL, or why the line is no record.
  * A trusted line comes straight from the daemon, so an event is read no further than its head.
  */
 const char *record_decode(struct record *record, bool trusted);

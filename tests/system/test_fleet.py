@@ -117,14 +117,20 @@ def test_the_server_drops_repeats_and_files_records_by_host_and_subscription(fle
                                  "tracepointd.web1_example.a": 10}
 
 
-def test_a_reader_s_cursor_goes_on_where_it_ended(fleet, workload, scratch):
+def test_repeats_that_the_server_dropped_are_no_hole_to_a_new_reader(fleet, workload, scratch):
     fleet.serve()
+    assert "the first 'tracepointctl forward'" in harness.run(fleet.tail_argv(), status=1).stderr
     daemon = fleet.host("web1")
-    fleet.forward(daemon)
+    forwarder = fleet.forward(daemon)
     workload.run(5)
     await_delivery(daemon, 5)
-    assert harness.numbers(fleet.tail(2, "--cursor-file", scratch / "read")) == [0, 1]
-    assert harness.numbers(fleet.tail(3, "--cursor-file", scratch / "read")) == [2, 3, 4]
+    forwarder.stop()
+    assert len(harness.numbers(fleet.tail(5, "--cursor-file", scratch / "read"))) == 5
+    cursor = daemon.directory / "cursor"
+    cursor.write_text(cursor.read_text().replace('"a":5', '"a":2'))
+    forwarder.start()
+    workload.run(start=5)
+    assert harness.numbers(fleet.tail(1, "--cursor-file", scratch / "read")) == [5]
 
 
 def test_a_reader_notices_a_record_that_the_stream_lacks(fleet, workload):
