@@ -25,15 +25,13 @@ static void append(struct census *census, const struct task_sighting *sighting)
 	census->sightings[census->count++] = *sighting;
 }
 
-/* Returns how many threads the process has, or 0. The process's own stat would add theirs up. */
+/* Returns how many threads the process has, or 0. */
 static long take(struct census *census, int proc_fd, int32_t pid, int32_t tid)
 {
 	struct task_sighting sighting = { .pid = pid, .tid = tid };
-	char path[64];
 	long threads;
 
-	snprintf(path, sizeof(path), "%d/task/%d/stat", pid, tid);
-	if (procfs_read_stat(proc_fd, path, &sighting, &threads) < 0)
+	if (procfs_read_stat(proc_fd, &sighting, &threads) < 0)
 		return 0;
 	append(census, &sighting);
 	return threads;

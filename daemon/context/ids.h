@@ -1,4 +1,4 @@
-/* Whom a process runs as. */
+/* Whom a process runs as, and how it numbers users and processes. */
 #pragma once
 
 #include <stdint.h>
@@ -6,4 +6,9 @@
 struct ids {
 	uint32_t uid, gid; /* the real ones */
 	uint32_t euid;
+};
+
+/* Namespaces, by inode number. Each is 0 if the kernel lacks that kind. */
+struct spaces {
+	uint64_t users, pids;
 };

@@ -34,24 +34,23 @@ int procfs_open(void)
 	return strtol(self, NULL, 10) == getpid() ? take_fd(&fd) : -ESRCH;
 }
 
-bool procfs_has_global_pids(int proc_fd)
+int procfs_open_file(int proc_fd, int32_t tid, const char *name)
 {
-	struct stat space;
+	char path[PATH_BYTES];
 
-	if (proc_fd < 0)
-		return false;
-	/* A kernel without pid namespaces has no such file. */
-	return fstatat(proc_fd, "self/ns/pid", &space, 0) < 0
-		       ? errno == ENOENT
-		       : space.st_ino == INITIAL_PID_NAMESPACE;
+	snprintf(path, sizeof(path), "%d/%s", tid, name);
+
+	int fd = openat(proc_fd, path, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
 }
 
-static int read_start(int proc_fd, const char *path, size_t max_bytes, struct text *text)
+int procfs_read(int proc_fd, int32_t tid, const char *name, size_t max_bytes, struct text *text)
 {
-	CLEANUP(close_fd) int fd = openat(proc_fd, path, O_RDONLY | O_CLOEXEC);
+	CLEANUP(close_fd) int fd = procfs_open_file(proc_fd, tid, name);
 
 	if (fd < 0)
-		return -errno;
+		return fd;
 	while (max_bytes) {
 		size_t size = MIN(max_bytes, MAX(text->length, 4 * KIB));
 		char *room = text_reserve(text, size);
@@ -69,14 +68,6 @@ static int read_start(int proc_fd, const char *path, size_t max_bytes, struct te
 	return 0;
 }
 
-int procfs_read(int proc_fd, int32_t tid, const char *name, size_t max_bytes, struct text *text)
-{
-	char path[PATH_BYTES];
-
-	snprintf(path, sizeof(path), "%d/%s", tid, name);
-	return read_start(proc_fd, path, max_bytes, text);
-}
-
 /* /proc appends a worker's latest job to its comm: kworker/0:1-events. */
 static size_t worker_comm_length(const char *name, size_t length)
 {
@@ -85,13 +76,16 @@ static size_t worker_comm_length(const char *name, size_t length)
 	return colon ? MIN(length, colon - name + strcspn(colon, "+-")) : length;
 }
 
-int procfs_read_stat(int proc_fd, const char *path, struct task_sighting *sighting,
-		     long *ret_threads)
+int procfs_read_stat(int proc_fd, struct task_sighting *sighting, long *ret_threads)
 {
 	CLEANUP(text_clear) struct text text = { 0 };
 	long long numbers[STAT_NUMBERS];
+	char path[32];
 
-	int r = read_start(proc_fd, path, STAT_MAX_BYTES, &text);
+	/* The process's own stat file would add up all its threads. */
+	snprintf(path, sizeof(path), "task/%d/stat", sighting->tid);
+
+	int r = procfs_read(proc_fd, sighting->pid, path, STAT_MAX_BYTES, &text);
 	if (r < 0 || !text.data)
 		return r < 0 ? r : -EBADMSG;
 
@@ -134,7 +128,7 @@ static size_t scan_line(const char *status, const char *key, unsigned long numbe
 int procfs_read_status(int proc_fd, int32_t tid, struct procfs_status *ret)
 {
 	CLEANUP(text_clear) struct text text = { 0 };
-	unsigned long pid[2], parent[2], uid[2], gid[2], spaces[2];
+	unsigned long pid[2], parent[2], uid[2], gid[2];
 
 	int r = procfs_read(proc_fd, tid, "status", STATUS_MAX_BYTES, &text);
 	if (r < 0)
@@ -148,9 +142,30 @@ int procfs_read_status(int proc_fd, int32_t tid, struct procfs_status *ret)
 		.pid = pid[0],
 		.parent_pid = parent[0],
 		.ids = { .uid = uid[0], .gid = gid[0], .euid = uid[1] },
-		.nested = scan_line(text.data, "\nNSpid:", spaces) > 1,
 	};
 	return 0;
+}
+
+static int read_space(int proc_fd, int32_t tid, const char *kind, uint64_t *ret)
+{
+	char path[PATH_BYTES];
+	struct stat space;
+
+	*ret = 0;
+	snprintf(path, sizeof(path), "%d/ns/%s", tid, kind);
+	if (fstatat(proc_fd, path, &space, 0) == 0) {
+		*ret = space.st_ino;
+		return 0;
+	}
+	/* A kernel without namespaces of this kind has no such file for anyone. */
+	snprintf(path, sizeof(path), "self/ns/%s", kind);
+	return faccessat(proc_fd, path, F_OK, 0) < 0 && errno == ENOENT ? 0 : -ESRCH;
+}
+
+int procfs_read_spaces(int proc_fd, int32_t tid, struct spaces *ret)
+{
+	return read_space(proc_fd, tid, "user", &ret->users)
+		       ?: read_space(proc_fd, tid, "pid", &ret->pids);
 }
 
 int procfs_read_exe(int proc_fd, int32_t tid, struct text *text)
@@ -173,4 +188,12 @@ void procfs_await_exec(int proc_fd, int32_t tid)
 	CLEANUP(text_clear) struct text text = { 0 };
 
 	procfs_read(proc_fd, tid, "personality", 1, &text);
+}
+
+bool procfs_has_global_pids(int proc_fd)
+{
+	uint64_t space;
+
+	return read_space(proc_fd, getpid(), "pid", &space) == 0 &&
+	       (!space || space == INITIAL_PID_NAMESPACE);
 }

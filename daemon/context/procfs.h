@@ -14,17 +14,20 @@ int procfs_open(void);
 /* Whether this process's pids are the kernel's own, which tracepoints hold in their fields. */
 bool procfs_has_global_pids(int proc_fd);
 
-/* Reads the stat file at path, and fills all of sighting but pid and tid. */
-int procfs_read_stat(int proc_fd, const char *path, struct task_sighting *sighting,
-		     long *ret_threads);
+/* Fills the rest of a sighting whose pid and tid are set. */
+int procfs_read_stat(int proc_fd, struct task_sighting *sighting, long *ret_threads);
 
 struct procfs_status {
 	int32_t pid, parent_pid;
 	struct ids ids;
-	bool nested; /* its pid namespace lies below this one */
 };
 
 int procfs_read_status(int proc_fd, int32_t tid, struct procfs_status *ret);
+
+int procfs_read_spaces(int proc_fd, int32_t tid, struct spaces *ret);
+
+/* Returns a descriptor. */
+int procfs_open_file(int proc_fd, int32_t tid, const char *name);
 
 /* Appends the file's first max_bytes, or all of a shorter one. */
 int procfs_read(int proc_fd, int32_t tid, const char *name, size_t max_bytes, struct text *text);

@@ -25,6 +25,13 @@ struct cgroup_record {
 	uint64_t id;
 };
 
+struct spaces_record {
+	struct perf_event_header header;
+	int32_t pid, tid;
+	uint64_t count;
+	struct perf_ns_link_info links[USER_NS_INDEX + 1];
+};
+
 /* The string that follows a record's fixed part, or NULL if either is cut short. */
 static const char *name_after(const struct perf_event_header *record, size_t fixed_bytes)
 {
@@ -95,6 +102,20 @@ static bool parse_cgroup(const struct perf_event_header *record, struct sideband
 	return true;
 }
 
+static bool parse_spaces(const struct perf_event_header *record, struct sideband *ret)
+{
+	const struct spaces_record *spaces = (const void *)record;
+
+	if (record->size < sizeof(*spaces) || spaces->count <= USER_NS_INDEX)
+		return false;
+	ret->kind = SIDEBAND_SPACES;
+	ret->pid = spaces->pid;
+	ret->tid = spaces->tid;
+	ret->spaces.users = spaces->links[USER_NS_INDEX].ino;
+	ret->spaces.pids = spaces->links[PID_NS_INDEX].ino;
+	return true;
+}
+
 bool sideband_parse(const struct perf_event_header *record, struct sideband *ret)
 {
 	*ret = (struct sideband){ 0 };
@@ -108,6 +129,8 @@ bool sideband_parse(const struct perf_event_header *record, struct sideband *ret
 		return parse_mmap(record, ret);
 	case PERF_RECORD_CGROUP:
 		return parse_cgroup(record, ret);
+	case PERF_RECORD_NAMESPACES:
+		return parse_spaces(record, ret);
 	default:
 		return false;
 	}

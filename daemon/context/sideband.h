@@ -1,10 +1,12 @@
-/* Takes apart the kernel's records about tasks, mappings and cgroups. */
+/* Takes apart the kernel's records about tasks, mappings, cgroups and namespaces. */
 #pragma once
 
 #include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#include "context/ids.h"
 
 #define BUILD_ID_MAX 20
 
@@ -15,6 +17,7 @@ enum sideband_kind {
 	SIDEBAND_RENAME,
 	SIDEBAND_MMAP,
 	SIDEBAND_CGROUP, /* one was created */
+	SIDEBAND_SPACES, /* after a fork, unshare() or setns() */
 };
 
 /* Its pointers lead into the record. */
@@ -27,7 +30,14 @@ struct sideband {
 	const uint8_t *build_id;
 	size_t build_id_size;
 	uint64_t cgroup_id;
+	struct spaces spaces;
 };
 
 /* Returns false for a record of another type, or one that is malformed. */
 bool sideband_parse(const struct perf_event_header *record, struct sideband *ret);
+
+/* The kernel calls other mappings //anon, [stack] and the like. */
+static inline bool sideband_maps_file(const struct sideband *record)
+{
+	return record->name[0] == '/' && record->name[1] != '/';
+}

@@ -190,7 +190,7 @@ static void apply_fork(struct tasks *tasks, const struct sideband *record, uint6
 
 	if (!task)
 		return;
-	task->born_ns = time_ns;
+	task->born_ns = task->changed_ns = time_ns;
 	if (creator)
 		set_comm(task, creator->comm);
 	if (!leads(task) || record->parent_pid == record->pid)
@@ -198,6 +198,7 @@ static void apply_fork(struct tasks *tasks, const struct sideband *record, uint6
 
 	struct process *parent = tasks_find_process(tasks, record->parent_pid);
 
+	task->process->born_ns = time_ns;
 	task->process->parent_pid = record->parent_pid;
 	set_parent(task->process, parent);
 	if (parent && !list_empty(&parent->notes))
@@ -209,6 +210,7 @@ static void apply_exec(struct tasks *tasks, struct task *leader)
 {
 	struct process *process = leader->process;
 
+	process->exec_ns = leader->changed_ns;
 	process->running_threads += leader->exited;
 	leader->exited = false;
 	unbury(tasks, leader);
@@ -238,6 +240,7 @@ void tasks_apply(struct tasks *tasks, const struct sideband *record, uint64_t ti
 		if (!(task = find_or_add(tasks, record->pid, record->tid)))
 			break;
 		set_comm(task, comm_from(record->name, strlen(record->name)));
+		task->changed_ns = time_ns;
 		if (record->kind == SIDEBAND_EXEC && leads(task))
 			apply_exec(tasks, task);
 		break;

@@ -31,6 +31,7 @@ struct process {
 	int32_t parent_pid;     /* of the process that forked it; -1 if unknown */
 	struct process *parent; /* or NULL; of one that has left the table, only comm is of use */
 	struct comm comm;       /* its first thread's */
+	uint64_t born_ns, exec_ns; /* each is 0 if none was seen */
 	unsigned references, running_threads;
 	struct list threads;
 	struct list notes; /* for the table's user, who must empty it in hooks.drop */
@@ -44,6 +45,7 @@ struct task {
 	char json[32];
 	struct process *process; /* NULL if only the tid is known */
 	uint64_t born_ns;        /* 0 if the fork was not seen */
+	uint64_t changed_ns;     /* at its fork, or its latest exec or renaming */
 	uint64_t asked_ns;       /* for the table's user: when /proc was last asked who this is */
 	struct list sibling, grave;
 	UT_hash_handle hh;

@@ -133,6 +133,11 @@ void feed_read_counts(struct feed *feed, void (*add)(void *userdata, int cpu, ui
 	}
 }
 
+bool feed_is_running(const struct feed *feed)
+{
+	return feed->running;
+}
+
 const struct cpuset *feed_cpus(const struct feed *feed)
 {
 	return &feed->cpus;

@@ -39,6 +39,7 @@ struct feed_event {
 	bool weighted;      /* a hit adds more than one to its counter */
 	bool no_stack_copy; /* it does without user_stack_bytes */
 	bool build_ids;     /* in MMAP2 records, where the kernel has them */
+	bool namespaces;    /* FEED_MAPS also gives the record NAMESPACES */
 };
 
 struct feed_scope {
@@ -134,6 +135,9 @@ bool feed_peek(struct pump *pump, const void *owner, const struct feed_handler *
 /* Loop. For a feed that only counts: reports each CPU's hits since the last call. */
 void feed_read_counts(struct feed *feed, void (*add)(void *userdata, int cpu, uint64_t hits),
 		      void *userdata);
+
+/* Loop. Whether it has been started and released, and not stopped since. */
+bool feed_is_running(const struct feed *feed);
 
 /* The CPUs that it is open on, and the size of each one's ring. */
 const struct cpuset *feed_cpus(const struct feed *feed);

@@ -62,6 +62,7 @@ static struct perf_event_attr make_attr(const struct feed_spec *spec,
 	case FEED_MAPS:
 		attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = 1;
 		attr.build_id = event->build_ids;
+		attr.namespaces = event->namespaces;
 		return attr;
 	case FEED_CPU_CLOCK:
 		attr.config = PERF_COUNT_SW_CPU_CLOCK;

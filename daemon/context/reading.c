@@ -1,0 +1,138 @@
+#include "context/reading.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "context/procfs.h"
+
+#define MEMBERSHIPS_MAX_BYTES (64 * KIB)
+
+/* The kernel's struct procmap_query and PROCMAP_QUERY, which came with Linux 6.11. */
+struct map_query {
+	uint64_t size, flags, address;
+	uint64_t start, end, protection, page_size, offset, inode;
+	uint32_t major, minor, name_size, build_id_size;
+	uint64_t name, build_id;
+};
+
+#define MAP_QUERY _IOWR('f', 17, struct map_query)
+
+/* A server that has written a title over its arguments pads it with NULs. */
+static size_t without_padding(const char *raw, size_t size)
+{
+	size_t title_size = strlen(raw) + 1;
+
+	if (!strchr(raw, ' ') || title_size >= size)
+		return size;
+	for (size_t i = title_size; i < size; i++)
+		if (raw[i])
+			return size;
+	return title_size;
+}
+
+static bool read_cmdline(struct reading *reading, const struct reading_sources *sources)
+{
+	size_t max_bytes = sources->redactor ? CMDLINE_REDACT_MAX_BYTES : CMDLINE_MAX_BYTES;
+	CLEANUP(text_clear) struct text raw = { 0 };
+
+	if (procfs_read(sources->proc_fd, reading->tid, "cmdline", max_bytes + 1, &raw) < 0 ||
+	    !raw.length)
+		return false;
+	reading->facts.cmdline = cmdline_make(raw.data, without_padding(raw.data, raw.length), true,
+					      sources->redactor);
+	return true;
+}
+
+static void add_with_build_id(struct maps **maps, int fd, struct sideband record)
+{
+	uint8_t build_id[BUILD_ID_MAX];
+	struct map_query query = {
+		.size = sizeof(query),
+		.address = record.start,
+		.build_id_size = sizeof(build_id),
+		.build_id = (uintptr_t)build_id,
+	};
+
+	if (sideband_maps_file(&record) && ioctl(fd, MAP_QUERY, &query) == 0) {
+		record.build_id = build_id;
+		record.build_id_size = query.build_id_size;
+	}
+	maps_add_record(maps, &record);
+}
+
+static bool read_maps(struct reading *reading, const struct reading_sources *sources)
+{
+	CLEANUP(close_fd) int fd = procfs_open_file(sources->proc_fd, reading->tid, "maps");
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+	CLEANUP(freep) char *line = NULL;
+	struct sideband record;
+	size_t capacity = 0;
+
+	if (!file)
+		return false;
+	while (getline(&line, &capacity, file) > 0) {
+		line[strcspn(line, "\n")] = '\0';
+		if (maps_parse_line(line, &record))
+			add_with_build_id(&reading->facts.maps, fd, record);
+	}
+	take_fd(&fd);
+	fclose(file);
+	return reading->facts.maps;
+}
+
+static bool read_ids(struct reading *reading, const struct reading_sources *sources)
+{
+	struct procfs_status status;
+
+	if (procfs_read_status(sources->proc_fd, reading->tid, &status) < 0)
+		return false;
+	reading->facts.ids = status.ids;
+	return true;
+}
+
+static bool read_spaces(struct reading *reading, const struct reading_sources *sources)
+{
+	return procfs_read_spaces(sources->proc_fd, reading->tid, &reading->facts.spaces) == 0;
+}
+
+static bool read_cgroup(struct reading *reading, const struct reading_sources *sources)
+{
+	CLEANUP(text_clear) struct text text = { 0 };
+
+	if (!sources->cgroupfs ||
+	    procfs_read(sources->proc_fd, reading->tid, "cgroup", MEMBERSHIPS_MAX_BYTES, &text) <
+		    0 ||
+	    !text.length)
+		return false;
+	reading->facts.cgroup_id = cgroupfs_id_of_task(sources->cgroupfs, text.data);
+	return reading->facts.cgroup_id;
+}
+
+void reading_take(struct reading *reading, const struct reading_sources *sources)
+{
+	/* What a dying process loses first is read first. */
+	static const struct {
+		unsigned fact;
+		bool (*read)(struct reading *reading, const struct reading_sources *sources);
+	} parts[] = {
+		{ FACT_CMDLINE, read_cmdline }, { FACT_MAPS, read_maps },
+		{ FACT_SPACES, read_spaces },   { FACT_CGROUP, read_cgroup },
+		{ FACT_IDS, read_ids },
+	};
+	CLEANUP(text_clear) struct text exe = { 0 };
+	struct facts *facts = &reading->facts;
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		if (reading->wanted & parts[i].fact && parts[i].read(reading, sources))
+			facts->known |= parts[i].fact;
+	reading->was_alive = procfs_read_exe(sources->proc_fd, reading->tid, &exe) == 0;
+	if (reading->was_alive && reading->wanted & FACT_EXE &&
+	    (facts->exe = blob_new(exe.data, exe.length)))
+		facts->known |= FACT_EXE;
+	if (reading->was_alive)
+		procfs_await_exec(sources->proc_fd, reading->tid);
+	reading->ended_ns = clock_mono_ns();
+}

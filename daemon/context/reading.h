@@ -1,0 +1,22 @@
+/* One look at a process in /proc. It blocks, and tells how things are now. */
+#pragma once
+
+#include "context/cgroupfs.h"
+#include "context/facts.h"
+
+struct reading_sources {
+	int proc_fd;
+	const struct cgroupfs *cgroupfs; /* or NULL */
+	const struct redactor *redactor; /* or NULL */
+};
+
+struct reading {
+	int32_t tid; /* any living thread of the process */
+	unsigned wanted;
+
+	struct facts facts;
+	bool was_alive;    /* at the end, the tid had a program: it was no zombie */
+	uint64_t ended_ns; /* any exec that the facts show has written its record by then */
+};
+
+void reading_take(struct reading *reading, const struct reading_sources *sources);
