@@ -37,7 +37,8 @@ struct dossier {
 
 	/* For the archive's user. */
 	unsigned tried; /* FACT_* that /proc was asked for */
-	uint64_t tried_ns, ids_read_ns;
+	bool was_gone;  /* /proc no longer showed it as it is here */
+	uint64_t retry_ns, ids_read_ns;
 	struct dossier *
 		*reader; /* a pointer to this, cleared when an answer would be out of date */
 

@@ -128,11 +128,14 @@ void reading_take(struct reading *reading, const struct reading_sources *sources
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		if (reading->wanted & parts[i].fact && parts[i].read(reading, sources))
 			facts->known |= parts[i].fact;
-	reading->was_alive = procfs_read_exe(sources->proc_fd, reading->tid, &exe) == 0;
-	if (reading->was_alive && reading->wanted & FACT_EXE &&
-	    (facts->exe = blob_new(exe.data, exe.length)))
-		facts->known |= FACT_EXE;
-	if (reading->was_alive)
+
+	uint64_t now_ns = clock_mono_ns();
+
+	if (procfs_read_exe(sources->proc_fd, reading->tid, &exe) == 0) {
+		reading->alive_ns = now_ns;
+		if (reading->wanted & FACT_EXE && (facts->exe = blob_new(exe.data, exe.length)))
+			facts->known |= FACT_EXE;
 		procfs_await_exec(sources->proc_fd, reading->tid);
+	}
 	reading->ended_ns = clock_mono_ns();
 }

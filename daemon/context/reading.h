@@ -15,7 +15,7 @@ struct reading {
 	unsigned wanted;
 
 	struct facts facts;
-	bool was_alive;    /* at the end, the tid had a program: it was no zombie */
+	uint64_t alive_ns; /* after this, and after the facts, the tid still had a program; or 0 */
 	uint64_t ended_ns; /* any exec that the facts show has written its record by then */
 };
 

@@ -292,11 +292,10 @@ void tasks_link_parent(struct tasks *tasks, int32_t pid, uint64_t since_ns)
 
 struct task *tasks_add_stranger(struct tasks *tasks, int32_t tid)
 {
-	struct task *task = add_task(tasks, tid);
+	struct task *task = tasks->grave_count < 2 * TASKS_EXITED_MAX ? add_task(tasks, tid) : NULL;
 
 	if (task)
 		bury(tasks, task);
-	trim_graves(tasks);
 	return task;
 }
 

@@ -80,7 +80,10 @@ void tasks_apply(struct tasks *tasks, const struct sideband *record, uint64_t ti
 void tasks_learn(struct tasks *tasks, const struct task_sighting *sighting, uint64_t since_ns);
 void tasks_link_parent(struct tasks *tasks, int32_t pid, uint64_t since_ns);
 
-/* Adds a task of which only the tid is known, and which is forgotten like one that has exited. */
+/*
+ * Adds a task that is not in the table, of which only the tid is known. It is forgotten like one
+ * that has exited. This change alone leaves pointers into the table valid.
+ */
 struct task *tasks_add_stranger(struct tasks *tasks, int32_t tid);
 
 static inline struct task *tasks_find(const struct tasks *tasks, int32_t tid)

@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "context/dossier.h"
 #include "context/procfs.h"
 #include "stream/witness_state.h"
 
@@ -34,12 +35,14 @@ int witness_new(struct pump *pump, struct worker *reader, struct ksyms *ksyms, s
 	witness->pump = pump;
 	witness->reader = reader;
 	witness->ksyms = ksyms;
-	tasks_init(&witness->tasks, NULL);
+	tasks_init(&witness->tasks, &dossier_hooks);
+	list_init(&witness->watchers);
 	witness->proc_fd = procfs_open();
 	if (witness->proc_fd < 0)
 		log_warning("/proc does not show this pid namespace, so processes older than the "
 			    "daemon stay unknown; mount a proc file system of its own there");
 	witness->has_global_pids = procfs_has_global_pids(witness->proc_fd);
+	procfs_read_spaces(witness->proc_fd, getpid(), &witness->spaces);
 	witness->roll_call_timer = evtimer_new(pump_base(pump), on_roll_call_timer, witness);
 	if (!witness->roll_call_timer) {
 		witness_free(witness);
@@ -56,6 +59,10 @@ void witness_free(struct witness *witness)
 	if (witness->roll_call_timer)
 		event_free(witness->roll_call_timer);
 	tasks_clear(&witness->tasks);
+	cgroups_clear(&witness->cgroups);
+	cgroupfs_clear(&witness->cgroupfs);
+	for (size_t i = 0; i < WITNESS_PROBES; i++)
+		tracepoint_free(witness->probes[i]);
 	close_fd(&witness->proc_fd);
 	free(witness);
 }
@@ -91,7 +98,11 @@ static void on_record(void *userdata, const struct perf_event_header *header, ui
 	struct witness *witness = userdata;
 	struct sideband record;
 
-	if (sideband_parse(header, &record) && time_ns > witness->blind_until_ns)
+	if (!sideband_parse(header, &record))
+		return;
+	if (record.kind == SIDEBAND_CGROUP)
+		witness_add_cgroup(witness, &record);
+	else if (time_ns > witness->blind_until_ns)
 		tasks_apply(&witness->tasks, &record, time_ns);
 }
 
@@ -159,8 +170,8 @@ bool witness_find(struct witness *witness, const struct sample *sample, int32_t 
 		return true;
 	*ret = tasks_find(&witness->tasks, tid);
 	if (LIKELY(*ret && (*ret)->comm.known)) {
-		/* A late sample may be from the tid's previous holder. */
-		if (UNLIKELY((*ret)->born_ns > sample->time_ns))
+		/* A late sample may be from an earlier program, or an earlier holder of the tid. */
+		if (UNLIKELY((*ret)->changed_ns > sample->time_ns))
 			*ret = NULL;
 		return true;
 	}
@@ -177,7 +188,7 @@ static struct task *idle_task(struct witness *witness, int cpu)
 	return idle;
 }
 
-bool witness_find_cause(struct witness *witness, const struct sample *sample, struct task **ret)
+bool witness_search_cause(struct witness *witness, const struct sample *sample, struct task **ret)
 {
 	int32_t tid = sample->tid, global_tid;
 

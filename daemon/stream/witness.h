@@ -53,14 +53,14 @@ void inquiry_free(struct inquiry *inquiry);
  * Worker. Opens the companion of a subscription's feed, for what the inquiry needs from the kernel
  * besides the samples: mappings and the stack at exec. It has the scope of main, which has just
  * been opened. *ret is NULL if nothing is needed. The caller runs it in step with main and frees
- * it. It outlives the inquiry if the subscription changes without a change to main, `context` or
- * `stack`.
+ * it. It outlives the inquiry if the subscription changes without a change to main, `context`,
+ * `subject` or `stack`.
  */
 int inquiry_open_companion(const struct inquiry *inquiry, const struct feed_spec *main,
 			   struct tracefs *tracefs, struct worker *worker, struct feed **ret,
 			   struct error *err);
 
-/* Loop. Makes the inquiry the handler of its companion. */
+/* Loop. Makes the inquiry the handler of its companion, which may be NULL. */
 void inquiry_listen(struct inquiry *inquiry, struct feed *companion);
 
 /* Strings are raw bytes, and NULL where unknown. */

@@ -67,6 +67,12 @@ static void call_roll_in(struct witness *witness, uint64_t delay_ns)
 	evtimer_add(witness->roll_call_timer, &delay);
 }
 
+static void tell_watchers(struct witness *witness)
+{
+	LIST_EACH(struct witness_watcher, watcher, &witness->watchers, link)
+		watcher->roll_called(watcher);
+}
+
 static void on_census(struct job *job)
 {
 	struct roll_call *call = CONTAINER_OF(job, struct roll_call, job);
@@ -80,6 +86,8 @@ static void on_census(struct job *job)
 		witness->roll_call = NULL;
 		if (!learned)
 			call_roll_in(witness, 0);
+		else
+			tell_watchers(witness);
 	}
 	census_clear(&call->census);
 	free(call);
@@ -116,6 +124,7 @@ void witness_call_roll(struct witness *witness)
 	evtimer_del(witness->roll_call_timer);
 	witness->roll_call_ns = now_ns;
 	witness->roll_call = send_call(witness, 0);
+	witness_scan_cgroups(witness);
 }
 
 void witness_ask_about(struct witness *witness, struct task *task)

@@ -2,8 +2,17 @@
 #pragma once
 
 #include "base/put.h"
+#include "context/cgroupfs.h"
+#include "context/cgroups.h"
 #include "context/tasks.h"
 #include "stream/witness.h"
+
+#define WITNESS_PROBES 9
+
+struct witness_watcher {
+	struct list link;
+	void (*roll_called)(struct witness_watcher *watcher); /* the table has been filled afresh */
+};
 
 struct witness {
 	struct pump *pump;
@@ -11,6 +20,7 @@ struct witness {
 	struct ksyms *ksyms;
 	int proc_fd; /* or -1 */
 	bool has_global_pids;
+	struct spaces spaces; /* the daemon's own */
 
 	struct tasks tasks;
 	uint64_t blind_until_ns; /* records up to here are incomplete, so nothing is known */
@@ -21,10 +31,21 @@ struct witness {
 	struct roll_call *roll_call; /* the one of all tasks, while it is under way */
 	uint64_t roll_call_ns;       /* when the last of those began */
 	struct event *roll_call_timer;
+	struct list watchers;
 
-	/* For a comm that no entry of the table holds ready. */
+	struct cgroups cgroups;
+	struct cgroupfs cgroupfs;     /* the reader's */
+	unsigned cgroup_users, scans; /* the scans are those under way */
+	uint64_t scan_ns;
+	size_t scanned_bytes;
+	bool misses_cgroupfs;
+
+	/* The tracepoints of companions. The worker loads them before it opens the first. */
+	struct tracepoint *probes[WITNESS_PROBES];
+	size_t probe_count;
+	bool hears_of_ids;
+
 	struct task idle;
-	char comm_json[PUT_STRING_MAX(COMM_MAX)];
 };
 
 /* Gives the reader a job, whose completion must call witness_errand_done(). */
@@ -48,5 +69,24 @@ void witness_ask_about(struct witness *witness, struct task *task);
 bool witness_find(struct witness *witness, const struct sample *sample, int32_t tid,
 		  struct task **ret);
 
+bool witness_search_cause(struct witness *witness, const struct sample *sample, struct task **ret);
+
 /* The same for the task that caused the sample. */
-bool witness_find_cause(struct witness *witness, const struct sample *sample, struct task **ret);
+static inline bool witness_find_cause(struct witness *witness, const struct sample *sample,
+				      struct task **ret)
+{
+	struct task *task = *ret = tasks_find(&witness->tasks, sample->tid);
+
+	return LIKELY(task && task->comm.known && task->changed_ns <= sample->time_ns &&
+		      sample->time_ns > witness->blind_until_ns) ||
+	       witness_search_cause(witness, sample, ret);
+}
+
+/* The table of cgroups is kept from a need to its release. */
+void witness_need_cgroups(struct witness *witness);
+void witness_release_cgroups(struct witness *witness);
+void witness_add_cgroup(struct witness *witness, const struct sideband *record);
+void witness_scan_cgroups(struct witness *witness);
+
+/* Sets *ret to the cgroup or to NULL. Returns true if a scan that may find it is under way. */
+bool witness_find_cgroup(struct witness *witness, uint64_t id, const struct cgroup **ret);

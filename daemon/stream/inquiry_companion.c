@@ -1,0 +1,318 @@
+/*
+ * The companion tells an inquiry what /proc would show too late, and when something that it knows
+ * has stopped being true. What reads a process's memory or mappings has the subscription's scope.
+ * The news of a change holds only a pid, and comes from the whole host.
+ */
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "stream/inquiry_state.h"
+
+/* The pointers and the auxiliary vector; then a gap of up to 8 KiB, and the arguments. */
+#define STACK_BYTES_FOR_IDS (4 * KIB)
+#define STACK_BYTES_FOR_ARGUMENTS (16 * KIB)
+
+/* A copy takes its full size in the ring, however little of it was readable. */
+#define RING_BYTES (256 * KIB)
+#define RING_MIN_BYTES (64 * KIB)
+#define RING_GROWN_MAX_BYTES (4 * MIB)
+
+static const struct {
+	const char *name;
+	enum companion_news news;
+} probes[] = {
+	{ EXEC_TRACEPOINT, NEWS_EXEC },
+	{ "sched:sched_process_exit", NEWS_EXIT },
+	{ "cgroup:cgroup_attach_task", NEWS_MOVE },
+	{ "syscalls:sys_exit_setuid", NEWS_IDS },
+	{ "syscalls:sys_exit_setgid", NEWS_IDS },
+	{ "syscalls:sys_exit_setreuid", NEWS_IDS },
+	{ "syscalls:sys_exit_setregid", NEWS_IDS },
+	{ "syscalls:sys_exit_setresuid", NEWS_IDS },
+	{ "syscalls:sys_exit_setresgid", NEWS_IDS },
+};
+
+_Static_assert(ARRAY_SIZE(probes) == WITNESS_PROBES, "the witness has a place for each");
+
+/* They are built into the kernel or absent, so once is enough. */
+static int load_probes(struct witness *witness, struct tracefs *tracefs, struct error *err)
+{
+	for (; witness->probe_count < WITNESS_PROBES; witness->probe_count++) {
+		size_t i = witness->probe_count;
+		int r = tracefs_load(tracefs, probes[i].name, &witness->probes[i], err);
+
+		if (r < 0 && r != -ENOENT)
+			return r;
+		witness->hears_of_ids |= r == 0 && probes[i].news == NEWS_IDS;
+	}
+	return 0;
+}
+
+static bool needs(const struct inquiry *inquiry, enum companion_news news)
+{
+	if (news == NEWS_EXEC)
+		return inquiry->shown;
+	if (news == NEWS_IDS)
+		return inquiry_follows_ids(inquiry);
+	return inquiry->subjects && inquiry->context & CONTEXT_CGROUP;
+}
+
+static struct feed_event probe_event(const struct inquiry *inquiry, size_t index,
+				     const struct feed_spec *main)
+{
+	enum companion_news news = probes[index].news;
+	struct feed_event event = {
+		.name = probes[index].name,
+		.id = inquiry->witness->probes[index]->id,
+		.unscoped = news != NEWS_EXEC,
+		.no_stack_copy = news != NEWS_EXEC,
+		.filter = news == NEWS_IDS ? "ret == 0" : NULL,
+	};
+
+	for (size_t i = 0; i < main->event_count && news == NEWS_EXEC && inquiry->only_execs; i++)
+		if (!main->events[i].is_end)
+			event.filter = main->events[i].filter;
+	return event;
+}
+
+static size_t ring_bytes(const struct inquiry *inquiry, size_t main_bytes)
+{
+	if (!inquiry->shown)
+		return MIN(MAX(main_bytes, RING_MIN_BYTES), RING_BYTES);
+
+	size_t grown = inquiry->shown & FACT_CMDLINE ? 4 * main_bytes : main_bytes;
+
+	return MAX(MAX(main_bytes, RING_BYTES), MIN(grown, RING_GROWN_MAX_BYTES));
+}
+
+int inquiry_open_companion(const struct inquiry *inquiry, const struct feed_spec *main,
+			   struct tracefs *tracefs, struct worker *worker, struct feed **ret,
+			   struct error *err)
+{
+	struct feed_event events[1 + WITNESS_PROBES];
+	struct feed_scope scope = *main->scope;
+	struct feed_spec spec = {
+		.events = events,
+		.online = main->online,
+		.scope = &scope,
+		.ring_bytes = ring_bytes(inquiry, main->ring_bytes),
+		.passive = true,
+		.cgroup = needs(inquiry, NEWS_EXIT),
+	};
+	bool with_frames = inquiry->spec->stack & STACK_USER;
+
+	*ret = NULL;
+	if (inquiry->is_plain)
+		return 0;
+
+	int r = load_probes(inquiry->witness, tracefs, err);
+	if (r < 0)
+		return r;
+
+	/* A process may start on one CPU and cause its samples on another. */
+	scope.cpus = *main->online;
+	if (inquiry->shown)
+		spec.user_stack_bytes = inquiry->shown & FACT_CMDLINE ? STACK_BYTES_FOR_ARGUMENTS
+								      : STACK_BYTES_FOR_IDS;
+	if (with_frames || inquiry->shown & FACT_EXE)
+		events[spec.event_count++] = (struct feed_event){
+			.kind = FEED_MAPS,
+			.name = "a perf event",
+			.build_ids = with_frames,
+			.namespaces = inquiry->shown & FACT_IDS,
+		};
+	for (size_t i = 0; i < WITNESS_PROBES; i++)
+		if (inquiry->witness->probes[i] && needs(inquiry, probes[i].news))
+			events[spec.event_count++] = probe_event(inquiry, i, main);
+	if (!spec.event_count)
+		return 0;
+
+	/* Where locked memory is short, a small ring is better than no subscription. */
+	while (((r = feed_open(&spec, worker, ret, err)) == -EPERM || r == -ENOMEM) &&
+	       spec.ring_bytes > RING_MIN_BYTES)
+		spec.ring_bytes /= 2;
+	return r;
+}
+
+enum companion_news companion_read(const struct witness *witness, const struct sample *sample,
+				   int32_t *ret_tid)
+{
+	uint16_t type;
+	uint64_t moved;
+
+	*ret_tid = sample->pid;
+	if (sample->raw_size < sizeof(type))
+		return NEWS_NONE;
+	memcpy(&type, sample->raw, sizeof(type));
+	for (size_t i = 0; i < WITNESS_PROBES; i++) {
+		if (!witness->probes[i] || witness->probes[i]->id != type)
+			continue;
+		if (probes[i].news != NEWS_MOVE)
+			return probes[i].news;
+
+		const struct field *field = tracepoint_field(witness->probes[i], "pid", NULL);
+
+		if (!field || !field_read_integer(field, sample->raw, sample->raw_size, &moved))
+			break;
+		*ret_tid = moved;
+		return NEWS_MOVE;
+	}
+	return NEWS_NONE;
+}
+
+static struct dossier *open_dossier(struct inquiry *inquiry, int32_t tid, uint64_t time_ns)
+{
+	const struct task *task = tasks_find(&inquiry->witness->tasks, tid);
+
+	archive_trim(&inquiry->archive, time_ns);
+	/* A late record may be about an earlier program, or an earlier holder of the tid. */
+	if (!task || !task->process || task->born_ns > time_ns)
+		return NULL;
+	return archive_open(&inquiry->archive, task->process);
+}
+
+static void note_stack(struct inquiry *inquiry, struct dossier *dossier,
+		       const struct sample *sample)
+{
+	if (dossier->process->exec_ns > sample->time_ns)
+		return;
+
+	struct exec_stack stack =
+		exec_stack_parse(sample->user_stack, sample->user_stack_size, sample->user_sp,
+				 sample->user_abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8);
+
+	stack.has_ids &= sample->time_ns > inquiry->blind_until_ns;
+	dossier_note_stack(dossier, &stack, inquiry->shown & FACT_CMDLINE);
+}
+
+static bool on_sample(void *userdata, const struct sample *sample)
+{
+	struct inquiry *inquiry = userdata;
+	int32_t tid;
+	enum companion_news news = companion_read(inquiry->witness, sample, &tid);
+	struct dossier *dossier = open_dossier(inquiry, tid, sample->time_ns);
+
+	if (!dossier)
+		return true;
+	if (news == NEWS_EXEC) {
+		note_stack(inquiry, dossier, sample);
+	} else if (news == NEWS_IDS) {
+		dossier_forget(dossier, FACT_IDS);
+		dossier->ids_changed_ns = sample->time_ns;
+	} else if (news == NEWS_MOVE) {
+		dossier_forget(dossier, FACT_CGROUP);
+	} else if (news == NEWS_EXIT && sample->time_ns > inquiry->blind_until_ns) {
+		dossier_take(
+			dossier,
+			&(struct facts){ .known = FACT_CGROUP, .cgroup_id = sample->cgroup_id },
+			FACT_CGROUP);
+	}
+	return true;
+}
+
+/* From the program's own mapping on, the records tell of every other. */
+static void note_mapping(struct inquiry *inquiry, struct dossier *dossier,
+			 const struct sideband *record)
+{
+	bool with_frames = inquiry->spec->stack & STACK_USER;
+	struct facts *facts = &dossier->facts;
+
+	if (dossier->awaits_exe && sideband_maps_file(record)) {
+		dossier->awaits_exe = false;
+		facts_forget(facts, FACT_EXE);
+		facts->exe = blob_new(record->name, strlen(record->name));
+		facts->known |= FACT_EXE | (with_frames ? FACT_MAPS : 0);
+	} else if (!with_frames) {
+		return;
+	}
+	if (with_frames)
+		maps_add_record(&facts->maps, record);
+	dossier_changed(dossier);
+}
+
+static void on_record(void *userdata, const struct perf_event_header *header, uint64_t time_ns)
+{
+	struct inquiry *inquiry = userdata;
+	struct sideband record;
+	struct dossier *dossier;
+
+	if (time_ns <= inquiry->blind_until_ns || !sideband_parse(header, &record))
+		return;
+	if (record.kind != SIDEBAND_EXEC && record.kind != SIDEBAND_MMAP &&
+	    record.kind != SIDEBAND_SPACES)
+		return;
+	if (!(dossier = open_dossier(inquiry, record.pid, time_ns)))
+		return;
+	if (record.kind == SIDEBAND_EXEC) {
+		dossier->awaits_exe = true;
+	} else if (record.kind == SIDEBAND_SPACES) {
+		dossier->facts.spaces = record.spaces;
+		dossier->facts.known |= FACT_SPACES;
+	} else if (time_ns >= dossier->process->exec_ns) {
+		note_mapping(inquiry, dossier, &record);
+	}
+}
+
+/* The program and its arguments hold until an exec, which the witness hears of by itself. */
+static void on_loss(void *userdata, const struct feed_loss *loss)
+{
+	struct inquiry *inquiry = userdata;
+
+	if (loss->until_ns <= inquiry->blind_until_ns)
+		return;
+	inquiry->blind_until_ns = inquiry->archive.whole_since_ns = loss->until_ns;
+	LIST_EACH(struct dossier, dossier, &inquiry->archive.dossiers, of_archive) {
+		dossier_forget(dossier, FACTS_THAT_CHANGE);
+		dossier->awaits_exe = false;
+	}
+}
+
+/* Anything may have changed while it was stopped. */
+static void on_started(void *userdata)
+{
+	struct inquiry *inquiry = userdata;
+
+	archive_clear(&inquiry->archive, clock_mono_ns());
+	inquiry->is_accompanied = true;
+	inquiry_survey(inquiry);
+}
+
+const struct feed_handler companion_handler = { on_sample, on_record, on_loss, on_started };
+
+struct search {
+	const struct sample *exec;
+	uint64_t earliest_ns;
+	struct inquiry *inquiry;
+	struct dossier *dossier; /* NULL while the earliest is being looked for */
+};
+
+static bool visit_stack(void *userdata, const struct sample *sample)
+{
+	struct search *search = userdata;
+
+	if (!sample->user_stack || sample->pid != search->exec->pid)
+		return true;
+	if (!search->dossier)
+		search->earliest_ns = MIN(search->earliest_ns, sample->time_ns);
+	else if (sample->time_ns == search->earliest_ns)
+		note_stack(search->inquiry, search->dossier, sample);
+	return true;
+}
+
+/* Unless one was lost, the process's next copy is the one for this exec. */
+void companion_advance_stack(struct inquiry *inquiry, struct dossier *dossier,
+			     const struct sample *sample)
+{
+	static const struct feed_handler viewer = { .sample = visit_stack };
+	const struct tracepoint *tracepoint = inquiry->tracepoints[sample->event];
+	struct search search = { sample, UINT64_MAX, inquiry, NULL };
+	struct pump *pump = inquiry->witness->pump;
+
+	if (!tracepoint || sample->pid != dossier->process->pid ||
+	    dossier->process->exec_ns <=
+		    MAX(inquiry->blind_until_ns, inquiry->archive.whole_since_ns) ||
+	    strcmp(tracepoint->name, EXEC_TRACEPOINT) != 0 ||
+	    !feed_peek(pump, inquiry, &viewer, &search))
+		return;
+	search.dossier = dossier;
+	feed_peek(pump, inquiry, &viewer, &search);
+}

@@ -1,0 +1,300 @@
+/*
+ * Has the reader look processes up in /proc. That is ahead of the stream, so a fact counts only if
+ * no record that still waits in the rings had changed it by the time that it was read.
+ */
+#include "base/clock.h"
+#include "context/reading.h"
+#include "stream/inquiry_state.h"
+
+/* A survey goes in steps of this many processes, so that samples need not wait for all of it. */
+#define SURVEY_STEP 16
+#define RETRY_NS (10 * NS_PER_S)
+#define RETRY_UNCHECKED_NS (100 * NS_PER_MS)
+
+struct visit {
+	struct dossier *dossier; /* NULL once the answer is of no use */
+	int32_t pid;
+	struct blob *raw_arguments; /* to redact, in place of those in /proc */
+	struct reading reading;
+
+	/* From the records that wait. */
+	unsigned outdated;
+	bool has_moved;
+	uint64_t reborn_ns, exit_ns, exit_cgroup_id;
+};
+
+struct errand {
+	struct job job;
+	struct witness *witness;
+	struct inquiry *inquiry; /* or NULL */
+	struct list link;
+	struct redactor *redactor;
+	bool is_survey;
+	size_t count;
+	struct visit visits[];
+};
+
+#define VISITS_EACH(visit, errand)                                                                 \
+	for (struct visit * (visit) = (errand)->visits;                                            \
+	     (visit) < (errand)->visits + (errand)->count; (visit)++)
+
+static void run_errand(struct job *job)
+{
+	struct errand *errand = CONTAINER_OF(job, struct errand, job);
+	const struct witness *witness = errand->witness;
+	struct reading_sources sources = {
+		.proc_fd = witness->proc_fd,
+		.cgroupfs = witness->cgroupfs.mount ? &witness->cgroupfs : NULL,
+		.redactor = errand->redactor,
+	};
+
+	VISITS_EACH(visit, errand) {
+		const struct blob *raw = visit->raw_arguments;
+
+		if (visit->reading.wanted)
+			reading_take(&visit->reading, &sources);
+		if (raw) {
+			visit->reading.facts.cmdline =
+				cmdline_make(raw->data, raw->size, true, errand->redactor);
+			visit->reading.facts.known |= FACT_CMDLINE;
+		}
+	}
+}
+
+static void check_task_record(void *userdata, const struct perf_event_header *header,
+			      uint64_t time_ns)
+{
+	struct errand *errand = userdata;
+	struct sideband record;
+
+	if (!sideband_parse(header, &record))
+		return;
+	VISITS_EACH(visit, errand) {
+		bool is_early = time_ns <= visit->reading.ended_ns;
+		bool is_reader = record.tid == visit->reading.tid;
+
+		if (record.kind == SIDEBAND_FORK && (is_reader || record.tid == visit->pid)) {
+			visit->reborn_ns = MIN(visit->reborn_ns, time_ns);
+			visit->outdated |= is_early ? FACTS_ALL : 0;
+		} else if (record.kind == SIDEBAND_EXEC && record.pid == visit->pid && is_early) {
+			visit->outdated |= FACTS_OF_PROGRAM | FACT_IDS;
+		} else if (record.kind == SIDEBAND_EXIT && is_reader &&
+			   time_ns < visit->reading.alive_ns) {
+			/* A new holder of the tid shows in /proc just before its fork record. */
+			visit->outdated = FACTS_ALL;
+		}
+	}
+}
+
+static void check_companion_record(void *userdata, const struct perf_event_header *header,
+				   uint64_t time_ns)
+{
+	struct errand *errand = userdata;
+	struct sideband record;
+
+	if (!sideband_parse(header, &record))
+		return;
+	VISITS_EACH(visit, errand) {
+		if (record.pid != visit->pid || time_ns > visit->reading.ended_ns)
+			continue;
+		if (record.kind == SIDEBAND_SPACES)
+			visit->outdated |= FACT_SPACES;
+		if (record.kind == SIDEBAND_MMAP)
+			maps_add(&visit->reading.facts.maps,
+				 &(struct mapping){ .start = record.start, .end = record.end });
+	}
+}
+
+static bool check_companion_sample(void *userdata, const struct sample *sample)
+{
+	struct errand *errand = userdata;
+	int32_t tid;
+	enum companion_news news = companion_read(errand->witness, sample, &tid);
+
+	VISITS_EACH(visit, errand) {
+		if (tid != visit->pid && tid != visit->reading.tid)
+			continue;
+		if (news == NEWS_EXIT && sample->time_ns < visit->exit_ns) {
+			visit->exit_ns = sample->time_ns;
+			visit->exit_cgroup_id = sample->cgroup_id;
+		} else if (news == NEWS_MOVE && sample->time_ns <= visit->reading.ended_ns) {
+			visit->outdated |= FACT_CGROUP;
+			visit->has_moved = true;
+		} else if (news == NEWS_IDS && sample->time_ns <= visit->reading.ended_ns) {
+			visit->outdated |= FACT_IDS;
+		}
+	}
+	return true;
+}
+
+/* Returns the facts that could not be checked. */
+static unsigned check(struct errand *errand)
+{
+	static const struct feed_handler tasks = { .record = check_task_record };
+	static const struct feed_handler companion = { .record = check_companion_record,
+						       .sample = check_companion_sample };
+	struct witness *witness = errand->witness;
+	bool has_news = false;
+
+	VISITS_EACH(visit, errand)
+		has_news |= visit->reading.facts.known || visit->reading.wanted & FACT_CGROUP;
+	if (!has_news)
+		return 0;
+	if (!feed_peek(witness->pump, witness, &tasks, errand))
+		return FACTS_ALL;
+	return feed_peek(witness->pump, errand->inquiry, &companion, errand) ? 0
+									     : FACTS_THAT_CHANGE;
+}
+
+/* A fact that has been forgotten since it was asked for is no longer among the tried. */
+static void file_answer(struct visit *visit, unsigned unchecked)
+{
+	struct dossier *dossier = visit->dossier;
+	struct facts *facts = &visit->reading.facts;
+	unsigned valid = ~(visit->outdated | unchecked);
+
+	if (visit->raw_arguments)
+		valid |= FACT_CMDLINE;
+	/* The subject of a kill is often gone by now, and its cgroup with it. */
+	if (visit->exit_ns < visit->reborn_ns && visit->exit_ns <= visit->reading.ended_ns &&
+	    !visit->has_moved) {
+		facts->cgroup_id = visit->exit_cgroup_id;
+		facts->known |= FACT_CGROUP;
+		valid |= FACT_CGROUP & ~unchecked;
+	}
+	dossier->reader = NULL;
+	dossier->was_gone = !visit->reading.alive_ns || visit->outdated;
+	dossier->retry_ns = clock_mono_ns() + (unchecked ? RETRY_UNCHECKED_NS : RETRY_NS);
+	if (valid & facts->known & FACT_IDS)
+		dossier->ids_read_ns = visit->reading.ended_ns;
+	dossier_take(dossier, facts, valid & dossier->tried);
+}
+
+static void continue_survey(struct inquiry *inquiry);
+
+static void finish_errand(struct job *job)
+{
+	struct errand *errand = CONTAINER_OF(job, struct errand, job);
+	struct inquiry *inquiry = errand->inquiry;
+	unsigned unchecked = inquiry ? check(errand) : 0;
+
+	VISITS_EACH(visit, errand) {
+		if (visit->dossier)
+			file_answer(visit, unchecked);
+		facts_forget(&visit->reading.facts, FACTS_ALL);
+		blob_drop(&visit->raw_arguments);
+	}
+	list_remove(&errand->link);
+	redactor_drop(errand->redactor);
+	witness_errand_done(errand->witness);
+	if (inquiry)
+		archive_trim(&inquiry->archive, clock_mono_ns());
+	if (inquiry && errand->is_survey)
+		continue_survey(inquiry);
+	free(errand);
+}
+
+static struct errand *new_errand(struct inquiry *inquiry, size_t capacity)
+{
+	struct errand *errand = malloc(sizeof(*errand) + capacity * sizeof(struct visit));
+
+	if (!errand)
+		return NULL;
+	*errand = (struct errand){
+		.job = { .run = run_errand, .done = finish_errand },
+		.witness = inquiry->witness,
+		.inquiry = inquiry,
+		.redactor = redactor_share(inquiry->reader_redactor),
+	};
+	list_append(&inquiry->errands, &errand->link);
+	return errand;
+}
+
+/* /proc shows little under a first thread that has exited before the others. */
+static int32_t living_thread(const struct process *process)
+{
+	LIST_EACH(struct task, thread, &process->threads, sibling)
+		if (!thread->exited)
+			return thread->tid;
+	return process->pid;
+}
+
+static void add_visit(struct errand *errand, struct dossier *dossier, unsigned wanted)
+{
+	struct visit *visit = &errand->visits[errand->count++];
+
+	*visit = (struct visit){
+		.dossier = dossier,
+		.pid = dossier->process->pid,
+		.reading = { .tid = living_thread(dossier->process), .wanted = wanted },
+		.reborn_ns = UINT64_MAX,
+		.exit_ns = UINT64_MAX,
+	};
+	if (wanted & FACT_CMDLINE && dossier->raw_arguments && dossier->has_all_arguments) {
+		visit->raw_arguments = blob_share(dossier->raw_arguments);
+		visit->reading.wanted &= ~FACT_CMDLINE;
+	}
+	dossier->reader = &visit->dossier;
+	dossier->tried |= wanted;
+}
+
+void inquiry_send(struct inquiry *inquiry, struct dossier *dossier, unsigned wanted)
+{
+	struct errand *errand = new_errand(inquiry, 1);
+
+	if (!errand)
+		return;
+	add_visit(errand, dossier, wanted);
+	witness_send(inquiry->witness, &errand->job);
+}
+
+void inquiry_dismiss_errands(struct inquiry *inquiry)
+{
+	LIST_EACH(struct errand, errand, &inquiry->errands, link) {
+		errand->inquiry = NULL;
+		list_remove(&errand->link);
+	}
+}
+
+static void continue_survey(struct inquiry *inquiry)
+{
+	struct text *pids = &inquiry->survey;
+	struct errand *errand = pids->length ? new_errand(inquiry, SURVEY_STEP) : NULL;
+
+	inquiry->is_surveying = errand;
+	if (!errand) {
+		text_clear(pids);
+		return;
+	}
+	while (pids->length && errand->count < SURVEY_STEP) {
+		int32_t pid;
+
+		pids->length -= sizeof(pid);
+		memcpy(&pid, pids->data + pids->length, sizeof(pid));
+
+		struct process *process = tasks_find_process(&inquiry->witness->tasks, pid);
+		struct dossier *dossier = archive_open(&inquiry->archive, process);
+		unsigned wanted = dossier ? (FACT_EXE | FACT_IDS) & ~dossier->facts.known : 0;
+
+		if (wanted && !dossier->reader)
+			add_visit(errand, dossier, wanted);
+	}
+	errand->is_survey = true;
+	witness_send(inquiry->witness, &errand->job);
+}
+
+/* Arguments are left for the processes that cause a sample. */
+void inquiry_survey(struct inquiry *inquiry)
+{
+	int32_t only_pid = inquiry->subjects ? 0 : inquiry->spec->pid;
+
+	if (!inquiry->is_accompanied || !inquiry_follows_ids(inquiry))
+		return;
+	text_reset(&inquiry->survey);
+	for (const struct task *task = inquiry->witness->tasks.table; task; task = task->hh.next)
+		if (task->process && task->process->pid == task->tid &&
+		    task->process->running_threads && (!only_pid || task->tid == only_pid))
+			text_append(&inquiry->survey, &task->tid, sizeof(task->tid));
+	if (!inquiry->is_surveying)
+		continue_survey(inquiry);
+}

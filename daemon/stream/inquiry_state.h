@@ -1,0 +1,77 @@
+/* The inside of an inquiry. Only its own files include this. */
+#pragma once
+
+#include "context/dossier.h"
+#include "stream/witness_state.h"
+
+#define EXEC_TRACEPOINT "sched:sched_process_exec"
+
+struct inquiry {
+	struct witness *witness;
+	const struct spec *spec;
+	struct tracepoint *const *tracepoints;
+	struct witness_watcher watcher; /* linked once it listens */
+
+	bool is_plain;                 /* it asks for the comm alone */
+	bool only_execs;               /* every sample is an exec */
+	unsigned context;              /* CONTEXT_*, published or not */
+	unsigned shown;                /* FACT_* in the member `process` */
+	const struct field **subjects; /* by event; NULL without `subject` */
+	size_t frames_max;
+	struct redactor *redactor, *reader_redactor; /* a copy for each thread */
+
+	struct archive archive;
+	bool is_accompanied;     /* its companion has started */
+	uint64_t blind_until_ns; /* the companion's records up to here are incomplete */
+	struct list errands;
+	struct text survey; /* the pids that are still to be read in advance */
+	bool is_surveying;
+
+	struct text members;
+	struct annex annex;
+	char comm_json[PUT_STRING_MAX(COMM_MAX)];
+};
+
+/* Whether a process's ids matter at other moments than its exec. */
+static inline bool inquiry_follows_ids(const struct inquiry *inquiry)
+{
+	return inquiry->context & CONTEXT_PROCESS && (!inquiry->only_execs || inquiry->subjects);
+}
+
+/*
+ * Makes the dossier hold the wanted facts as of the sample, as far as they can be known. Returns
+ * true if an answer from /proc is on its way.
+ */
+bool inquiry_gather(struct inquiry *inquiry, struct dossier *dossier, unsigned wanted,
+		    const struct sample *sample);
+
+/* Has the reader look for facts. dossier->reader is then set until it is done. */
+void inquiry_send(struct inquiry *inquiry, struct dossier *dossier, unsigned wanted);
+
+/* Reads ahead of need what could not be learned about a process once it has begun to exit. */
+void inquiry_survey(struct inquiry *inquiry);
+
+/* Lets the errands that are under way end without the inquiry. */
+void inquiry_dismiss_errands(struct inquiry *inquiry);
+
+enum companion_news {
+	NEWS_NONE,
+	NEWS_EXEC,
+	NEWS_IDS,  /* they have changed */
+	NEWS_EXIT, /* the sample has the task's last cgroup */
+	NEWS_MOVE, /* to another cgroup */
+};
+
+/* Tells what a sample of the companion is about, and whom: *ret_tid is a thread or a process. */
+enum companion_news companion_read(const struct witness *witness, const struct sample *sample,
+				   int32_t *ret_tid);
+
+/* For an exec: takes the companion's copy of the stack now, if that has a later stamp. */
+void companion_advance_stack(struct inquiry *inquiry, struct dossier *dossier,
+			     const struct sample *sample);
+
+extern const struct feed_handler companion_handler;
+
+/* Writes ,"stack":{...}. maps may be NULL. */
+void inquiry_put_stack(const struct inquiry *inquiry, const struct sample *sample,
+		       const struct maps *maps, const struct sheet *sheet);
