@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite("harness")
+import actors  # noqa: E402
 import harness  # noqa: E402
 
 
@@ -73,6 +74,23 @@ def spawn(cleanup):
 @pytest.fixture
 def workload(magic, cleanup):
     return harness.Workload(magic, cleanup)
+
+
+@pytest.fixture
+def cgroup(root, cleanup):
+    return actors.Cgroup(cleanup)
+
+
+@pytest.fixture
+def actor(magic, cleanup, cgroup):
+    return actors.Actors(magic, cleanup, cgroup)
+
+
+@pytest.fixture
+def watch(start, lseeks, cgroup):
+    """watch(keys, ...) starts a daemon whose subscription `a` has the calls in `cgroup`."""
+    return lambda keys="", **options: start(
+        f"[subscription a]\n{lseeks}\ncgroup = {cgroup.path}\n{keys}", **options)
 
 
 @pytest.fixture

@@ -19,3 +19,11 @@ bench: all tests/bench/floor
 	TRACEPOINTD_BUILD=$(abs_builddir) $(srcdir)/tests/bench/run $(BENCH)
 
 .PHONY: bench
+
+# Its stack must show every function.
+noinst_PROGRAMS += tests/system/actor
+tests_system_actor_SOURCES = tests/system/actor.c
+tests_system_actor_CFLAGS = $(plain_cflags) -fno-omit-frame-pointer -fno-inline \
+	-fno-optimize-sibling-calls
+tests_system_actor_LDFLAGS = -Wl,--build-id
+tests_system_actor_LDADD =

@@ -19,3 +19,6 @@ libdaemon_a_SOURCES += \
 	daemon/context/maps.c daemon/context/maps.h \
 	daemon/context/reading.c daemon/context/reading.h \
 	daemon/context/value.c daemon/context/value.h
+
+unit_tests += tests/unit/test_cgroups tests/unit/test_cmdline tests/unit/test_maps tests/unit/test_tasks
+fuzzers += tests/fuzz/fuzz_exec_stack tests/fuzz/fuzz_sideband

@@ -1,0 +1,77 @@
+"""pid and cgroup. `unit` needs systemd, and is tested in the guest."""
+
+import harness
+import pytest
+
+
+def numbers_until_stop(daemon, stream):
+    daemon.stop()
+    return harness.numbers(stream.rest())
+
+
+def test_pid_covers_all_threads_and_later_children_and_nobody_else(start, lseeks, actor):
+    child = " ".join(actor.argv("call=5"))
+    process = actor.ready(f"thread say wait call=1 end call=2 thread call=3 end "
+                          f"fork fork call=4 end exec {child}")
+    daemon = start(f"[subscription a]\n{lseeks}\npid = {process.pid}")
+    stream = daemon.stream()
+    actor.run("call=99")
+    process.release()
+    process.finish()
+    assert numbers_until_stop(daemon, stream) == [1, 2, 3, 4, 5]
+
+
+def test_pid_keeps_its_children_across_a_reload(start, lseeks, actor):
+    process = actor.ready("say wait fork say wait call=1")
+    config = f"[subscription a]\n{lseeks}\npid = {process.pid}\n"
+    daemon = start(config)
+    stream = daemon.stream()
+    process.stdin.write(b".")
+    process.output.next("said")
+    daemon.reload(config + "fields = offset")
+    process.release()
+    process.finish()
+    assert numbers_until_stop(daemon, stream) == [1]
+
+
+def test_the_daemon_rests_once_the_process_has_exited(start, lseeks, actor):
+    process = actor.ready("say wait call")
+    daemon = start(f"[subscription a]\n{lseeks}\npid = {process.pid}\ncontext = process")
+    stream = daemon.stream()
+    process.release()
+    process.finish()
+    stream.events(1)
+    harness.wait_for(lambda: all(daemon.proc_status("State") == "S" for _ in range(200)),
+                     "the daemon to sleep")
+
+
+def test_cgroup_covers_its_descendants_while_a_task_is_there(start, lseeks, actor, cgroup):
+    inside, outside = cgroup.child("in"), cgroup.child("out")
+    daemon = start(f"[subscription a]\n{lseeks}\ncgroup = {inside.path}")
+    stream = daemon.stream()
+    deeper = inside.child("deeper")
+    actor.run(f"call=99 join={inside.directory} call=1 join={deeper.directory} call=2 "
+              f"join={outside.directory} call=99", cgroup=outside)
+    assert numbers_until_stop(daemon, stream) == [1, 2]
+
+
+def test_context_is_known_for_a_process_that_began_on_another_cpu(watch, actor):
+    first, last = harness.CPUS[0], harness.CPUS[-1]
+    daemon = watch(f"cpus = {last}\ncontext = process")
+    stream = daemon.stream()
+    with daemon.frozen():
+        process = actor.ready(["exec", "/usr/bin/taskset", "-c", str(first),
+                               *actor.argv("say wait call")])
+        harness.run(["taskset", "-cp", last, process.pid])
+        process.release()
+        process.finish()
+    assert stream.events(1)[0]["process"]["exe"] == actor.argv("")[0]
+
+
+@pytest.mark.parametrize("scope, name", [("pid = 4194303", "4194303"),
+                                         ("cgroup = /no/such/cgroup", "/no/such/cgroup")])
+def test_a_scope_that_does_not_exist_is_refused_by_name(start, magic, scope, name):
+    key, value = scope.split(" = ")
+    with pytest.raises(harness.RequestError, match=name):
+        start().request("trace", event="sys_enter_lseek", filter=f"whence == {magic}",
+                        **{key: value})

@@ -1,0 +1,92 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+
+#include "context/maps.h"
+
+#define PAGES 64
+
+/* The model keeps each page's file offset, or 0. */
+static void test_a_mapping_replaces_exactly_what_it_overlaps(void **state)
+{
+	uint64_t model[PAGES] = { 0 };
+	struct maps *maps = NULL;
+	unsigned seed = 1;
+
+	for (uint64_t step = 1; step < 5000; step++) {
+		uint64_t start = rand_r(&seed) % PAGES, end = start + 1 + rand_r(&seed) % 12;
+		bool is_file = rand_r(&seed) % 3;
+		struct sideband record = { .name = is_file ? "/lib" : "//anon",
+					   .start = start,
+					   .end = end,
+					   .offset = step * 1000 };
+
+		maps_add_record(&maps, &record);
+		for (uint64_t page = 0; page < PAGES; page++) {
+			const struct mapping *found = maps_find(maps, page);
+
+			if (page >= start && page < end)
+				model[page] = is_file ? record.offset + page - start : 0;
+			assert_int_equal(found ? found->offset + page - found->start : 0,
+					 model[page]);
+		}
+	}
+	assert_int_equal(maps->bytes, maps->count * strlen("/lib"));
+	maps_drop(&maps);
+}
+
+static void test_a_child_s_mapping_does_not_reach_its_parent(void **state)
+{
+	struct maps *parent = NULL;
+
+	maps_add_record(&parent, &(struct sideband){ .name = "/a", .end = 10 });
+
+	struct maps *child = maps_share(parent);
+
+	maps_add_record(&child, &(struct sideband){ .name = "/b", .end = 10 });
+	assert_string_equal(maps_find(parent, 5)->file->data, "/a");
+	assert_string_equal(maps_find(child, 5)->file->data, "/b");
+	maps_drop(&parent);
+	maps_drop(&child);
+}
+
+static void test_mappings_stop_at_their_limit(void **state)
+{
+	struct maps *maps = NULL;
+
+	for (uint64_t at = 0; at < MAPS_MAX + 10; at++)
+		maps_add_record(&maps, &(struct sideband){
+					       .name = "/a", .start = 4 * at, .end = 4 * at + 3 });
+	maps_add_record(&maps, &(struct sideband){ .name = "//anon", .start = 1, .end = 2 });
+	assert_int_equal(maps->count, MAPS_MAX);
+	assert_null(maps_find(maps, 1));
+	maps_drop(&maps);
+}
+
+static void test_only_lines_that_map_code_are_taken(void **state)
+{
+	struct sideband record;
+
+	assert_true(maps_parse_line("1000-3000 r-xp 00026000 fe:00 12   /opt/my app (deleted)",
+				    &record));
+	assert_true(record.start == 0x1000 && record.end == 0x3000 && record.offset == 0x26000);
+	assert_string_equal(record.name, "/opt/my app (deleted)");
+	assert_true(maps_parse_line("1000-3000 rwxp 00000000 00:00 0 ", &record));
+	assert_false(sideband_maps_file(&record));
+	assert_false(maps_parse_line("1000-3000 r--p 00000000 fe:00 12   /opt/app", &record));
+	assert_false(maps_parse_line("1000-3000 r", &record));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_a_mapping_replaces_exactly_what_it_overlaps),
+		cmocka_unit_test(test_a_child_s_mapping_does_not_reach_its_parent),
+		cmocka_unit_test(test_mappings_stop_at_their_limit),
+		cmocka_unit_test(test_only_lines_that_map_code_are_taken),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
