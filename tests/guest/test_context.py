@@ -22,11 +22,6 @@ def unit(cleanup):
     return start_unit
 
 
-def frozen(service):
-    """Until the block ends, the daemon can look at nothing in /proc."""
-    return harness.frozen(service.pid)
-
-
 def await_end(name):
     harness.wait_for(lambda: not os.path.exists(f"/sys/fs/cgroup/system.slice/{name}"),
                      f"{name} to end")
@@ -51,7 +46,7 @@ def test_a_kill_names_sender_and_target_after_both_are_gone(service, unit):
     stream = daemon.stream()
     target = unit("sleeper", ["setarch", "-R", "sleep", "600"], "User=nobody")
     harness.wait_for(lambda: os.readlink(f"/proc/{target}/exe") == "/usr/bin/sleep")
-    with frozen(daemon):
+    with daemon.frozen():
         harness.run(["setarch", "-R", "kill", "-9", target])
         await_end("sleeper.service")
     event = stream.next("event")
@@ -71,7 +66,7 @@ def test_a_reused_pid_never_borrows_context(service, lseeks, actor, cgroup):
 
     daemon = service(f"[subscription a]\n{lseeks}\n{EVERYTHING}")
     stream = daemon.stream()
-    with frozen(daemon):
+    with daemon.frozen():
         parents = [actor.run(steps(number, "done"), cgroup=homes[number]) for number in range(19)]
         parents.append(actor.ready(steps(19, "say wait"), cgroup=homes[19]).pid)
     for number, event in enumerate(stream.events(20)):
@@ -86,7 +81,7 @@ def test_proc_lends_nothing_of_a_pid_s_next_holder(service, lseeks, actor):
     first = actor.ready("say wait call")
     daemon = service(f"[subscription a]\n{lseeks}\ncontext = cmdline\nstack = user")
     stream = daemon.stream()
-    with frozen(daemon):
+    with daemon.frozen():
         first.release()
         first.finish()
         actor.ready(f"fork-as={first.pid} say wait")

@@ -321,7 +321,7 @@ class Workload:
 
 
 class Endpoint:
-    """The sockets in a runtime directory, whoever serves them."""
+    """The sockets in a runtime directory, whoever serves them. A subclass knows its `pid`."""
 
     def __init__(self, runtime_dir, tracepointctl=TRACEPOINTCTL):
         self.runtime_dir = Path(runtime_dir)
@@ -352,6 +352,21 @@ class Endpoint:
     def ctl(self, *args, **options):
         """Runs tracepointctl to its end; see run()."""
         return run([*self.ctl_argv, *args], **options)
+
+    def proc_status(self, name):
+        """The first word of a line in /proc/PID/status, such as VmRSS."""
+        text = Path(f"/proc/{self.pid}/status").read_text()
+        return re.search(rf"^{name}:\s*(\S+)", text, re.M)[1]
+
+    @contextlib.contextmanager
+    def frozen(self):
+        """The daemon is stopped inside this block."""
+        os.kill(self.pid, signal.SIGSTOP)
+        try:
+            wait_for(lambda: self.proc_status("State") == "T", "the daemon to freeze")
+            yield
+        finally:
+            os.kill(self.pid, signal.SIGCONT)
 
     def spawn_ctl(self, *args, **options):
         return self.owned.enter_context(Process([*self.ctl_argv, *args], **options))
@@ -423,21 +438,6 @@ class Daemon(Endpoint):
 
     def wait_log(self, pattern):
         return wait_for(lambda: re.search(pattern, self.log), f"{pattern!r} in the log")
-
-    def proc_status(self, name):
-        """The first word of a line in /proc/PID/status, such as VmRSS."""
-        text = Path(f"/proc/{self.pid}/status").read_text()
-        return re.search(rf"^{name}:\s*(\S+)", text, re.M)[1]
-
-    @contextlib.contextmanager
-    def frozen(self):
-        """The daemon is stopped inside this block."""
-        self.send_signal(signal.SIGSTOP)
-        try:
-            wait_for(lambda: self.proc_status("State") == "T", "the daemon to freeze")
-            yield
-        finally:
-            self.send_signal(signal.SIGCONT)
 
     def stop(self, number=signal.SIGTERM, status=0):
         process, self.process = self.process, None
