@@ -60,22 +60,23 @@ void archive_init(struct archive *archive)
 	list_init(&archive->dossiers);
 }
 
-static void shrink(struct archive *archive, size_t max_bytes, uint64_t now_ns)
+static void shrink(struct archive *archive, size_t max_bytes)
 {
 	while (archive->bytes > max_bytes)
 		free_dossier(CONTAINER_OF(archive->dossiers.next, struct dossier, of_archive));
-	archive->whole_since_ns = MAX(archive->whole_since_ns, now_ns);
 }
 
-void archive_clear(struct archive *archive, uint64_t now_ns)
+void archive_clear(struct archive *archive)
 {
-	shrink(archive, 0, now_ns);
+	shrink(archive, 0);
 }
 
 void archive_trim(struct archive *archive, uint64_t now_ns)
 {
-	if (archive->bytes > ARCHIVE_MAX_BYTES)
-		shrink(archive, ARCHIVE_MAX_BYTES, now_ns);
+	if (archive->bytes <= ARCHIVE_MAX_BYTES)
+		return;
+	shrink(archive, ARCHIVE_MAX_BYTES);
+	archive->whole_since_ns = MAX(archive->whole_since_ns, now_ns);
 }
 
 struct dossier *archive_open(struct archive *archive, struct process *process)

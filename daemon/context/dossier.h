@@ -51,7 +51,7 @@ extern const struct tasks_hooks dossier_hooks;
 void archive_init(struct archive *archive);
 
 /* Frees all dossiers. */
-void archive_clear(struct archive *archive, uint64_t now_ns);
+void archive_clear(struct archive *archive);
 
 /* Frees the oldest, down to the limit. */
 void archive_trim(struct archive *archive, uint64_t now_ns);

@@ -94,7 +94,7 @@ void inquiry_free(struct inquiry *inquiry)
 		witness_release_cgroups(inquiry->witness);
 	list_remove(&inquiry->watcher.link);
 	inquiry_dismiss_errands(inquiry);
-	archive_clear(&inquiry->archive, 0);
+	archive_clear(&inquiry->archive);
 	redactor_drop(inquiry->redactor);
 	redactor_drop(inquiry->reader_redactor);
 	text_clear(&inquiry->survey);

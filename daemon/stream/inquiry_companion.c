@@ -253,25 +253,30 @@ static void on_record(void *userdata, const struct perf_event_header *header, ui
 }
 
 /* The program and its arguments hold until an exec, which the witness hears of by itself. */
-static void on_loss(void *userdata, const struct feed_loss *loss)
+static void distrust(struct inquiry *inquiry, uint64_t until_ns)
 {
-	struct inquiry *inquiry = userdata;
-
-	if (loss->until_ns <= inquiry->blind_until_ns)
-		return;
-	inquiry->blind_until_ns = inquiry->archive.whole_since_ns = loss->until_ns;
+	inquiry->archive.whole_since_ns = MAX(inquiry->archive.whole_since_ns, until_ns);
 	LIST_EACH(struct dossier, dossier, &inquiry->archive.dossiers, of_archive) {
 		dossier_forget(dossier, FACTS_THAT_CHANGE);
 		dossier->awaits_exe = false;
 	}
 }
 
-/* Anything may have changed while it was stopped. */
+static void on_loss(void *userdata, const struct feed_loss *loss)
+{
+	struct inquiry *inquiry = userdata;
+
+	if (loss->until_ns <= inquiry->blind_until_ns)
+		return;
+	inquiry->blind_until_ns = loss->until_ns;
+	distrust(inquiry, loss->until_ns);
+}
+
 static void on_started(void *userdata)
 {
 	struct inquiry *inquiry = userdata;
 
-	archive_clear(&inquiry->archive, clock_mono_ns());
+	distrust(inquiry, clock_mono_ns());
 	inquiry->is_accompanied = true;
 	inquiry_survey(inquiry);
 }
