@@ -29,8 +29,8 @@ enum feed_event_kind {
 };
 
 struct feed_event {
-	enum feed_event_kind kind;
 	const char *name;
+	enum feed_event_kind kind;
 	uint32_t id;        /* the tracepoint's */
 	const char *filter; /* in the kernel's syntax, or NULL */
 	bool is_end;        /* tells apart two events of one tracepoint, and takes no extras */

@@ -227,7 +227,7 @@ static inline void answer_comm(struct inquiry *inquiry, const struct task *task,
 		.comm_json_length = task ? task->json_length : 4,
 		.members = "",
 	};
-	if (UNLIKELY(!ret->comm_json_length))
+	if (task && UNLIKELY(!task->json_length))
 		encode_comm(inquiry, task, ret);
 }
 

@@ -78,12 +78,9 @@ static void join(const char *directory)
 /* As servers do: over the first argument, with NULs over the rest. No later step is left. */
 static void set_title(const char *text)
 {
-	char *title = strdup(text);
-
-	for (char **word = arguments; *word; word++)
+	strncpy(arguments[0], text, strlen(arguments[0]));
+	for (char **word = arguments + 1; *word; word++)
 		memset(*word, 0, strlen(*word));
-	strcpy(arguments[0], title);
-	free(title);
 	check(dprintf(STDOUT_FILENO, "{\"type\":\"titled\"}\n"), "title");
 	while (getchar() != EOF)
 		call(0);
