@@ -127,9 +127,11 @@ static bool parse_field(struct parser *parser, struct node *test)
 {
 	struct span word = span_word(parser->at);
 
-	if (!word.length || isdigit((unsigned char)*word.at))
-		return filter_tree_fail(parser->tree, word.at, "expected a field's name%s",
-					*word.at ? "" : ", but the filter ends");
+	if (!word.length || isdigit((unsigned char)*word.at)) {
+		filter_tree_fail(parser->tree, word.at, "expected a field's name%s",
+				 *word.at ? "" : ", but the filter ends");
+		return false;
+	}
 	test->field = find_field(parser->tree, word);
 	parser->at += word.length;
 	if (!test->field)

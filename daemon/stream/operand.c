@@ -67,7 +67,7 @@ static int refuse_name(const struct selection *selection, size_t event, enum ope
 
 	if (event < selection->start_count && any_end_has(selection, name))
 		return error_set(err, EINVAL, "%s has no field '%s'; for the end's, write %s%s",
-				 tracepoint->name, name,
+				 selection_name(selection, event), name,
 				 use == OPERAND_START_KEY ? "NAME:" : END_PREFIX, name);
 	if (event >= selection->start_count && find_member(name, near))
 		return error_set(err, EINVAL, "an end has no '%s'; leave out '" END_PREFIX "'",

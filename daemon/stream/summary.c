@@ -57,6 +57,7 @@ static int make_plan(struct summary *summary, size_t event, struct ksyms *ksyms,
 				  event < summary->selection->start_count ? "" : "end.", ksyms };
 
 	for (size_t i = 0; i < summary->spec->by.count; i++) {
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every key has been bound */
 		const struct field *field = summary->keys[i].fields[event];
 
 		if (field && !field_is_internal(field) && strv_add(&names, field->name) < 0)
