@@ -1,0 +1,15 @@
+libdaemon_a_SOURCES += \
+	daemon/server/call.c daemon/server/call.h \
+	daemon/server/client.c daemon/server/client.h \
+	daemon/server/identity.c daemon/server/identity.h \
+	daemon/server/listeners.c daemon/server/listeners.h \
+	daemon/server/method_catalog.c \
+	daemon/server/method_control.c \
+	daemon/server/method_status.c \
+	daemon/server/method_subscribe.c \
+	daemon/server/methods.c daemon/server/methods.h \
+	daemon/server/peer.c daemon/server/peer.h \
+	daemon/server/request.c daemon/server/request.h \
+	daemon/server/roster.c daemon/server/roster.h \
+	daemon/server/server.c daemon/server/server.h \
+	daemon/server/trace_params.c daemon/server/trace_params.h

@@ -1,0 +1,68 @@
+/* A subscription with all that was found out to run it: its audience, its scope and its feeds. */
+#pragma once
+
+#include "engine/blueprint.h"
+#include "engine/family.h"
+#include "engine/place.h"
+
+/* Who a trace belongs to. All zeros for a configured subscription. */
+struct tracer {
+	uint64_t serial; /* of the connection */
+	pid_t pid;
+};
+
+struct instance {
+	struct list link;
+	struct subscription *subscription;
+	struct tracer tracer;
+	char title[SPEC_NAME_MAX + 1]; /* a trace's name in the config text that it came from */
+	struct audience audience;
+	bool is_paused;
+
+	struct blueprint blueprint; /* until instance_settle() */
+	struct text signature;
+	struct founder founder;   /* with `pid` */
+	struct place_found place; /* with `cgroup` or `unit`; the id is 0 while there is none */
+
+	struct cpuset stale; /* CPUs on which its events are dead or missing */
+	bool failed_to_reopen;
+};
+
+/*
+ * Worker. Takes spec and opens nothing. before is what it would replace, or NULL. The caller frees
+ * *ret even after a failure.
+ */
+int instance_new(struct spec *spec, struct tracer tracer, const struct instance *before,
+		 const struct site *site, struct instance **ret, struct error *err);
+
+/* Worker. Opens its feeds, disabled; or none, if it has to wait. */
+int instance_open(struct instance *instance, const struct site *site, struct error *err);
+
+/* Worker. In place of that: shows its events and filters to the kernel, on one CPU. */
+int instance_try(struct instance *instance, const struct site *site, struct error *err);
+
+/* Worker. Frees what only the opening needed. */
+void instance_settle(struct instance *instance);
+
+/* Worker. The feeds must not be attached. */
+void instance_close(struct instance *instance);
+
+/* Loop, after instance_close(). */
+void instance_free(struct instance *instance);
+
+/* Whether its cgroup has come or gone since it was made. Worker. */
+bool instance_has_moved(const struct instance *instance, const struct site *site);
+
+/* Whether the feeds of before are just what it needs. */
+bool instance_fits_feeds(const struct instance *instance, const struct instance *before);
+
+/* Whether its feed can take over from that of before, with no hit missed or repeated. */
+bool instance_may_overlap(const struct instance *instance, const struct instance *before);
+
+/* Warns of each thing that it waits for. */
+void instance_log_missing(const struct instance *instance);
+
+static inline const struct spec *instance_spec(const struct instance *instance)
+{
+	return instance->subscription->spec;
+}

@@ -1,0 +1,87 @@
+#include <event2/event.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "base/log.h"
+#include "one_shot.h"
+#include "self_test.h"
+#include "service.h"
+
+static void prepare_process(void)
+{
+	struct rlimit limit;
+
+	/* Each tracepoint takes descriptors on each CPU. */
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+	/* What a worker allocates the loop frees, and only the main arena shrinks on request. */
+	mallopt(M_ARENA_MAX, 1);
+	signal(SIGPIPE, SIG_IGN);
+	/* Until there is a loop to take it, a request to reload must not end the process. */
+	signal(SIGHUP, SIG_IGN);
+}
+
+/* The loop's code relies on edge triggers, so the environment must not choose another backend. */
+static struct event_base *new_base(void)
+{
+	struct event_config *config = event_config_new();
+	struct event_base *base = NULL;
+
+	if (config) {
+		event_config_require_features(config, EV_FEATURE_ET);
+		event_config_set_flag(config, EVENT_BASE_FLAG_IGNORE_ENV | EVENT_BASE_FLAG_NOLOCK);
+		base = event_base_new_with_config(config);
+		event_config_free(config);
+	}
+	return base;
+}
+
+static int run_with_loop(const struct options *options, struct event_base *base)
+{
+	struct tracefs *tracefs = NULL;
+	struct engine *engine = NULL;
+	struct error err;
+	int status = EXIT_FAILURE;
+
+	if (options->job == JOB_SELF_TEST)
+		return self_test_run(base, options->tracefs_dir);
+	if (tracefs_open(options->tracefs_dir, &tracefs, &err) < 0 ||
+	    engine_new(base, tracefs, options->config_path, &engine, &err) < 0)
+		log_error("%s", err.message);
+	else if (options->job == JOB_CHECK)
+		status = one_shot_check(base, engine);
+	else
+		status = service_run(base, engine, options->runtime_dir);
+	engine_free(engine);
+	tracefs_free(tracefs);
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	struct options options;
+
+	log_open();
+
+	int status = options_parse(&options, argc, argv);
+
+	if (status || options.job == JOB_NONE)
+		return status;
+	if (options.job == JOB_DESCRIBE)
+		return one_shot_describe(options.tracefs_dir, options.pattern);
+	prepare_process();
+
+	struct event_base *base = new_base();
+
+	if (!base) {
+		log_error("cannot create an event loop: %m");
+		return EXIT_FAILURE;
+	}
+	status = run_with_loop(&options, base);
+	event_base_free(base);
+	return status;
+}

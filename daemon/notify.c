@@ -1,0 +1,38 @@
+#include "notify.h"
+
+#include <systemd/sd-daemon.h>
+
+#include "base/clock.h"
+
+#define FEEDS_PER_TIMEOUT 3
+
+static void on_feeding_time(int fd, short what, void *userdata)
+{
+	sd_notify(false, "WATCHDOG=1");
+}
+
+int notify_start_watchdog(struct event_base *base, struct event **ret, struct error *err)
+{
+	uint64_t timeout_us = 0;
+
+	if (sd_watchdog_enabled(false, &timeout_us) <= 0)
+		return 0;
+
+	struct timeval interval = clock_timeval(timeout_us * NS_PER_US / FEEDS_PER_TIMEOUT);
+
+	*ret = event_new(base, -1, EV_PERSIST, on_feeding_time, NULL);
+	return *ret && event_add(*ret, &interval) == 0 ? 0 : error_no_memory(err);
+}
+
+void notify_state(const struct engine *engine, const char *state)
+{
+	size_t configured = 0, inactive = 0;
+
+	LIST_EACH(struct instance, instance, &engine->instances, link) {
+		configured += !instance->tracer.serial;
+		inactive += !instance->tracer.serial && !instance->subscription->is_live;
+	}
+	sd_notifyf(false, "%sSTATUS=%zu subscription%s on %u CPUs; %zu paused or waiting%s", state,
+		   configured, configured == 1 ? "" : "s", engine->cpu_count, inactive,
+		   engine->last_reload_failed ? "; the last reload failed" : "");
+}

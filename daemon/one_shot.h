@@ -1,0 +1,15 @@
+/* --check and --describe. Each returns the exit status. */
+#pragma once
+
+#include "engine/change.h"
+#include "options.h"
+
+int one_shot_check(struct event_base *base, struct engine *engine);
+int one_shot_describe(const char *tracefs_dir, const char *pattern);
+
+static inline int exit_status_of(const struct change *change)
+{
+	if (change->result == CHANGE_DONE)
+		return 0;
+	return change->result == CHANGE_REFUSED ? EXIT_USAGE : 1;
+}

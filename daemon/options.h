@@ -1,0 +1,23 @@
+/* The daemon's command line. */
+#pragma once
+
+/* For a mistake on the command line or in the config. Any other failure is EXIT_FAILURE. */
+#define EXIT_USAGE 2
+
+enum job_kind {
+	JOB_SERVE,
+	JOB_CHECK,
+	JOB_DESCRIBE,
+	JOB_SELF_TEST,
+	JOB_NONE, /* help or the version was printed */
+};
+
+struct options {
+	enum job_kind job;
+	const char *config_path, *runtime_dir;
+	const char *tracefs_dir; /* or NULL */
+	const char *pattern;     /* to describe */
+};
+
+/* Returns 0 or, after a message, EXIT_USAGE. It sets the log level. */
+int options_parse(struct options *options, int argc, char **argv);

@@ -1,0 +1,132 @@
+/* `list` and `describe`. Reading tracefs blocks, so the worker answers them. */
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "schema/describe.h"
+#include "schema/filter.h"
+#include "server/methods.h"
+
+#define PATTERN_MAX_BYTES 256
+
+struct lookup {
+	struct job job;
+	struct call *call;
+	const char *pattern, *filter;
+	const char *error; /* NULL on success */
+	struct error err;
+};
+
+DEFINE_CLEANUP(struct tracepoint *, tracepoint_free);
+DEFINE_CLEANUP(struct json_object *, json_object_put);
+
+static bool find(struct lookup *lookup, struct strv *names)
+{
+	int r = tracefs_match(lookup->call->engine->site.tracefs, lookup->pattern, names, &lookup->err);
+
+	if (r < 0)
+		lookup->error = "no_such_event";
+	return r == 0;
+}
+
+static void list_events(struct job *job)
+{
+	struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
+	CLEANUP(strv_clear) struct strv names = { 0 };
+	struct text *out = &lookup->call->result;
+
+	/* An empty list is a fine answer to a glob. */
+	if (!find(lookup, &names) && tracefs_is_glob(lookup->pattern))
+		lookup->error = NULL;
+	text_puts(out, "\"events\":[");
+	STRV_EACH(name, &names) {
+		text_separate(out);
+		text_put_json(out, name);
+	}
+	text_puts(out, "]");
+}
+
+static void put_schema(const struct tracepoint *tracepoint, const char *filter, struct text *out)
+{
+	CLEANUP(json_object_putp) struct json_object *schema = describe_tracepoint(tracepoint);
+	const char *json = schema ? json_object_to_json_string_ext(schema, DESCRIBE_JSON_FLAGS) : NULL;
+
+	if (!json) {
+		out->failed = true;
+		return;
+	}
+	text_append(out, json + 1, strlen(json) - 2);
+	if (filter) {
+		text_puts(out, ",\"filter\":");
+		text_put_json(out, filter);
+	}
+}
+
+static void describe_event(struct job *job)
+{
+	struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
+	CLEANUP(tracepoint_freep) struct tracepoint *tracepoint = NULL;
+	CLEANUP(strv_clear) struct strv names = { 0 };
+	CLEANUP(freep) char *filter = NULL;
+
+	if (!find(lookup, &names))
+		return;
+	if (names.count > 1) {
+		error_set(&lookup->err, EINVAL, "'%s' matches %zu tracepoints; name one, such as %s",
+			  lookup->pattern, names.count, names.items[0]);
+		lookup->error = "invalid_params";
+	} else if (tracefs_load(lookup->call->engine->site.tracefs, names.items[0], &tracepoint,
+				&lookup->err) < 0) {
+		lookup->error = "no_such_event";
+	} else if (lookup->filter && filter_compile(tracepoint, lookup->filter, &filter, &lookup->err) < 0) {
+		lookup->error = "invalid_params";
+	} else {
+		put_schema(tracepoint, filter, &lookup->call->result);
+	}
+}
+
+static void on_done(struct job *job)
+{
+	struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
+
+	if (lookup->error)
+		call_fail(lookup->call, lookup->error, lookup->err.message);
+	else
+		call_reply(lookup->call);
+	free(lookup);
+}
+
+static void look_up(struct call *call, const char *param, bool required, void (*run)(struct job *job))
+{
+	struct lookup *lookup = malloc(sizeof(*lookup));
+
+	if (!lookup) {
+		call_fail(call, "limit_exceeded", "out of memory");
+		return;
+	}
+	*lookup = (struct lookup){ .job = { .run = run, .done = on_done }, .call = call };
+
+	int r = request_get_string(&call->request, param, required, &lookup->pattern, &lookup->err);
+
+	lookup->pattern = lookup->pattern ?: "*:*";
+	if (r == 0 && strlen(lookup->pattern) > PATTERN_MAX_BYTES)
+		r = error_set(&lookup->err, E2BIG, "%s is longer than the limit of %d bytes", param,
+			      PATTERN_MAX_BYTES);
+	if (r == 0)
+		r = request_get_string(&call->request, "filter", false, &lookup->filter, &lookup->err);
+	if (r == 0) {
+		worker_submit(call->engine->site.worker, &lookup->job);
+	} else {
+		lookup->error = "invalid_params";
+		on_done(&lookup->job);
+	}
+}
+
+void method_list(struct call *call)
+{
+	look_up(call, "pattern", false, list_events);
+}
+
+void method_describe(struct call *call)
+{
+	look_up(call, "event", true, describe_event);
+}

@@ -1,0 +1,257 @@
+#include "server/server.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include "base/cleanup.h"
+#include "base/log.h"
+#include "base/loop.h"
+#include "server/listeners.h"
+#include "server/methods.h"
+#include "server/roster.h"
+
+#define ACCEPTS_PER_TURN 16
+#define ACCEPT_PAUSE_NS (100 * NS_PER_MS)
+#define WARNING_INTERVAL_NS (60 * NS_PER_S)
+
+struct door {
+	struct server *server;
+	enum socket_kind kind;
+	struct event *knock, *answer;
+};
+
+struct server {
+	struct clients clients;
+	struct listeners listeners;
+	struct door doors[SOCKET_KINDS];
+	struct settings settings;
+	struct identity identity;
+	int spare_fd; /* given up to tell a client that no other is left */
+	uint64_t warned_ns;
+	void (*stopped)(void *userdata);
+	void *userdata;
+};
+
+DEFINE_CLEANUP(struct server *, server_free);
+
+static void on_request(struct client *client, const char *line, size_t length)
+{
+	struct server *server = CONTAINER_OF(client->clients, struct server, clients);
+	struct call *call = call_new(client, &server->identity);
+
+	if (call)
+		methods_dispatch(call, line, length);
+	else
+		client->reader.own.failed = true;
+}
+
+static void on_closed(struct clients *clients)
+{
+	struct server *server = CONTAINER_OF(clients, struct server, clients);
+
+	if (!clients->count && server->stopped)
+		TAKE(server->stopped)(server->userdata);
+}
+
+static void greet(struct server *server, int fd, enum socket_kind kind)
+{
+	struct client *client = client_new(&server->clients, fd, kind == SOCKET_API);
+	struct hub *hub = &server->clients.engine->hub;
+
+	if (!client)
+		return;
+
+	struct text *out = &client->reader.own;
+
+	peer_judge(&client->peer, server->settings.admin_group);
+	text_puts(out, "{\"type\":\"hello\",");
+	identity_put_members(&server->identity, out);
+	text_puts(out, ",");
+	if (kind == SOCKET_API) {
+		roster_put_visible(hub, &client->peer.viewer, out);
+	} else {
+		out->failed |= hub_subscribe(hub, &client->reader, &(struct strv){ 0 }) < 0;
+		roster_put_followed(&client->reader, out);
+	}
+	text_puts(out, "}\n");
+	client_wake(client);
+}
+
+/* fd may be -1. A client that knocks again and again must not fill the log. */
+static void turn_away(struct server *server, int fd, const char *message)
+{
+	CLEANUP(text_clear) struct text line = { 0 };
+	uint64_t now_ns = clock_mono_ns();
+
+	if (!server->warned_ns || now_ns - server->warned_ns > WARNING_INTERVAL_NS) {
+		log_warning("refusing connections: %s", message);
+		server->warned_ns = now_ns;
+	}
+	client_put_error(&line, NULL, "too_many_clients", message);
+	send(fd, line.data, line.length, MSG_NOSIGNAL);
+	close_fd(&fd);
+}
+
+static int accept_one(const struct door *door)
+{
+	return accept4(door->server->listeners.fds[door->kind], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+}
+
+static void take_spare(struct server *server)
+{
+	if (server->spare_fd < 0)
+		server->spare_fd = open("/", O_PATH | O_CLOEXEC);
+}
+
+/* Returns whether the waiting connection could be taken off the queue. */
+static bool turn_away_without_descriptor(const struct door *door)
+{
+	struct server *server = door->server;
+	struct rlimit limit = { 0 };
+	struct error err;
+
+	close_fd(&server->spare_fd);
+
+	int fd = accept_one(door);
+	bool is_gone = fd >= 0 || errno == EAGAIN;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	error_set(&err, EMFILE,
+		  "all %ju file descriptors are in use; raise the daemon's LimitNOFILE= (ulimit -n), or "
+		  "close other clients",
+		  (uintmax_t)limit.rlim_cur);
+	if (fd >= 0 || !is_gone)
+		turn_away(server, fd, err.message);
+	take_spare(server);
+	return is_gone;
+}
+
+static void on_answer(int unused, short what, void *userdata)
+{
+	struct door *door = userdata;
+	struct server *server = door->server;
+	struct error err;
+
+	take_spare(server);
+	for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+		bool is_full = server->clients.count >= server->settings.max_clients;
+
+		if (is_full && i > 0)
+			break;
+
+		int fd = accept_one(door);
+
+		if (fd >= 0 && is_full) {
+			error_set(&err, EBUSY,
+				  "the limit of %zu clients is reached; raise max_clients, or close others",
+				  server->settings.max_clients);
+			turn_away(server, fd, err.message);
+		} else if (fd >= 0) {
+			greet(server, fd, door->kind);
+		} else if (errno == EAGAIN || (errno == EMFILE && turn_away_without_descriptor(door))) {
+			break;
+		} else if (errno != ECONNABORTED) {
+			loop_timer_set(door->answer, ACCEPT_PAUSE_NS);
+			return;
+		}
+	}
+	event_add(door->knock, NULL);
+}
+
+/* The answer waits for the rest of this turn, in which a client may give up its place. */
+static void on_knock(int fd, short what, void *userdata)
+{
+	loop_timer_set(((struct door *)userdata)->answer, 0);
+}
+
+static int configure(void *userdata, const struct settings *settings, struct error *err)
+{
+	struct server *server = userdata;
+
+	if (!server->clients.engine->is_loaded || settings->socket_group != server->settings.socket_group) {
+		int r = listeners_open(&server->listeners, settings->socket_group, err);
+		if (r < 0)
+			return r;
+	}
+	server->settings = *settings;
+	LIST_EACH(struct client, client, &server->clients.all, link) {
+		bool was_admin = client->peer.viewer.is_admin;
+
+		peer_judge(&client->peer, settings->admin_group);
+		if (was_admin && !client->peer.viewer.is_admin && client->has_traced)
+			client_free(client);
+		else if (was_admin != client->peer.viewer.is_admin)
+			hub_review(&server->clients.engine->hub, &client->reader);
+	}
+	return 0;
+}
+
+int server_new(struct event_base *base, struct engine *engine, const char *runtime_dir,
+	       struct server **ret, struct error *err)
+{
+	CLEANUP(server_freep) struct server *server = calloc(1, sizeof(*server));
+
+	if (!server)
+		return error_no_memory(err);
+	server->clients = (struct clients){ engine, base, .on_request = on_request, .on_closed = on_closed };
+	list_init(&server->clients.all);
+	identity_init(&server->identity);
+	server->spare_fd = -1;
+	take_spare(server);
+
+	int r = listeners_claim(&server->listeners, runtime_dir, err);
+	if (r < 0)
+		return r;
+	engine->hooks.configure = configure;
+	engine->hooks.configure_userdata = server;
+	*ret = TAKE(server);
+	return 0;
+}
+
+int server_start(struct server *server, struct error *err)
+{
+	for (enum socket_kind kind = 0; kind < SOCKET_KINDS; kind++) {
+		struct event_base *base = server->clients.base;
+		struct door *door = &server->doors[kind];
+
+		*door = (struct door){
+			server, kind, event_new(base, server->listeners.fds[kind], EV_READ, on_knock, door),
+			evtimer_new(base, on_answer, door)
+		};
+		if (!door->knock || !door->answer || event_add(door->knock, NULL) < 0)
+			return error_no_memory(err);
+	}
+	return 0;
+}
+
+static void close_doors(struct server *server)
+{
+	for (enum socket_kind kind = 0; kind < SOCKET_KINDS; kind++) {
+		loop_event_free(TAKE(server->doors[kind].knock));
+		loop_event_free(TAKE(server->doors[kind].answer));
+	}
+	listeners_clear(&server->listeners);
+}
+
+void server_stop(struct server *server, void (*stopped)(void *userdata), void *userdata)
+{
+	close_doors(server);
+	server->stopped = stopped;
+	server->userdata = userdata;
+	LIST_EACH(struct client, client, &server->clients.all, link)
+		client_dismiss(client, "shutdown");
+	on_closed(&server->clients);
+}
+
+void server_free(struct server *server)
+{
+	if (!server)
+		return;
+	close_doors(server);
+	server->stopped = NULL;
+	LIST_EACH(struct client, client, &server->clients.all, link)
+		client_free(client);
+	close_fd(&server->spare_fd);
+	free(server);
+}

@@ -1,0 +1,139 @@
+#include "service.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/loop.h"
+#include "notify.h"
+#include "one_shot.h"
+#include "server/server.h"
+
+static const int handled_signals[] = { SIGHUP, SIGTERM, SIGINT };
+
+struct service {
+	struct event_base *base;
+	struct engine *engine;
+	const char *runtime_dir;
+	struct server *server;
+	struct event *signals[ARRAY_SIZE(handled_signals)], *watchdog;
+	int status;
+};
+
+static void on_server_stopped(void *userdata)
+{
+	event_base_loopbreak(((struct service *)userdata)->base);
+}
+
+static void on_engine_stopped(const struct change *change)
+{
+	struct service *service = change->userdata;
+
+	server_stop(service->server, on_server_stopped, service);
+}
+
+/* The events stop first and the rings are drained, so that `bye` follows complete ledgers. */
+static void stop(struct service *service, int status)
+{
+	struct change change = { CHANGE_STOP, .done = on_engine_stopped, .userdata = service };
+
+	service->status = service->status ?: status;
+	notify_state(service->engine, "STOPPING=1\n");
+	if (change_submit(service->engine, &change) == -ENOMEM)
+		exit(EXIT_FAILURE);
+}
+
+static void on_reloaded(const struct change *change)
+{
+	if (!change->engine->is_stopping)
+		notify_state(change->engine, "READY=1\n");
+}
+
+/* A reload that has not begun will read the same files. */
+static void reload(struct service *service)
+{
+	const struct change *waiting = change_find_waiting(service->engine, CHANGE_LOAD);
+
+	if (service->engine->is_stopping || (waiting && waiting->done == on_reloaded))
+		return;
+	if (change_submit(service->engine, &(struct change){ CHANGE_LOAD, .done = on_reloaded }) < 0)
+		log_error("cannot reload: out of memory");
+	else if (service->engine->is_loaded)
+		notify_state(service->engine, "RELOADING=1\n");
+}
+
+static void on_signal(int number, short what, void *userdata)
+{
+	if (number == SIGHUP)
+		reload(userdata);
+	else
+		stop(userdata, EXIT_SUCCESS);
+}
+
+static void on_changed(void *userdata)
+{
+	const struct engine *engine = userdata;
+
+	if (!engine->is_stopping)
+		notify_state(engine, "");
+}
+
+static void on_loaded(const struct change *change)
+{
+	struct service *service = change->userdata;
+	struct error err;
+
+	if (change->result != CHANGE_DONE) {
+		stop(service, exit_status_of(change));
+	} else if (server_start(service->server, &err) < 0) {
+		log_error("%s", err.message);
+		stop(service, EXIT_FAILURE);
+	} else {
+		log_info("%s is ready in %s: %zu subscription%s on %u CPUs", PACKAGE_STRING,
+			 service->runtime_dir, change->config->count,
+			 change->config->count == 1 ? "" : "s", service->engine->cpu_count);
+		on_reloaded(change);
+	}
+}
+
+static int start(struct service *service, struct error *err)
+{
+	struct change load = { CHANGE_LOAD, .done = on_loaded, .userdata = service };
+
+	int r = server_new(service->base, service->engine, service->runtime_dir, &service->server, err);
+	if (r == 0)
+		r = notify_start_watchdog(service->base, &service->watchdog, err);
+	for (size_t i = 0; i < ARRAY_SIZE(handled_signals) && r == 0; i++) {
+		service->signals[i] = evsignal_new(service->base, handled_signals[i], on_signal, service);
+		if (!service->signals[i] || event_add(service->signals[i], NULL) < 0)
+			r = error_no_memory(err);
+	}
+	service->engine->hooks.changed = on_changed;
+	service->engine->hooks.changed_userdata = service->engine;
+	return r == 0 && change_submit(service->engine, &load) < 0 ? error_no_memory(err) : r;
+}
+
+int service_run(struct event_base *base, struct engine *engine, const char *runtime_dir)
+{
+	struct service service = { base, engine, .runtime_dir = runtime_dir };
+	struct error err;
+	sigset_t all;
+
+	if (start(&service, &err) < 0) {
+		log_error("%s", err.message);
+		service.status = EXIT_FAILURE;
+	} else {
+		event_base_dispatch(base);
+	}
+
+	/* Releasing the tracepoints takes a while, and a repeated signal must not change the status. */
+	sigemptyset(&all);
+	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++)
+		sigaddset(&all, handled_signals[i]);
+	sigprocmask(SIG_BLOCK, &all, NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++)
+		loop_event_free(service.signals[i]);
+	loop_event_free(service.watchdog);
+	server_free(service.server);
+	return service.status;
+}
