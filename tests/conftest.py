@@ -10,6 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 import actors  # noqa: E402
+import calls  # noqa: E402
 import harness  # noqa: E402
 
 
@@ -91,6 +92,11 @@ def watch(start, lseeks, cgroup):
     """watch(keys, ...) starts a daemon whose subscription `a` has the calls in `cgroup`."""
     return lambda keys="", **options: start(
         f"[subscription a]\n{lseeks}\ncgroup = {cgroup.path}\n{keys}", **options)
+
+
+@pytest.fixture
+def thread(cleanup):
+    return cleanup.enter_context(calls.Thread())
 
 
 @pytest.fixture
