@@ -38,6 +38,7 @@ include daemon/schema/local.mk
 include daemon/perf/local.mk
 include daemon/context/local.mk
 include daemon/stream/local.mk
+include daemon/engine/local.mk
 include daemon/server/local.mk
 include daemon/local.mk
 include client/local.mk

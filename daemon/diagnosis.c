@@ -37,10 +37,12 @@ static bool check_lockdown(void)
 
 	if (file_read(AT_FDCWD, "/sys/kernel/security/lockdown", KIB, &modes, NULL) == 0 &&
 	    strstr(modes, "[confidentiality]"))
-		return diagnosis_print(VERDICT_FAILED, "lockdown",
-				       "confidentiality mode forbids tracing; boot with lockdown=integrity");
+		return diagnosis_print(
+			VERDICT_FAILED, "lockdown",
+			"confidentiality mode forbids tracing; boot with lockdown=integrity");
 	return diagnosis_print(VERDICT_OK, "lockdown", "%s",
-			       modes ? "does not forbid tracing" : "not in this kernel, or not shown");
+			       modes ? "does not forbid tracing"
+				     : "not in this kernel, or not shown");
 }
 
 static bool check_tracefs(const char *dir, struct tracefs **ret)
@@ -63,13 +65,15 @@ static bool check_rights(const struct perf_rights *rights)
 		diagnosis_print(VERDICT_OK, "capabilities", "CAP_PERFMON %s, CAP_SYS_ADMIN %s",
 				rights->perfmon ? "yes" : "no", rights->sys_admin ? "yes" : "no");
 	else
-		is_fine = diagnosis_print(VERDICT_FAILED, "capabilities",
-					  "neither CAP_PERFMON nor CAP_SYS_ADMIN; run as root, or grant one");
+		is_fine = diagnosis_print(
+			VERDICT_FAILED, "capabilities",
+			"neither CAP_PERFMON nor CAP_SYS_ADMIN; run as root, or grant one");
 	if (rights->paranoid > 2 && !rights->sys_admin)
-		return diagnosis_print(VERDICT_FAILED, "paranoid level",
-				       "kernel.perf_event_paranoid is %lld, which needs CAP_SYS_ADMIN; "
-				       "grant that, or set the sysctl to 2",
-				       rights->paranoid);
+		return diagnosis_print(
+			VERDICT_FAILED, "paranoid level",
+			"kernel.perf_event_paranoid is %lld, which needs CAP_SYS_ADMIN; "
+			"grant that, or set the sysctl to 2",
+			rights->paranoid);
 	diagnosis_print(VERDICT_OK, "paranoid level", "kernel.perf_event_paranoid is %lld",
 			rights->paranoid);
 	return is_fine;
@@ -91,10 +95,11 @@ static bool check_perf(int cpu)
 				       "%s, under a seccomp filter; allow perf_event_open in it",
 				       strerror(-fd));
 	if (fd == -EACCES || fd == -EPERM)
-		return diagnosis_print(VERDICT_FAILED, "perf events",
-				       "%s; capabilities do not count inside a user namespace, so run "
-				       "outside one, or allow perf events in the security module's policy",
-				       strerror(-fd));
+		return diagnosis_print(
+			VERDICT_FAILED, "perf events",
+			"%s; capabilities do not count inside a user namespace, so run "
+			"outside one, or allow perf events in the security module's policy",
+			strerror(-fd));
 	explain_open(&err, fd, "a perf event", cpu);
 	return diagnosis_print(VERDICT_FAILED, "perf events", "%s", err.message);
 }
@@ -108,13 +113,15 @@ static void check_limits(const struct perf_rights *rights, unsigned cpu_count)
 	getrlimit(RLIMIT_MEMLOCK, &locked);
 	file_read_number("/proc/sys/kernel/perf_event_mlock_kb", &allowance_kib);
 
-	bool few = files.rlim_cur < SUBSCRIPTIONS * DESCRIPTORS_PER_LANE * cpu_count + DESCRIPTORS_BESIDES;
+	bool few = files.rlim_cur <
+		   SUBSCRIPTIONS * DESCRIPTORS_PER_LANE * cpu_count + DESCRIPTORS_BESIDES;
 	unsigned long long kib = locked.rlim_cur / KIB + allowance_kib * cpu_count;
 	bool little = kib < SUBSCRIPTIONS * MIN(cpu_count, 16) * KIB;
 
 	diagnosis_print(few ? VERDICT_WARNING : VERDICT_OK, "descriptors", "up to %ju%s",
 			(uintmax_t)files.rlim_cur,
-			few ? ", too few for ten subscriptions; raise LimitNOFILE= (ulimit -n)" : "");
+			few ? ", too few for ten subscriptions; raise LimitNOFILE= (ulimit -n)"
+			    : "");
 	if (rights->ipc_lock || locked.rlim_cur == RLIM_INFINITY)
 		diagnosis_print(VERDICT_OK, "locked memory", "no limit on rings");
 	else

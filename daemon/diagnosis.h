@@ -12,7 +12,8 @@ enum verdict {
 };
 
 /* Prints one line of the report. Returns whether it is not a failure. */
-bool diagnosis_print(enum verdict verdict, const char *subject, const char *format, ...) PRINTF(3, 4);
+bool diagnosis_print(enum verdict verdict, const char *subject, const char *format, ...)
+	PRINTF(3, 4);
 
 /* Prints a line for each finding, and returns whether the daemon can run. *ret may stay NULL. */
 bool diagnosis_run(const char *tracefs_dir, struct tracefs **ret);

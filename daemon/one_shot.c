@@ -26,7 +26,8 @@ int one_shot_check(struct event_base *base, struct engine *engine)
 {
 	struct check check = { base, EXIT_FAILURE };
 
-	if (change_submit(engine, &(struct change){ CHANGE_CHECK, .done = on_checked, .userdata = &check }) == 0)
+	if (change_submit(engine, &(struct change){ CHANGE_CHECK, .done = on_checked,
+						    .userdata = &check }) == 0)
 		event_base_dispatch(base);
 	return check.status;
 }
@@ -40,7 +41,8 @@ static int describe_one(struct tracefs *tracefs, const char *name, struct error 
 		return r;
 
 	struct json_object *schema = describe_tracepoint(tracepoint);
-	const char *json = schema ? json_object_to_json_string_ext(schema, DESCRIBE_JSON_FLAGS) : NULL;
+	const char *json =
+		schema ? json_object_to_json_string_ext(schema, DESCRIBE_JSON_FLAGS) : NULL;
 
 	if (json)
 		puts(json);

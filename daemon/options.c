@@ -119,7 +119,8 @@ int options_parse(struct options *options, int argc, char **argv)
 		int flag = getopt_long(argc, argv, "+:h", flags, NULL);
 
 		if (flag < 0) {
-			log_error("unexpected argument '%s'; a config is given with --config", word);
+			log_error("unexpected argument '%s'; a config is given with --config",
+				  word);
 			return EXIT_USAGE;
 		}
 		status = take_flag(options, flag, word);

@@ -57,7 +57,8 @@ static void take_record(struct self_test *test, struct json_object *record)
 	if (!per_cpu)
 		return;
 	json_object_object_foreach(per_cpu, cpu, count)
-		test->tallies[strtoul(cpu, NULL, 10) % CPUSET_MAX].counted += json_object_get_uint64(count);
+		test->tallies[strtoul(cpu, NULL, 10) % CPUSET_MAX].counted +=
+			json_object_get_uint64(count);
 }
 
 static ssize_t take_output(void *userdata, const struct iovec *parts, int count)
@@ -85,7 +86,8 @@ static ssize_t take_output(void *userdata, const struct iovec *parts, int count)
 
 static void on_ready(struct reader *reader)
 {
-	while (reader_write(reader, take_output, CONTAINER_OF(reader, struct self_test, reader)) > 0)
+	while (reader_write(reader, take_output, CONTAINER_OF(reader, struct self_test, reader)) >
+	       0)
 		;
 }
 
@@ -123,7 +125,8 @@ static void on_loaded(const struct change *change)
 	struct self_test *test = change->userdata;
 	struct engine *engine = test->engine;
 
-	if (change->result != CHANGE_DONE || hub_subscribe(&engine->hub, &test->reader, &(struct strv){ 0 }) < 0) {
+	if (change->result != CHANGE_DONE ||
+	    hub_subscribe(&engine->hub, &test->reader, &(struct strv){ 0 }) < 0) {
 		test->has_failed = !diagnosis_print(VERDICT_FAILED, "subscriptions",
 						    "cannot be opened, for the reason above");
 	} else {
@@ -131,7 +134,8 @@ static void on_loaded(const struct change *change)
 			if (make_calls(cpu, test->magic))
 				cpuset_add(&test->visited, cpu);
 	}
-	if (change_submit(engine, &(struct change){ CHANGE_STOP, .done = on_stopped, .userdata = test }) < 0)
+	if (change_submit(engine, &(struct change){ CHANGE_STOP, .done = on_stopped,
+						    .userdata = test }) < 0)
 		exit(EXIT_FAILURE);
 }
 
@@ -143,7 +147,8 @@ static struct config *make_config(long magic)
 
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
 		text_printf(&text,
-			    "[subscription %s\nevent = syscalls:sys_enter_lseek\nfilter = whence == %ld\n",
+			    "[subscription %s\nevent = syscalls:sys_enter_lseek\nfilter = whence "
+			    "== %ld\n",
 			    sections[i], magic);
 	if (config && !text.failed)
 		config_parse(config, "self-test", text.data, text.length);
@@ -156,18 +161,21 @@ static void report(struct self_test *test)
 
 	CPUSET_EACH(cpu, &test->engine->site.online) {
 		const struct tally *tally = &test->tallies[cpu];
-		bool is_exact = tally->counted == calls_on(cpu) && tally->delivered == calls_on(cpu);
+		bool is_exact =
+			tally->counted == calls_on(cpu) && tally->delivered == calls_on(cpu);
 
 		snprintf(subject, sizeof(subject), "CPU %d", cpu);
 		if (!cpuset_has(&test->visited, cpu))
 			diagnosis_print(VERDICT_WARNING, subject,
-					"not tested, since this process may not run there; widen its cpuset");
+					"not tested, since this process may not run there; widen "
+					"its cpuset");
 		else
 			test->has_failed |= !diagnosis_print(
 				is_exact ? VERDICT_OK : VERDICT_FAILED, subject,
-				"%" PRIu64 " calls, %" PRIu64 " counted, %" PRIu64 " events%s", calls_on(cpu),
-				tally->counted, tally->delivered,
-				is_exact ? "" : "; a BPF program on this tracepoint may be hiding them");
+				"%" PRIu64 " calls, %" PRIu64 " counted, %" PRIu64 " events%s",
+				calls_on(cpu), tally->counted, tally->delivered,
+				is_exact ? ""
+					 : "; a BPF program on this tracepoint may be hiding them");
 	}
 	test->has_failed |= !cpuset_count(&test->visited);
 }
@@ -183,7 +191,8 @@ static bool run_pipeline(struct event_base *base, struct engine *engine)
 	test->magic = MAGIC + getpid();
 	reader_init(&test->reader, &engine->hub.timeline, &test->viewer, on_ready);
 
-	struct change load = { CHANGE_LOAD, make_config(test->magic), .done = on_loaded, .userdata = test };
+	struct change load = { CHANGE_LOAD, make_config(test->magic), .done = on_loaded,
+			       .userdata = test };
 
 	test->has_failed = !load.config || change_submit(engine, &load) < 0;
 	if (!test->has_failed)

@@ -56,7 +56,8 @@ static void reload(struct service *service)
 
 	if (service->engine->is_stopping || (waiting && waiting->done == on_reloaded))
 		return;
-	if (change_submit(service->engine, &(struct change){ CHANGE_LOAD, .done = on_reloaded }) < 0)
+	if (change_submit(service->engine, &(struct change){ CHANGE_LOAD, .done = on_reloaded }) <
+	    0)
 		log_error("cannot reload: out of memory");
 	else if (service->engine->is_loaded)
 		notify_state(service->engine, "RELOADING=1\n");
@@ -100,11 +101,13 @@ static int start(struct service *service, struct error *err)
 {
 	struct change load = { CHANGE_LOAD, .done = on_loaded, .userdata = service };
 
-	int r = server_new(service->base, service->engine, service->runtime_dir, &service->server, err);
+	int r = server_new(service->base, service->engine, service->runtime_dir, &service->server,
+			   err);
 	if (r == 0)
 		r = notify_start_watchdog(service->base, &service->watchdog, err);
 	for (size_t i = 0; i < ARRAY_SIZE(handled_signals) && r == 0; i++) {
-		service->signals[i] = evsignal_new(service->base, handled_signals[i], on_signal, service);
+		service->signals[i] =
+			evsignal_new(service->base, handled_signals[i], on_signal, service);
 		if (!service->signals[i] || event_add(service->signals[i], NULL) < 0)
 			r = error_no_memory(err);
 	}
@@ -126,7 +129,8 @@ int service_run(struct event_base *base, struct engine *engine, const char *runt
 		event_base_dispatch(base);
 	}
 
-	/* Releasing the tracepoints takes a while, and a repeated signal must not change the status. */
+	/* Releasing the tracepoints takes a while, and a repeated signal must not change the
+	 * status. */
 	sigemptyset(&all);
 	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++)
 		sigaddset(&all, handled_signals[i]);

@@ -5,8 +5,9 @@ BEGIN {
 	layer["base"] = 1
 	layer["config"] = layer["schema"] = layer["perf"] = layer["context"] = 2
 	layer["stream"] = 3
-	layer["server"] = 4
-	layer["."] = 5
+	layer["engine"] = 4
+	layer["server"] = 5
+	layer["."] = 6
 }
 
 function directory(path) {

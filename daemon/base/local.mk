@@ -7,6 +7,7 @@ libdaemon_a_SOURCES += \
 	daemon/base/file.c daemon/base/file.h \
 	daemon/base/list.h \
 	daemon/base/log.c daemon/base/log.h \
+	daemon/base/loop.h \
 	daemon/base/put.c daemon/base/put.h \
 	daemon/base/strv.c daemon/base/strv.h \
 	daemon/base/suggest.c daemon/base/suggest.h \

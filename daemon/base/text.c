@@ -73,6 +73,12 @@ void text_put_json(struct text *text, const char *string)
 		text_commit(text, put_string(out, string, length, NULL));
 }
 
+void text_separate(struct text *text)
+{
+	if (text->length && !strchr("{[", text->data[text->length - 1]))
+		text_puts(text, ",");
+}
+
 void text_reset(struct text *text)
 {
 	text->failed = false;

@@ -26,6 +26,9 @@ void text_printf(struct text *text, const char *format, ...) PRINTF(2, 3);
 /* Appends string as a JSON string, quotes included. */
 void text_put_json(struct text *text, const char *string);
 
+/* Appends the comma before a JSON member or element, unless that is the first of its kind. */
+void text_separate(struct text *text);
+
 /* Empties the buffer and keeps its memory. */
 void text_reset(struct text *text);
 

@@ -106,15 +106,17 @@ static int begin_subscription(struct parser *parser, char *name, unsigned line, 
 	if (!length)
 		return error_set(err, EINVAL, "the subscription needs a name: [subscription NAME]");
 	if (length > SPEC_NAME_MAX || name[strspn(name, NAME_CHARACTERS)])
-		return error_set(err, EINVAL,
-				 "'%.80s' cannot be a name: use up to 64 letters, digits, '_' and '-'",
-				 name);
+		return error_set(
+			err, EINVAL,
+			"'%.80s' cannot be a name: use up to 64 letters, digits, '_' and '-'",
+			name);
 	for (size_t i = 0; i < config->count; i++) {
 		const struct spec *other = config->entries[i].spec;
 
 		if (strcmp(other->name, name) == 0)
-			return error_set(err, EINVAL, "subscription '%s' is already defined at %s:%u",
-					 name, other->file, other->line);
+			return error_set(err, EINVAL,
+					 "subscription '%s' is already defined at %s:%u", name,
+					 other->file, other->line);
 	}
 	if (config->count == CONFIG_SUBSCRIPTIONS_MAX)
 		return error_set(err, E2BIG, "more than the limit of 1024 subscriptions");
@@ -141,9 +143,10 @@ static int begin_section(struct parser *parser, const struct ini_item *item, str
 	if (strcasecmp(kind, "daemon") != 0) {
 		suggest_offer(&near, "daemon");
 		suggest_offer(&near, "subscription");
-		return error_set(err, EINVAL,
-				 "unknown section '%.60s': there are [daemon] and [subscription NAME]%s",
-				 kind, suggest_hint(&near));
+		return error_set(
+			err, EINVAL,
+			"unknown section '%.60s': there are [daemon] and [subscription NAME]%s",
+			kind, suggest_hint(&near));
 	}
 	if (*rest)
 		return error_set(err, EINVAL, "[daemon] takes no name");
@@ -178,15 +181,17 @@ static int set_key(struct parser *parser, const struct ini_item *item, struct er
 	switch (parser->state) {
 	case BEFORE_SECTIONS:
 		parser->state = IN_BROKEN_SECTION;
-		return error_set(err, EINVAL,
-				 "'%.60s' is in no section; put [subscription NAME] or [daemon] above it",
-				 item->key);
+		return error_set(
+			err, EINVAL,
+			"'%.60s' is in no section; put [subscription NAME] or [daemon] above it",
+			item->key);
 	case IN_DAEMON:
 		return set_daemon_key(parser, item, err);
 	case IN_SUBSCRIPTION:
 		if (key_find(daemon_keys, item->key, NULL))
 			return error_set(err, EINVAL, "%s belongs in [daemon]", item->key);
-		return spec_set(current_entry(parser)->spec, item->key, item->value, item->line, err);
+		return spec_set(current_entry(parser)->spec, item->key, item->value, item->line,
+				err);
 	default:
 		return 0;
 	}
@@ -240,12 +245,14 @@ static int list_directory(const char *directory, struct strv *names, struct erro
 	int r = 0;
 
 	if (!stream)
-		return errno == ENOENT ? 0 : error_set(err, errno, "%s: cannot list it: %m", directory);
+		return errno == ENOENT ? 0
+				       : error_set(err, errno, "%s: cannot list it: %m", directory);
 	for (struct dirent *entry; r == 0 && (entry = readdir(stream));) {
 		if (fnmatch("*.conf", entry->d_name, FNM_PERIOD) != 0)
 			continue;
 		if (names->count == CONFIG_FILES_MAX)
-			r = error_set(err, E2BIG, "%s: more than the limit of 2048 files", directory);
+			r = error_set(err, E2BIG, "%s: more than the limit of 2048 files",
+				      directory);
 		else if (strv_add(names, entry->d_name) < 0)
 			r = error_no_memory(err);
 	}
@@ -262,7 +269,8 @@ void config_read(struct config *config, const char *path)
 	struct error err;
 
 	read_file(config, path);
-	snprintf(directory, sizeof(directory), "%.*sconf.d", slash ? (int)(slash - path + 1) : 0, path);
+	snprintf(directory, sizeof(directory), "%.*sconf.d", slash ? (int)(slash - path + 1) : 0,
+		 path);
 	if (list_directory(directory, &names, &err) < 0) {
 		config_add_error(config, &err);
 		return;

@@ -10,7 +10,7 @@
 
 struct config_entry {
 	struct spec *spec; /* a user may take it, and leave NULL */
-	bool is_broken;	   /* one of the errors is about it */
+	bool is_broken;    /* one of the errors is about it */
 };
 
 struct config {

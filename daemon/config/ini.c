@@ -77,8 +77,10 @@ static int join_lines(struct ini *ini, unsigned *first_line, struct error *err)
 		if (!length && r == 0)
 			*first_line = ini->lines_read;
 		if (memchr(line.start, '\0', size))
-			r = error_set(err, EINVAL, "this line has a NUL byte; is this a text file?");
-		if ((size_t)(whole.end - whole.start) > INI_LINE_MAX || length + size > INI_LINE_MAX)
+			r = error_set(err, EINVAL,
+				      "this line has a NUL byte; is this a text file?");
+		if ((size_t)(whole.end - whole.start) > INI_LINE_MAX ||
+		    length + size > INI_LINE_MAX)
 			r = error_set(err, E2BIG, "this line is longer than the limit of 16 KiB");
 		if (r == 0 && (is_comment || (!size && !length)))
 			continue;

@@ -75,7 +75,8 @@ static int split(const char *value, struct strv *words, struct error *err)
 		size_t length = strcspn(value, SEPARATORS);
 
 		if (words->count == KEY_ITEMS_MAX)
-			return error_set(err, E2BIG, "more than the limit of %d items", KEY_ITEMS_MAX);
+			return error_set(err, E2BIG, "more than the limit of %d items",
+					 KEY_ITEMS_MAX);
 		if (strv_add_n(words, value, length) < 0)
 			return error_no_memory(err);
 		value += length;
@@ -108,7 +109,7 @@ static int parse_flags(const struct key *key, const char *value, unsigned *flags
 static int parse_yes_no(const char *value, bool *ret, struct error *err)
 {
 	static const char *const words[] = { "no", "yes", "false", "true", "off",
-					     "on", "0",	  "1",	   "n",	   "y" };
+					     "on", "0",   "1",     "n",    "y" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
 		if (strcasecmp(value, words[i]) == 0) {
@@ -126,7 +127,8 @@ static int parse_cpus(const char *value, struct cpuset *cpus, struct error *err)
 	if (r == -ERANGE)
 		return error_set(err, EINVAL, "CPU numbers end at %d", CPUSET_MAX - 1);
 	if (r < 0 || !cpuset_count(cpus))
-		return error_set(err, EINVAL, "'%.60s' is not a list of CPUs such as 0-3, 8", value);
+		return error_set(err, EINVAL, "'%.60s' is not a list of CPUs such as 0-3, 8",
+				 value);
 	return 0;
 }
 
@@ -184,10 +186,11 @@ int key_set(const struct key *key, void *object, const char *value, struct error
 		return error_set(err, EINVAL, "%s has no value; give one, or remove the key",
 				 key->name);
 	if (has_comment(key, copy))
-		return error_set(err, EINVAL,
-				 "%s: '#' and ';' cannot be part of a value; a comment takes a line "
-				 "of its own, and a list takes commas",
-				 key->name);
+		return error_set(
+			err, EINVAL,
+			"%s: '#' and ';' cannot be part of a value; a comment takes a line "
+			"of its own, and a list takes commas",
+			key->name);
 
 	int r = parse(key, member(key, object), copy, err);
 	return r < 0 ? error_prefix(err, r, "%s: ", key->name) : 0;

@@ -9,17 +9,17 @@
 #define KEY_ITEMS_MAX 4096
 
 enum key_type {
-	KEY_TEXT,	 /* char * */
-	KEY_FILTER,	 /* char *, which may have quotes of its own */
-	KEY_WORD,	 /* char *, without spaces */
-	KEY_LIST,	 /* struct strv, of words */
-	KEY_TEXTS,	 /* struct strv, of one text for each time that the key is given */
-	KEY_YES_NO,	 /* bool */
-	KEY_COUNT,	 /* uint64_t */
-	KEY_BYTES,	 /* uint64_t */
+	KEY_TEXT,        /* char * */
+	KEY_FILTER,      /* char *, which may have quotes of its own */
+	KEY_WORD,        /* char *, without spaces */
+	KEY_LIST,        /* struct strv, of words */
+	KEY_TEXTS,       /* struct strv, of one text for each time that the key is given */
+	KEY_YES_NO,      /* bool */
+	KEY_COUNT,       /* uint64_t */
+	KEY_BYTES,       /* uint64_t */
 	KEY_NANOSECONDS, /* uint64_t */
-	KEY_CPUS,	 /* struct cpuset */
-	KEY_FLAGS,	 /* unsigned, with bit N for the Nth of `words` */
+	KEY_CPUS,        /* struct cpuset */
+	KEY_FLAGS,       /* unsigned, with bit N for the Nth of `words` */
 };
 
 /* A table ends with a key that has no name. */

@@ -20,20 +20,23 @@ struct scale {
 
 static const struct scale scales[] = {
 	[QUANTITY_COUNT] = { "a whole number such as 1000", { { 1, { "" } } } },
-	[QUANTITY_BYTES] = { "a size such as 64K or 4M", {
-		{ 1, { "", "B", "bytes" } },
-		{ KIB, { "K", "KB", "KiB" } },
-		{ MIB, { "M", "MB", "MiB" } },
-		{ 1024 * MIB, { "G", "GB", "GiB" } },
-	} },
-	[QUANTITY_NANOSECONDS] = { "a time with its unit, such as 500us, 10ms, 5s, 1m or 2h", {
-		{ 1, { "ns" } },
-		{ NS_PER_US, { "us", "usec", "\xc2\xb5s", "\xce\xbcs" } },
-		{ NS_PER_MS, { "ms", "msec" } },
-		{ NS_PER_S, { "s", "sec", "second", "seconds" } },
-		{ 60 * NS_PER_S, { "m", "min", "minute", "minutes" } },
-		{ 3600 * NS_PER_S, { "h", "hour", "hours" } },
-	} },
+	[QUANTITY_BYTES] = { "a size such as 64K or 4M",
+			     {
+				     { 1, { "", "B", "bytes" } },
+				     { KIB, { "K", "KB", "KiB" } },
+				     { MIB, { "M", "MB", "MiB" } },
+				     { 1024 * MIB, { "G", "GB", "GiB" } },
+			     } },
+	[QUANTITY_NANOSECONDS] = { "a time with its unit, such as 500us, 10ms, 5s, 1m or 2h",
+				   {
+					   { 1, { "ns" } },
+					   { NS_PER_US,
+					     { "us", "usec", "\xc2\xb5s", "\xce\xbcs" } },
+					   { NS_PER_MS, { "ms", "msec" } },
+					   { NS_PER_S, { "s", "sec", "second", "seconds" } },
+					   { 60 * NS_PER_S, { "m", "min", "minute", "minutes" } },
+					   { 3600 * NS_PER_S, { "h", "hour", "hours" } },
+				   } },
 };
 
 static uint64_t find_factor(const struct scale *scale, const char *name)
@@ -78,7 +81,8 @@ static int read_value(const struct scale *scale, const char *text, uint64_t *ret
 
 	uint64_t factor = !*text && !digits ? 1 : find_factor(scale, text);
 
-	/* "1.000" is a thousand to some people, so a fraction needs a unit that it can be part of. */
+	/* "1.000" is a thousand to some people, so a fraction needs a unit that it can be part of.
+	 */
 	if (!factor || (in_fraction && factor == 1))
 		return -EINVAL;
 	if (overflow || __builtin_mul_overflow(digits, factor, ret))

@@ -173,7 +173,8 @@ static unsigned line_of(const struct spec *spec, const char *name)
 
 int spec_locate(const struct spec *spec, const char *key, int code, struct error *err)
 {
-	if (key && (strncmp(err->message, key, strlen(key)) != 0 || err->message[strlen(key)] != ':'))
+	if (key &&
+	    (strncmp(err->message, key, strlen(key)) != 0 || err->message[strlen(key)] != ':'))
 		error_prefix(err, code, "%s: ", key);
 	if (spec->file)
 		error_prefix(err, code, "%s:%u: ", spec->file, line_of(spec, key) ?: spec->line);
@@ -231,7 +232,7 @@ static int validate_rules(const struct spec *spec, struct error *err)
 
 static int validate_timed(const struct spec *spec, struct error *err)
 {
-	static const char *const unsuited[] = { "filter",	"fields",  "until",
+	static const char *const unsuited[] = { "filter",       "fields",  "until",
 						"sample_every", "subject", NULL };
 
 	if (spec->events.count > 1)
@@ -239,7 +240,8 @@ static int validate_timed(const struct spec *spec, struct error *err)
 	if (!spec->frequency)
 		return refuse(spec, "event", "cpu-clock needs frequency, such as 'frequency = 99'",
 			      err);
-	return refuse_any(spec, unsuited, "does not apply to cpu-clock, which is no tracepoint", err);
+	return refuse_any(spec, unsuited, "does not apply to cpu-clock, which is no tracepoint",
+			  err);
 }
 
 int spec_validate(const struct spec *spec, struct error *err)
@@ -255,10 +257,11 @@ int spec_validate(const struct spec *spec, struct error *err)
 		return refuse(spec, "frequency",
 			      "applies only to cpu-clock; for tracepoints use sample_every", err);
 	if (spec->redact.count && !(spec->context & CONTEXT_CMDLINE))
-		return refuse(spec, "redact",
-			      "hides arguments only, so it needs 'context = cmdline'; to leave out a "
-			      "field use fields",
-			      err);
+		return refuse(
+			spec, "redact",
+			"hides arguments only, so it needs 'context = cmdline'; to leave out a "
+			"field use fields",
+			err);
 	if (spec->by.count > SPEC_OPERANDS_MAX || spec->match.count > SPEC_OPERANDS_MAX)
 		return refuse(spec, spec->by.count > SPEC_OPERANDS_MAX ? "by" : "match",
 			      "more than the limit of 8 names", err);

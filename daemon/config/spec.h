@@ -29,7 +29,7 @@ struct spec {
 	char *file; /* NULL for a request */
 	unsigned line;
 	unsigned key_lines[SPEC_KEYS_MAX]; /* where each key of the key table was given, or 0 */
-	unsigned *event_lines; /* and each of the events */
+	unsigned *event_lines;             /* and each of the events */
 	size_t event_line_count;
 
 	struct strv events;

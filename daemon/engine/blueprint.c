@@ -41,7 +41,8 @@ static size_t choose_ring_bytes(const struct subscription *subscription,
 		return subscription->spec->buffer_bytes;
 	if (!subscription->pairs)
 		cpuset_intersect(&cpus, &blueprint->scope.cpus);
-	while (bytes > RING_DEFAULT_MIN_BYTES && bytes * cpuset_count(&cpus) > RINGS_DEFAULT_TOTAL_BYTES)
+	while (bytes > RING_DEFAULT_MIN_BYTES &&
+	       bytes * cpuset_count(&cpus) > RINGS_DEFAULT_TOTAL_BYTES)
 		bytes /= 2;
 	return bytes;
 }
@@ -60,11 +61,12 @@ static int add_filter(struct blueprint *blueprint, const struct subscription *su
 				subscription->selection.tracepoints[index], &filter);
 	if (filter.length > FILTER_KERNEL_MAX) {
 		error_set(err, E2BIG,
-			  "with the test that leaves out the daemon itself, it compiles to %zu bytes, "
+			  "with the test that leaves out the daemon itself, it compiles to %zu "
+			  "bytes, "
 			  "more than the kernel's limit of 4095; split the subscription",
 			  filter.length);
-		return spec_locate(subscription->spec, event->is_end ? "until_filter" : "filter", E2BIG,
-				   err);
+		return spec_locate(subscription->spec, event->is_end ? "until_filter" : "filter",
+				   E2BIG, err);
 	}
 	if (filter.failed || (filter.length && strv_add(&blueprint->filters, filter.data) < 0))
 		return error_no_memory(err);
@@ -99,8 +101,8 @@ static int draw_event(struct blueprint *blueprint, const struct subscription *su
 
 	bool may_be_self = event->unscoped || !spec->pid;
 
-	return add_filter(blueprint, subscription, index, may_be_self && !any_task ? &site->self : NULL,
-			  err);
+	return add_filter(blueprint, subscription, index,
+			  may_be_self && !any_task ? &site->self : NULL, err);
 }
 
 int blueprint_draw(struct blueprint *blueprint, const struct subscription *subscription,
@@ -150,8 +152,8 @@ void blueprint_put_signature(const struct blueprint *blueprint,
 		    spec->subject ?: "");
 	CPUSET_EACH(cpu, &spec->cpus)
 		text_printf(out, ",%d", cpu);
-	for (const struct feed_event *event = feed->events; event < feed->events + feed->event_count;
-	     event++)
+	for (const struct feed_event *event = feed->events;
+	     event < feed->events + feed->event_count; event++)
 		text_printf(out, "\n%s %" PRIu32 " %d %d %s", event->name, event->id, event->is_end,
 			    event->unscoped, event->filter ?: "");
 }

@@ -66,6 +66,8 @@ void bulletin_publish(struct change *change)
 {
 	bool is_reload = change->kind == CHANGE_LOAD && change->engine->is_loaded;
 
+	if (is_reload)
+		change->engine->last_reload_failed = change->result != CHANGE_DONE;
 	if (change->result == CHANGE_DONE) {
 		LIST_EACH(struct step, step, &change->steps, link)
 			log_step(change, step);

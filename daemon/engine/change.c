@@ -157,7 +157,8 @@ static void on_switched(struct job *job)
 
 	if (change->new_task_feed)
 		witness_resync(engine->site.surroundings.witness);
-	/* The daemon is not ready before it has read /proc. Later, a stuck read must hold up nothing. */
+	/* The daemon is not ready before it has read /proc. Later, a stuck read must hold up
+	 * nothing. */
 	if (engine->is_loaded)
 		await_stream(job);
 	else
@@ -178,7 +179,8 @@ static int attach(struct change *change, struct error *err)
 {
 	struct engine *engine = change->engine;
 	const struct engine_hooks *hooks = &engine->hooks;
-	int r = change->new_task_feed ? feed_attach(change->new_task_feed, pump_of(change), err) : 0;
+	int r = change->new_task_feed ? feed_attach(change->new_task_feed, pump_of(change), err)
+				      : 0;
 
 	LIST_EACH(struct step, step, &change->steps, link)
 		if (r == 0)
@@ -284,8 +286,8 @@ void change_follow_host(struct engine *engine, unsigned what)
 
 	if (waiting)
 		waiting->host_changes |= what;
-	else if (change_submit(engine, &(struct change){ CHANGE_FOLLOW_HOST, .host_changes = what }) ==
-		 -ENOMEM)
+	else if (change_submit(engine, &(struct change){ CHANGE_FOLLOW_HOST,
+							 .host_changes = what }) == -ENOMEM)
 		loop_timer_set(engine->retry_timer, RETRY_NS);
 }
 

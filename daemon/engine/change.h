@@ -26,9 +26,9 @@ enum change_kind {
 
 enum change_result {
 	CHANGE_DONE,
-	CHANGE_REFUSED,       /* what it asks for is wrong */
-	CHANGE_FAILED,        /* the host stands in the way */
-	CHANGE_PAST_LIMIT,    /* of traces */
+	CHANGE_REFUSED,    /* what it asks for is wrong */
+	CHANGE_FAILED,     /* the host stands in the way */
+	CHANGE_PAST_LIMIT, /* of traces */
 	CHANGE_NO_SUCH_NAME,
 };
 
@@ -39,7 +39,8 @@ struct change {
 	char name[SPEC_NAME_MAX + 1];
 	unsigned host_changes; /* HOST_* */
 
-	/* It may be NULL. It can read the outcome, and comes before any record of a new subscription. */
+	/* It may be NULL. It can read the outcome, and comes before any record of a new
+	 * subscription. */
 	void (*done)(const struct change *change);
 	void *userdata;
 

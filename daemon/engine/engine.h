@@ -32,7 +32,7 @@ struct engine {
 	struct list instances;
 	struct feed *task_feed; /* while any subscription has rings */
 	bool task_feed_is_stale;
-	bool is_loaded;
+	bool is_loaded, last_reload_failed;
 
 	struct list changes; /* the first one is under way */
 	bool is_stopping;

@@ -40,9 +40,10 @@ static int explain(int code, pid_t pid, struct error *err)
 	if (code == -ESRCH)
 		return error_set(err, code, "there is no process %d", pid);
 	if (code == -E2BIG)
-		return error_set(err, code,
-				 "process %d has more than the limit of %d threads; use cgroup or unit",
-				 pid, FAMILY_THREADS_MAX);
+		return error_set(
+			err, code,
+			"process %d has more than the limit of %d threads; use cgroup or unit", pid,
+			FAMILY_THREADS_MAX);
 	return error_set(err, code, "cannot list the threads of process %d in /proc: %m", pid);
 }
 
@@ -51,9 +52,10 @@ static int open_proc(struct error *err)
 	int fd = procfs_open();
 
 	if (fd == -ESRCH || fd == -ENOENT)
-		return error_set(err, ENOTSUP,
-				 "/proc does not show the daemon's pid namespace; mount a proc file "
-				 "system of its own there");
+		return error_set(
+			err, ENOTSUP,
+			"/proc does not show the daemon's pid namespace; mount a proc file "
+			"system of its own there");
 	return fd < 0 ? error_set(err, fd, "cannot open /proc: %m") : fd;
 }
 
@@ -149,7 +151,8 @@ int family_list(const struct founder *founder, bool descendants, struct family *
 bool family_includes(const struct family *family, const struct family *part)
 {
 	for (size_t i = 0; i < part->count; i++)
-		if (!bsearch(&part->tids[i], family->tids, family->count, sizeof(pid_t), compare_tids))
+		if (!bsearch(&part->tids[i], family->tids, family->count, sizeof(pid_t),
+			     compare_tids))
 			return false;
 	return true;
 }

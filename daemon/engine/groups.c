@@ -35,9 +35,10 @@ int groups_find(const char *name, gid_t *ret, struct error *err)
 
 	int r = look_up(name, ret);
 	if (r == -ENOENT)
-		return error_set(err, EINVAL,
-				 "there is no group '%.60s'; create it with groupadd, or name another",
-				 name);
+		return error_set(
+			err, EINVAL,
+			"there is no group '%.60s'; create it with groupadd, or name another",
+			name);
 	if (r < 0) {
 		error_set(err, r, "cannot look up the group '%.60s': %m", name);
 		return -EIO;
@@ -51,7 +52,8 @@ int groups_find_audience(const struct strv *names, struct audience *ret, struct 
 
 	*ret = (struct audience){ 0 };
 	if (names->count > AUDIENCE_GROUPS_MAX)
-		return error_set(err, E2BIG, "more than the limit of %d groups", AUDIENCE_GROUPS_MAX);
+		return error_set(err, E2BIG, "more than the limit of %d groups",
+				 AUDIENCE_GROUPS_MAX);
 	for (size_t i = 0; i < names->count && r == 0; i++)
 		r = groups_find(names->items[i], &ret->groups[ret->count++], err);
 	return r;

@@ -54,14 +54,16 @@ static void on_uevent(int fd, short what, void *userdata)
 static int open_uevents(void)
 {
 	struct sockaddr_nl address = { .nl_family = AF_NETLINK, .nl_groups = KERNEL_UEVENTS };
-	CLEANUP(close_fd) int fd =
-		socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_KOBJECT_UEVENT);
+	CLEANUP(close_fd)
+	int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK,
+			NETLINK_KOBJECT_UEVENT);
 
 	if (fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
 		return take_fd(&fd);
-	log_warning("cannot listen to the kernel's uevents (%m), so new CPUs and modules take up to "
-		    "%d s to be noticed; allow AF_NETLINK",
-		    POLL_SECONDS);
+	log_warning(
+		"cannot listen to the kernel's uevents (%m), so new CPUs and modules take up to "
+		"%d s to be noticed; allow AF_NETLINK",
+		POLL_SECONDS);
 	return -1;
 }
 
@@ -93,7 +95,8 @@ static void on_cgroups(int fd, short what, void *userdata)
 static struct event *watch(struct host *host, struct event_base *base, int fd,
 			   event_callback_fn callback)
 {
-	struct event *event = event_new(base, fd, (fd < 0 ? 0 : EV_READ) | EV_PERSIST, callback, host);
+	struct event *event =
+		event_new(base, fd, (fd < 0 ? 0 : EV_READ) | EV_PERSIST, callback, host);
 
 	if (event && event_add(event, fd < 0 ? &(struct timeval){ POLL_SECONDS, 0 } : NULL) < 0)
 		event_free(TAKE(event));
@@ -102,8 +105,8 @@ static struct event *watch(struct host *host, struct event_base *base, int fd,
 
 DEFINE_CLEANUP(struct host *, host_free);
 
-int host_new(struct event_base *base, void (*changed)(void *userdata, unsigned what), void *userdata,
-	     struct host **ret, struct error *err)
+int host_new(struct event_base *base, void (*changed)(void *userdata, unsigned what),
+	     void *userdata, struct host **ret, struct error *err)
 {
 	CLEANUP(host_freep) struct host *host = malloc(sizeof(*host));
 
@@ -116,9 +119,10 @@ int host_new(struct event_base *base, void (*changed)(void *userdata, unsigned w
 	arm_clock(host->clock_fd);
 	host->inotify_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
 	if (host->inotify_fd < 0)
-		return error_set(err, errno,
-				 "cannot watch for cgroups: %m; raise fs.inotify.max_user_instances or "
-				 "LimitNOFILE= (ulimit -n)");
+		return error_set(
+			err, errno,
+			"cannot watch for cgroups: %m; raise fs.inotify.max_user_instances or "
+			"LimitNOFILE= (ulimit -n)");
 	host->uevent_fd = open_uevents();
 
 	host->uevents = watch(host, base, host->uevent_fd, on_uevent);

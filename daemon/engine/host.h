@@ -15,8 +15,8 @@ enum {
 struct host;
 
 /* `changed` gets the HOST_* that may have changed. */
-int host_new(struct event_base *base, void (*changed)(void *userdata, unsigned what), void *userdata,
-	     struct host **ret, struct error *err);
+int host_new(struct event_base *base, void (*changed)(void *userdata, unsigned what),
+	     void *userdata, struct host **ret, struct error *err);
 void host_free(struct host *host);
 
 /* Any event of a watch that is added to this inotify descriptor counts as HOST_CGROUPS. */

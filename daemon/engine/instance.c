@@ -30,8 +30,8 @@ static int find_place(struct instance *instance, const struct instance *before,
 	return r < 0 ? spec_locate(spec, spec->cgroup ? "cgroup" : "unit", r, err) : 0;
 }
 
-static int prepare(struct instance *instance, const struct instance *before, const struct site *site,
-		   struct error *err)
+static int prepare(struct instance *instance, const struct instance *before,
+		   const struct site *site, struct error *err)
 {
 	const struct spec *spec = instance_spec(instance);
 
@@ -79,7 +79,7 @@ int instance_new(struct spec *spec, struct tracer tracer, const struct instance 
 	if (r < 0)
 		return r;
 
-	/* The daemon's own pid covers what no kernel filter can: cpu-clock. */
+	/* A client that asks for its own process means it. */
 	instance->subscription->client_pid = spec->pid == (uint64_t)tracer.pid ? 0 : tracer.pid;
 	return prepare(instance, before, site, err);
 }

@@ -108,9 +108,10 @@ int place_find(const struct spec *spec, int inotify_fd, struct place_found *ret,
 	struct stat st;
 
 	if (!root)
-		return error_set(err, ENOTSUP,
-				 "this needs cgroup v2, which is mounted neither at /sys/fs/cgroup nor "
-				 "at /sys/fs/cgroup/unified");
+		return error_set(
+			err, ENOTSUP,
+			"this needs cgroup v2, which is mounted neither at /sys/fs/cgroup nor "
+			"at /sys/fs/cgroup/unified");
 	snprintf(path, sizeof(path), "%s", root);
 
 	int r = find(spec, path, inotify_fd);
@@ -130,7 +131,8 @@ int place_find(const struct spec *spec, int inotify_fd, struct place_found *ret,
 		return error_set(err, r, "'%.200s' is not like %s", name,
 				 spec->cgroup ? "/system.slice/cron.service" : "cron.service");
 	case -ENOSPC:
-		return error_set(err, r, "cannot watch %.200s; raise fs.inotify.max_user_watches", path);
+		return error_set(err, r, "cannot watch %.200s; raise fs.inotify.max_user_watches",
+				 path);
 	default:
 		return error_set(err, r, "cannot open %.200s: %m", path);
 	}

@@ -14,7 +14,8 @@
 static bool is_hosts_fault(int code)
 {
 	return code == -EACCES || code == -EPERM || code == -EMFILE || code == -ENFILE ||
-	       code == -ENOMEM || code == -ENOSYS || code == -ENODEV || code == -ENOSPC || code == -EIO;
+	       code == -ENOMEM || code == -ENOSYS || code == -ENODEV || code == -ENOSPC ||
+	       code == -EIO;
 }
 
 void planner_fail(struct change *change, int code, const struct error *err)
@@ -214,7 +215,8 @@ static void plan_load(struct change *change)
 		planner_fail(change, r, &err);
 
 	LIST_EACH(struct instance, instance, &engine->instances, link)
-		if (!instance->tracer.serial && !is_configured(config, instance_spec(instance)->name))
+		if (!instance->tracer.serial &&
+		    !is_configured(config, instance_spec(instance)->name))
 			add_step(change, instance, NULL);
 	for (size_t i = 0; i < config->count; i++) {
 		struct config_entry *entry = &config->entries[i];
@@ -233,7 +235,8 @@ static void plan_traces(struct change *change)
 	struct error err;
 
 	if (change->traces_before + config->count > ENGINE_TRACES_MAX) {
-		error_set(&err, E2BIG, "more than the limit of %d traces; end one, or use the config",
+		error_set(&err, E2BIG,
+			  "more than the limit of %d traces; end one, or use the config",
 			  ENGINE_TRACES_MAX);
 		refuse(change, CHANGE_PAST_LIMIT, &err);
 	}
@@ -245,8 +248,8 @@ static void plan_traces(struct change *change)
 		snprintf(spec->name, sizeof(spec->name), "trace.%" PRIu64, ++number);
 		plan_entry(change, spec);
 		if (change->result == CHANGE_DONE)
-			memcpy(CONTAINER_OF(change->steps.prev, struct step, link)->to->title, title,
-			       sizeof(title));
+			memcpy(CONTAINER_OF(change->steps.prev, struct step, link)->to->title,
+			       title, sizeof(title));
 	}
 }
 
@@ -271,8 +274,8 @@ static void put_off_reopening(struct change *change, struct instance *instance, 
 	const char *name = instance_spec(instance)->name;
 
 	if (!instance->failed_to_reopen) {
-		log_about(LOG_WARNING, name, "%s misses events, and cannot be opened again: %s", name,
-			  err->message);
+		log_about(LOG_WARNING, name, "%s misses events, and cannot be opened again: %s",
+			  name, err->message);
 		add_step(change, instance, instance);
 	}
 	instance->failed_to_reopen = true;
@@ -311,7 +314,8 @@ static int count_rings(const struct instance *instance)
 	return feed && feed_ring_bytes(feed);
 }
 
-/* Task records cost every process on the host a little, so they run only while samples need them. */
+/* Task records cost every process on the host a little, so they run only while samples need them.
+ */
 static void plan_task_feed(struct change *change)
 {
 	struct engine *engine = change->engine;
@@ -327,8 +331,8 @@ static void plan_task_feed(struct change *change)
 	int r = 0;
 
 	if (users && (!engine->task_feed || engine->task_feed_is_stale))
-		r = witness_open_feed(&engine->site.online, engine->site.worker, &change->new_task_feed,
-				      &err);
+		r = witness_open_feed(&engine->site.online, engine->site.worker,
+				      &change->new_task_feed, &err);
 	if (r < 0 && engine->task_feed)
 		change->wants_retry = true;
 	else if (r < 0)
@@ -357,7 +361,8 @@ void planner_run(struct change *change)
 	case CHANGE_UNTRACE:
 	case CHANGE_STOP:
 		LIST_EACH(struct instance, instance, &change->engine->instances, link)
-			if (change->kind == CHANGE_STOP || instance->tracer.serial == change->tracer.serial)
+			if (change->kind == CHANGE_STOP ||
+			    instance->tracer.serial == change->tracer.serial)
 				add_step(change, instance, NULL);
 		break;
 	}

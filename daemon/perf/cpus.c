@@ -20,12 +20,12 @@ struct cpus {
 	int fds[CPUSET_MAX];
 };
 
-int cpus_read_online(const char *directory, struct cpuset *ret, struct error *err)
+int cpus_read_list(const char *directory, const char *name, struct cpuset *ret, struct error *err)
 {
 	CLEANUP(freep) char *text = NULL;
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s/online", directory);
+	snprintf(path, sizeof(path), "%s/%s", directory, name);
 	int r = file_read(AT_FDCWD, path, 64 * KIB, &text, NULL);
 	if (r == 0)
 		r = cpuset_parse(text, ret);
@@ -68,7 +68,7 @@ int cpus_check(struct cpus *cpus, struct cpuset *online, struct cpuset *arrived,
 {
 	struct cpuset listed, alive = { 0 };
 
-	int r = cpus_read_online(cpus->directory, &listed, err);
+	int r = cpus_read_list(cpus->directory, "online", &listed, err);
 	if (r < 0)
 		return r;
 	CPUSET_EACH(cpu, &cpus->watched) {

@@ -11,7 +11,8 @@
 
 struct cpus;
 
-int cpus_read_online(const char *directory, struct cpuset *ret, struct error *err);
+/* name is "online" or "possible". */
+int cpus_read_list(const char *directory, const char *name, struct cpuset *ret, struct error *err);
 
 struct cpus *cpus_new(const char *directory);
 void cpus_free(struct cpus *cpus);

@@ -9,4 +9,5 @@ libdaemon_a_SOURCES += \
 	daemon/perf/pump.c daemon/perf/pump.h \
 	daemon/perf/ring.c daemon/perf/ring.h \
 	daemon/perf/sample.c daemon/perf/sample.h \
-	daemon/perf/tap.c daemon/perf/tap.h
+	daemon/perf/tap.c daemon/perf/tap.h \
+	daemon/perf/whoami.c daemon/perf/whoami.h

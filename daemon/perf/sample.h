@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Every event has these, so the merge finds any record's time without knowing more about it. */
 #define SAMPLE_TYPE_BASE (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
@@ -12,6 +13,7 @@
 /* Other records end in pid and tid, time, and id. */
 #define SAMPLE_TRAILER_BYTES 24
 #define SAMPLE_TRAILER_TIME_FROM_END 16
+#define SAMPLE_COMMON_PID_OFFSET 4
 
 /* Its pointers lead into the ring, and hold only during the call that it is passed to. */
 struct sample {
@@ -40,3 +42,13 @@ struct sample {
  * Returns false if it is too short for that.
  */
 bool sample_parse(const struct perf_event_header *record, uint64_t type, struct sample *sample);
+
+/* The thread's id in the first pid namespace, which every tracepoint's record holds; or -1. */
+static inline int32_t sample_common_pid(const struct sample *sample)
+{
+	int32_t tid = -1;
+
+	if (sample->raw_size >= SAMPLE_COMMON_PID_OFFSET + sizeof(tid))
+		memcpy(&tid, (const char *)sample->raw + SAMPLE_COMMON_PID_OFFSET, sizeof(tid));
+	return tid;
+}

@@ -5,5 +5,7 @@
 
 #include "schema/tracepoint.h"
 
+#define DESCRIBE_JSON_FLAGS (JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE)
+
 /* Returns a new object, or NULL when out of memory. */
 struct json_object *describe_tracepoint(const struct tracepoint *tracepoint);

@@ -36,8 +36,8 @@ void call_reply(struct call *call)
 	if (is_awaited(call)) {
 		struct text *out = &call->client->reader.own;
 
-		text_printf(out, "{\"type\":\"reply\",%s%s%s\"result\":{", id ? "\"id\":" : "", id ?: "",
-			    id ? "," : "");
+		text_printf(out, "{\"type\":\"reply\",%s%s%s\"result\":{", id ? "\"id\":" : "",
+			    id ?: "", id ? "," : "");
 		text_puts(out, call->result.data ?: "");
 		text_puts(out, "}}\n");
 		out->failed |= call->result.failed;

@@ -74,7 +74,8 @@ static void read_input(struct client *client)
 	if (size <= 0 || !client->takes_requests || client->bye)
 		return;
 	if (client->input_used) {
-		memmove(input->data, input->data + client->input_used, input->length - client->input_used);
+		memmove(input->data, input->data + client->input_used,
+			input->length - client->input_used);
 		text_commit(input, input->data + input->length - client->input_used);
 		client->input_used = 0;
 	}
@@ -83,7 +84,8 @@ static void read_input(struct client *client)
 
 void client_put_error(struct text *out, const char *id, const char *error, const char *message)
 {
-	text_printf(out, "{\"type\":\"error\",%s%s%s\"error\":\"%s\",\"message\":", id ? "\"id\":" : "",
+	text_printf(out,
+		    "{\"type\":\"error\",%s%s%s\"error\":\"%s\",\"message\":", id ? "\"id\":" : "",
 		    id ?: "", id ? "," : "", error);
 	text_put_json(out, message);
 	text_puts(out, "}\n");
@@ -156,7 +158,8 @@ static bool has_hung_up(const struct client *client)
 	return poll(&state, 1, 0) > 0;
 }
 
-/* A client that has only closed its sending side goes on receiving, while anything can still come. */
+/* A client that has only closed its sending side goes on receiving, while anything can still come.
+ */
 static bool is_finished(struct client *client, bool all_written)
 {
 	bool has_requests = client->input_used < client->input.length && !client->bye;
@@ -210,7 +213,8 @@ static void close_stalled(struct client *client)
 	int size = 0;
 
 	getsockopt(client->fd, SOL_SOCKET, SO_SNDBUF, &size, &(socklen_t){ sizeof(size) });
-	setsockopt(client->fd, SOL_SOCKET, SO_SNDBUF, &size, sizeof(size)); /* the kernel doubles it */
+	setsockopt(client->fd, SOL_SOCKET, SO_SNDBUF, &size,
+		   sizeof(size)); /* the kernel doubles it */
 	reader_skip_all(&client->reader);
 	if (write_output(client) && !client->said_bye) {
 		say_bye(client);
@@ -224,7 +228,8 @@ static void on_deadline(int fd, short what, void *userdata)
 	struct client *client = userdata;
 	uint64_t now_ns = clock_mono_ns();
 
-	if (now_ns - client->reader.progress_ns < STALL_NS && now_ns - client->dismissed_ns < DISMISSAL_NS)
+	if (now_ns - client->reader.progress_ns < STALL_NS &&
+	    now_ns - client->dismissed_ns < DISMISSAL_NS)
 		loop_timer_set(client->deadline, STALL_NS);
 	else
 		close_stalled(client);
@@ -258,12 +263,15 @@ struct client *client_new(struct clients *clients, int fd, bool takes_requests)
 	client->serial = ++clients->last_serial;
 	client->fd = fd;
 	client->takes_requests = takes_requests;
-	reader_init(&client->reader, &clients->engine->hub.timeline, &client->peer.viewer, on_ready);
+	reader_init(&client->reader, &clients->engine->hub.timeline, &client->peer.viewer,
+		    on_ready);
 	list_append(&clients->all, &client->link);
 	clients->count++;
 
-	/* Edge-triggered, so that neither an ended input nor a request that must wait makes it spin. */
-	client->readable = event_new(clients->base, fd, EV_READ | EV_ET | EV_PERSIST, on_event, client);
+	/* Edge-triggered, so that neither an ended input nor a request that must wait makes it
+	 * spin. */
+	client->readable =
+		event_new(clients->base, fd, EV_READ | EV_ET | EV_PERSIST, on_event, client);
 	client->writable = event_new(clients->base, fd, EV_WRITE | EV_ET, on_event, client);
 	client->turn = evtimer_new(clients->base, on_event, client);
 	client->deadline = evtimer_new(clients->base, on_deadline, client);

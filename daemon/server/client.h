@@ -1,4 +1,5 @@
-/* One connection. Nothing that its peer does, or leaves undone, can block the loop or take memory. */
+/* One connection. Nothing that its peer does, or leaves undone, can block the loop or take memory.
+ */
 #pragma once
 
 #include <event2/event.h>
@@ -16,7 +17,8 @@ struct clients {
 	size_t count;
 	uint64_t last_serial;
 
-	/* Takes a request line. If it sets client->waiter, no other follows until that is cleared. */
+	/* Takes a request line. If it sets client->waiter, no other follows until that is cleared.
+	 */
 	void (*on_request)(struct client *client, const char *line, size_t length);
 	void (*on_closed)(struct clients *clients);
 };

@@ -29,12 +29,14 @@ static int inherit(struct listeners *listeners, struct error *err)
 	int end = SD_LISTEN_FDS_START + sd_listen_fds(true);
 
 	for (int fd = SD_LISTEN_FDS_START; fd < end; fd++) {
-		enum socket_kind kind = is_named(fd, names[SOCKET_API]) ? SOCKET_API : SOCKET_EVENTS;
+		enum socket_kind kind =
+			is_named(fd, names[SOCKET_API]) ? SOCKET_API : SOCKET_EVENTS;
 
 		if (!is_named(fd, names[kind]) || listeners->is_inherited[kind])
-			return error_set(err, EINVAL,
-					 "the socket unit passed something else than the stream sockets "
-					 "events.sock and api.sock; correct its ListenStream= lines");
+			return error_set(
+				err, EINVAL,
+				"the socket unit passed something else than the stream sockets "
+				"events.sock and api.sock; correct its ListenStream= lines");
 		fcntl(fd, F_SETFL, O_NONBLOCK);
 		listeners->fds[kind] = fd;
 		listeners->is_inherited[kind] = true;
@@ -44,10 +46,11 @@ static int inherit(struct listeners *listeners, struct error *err)
 
 static int unusable(const struct listeners *listeners, int code, struct error *err)
 {
-	return error_set(err, code,
-			 "cannot use the runtime directory %s: %m; create it for this user, or name "
-			 "another with --runtime-dir",
-			 listeners->directory);
+	return error_set(
+		err, code,
+		"cannot use the runtime directory %s: %m; create it for this user, or name "
+		"another with --runtime-dir",
+		listeners->directory);
 }
 
 /*
@@ -56,8 +59,8 @@ static int unusable(const struct listeners *listeners, int code, struct error *e
  */
 static int lock(struct listeners *listeners, struct error *err)
 {
-	listeners->lock_fd =
-		openat(listeners->directory_fd, ".lock", O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	listeners->lock_fd = openat(listeners->directory_fd, ".lock",
+				    O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 	if (listeners->lock_fd < 0)
 		return unusable(listeners, errno, err);
 	if (flock(listeners->lock_fd, LOCK_EX | LOCK_NB) == 0)
@@ -70,17 +73,20 @@ static int lock(struct listeners *listeners, struct error *err)
 
 int listeners_claim(struct listeners *listeners, const char *directory, struct error *err)
 {
-	*listeners = (struct listeners){ directory, .directory_fd = -1, .lock_fd = -1, .fds = { -1, -1 } };
+	*listeners = (struct listeners){ directory, .directory_fd = -1, .lock_fd = -1,
+					 .fds = { -1, -1 } };
 
 	int r = inherit(listeners, err);
-	if (r < 0 || (listeners->is_inherited[SOCKET_EVENTS] && listeners->is_inherited[SOCKET_API]))
+	if (r < 0 ||
+	    (listeners->is_inherited[SOCKET_EVENTS] && listeners->is_inherited[SOCKET_API]))
 		return r;
 	if (strlen(directory) + 1 + strlen(names[SOCKET_EVENTS]) >=
 	    sizeof(((struct sockaddr_un *)0)->sun_path))
-		return error_set(err, ENAMETOOLONG,
-				 "the runtime directory %s is longer than the limit of 95 bytes that "
-				 "sockets set; name another with --runtime-dir",
-				 directory);
+		return error_set(
+			err, ENAMETOOLONG,
+			"the runtime directory %s is longer than the limit of 95 bytes that "
+			"sockets set; name another with --runtime-dir",
+			directory);
 
 	/* The sockets' own mode says who may connect, whatever the umask. */
 	if (mkdir(directory, 0755) == 0)
@@ -108,14 +114,17 @@ static int make_socket(struct listeners *listeners, enum socket_kind kind, struc
 	const char *path = address.sun_path;
 	struct stat st;
 
-	snprintf(address.sun_path, sizeof(address.sun_path), "%s/%s", listeners->directory, names[kind]);
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s/%s", listeners->directory,
+		 names[kind]);
 	if (lstat(path, &st) == 0 && !S_ISSOCK(st.st_mode))
-		return error_set(err, EEXIST, "%s is in the way, and is no socket; remove it", path);
-	if (is_served(&address))
-		return error_set(err, EADDRINUSE,
-				 "%s is in use; stop tracepointd.socket or whatever else listens there, or "
-				 "name another directory with --runtime-dir",
+		return error_set(err, EEXIST, "%s is in the way, and is no socket; remove it",
 				 path);
+	if (is_served(&address))
+		return error_set(
+			err, EADDRINUSE,
+			"%s is in use; stop tracepointd.socket or whatever else listens there, or "
+			"name another directory with --runtime-dir",
+			path);
 	unlink(path);
 
 	CLEANUP(close_fd) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -136,7 +145,8 @@ static int set_group(struct listeners *listeners, enum socket_kind kind, gid_t g
 	struct stat st;
 
 	if (!listeners->is_inherited[kind]) {
-		if (fchownat(listeners->directory_fd, names[kind], -1, wanted, AT_SYMLINK_NOFOLLOW) == 0)
+		if (fchownat(listeners->directory_fd, names[kind], -1, wanted,
+			     AT_SYMLINK_NOFOLLOW) == 0)
 			return 0;
 		return error_set(err, errno,
 				 "cannot give %s/%s to group %u: %m; make the daemon a member of "
@@ -148,9 +158,10 @@ static int set_group(struct listeners *listeners, enum socket_kind kind, gid_t g
 
 	if (group != (gid_t)-1 && asprintf(&path, "%s/%s", listeners->directory, names[kind]) > 0 &&
 	    stat(path, &st) == 0 && st.st_gid != group)
-		log_warning("socket_group does not apply to %s, which systemd made; set SocketGroup= "
-			    "with `systemctl edit tracepointd.socket`",
-			    path);
+		log_warning(
+			"socket_group does not apply to %s, which systemd made; set SocketGroup= "
+			"with `systemctl edit tracepointd.socket`",
+			path);
 	return 0;
 }
 

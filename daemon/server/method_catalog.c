@@ -21,7 +21,8 @@ DEFINE_CLEANUP(struct json_object *, json_object_put);
 
 static bool find(struct lookup *lookup, struct strv *names)
 {
-	int r = tracefs_match(lookup->call->engine->site.tracefs, lookup->pattern, names, &lookup->err);
+	int r = tracefs_match(lookup->call->engine->site.tracefs, lookup->pattern, names,
+			      &lookup->err);
 
 	if (r < 0)
 		lookup->error = "no_such_event";
@@ -48,7 +49,8 @@ static void list_events(struct job *job)
 static void put_schema(const struct tracepoint *tracepoint, const char *filter, struct text *out)
 {
 	CLEANUP(json_object_putp) struct json_object *schema = describe_tracepoint(tracepoint);
-	const char *json = schema ? json_object_to_json_string_ext(schema, DESCRIBE_JSON_FLAGS) : NULL;
+	const char *json =
+		schema ? json_object_to_json_string_ext(schema, DESCRIBE_JSON_FLAGS) : NULL;
 
 	if (!json) {
 		out->failed = true;
@@ -71,13 +73,15 @@ static void describe_event(struct job *job)
 	if (!find(lookup, &names))
 		return;
 	if (names.count > 1) {
-		error_set(&lookup->err, EINVAL, "'%s' matches %zu tracepoints; name one, such as %s",
-			  lookup->pattern, names.count, names.items[0]);
+		error_set(&lookup->err, EINVAL,
+			  "'%s' matches %zu tracepoints; name one, such as %s", lookup->pattern,
+			  names.count, names.items[0]);
 		lookup->error = "invalid_params";
 	} else if (tracefs_load(lookup->call->engine->site.tracefs, names.items[0], &tracepoint,
 				&lookup->err) < 0) {
 		lookup->error = "no_such_event";
-	} else if (lookup->filter && filter_compile(tracepoint, lookup->filter, &filter, &lookup->err) < 0) {
+	} else if (lookup->filter &&
+		   filter_compile(tracepoint, lookup->filter, &filter, &lookup->err) < 0) {
 		lookup->error = "invalid_params";
 	} else {
 		put_schema(tracepoint, filter, &lookup->call->result);
@@ -95,7 +99,8 @@ static void on_done(struct job *job)
 	free(lookup);
 }
 
-static void look_up(struct call *call, const char *param, bool required, void (*run)(struct job *job))
+static void look_up(struct call *call, const char *param, bool required,
+		    void (*run)(struct job *job))
 {
 	struct lookup *lookup = malloc(sizeof(*lookup));
 
@@ -112,7 +117,8 @@ static void look_up(struct call *call, const char *param, bool required, void (*
 		r = error_set(&lookup->err, E2BIG, "%s is longer than the limit of %d bytes", param,
 			      PATTERN_MAX_BYTES);
 	if (r == 0)
-		r = request_get_string(&call->request, "filter", false, &lookup->filter, &lookup->err);
+		r = request_get_string(&call->request, "filter", false, &lookup->filter,
+				       &lookup->err);
 	if (r == 0) {
 		worker_submit(call->engine->site.worker, &lookup->job);
 	} else {

@@ -38,7 +38,8 @@ static void fail(const struct change *change, const char *error)
 static bool seq_of(void *userdata, const char *name, uint64_t *ret)
 {
 	const struct call *call = userdata;
-	const struct channel *channel = hub_find(&call->engine->hub, name, &call->client->peer.viewer);
+	const struct channel *channel =
+		hub_find(&call->engine->hub, name, &call->client->peer.viewer);
 
 	if (channel)
 		*ret = channel_next_seq(channel);
@@ -144,7 +145,8 @@ static void follow_trace(struct call *call, const struct instance *trace)
 	const char *name = instance_spec(trace)->name;
 
 	log_about(LOG_INFO, name, "%s: uid %u, pid %d traces %s%s", name, call->client->peer.uid,
-		  call->client->peer.pid, selection->count ? selection_name(selection, 0) : "nothing",
+		  call->client->peer.pid,
+		  selection->count ? selection_name(selection, 0) : "nothing",
 		  selection->count > 1 ? " and more" : "");
 	if (!reader_follow(&call->client->reader, trace->subscription->channel))
 		call->result.failed = true;
@@ -156,7 +158,8 @@ static void on_traces_changed(const struct change *change)
 	struct text *out = &call->result;
 
 	if (change->result != CHANGE_DONE) {
-		const char *error = change->result == CHANGE_REFUSED ? "invalid_params" : "trace_failed";
+		const char *error =
+			change->result == CHANGE_REFUSED ? "invalid_params" : "trace_failed";
 
 		fail(change, change->result == CHANGE_PAST_LIMIT ? "limit_exceeded" : error);
 		return;
@@ -191,7 +194,8 @@ void method_trace(struct call *call)
 	struct config *config = config_new();
 	struct error err;
 
-	int r = config ? trace_params_read(call->request.params, config, &err) : error_no_memory(&err);
+	int r = config ? trace_params_read(call->request.params, config, &err)
+		       : error_no_memory(&err);
 	if (r < 0) {
 		config_free(config);
 		call_fail(call, "invalid_params", err.message);

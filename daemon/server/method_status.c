@@ -10,8 +10,9 @@ static bool is_visible(const struct call *call, const struct instance *instance)
 {
 	const struct viewer *viewer = &call->client->peer.viewer;
 
-	return instance->tracer.serial ? viewer->is_admin
-				       : audience_admits(&instance->subscription->channel->audience, viewer);
+	return instance->tracer.serial
+		       ? viewer->is_admin
+		       : audience_admits(&instance->subscription->channel->audience, viewer);
 }
 
 static void put_ledger(const struct channel *channel, struct text *out)
@@ -22,19 +23,20 @@ static void put_ledger(const struct channel *channel, struct text *out)
 		    channel_next_seq(channel), channel->published);
 	for (enum loss_reason reason = 0; reason < LOSS_REASON_COUNT; reason++) {
 		text_separate(out);
-		text_printf(out, "\"%s\":%" PRIu64, loss_reason_names[reason], channel->lost[reason]);
+		text_printf(out, "\"%s\":%" PRIu64, loss_reason_names[reason],
+			    channel->lost[reason]);
 	}
 	LIST_EACH(struct cursor, cursor, &channel->cursors, channel_link)
 		readers++;
-	text_printf(out, "},\"late\":%" PRIu64 ",\"readers\":%zu,\"backlog_bytes\":%zu", channel->late,
-		    readers, channel->backlog.bytes);
+	text_printf(out, "},\"late\":%" PRIu64 ",\"readers\":%zu,\"backlog_bytes\":%zu",
+		    channel->late, readers, channel->backlog.bytes);
 }
 
 static void put_pairs(const struct pair_counts *counts, struct text *out)
 {
 	text_printf(out,
-		    ",\"pairs\":{\"open\":%" PRIu64 ",\"unmatched\":%" PRIu64 ",\"expired\":%" PRIu64
-		    ",\"dropped\":%" PRIu64 "}",
+		    ",\"pairs\":{\"open\":%" PRIu64 ",\"unmatched\":%" PRIu64
+		    ",\"expired\":%" PRIu64 ",\"dropped\":%" PRIu64 "}",
 		    counts->open, counts->unmatched, counts->expired, counts->dropped);
 }
 
@@ -67,8 +69,8 @@ void method_status(struct call *call)
 
 	text_printf(out,
 		    "\"version\":\"%s\",\"run\":\"%s\",\"pid\":%d,\"uptime_ns\":%" PRIu64
-		    ",\"cpus\":%u,\"clients\":%zu,\"reloads\":%" PRIu64 ",\"failed_reloads\":%" PRIu64
-		    ",\"subscriptions\":{",
+		    ",\"cpus\":%u,\"clients\":%zu,\"reloads\":%" PRIu64
+		    ",\"failed_reloads\":%" PRIu64 ",\"subscriptions\":{",
 		    PACKAGE_VERSION, call->identity->run, getpid(),
 		    clock_mono_ns() - call->identity->start_ns, engine->cpu_count,
 		    call->client->clients->count, engine->reloads, engine->failed_reloads);

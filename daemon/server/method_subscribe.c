@@ -14,14 +14,19 @@ struct start {
 static int check_seqs(const struct call *call, const struct start *start, struct error *err)
 {
 	json_object_object_foreach(start->seqs, name, seq) {
-		struct channel *channel = hub_find(&call->engine->hub, name, &call->client->peer.viewer);
+		struct channel *channel =
+			hub_find(&call->engine->hub, name, &call->client->peer.viewer);
 
 		if (!json_object_is_type(seq, json_type_int) || json_object_get_int64(seq) < 0)
-			return error_set(err, EINVAL, "from: the seq of '%.80s' is not a count", name);
-		if (channel && !start->is_restart && json_object_get_uint64(seq) > channel_next_seq(channel))
+			return error_set(err, EINVAL, "from: the seq of '%.80s' is not a count",
+					 name);
+		if (channel && !start->is_restart &&
+		    json_object_get_uint64(seq) > channel_next_seq(channel))
 			return error_set(err, EINVAL,
-					 "from: seq %" PRIu64 " of %s is in the future; its next is %" PRIu64,
-					 json_object_get_uint64(seq), name, channel_next_seq(channel));
+					 "from: seq %" PRIu64
+					 " of %s is in the future; its next is %" PRIu64,
+					 json_object_get_uint64(seq), name,
+					 channel_next_seq(channel));
 	}
 	return 0;
 }
@@ -31,7 +36,8 @@ static int read_start(const struct call *call, struct start *start, struct error
 	static const char *const members[] = { "run", "seq", NULL };
 	struct json_object *from = json_object_object_get(call->request.params, "from");
 	struct json_object *run = json_object_object_get(from, "run");
-	const char *word = json_object_is_type(from, json_type_string) ? json_object_get_string(from) : "";
+	const char *word =
+		json_object_is_type(from, json_type_string) ? json_object_get_string(from) : "";
 
 	*start = (struct start){ .from_oldest = from && strcmp(word, "now") != 0,
 				 .seqs = json_object_object_get(from, "seq") };
@@ -40,7 +46,8 @@ static int read_start(const struct call *call, struct start *start, struct error
 	if (!json_object_is_type(run, json_type_string) ||
 	    (start->seqs && !json_object_is_type(start->seqs, json_type_object)))
 		return error_set(err, EINVAL,
-				 "from must be \"now\", \"oldest\" or {\"run\":\"...\",\"seq\":{\"NAME\":42}}");
+				 "from must be \"now\", \"oldest\" or "
+				 "{\"run\":\"...\",\"seq\":{\"NAME\":42}}");
 	start->is_restart = strcmp(json_object_get_string(run), call->identity->run) != 0;
 
 	int r = request_check_names(from, members, "member of from", err);

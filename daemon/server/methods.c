@@ -30,7 +30,8 @@ static const struct method *find_method(const char *name, struct error *err)
 {
 	struct suggestion near = { .wanted = name };
 
-	for (const struct method *method = methods; method < methods + ARRAY_SIZE(methods); method++) {
+	for (const struct method *method = methods; method < methods + ARRAY_SIZE(methods);
+	     method++) {
 		if (strcmp(method->name, name) == 0)
 			return method;
 		suggest_offer(&near, method->name);
@@ -58,12 +59,14 @@ void methods_dispatch(struct call *call, const char *line, size_t length)
 		call_fail(call, "unknown_method", err.message);
 	} else if (method->is_privileged && !client->peer.viewer.is_admin) {
 		error_set(&err, EPERM,
-			  "%s is for root, the daemon's user and members of admin_group; use sudo, or "
+			  "%s is for root, the daemon's user and members of admin_group; use sudo, "
+			  "or "
 			  "join that group",
 			  method->name);
 		call_fail(call, "permission_denied", err.message);
 	} else if (!method->checks_own_params &&
-		   request_check_names(call->request.params, method->params, "parameter", &err) < 0) {
+		   request_check_names(call->request.params, method->params, "parameter", &err) <
+			   0) {
 		call_fail(call, "invalid_params", err.message);
 	} else {
 		method->run(call);

@@ -23,7 +23,8 @@ int peer_read(struct peer *peer, int fd)
 	*peer = (struct peer){
 		.pid = credentials.pid,
 		.uid = credentials.uid,
-		.viewer = { .groups = TAKE(groups), .group_count = 1 + groups_size / sizeof(gid_t) },
+		.viewer = { .groups = TAKE(groups),
+			    .group_count = 1 + groups_size / sizeof(gid_t) },
 	};
 	return 0;
 }
@@ -35,6 +36,7 @@ void peer_clear(struct peer *peer)
 
 void peer_judge(struct peer *peer, gid_t admin_group)
 {
-	peer->viewer.is_admin = peer->uid == 0 || peer->uid == geteuid() ||
-				(admin_group != (gid_t)-1 && viewer_in_group(&peer->viewer, admin_group));
+	peer->viewer.is_admin =
+		peer->uid == 0 || peer->uid == geteuid() ||
+		(admin_group != (gid_t)-1 && viewer_in_group(&peer->viewer, admin_group));
 }

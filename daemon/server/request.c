@@ -26,7 +26,8 @@ static int scan(const char *line, size_t length, struct error *err)
 		else if (!in_string)
 			depth += (c == '{' || c == '[') - (c == '}' || c == ']');
 		if (depth > REQUEST_NESTING_MAX)
-			return error_set(err, E2BIG, "the request is nested deeper than the limit of %d",
+			return error_set(err, E2BIG,
+					 "the request is nested deeper than the limit of %d",
 					 REQUEST_NESTING_MAX);
 	}
 	return 0;
@@ -34,8 +35,8 @@ static int scan(const char *line, size_t length, struct error *err)
 
 static int parse_json(const char *line, size_t length, struct json_object **ret, struct error *err)
 {
-	CLEANUP(json_tokener_freep) struct json_tokener *tokener =
-		json_tokener_new_ex(REQUEST_NESTING_MAX + 1);
+	CLEANUP(json_tokener_freep)
+	struct json_tokener *tokener = json_tokener_new_ex(REQUEST_NESTING_MAX + 1);
 
 	if (!tokener)
 		return error_no_memory(err);
@@ -46,7 +47,8 @@ static int parse_json(const char *line, size_t length, struct json_object **ret,
 
 	if (error != json_tokener_success && error != json_tokener_continue)
 		return error_set(err, EINVAL, "bad JSON at byte %zu: %s",
-				 json_tokener_get_parse_end(tokener) + 1, json_tokener_error_desc(error));
+				 json_tokener_get_parse_end(tokener) + 1,
+				 json_tokener_error_desc(error));
 	if (!json_object_is_type(*ret, json_type_object))
 		return error_set(err, EINVAL,
 				 "a request is one JSON object on one line, such as "
@@ -74,7 +76,8 @@ int request_parse(struct request *request, const char *line, size_t length, stru
 	static const char *const members[] = { "method", "params", "id", NULL };
 	int r;
 
-	if ((r = scan(line, length, err)) < 0 || (r = parse_json(line, length, &request->root, err)) < 0 ||
+	if ((r = scan(line, length, err)) < 0 ||
+	    (r = parse_json(line, length, &request->root, err)) < 0 ||
 	    (r = take_id(json_object_object_get(request->root, "id"), &request->id, err)) < 0 ||
 	    (r = request_check_names(request->root, members, "member", err)) < 0)
 		return r;

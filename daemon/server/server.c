@@ -95,7 +95,8 @@ static void turn_away(struct server *server, int fd, const char *message)
 
 static int accept_one(const struct door *door)
 {
-	return accept4(door->server->listeners.fds[door->kind], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	return accept4(door->server->listeners.fds[door->kind], NULL, NULL,
+		       SOCK_CLOEXEC | SOCK_NONBLOCK);
 }
 
 static void take_spare(struct server *server)
@@ -118,7 +119,8 @@ static bool turn_away_without_descriptor(const struct door *door)
 
 	getrlimit(RLIMIT_NOFILE, &limit);
 	error_set(&err, EMFILE,
-		  "all %ju file descriptors are in use; raise the daemon's LimitNOFILE= (ulimit -n), or "
+		  "all %ju file descriptors are in use; raise the daemon's LimitNOFILE= (ulimit "
+		  "-n), or "
 		  "close other clients",
 		  (uintmax_t)limit.rlim_cur);
 	if (fd >= 0 || !is_gone)
@@ -144,12 +146,14 @@ static void on_answer(int unused, short what, void *userdata)
 
 		if (fd >= 0 && is_full) {
 			error_set(&err, EBUSY,
-				  "the limit of %zu clients is reached; raise max_clients, or close others",
+				  "the limit of %zu clients is reached; raise max_clients, or "
+				  "close others",
 				  server->settings.max_clients);
 			turn_away(server, fd, err.message);
 		} else if (fd >= 0) {
 			greet(server, fd, door->kind);
-		} else if (errno == EAGAIN || (errno == EMFILE && turn_away_without_descriptor(door))) {
+		} else if (errno == EAGAIN ||
+			   (errno == EMFILE && turn_away_without_descriptor(door))) {
 			break;
 		} else if (errno != ECONNABORTED) {
 			loop_timer_set(door->answer, ACCEPT_PAUSE_NS);
@@ -169,7 +173,8 @@ static int configure(void *userdata, const struct settings *settings, struct err
 {
 	struct server *server = userdata;
 
-	if (!server->clients.engine->is_loaded || settings->socket_group != server->settings.socket_group) {
+	if (!server->clients.engine->is_loaded ||
+	    settings->socket_group != server->settings.socket_group) {
 		int r = listeners_open(&server->listeners, settings->socket_group, err);
 		if (r < 0)
 			return r;
@@ -194,7 +199,8 @@ int server_new(struct event_base *base, struct engine *engine, const char *runti
 
 	if (!server)
 		return error_no_memory(err);
-	server->clients = (struct clients){ engine, base, .on_request = on_request, .on_closed = on_closed };
+	server->clients =
+		(struct clients){ engine, base, .on_request = on_request, .on_closed = on_closed };
 	list_init(&server->clients.all);
 	identity_init(&server->identity);
 	server->spare_fd = -1;
@@ -215,10 +221,10 @@ int server_start(struct server *server, struct error *err)
 		struct event_base *base = server->clients.base;
 		struct door *door = &server->doors[kind];
 
-		*door = (struct door){
-			server, kind, event_new(base, server->listeners.fds[kind], EV_READ, on_knock, door),
-			evtimer_new(base, on_answer, door)
-		};
+		*door = (struct door){ server, kind,
+				       event_new(base, server->listeners.fds[kind], EV_READ,
+						 on_knock, door),
+				       evtimer_new(base, on_answer, door) };
 		if (!door->knock || !door->answer || event_add(door->knock, NULL) < 0)
 			return error_no_memory(err);
 	}

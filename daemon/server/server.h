@@ -5,7 +5,8 @@
 
 struct server;
 
-/* Claims runtime_dir, which it borrows. The sockets are made when the engine first loads a config. */
+/* Claims runtime_dir, which it borrows. The sockets are made when the engine first loads a config.
+ */
 int server_new(struct event_base *base, struct engine *engine, const char *runtime_dir,
 	       struct server **ret, struct error *err);
 void server_free(struct server *server);

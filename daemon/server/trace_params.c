@@ -9,7 +9,8 @@ static int get_text(const char *key, struct json_object *value, const char **ret
 {
 	if (!value || json_object_is_type(value, json_type_object) ||
 	    json_object_is_type(value, json_type_array))
-		return error_set(err, EINVAL, "%.60s must be a string, a number or an array of them", key);
+		return error_set(err, EINVAL,
+				 "%.60s must be a string, a number or an array of them", key);
 	*ret = json_object_get_string(value);
 	return 0;
 }
@@ -25,14 +26,16 @@ static int set_key(struct spec *spec, const char *key, struct json_object *value
 	int r = 0;
 
 	for (size_t i = 0; i < count && r == 0; i++) {
-		r = get_text(key, is_array ? json_object_array_get_idx(value, i) : value, &text, err);
+		r = get_text(key, is_array ? json_object_array_get_idx(value, i) : value, &text,
+			     err);
 		if (r == 0 && repeats)
 			r = spec_set(spec, key, text, 0, err);
 		text_printf(&joined, "%s%s", i ? ", " : "", text);
 	}
 	if (r < 0 || repeats)
 		return r;
-	return joined.failed ? error_no_memory(err) : spec_set(spec, key, joined.data ?: "", 0, err);
+	return joined.failed ? error_no_memory(err)
+			     : spec_set(spec, key, joined.data ?: "", 0, err);
 }
 
 static bool is_key(const char *name, struct json_object *value)
@@ -61,7 +64,8 @@ static int read_config_text(struct json_object *text, struct config *config, str
 {
 	if (!json_object_is_type(text, json_type_string))
 		return error_set(err, EINVAL, "config must be the text of a config, as a string");
-	config_parse(config, "config", json_object_get_string(text), json_object_get_string_len(text));
+	config_parse(config, "config", json_object_get_string(text),
+		     json_object_get_string_len(text));
 	if (config->error_count)
 		return error_set(err, EINVAL, "%s",
 				 config->errors.count ? config->errors.items[0] : "out of memory");

@@ -66,7 +66,8 @@ char *backlog_grow(struct backlog *backlog, size_t size)
 	if (!chunk && !(chunk = malloc(bytes)))
 		return NULL;
 
-	*chunk = (struct chunk){ .first_index = backlog->next_index, .size = bytes - sizeof(*chunk) };
+	*chunk = (struct chunk){ .first_index = backlog->next_index,
+				 .size = bytes - sizeof(*chunk) };
 	if (backlog->newest)
 		backlog->newest->next = chunk;
 	else

@@ -12,10 +12,10 @@
 #include "base/util.h"
 
 struct backlog_entry {
-	uint64_t order;	  /* among the records of all backlogs */
+	uint64_t order;   /* among the records of all backlogs */
 	uint64_t end_seq; /* the first seq that neither it nor an earlier record covers */
-	uint32_t end;	  /* of its line, in the chunk */
-	uint32_t tag;	  /* the writer's own */
+	uint32_t end;     /* of its line, in the chunk */
+	uint32_t tag;     /* the writer's own */
 };
 
 struct chunk {
@@ -36,7 +36,8 @@ struct backlog {
 
 static inline struct backlog_entry *chunk_entry(const struct chunk *chunk, uint64_t index)
 {
-	return (struct backlog_entry *)(chunk->data + chunk->size) - 1 - (index - chunk->first_index);
+	return (struct backlog_entry *)(chunk->data + chunk->size) - 1 -
+	       (index - chunk->first_index);
 }
 
 /* Where the line of a record starts; or, for the index after the last, where the last ends. */
@@ -54,8 +55,8 @@ static inline bool backlog_has_room(const struct backlog *backlog, size_t size)
 {
 	const struct chunk *chunk = backlog->newest;
 
-	return chunk &&
-	       chunk->used + size + (chunk->count + 1) * sizeof(struct backlog_entry) <= chunk->size;
+	return chunk && chunk->used + size + (chunk->count + 1) * sizeof(struct backlog_entry) <=
+				chunk->size;
 }
 
 /* The index of the oldest record that would be left after reserving size bytes. */

@@ -8,7 +8,7 @@
 #include "base/put.h"
 
 const char *const loss_reason_names[LOSS_REASON_COUNT] = {
-	[LOSS_RING_FULL] = "ring_full",	    [LOSS_SLOW_READER] = "slow_reader",
+	[LOSS_RING_FULL] = "ring_full",     [LOSS_SLOW_READER] = "slow_reader",
 	[LOSS_RATE_LIMIT] = "rate_limit",   [LOSS_EXPIRED] = "expired",
 	[LOSS_UNDECODABLE] = "undecodable",
 };
@@ -47,7 +47,8 @@ void channel_free(struct channel *channel)
 
 static char *put_time_and_end(const struct channel *channel, char *out)
 {
-	out = wallclock_put(&channel->timeline->clock, clock_mono_ns(), PUT_LITERAL(out, ",\"time\":"));
+	out = wallclock_put(&channel->timeline->clock, clock_mono_ns(),
+			    PUT_LITERAL(out, ",\"time\":"));
 	return PUT_LITERAL(out, "}\n");
 }
 
@@ -78,8 +79,8 @@ static void add_line(struct channel *channel, const char *line, const char *end,
 	char *out = backlog_reserve(&channel->backlog, end - line);
 
 	if (out)
-		backlog_commit(&channel->backlog, put_bytes(out, line, end - line), order, seq_count,
-			       tag);
+		backlog_commit(&channel->backlog, put_bytes(out, line, end - line), order,
+			       seq_count, tag);
 	else
 		backlog_skip(&channel->backlog, seq_count, order);
 	channel_touch(channel);

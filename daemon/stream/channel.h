@@ -38,7 +38,7 @@ struct gap {
 struct timeline {
 	struct wallclock clock;
 	uint64_t next_order;
-	uint64_t newest_ns; /* of the events that have been published */
+	uint64_t newest_ns;  /* of the events that have been published */
 	struct list changed; /* channels whose readers have not been told */
 };
 

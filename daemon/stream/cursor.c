@@ -13,7 +13,8 @@ static struct place place_after(const struct chunk *chunk, uint64_t index)
 	return (struct place){ chunk, index + 1, chunk_entry(chunk, index)->end_seq };
 }
 
-/* Returns the first record of chunk, from index on, that reached() holds for; or the chunk's end. */
+/* Returns the first record of chunk, from index on, that reached() holds for; or the chunk's end.
+ */
 static uint64_t search(const struct chunk *chunk, uint64_t index,
 		       bool (*reached)(const struct backlog_entry *entry, uint64_t bound),
 		       uint64_t bound)
@@ -53,7 +54,8 @@ void cursor_seek(struct cursor *cursor, uint64_t seq, uint64_t floor_seq)
 	cursor->place = (struct place){ backlog->oldest, backlog->first_index, backlog->first_seq };
 	cursor->owed_reason = LOSS_EXPIRED;
 
-	/* It stops after the record that covers start - 1, so a gap just at start is given again. */
+	/* It stops after the record that covers start - 1, so a gap just at start is given again.
+	 */
 	for (const struct chunk *chunk = backlog->oldest; chunk && cursor->place.seq < start;
 	     chunk = chunk->next) {
 		uint64_t index = search(chunk, chunk->first_index, reaches_seq, start);

@@ -68,14 +68,15 @@ static bool any_has_field(const struct selection *selection, size_t from, size_t
 		if (field && !field_is_internal(field))
 			return true;
 		if (field)
-			error_set(err, EINVAL, "%s is the kernel's own, and is not published", name);
+			error_set(err, EINVAL, "%s is the kernel's own, and is not published",
+				  name);
 	}
 	return false;
 }
 
 /* A name is the start's field if it has one, else the end's; end.NAME is always the end's. */
 static int find_end_fields(const struct spec *spec, const struct selection *selection,
-		       struct strv *of_end, struct error *err)
+			   struct strv *of_end, struct error *err)
 {
 	size_t starts = selection->start_count, all = selection->count;
 

@@ -67,14 +67,18 @@ void hub_set_audience(struct channel *channel, const struct audience *audience)
 			reader_drop(cursor);
 }
 
+bool hub_name_matches(const struct strv *patterns, const char *name)
+{
+	STRV_EACH(pattern, patterns)
+		if (fnmatch(pattern, name, 0) == 0)
+			return true;
+	return !patterns->count;
+}
+
 static bool wants(const struct reader *reader, const struct channel *channel)
 {
-	if (!audience_admits(&channel->audience, reader->viewer))
-		return false;
-	STRV_EACH(pattern, &reader->patterns)
-		if (fnmatch(pattern, channel->name, 0) == 0)
-			return true;
-	return !reader->patterns.count;
+	return audience_admits(&channel->audience, reader->viewer) &&
+	       hub_name_matches(&reader->patterns, channel->name);
 }
 
 /* A reader must not seem to follow what it does not, so without memory its connection fails. */
@@ -111,17 +115,22 @@ void hub_retire(struct hub *hub, struct channel *channel, uint64_t now_ns)
 	channel->retired_ns = now_ns;
 }
 
+void hub_drop_finished(struct channel *channel)
+{
+	LIST_EACH(struct cursor, cursor, &channel->cursors, channel_link)
+		if (cursor_order(cursor) == CURSOR_NO_ORDER)
+			reader_drop(cursor);
+}
+
 bool hub_sweep(struct hub *hub, uint64_t now_ns)
 {
 	bool hold_records = false;
 
 	LIST_EACH(struct channel, channel, &hub->retired, link) {
-		bool forget = hub->retired_count > HUB_RETIRED_MAX;
-
-		LIST_EACH(struct cursor, cursor, &channel->cursors, channel_link)
-			if (forget || cursor_order(cursor) == CURSOR_NO_ORDER)
+		hub_drop_finished(channel);
+		if (hub->retired_count > HUB_RETIRED_MAX) {
+			LIST_EACH(struct cursor, cursor, &channel->cursors, channel_link)
 				reader_drop(cursor);
-		if (forget) {
 			hub->first_seq = MAX(hub->first_seq, channel_next_seq(channel));
 			hub->retired_count--;
 			channel_free(channel);

@@ -36,8 +36,14 @@ void hub_set_audience(struct channel *channel, const struct audience *audience);
 void hub_list(struct hub *hub, struct channel *channel);
 void hub_retire(struct hub *hub, struct channel *channel, uint64_t now_ns);
 
+/* For a channel that gets no more records: drops the cursors that are at its end. */
+void hub_drop_finished(struct channel *channel);
+
 /* Frees what retired channels no longer need. Returns whether some still hold records. */
 bool hub_sweep(struct hub *hub, uint64_t now_ns);
+
+/* No patterns match every name. */
+bool hub_name_matches(const struct strv *patterns, const char *name);
 
 /*
  * Takes the patterns. The reader follows each listed channel that matches one, now and later, and

@@ -67,7 +67,8 @@ static void put_amendments(const struct notice *notice, const struct viewer *vie
 	comma = "";
 	for (const struct amendment *each = notice->amendments; each < end; each++) {
 		if (effect_for(each, viewer) == ADDED && seq_of(userdata, each->name, &seq)) {
-			text_printf(out, "%s\"%s\":{\"next_seq\":%" PRIu64 "}", comma, each->name, seq);
+			text_printf(out, "%s\"%s\":{\"next_seq\":%" PRIu64 "}", comma, each->name,
+				    seq);
 			comma = ",";
 		}
 	}
@@ -93,7 +94,8 @@ void notice_put_members(const struct notice *notice, const struct viewer *viewer
 	} else {
 		/* The reason quotes the config, and so may tell of a hidden subscription. */
 		text_puts(out, "\"ok\":false,\"error\":");
-		text_put_json(out, viewer->is_admin ? notice->text : "the daemon's log has the reason");
+		text_put_json(out,
+			      viewer->is_admin ? notice->text : "the daemon's log has the reason");
 	}
 	put_amendments(notice, viewer, seq_of, userdata, out);
 	text_printf(out, ",\"time\":%.*s", (int)sizeof(time), time);

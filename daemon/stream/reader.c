@@ -101,6 +101,20 @@ void reader_drop(struct cursor *cursor)
 	free(cursor);
 }
 
+void reader_skip_all(struct reader *reader)
+{
+	reader->notices = NULL;
+	LIST_EACH(struct cursor, cursor, &reader->cursors, reader_link) {
+		uint64_t seq = cursor->place.seq;
+
+		cursor_seek_end(cursor);
+		cursor->owed = cursor->place.seq - seq;
+		cursor->owed_reason = LOSS_SLOW_READER;
+		cursor->place.seq = seq;
+		reader_notify(cursor);
+	}
+}
+
 static void sift_down(struct batch *batch, size_t at)
 {
 	struct candidate *heap = batch->heap, moving = heap[at];
@@ -168,14 +182,16 @@ static void put_notice(struct reader *reader)
 	if (reader->notice_index < reader->notices->first_index) {
 		reader->notice_index = reader->notices->first_index;
 		wallclock_put(clock, clock_mono_ns(), time);
-		text_printf(&reader->own, "{\"type\":\"gap\",\"reason\":\"notices\",\"time\":%.*s}\n",
+		text_printf(&reader->own,
+			    "{\"type\":\"gap\",\"reason\":\"notices\",\"time\":%.*s}\n",
 			    (int)sizeof(time), time);
 		return;
 	}
 
 	const struct notice *notice = notices_at(reader->notices, reader->notice_index++);
 
-	text_printf(&reader->own, "{\"type\":\"%s\",", notice->kind == NOTICE_MARK ? "mark" : "reload");
+	text_printf(&reader->own, "{\"type\":\"%s\",",
+		    notice->kind == NOTICE_MARK ? "mark" : "reload");
 	notice_put_members(notice, reader->viewer, clock, seq_of, reader, &reader->own);
 	text_puts(&reader->own, "}\n");
 }

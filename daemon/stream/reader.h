@@ -47,6 +47,9 @@ struct cursor *reader_follow(struct reader *reader, struct channel *channel);
 struct cursor *reader_find(const struct reader *reader, const struct channel *channel);
 void reader_drop(struct cursor *cursor);
 
+/* Gives up every record that it has yet to get, and its notices. It is told of them as lost. */
+void reader_skip_all(struct reader *reader);
+
 /* The cursor may have records to give. */
 static inline void reader_notify(struct cursor *cursor)
 {
@@ -60,5 +63,6 @@ static inline void reader_notify(struct cursor *cursor)
  */
 int reader_write(struct reader *reader, reader_write_fn *write, void *userdata);
 
-/* Whether a line of this size would drop records that a reader, which is keeping up, still needs. */
+/* Whether a line of this size would drop records that a reader, which is keeping up, still needs.
+ */
 bool reader_is_in_the_way(const struct channel *channel, size_t size);

@@ -45,7 +45,8 @@ static int load(struct selection *selection, const struct spec *spec, const stru
 		selection->count++;
 		if (spec->sample_every > 1 && selection_is_weighted(selection, index)) {
 			error_set(err, EINVAL,
-				  "%s counts nanoseconds, so the kernel cannot take one hit in N; use "
+				  "%s counts nanoseconds, so the kernel cannot take one hit in N; "
+				  "use "
 				  "max_rate",
 				  name);
 			return spec_locate(spec, "sample_every", EINVAL, err);
@@ -106,5 +107,6 @@ void selection_clear(struct selection *selection)
 
 bool selection_is_weighted(const struct selection *selection, size_t index)
 {
-	return strncmp(selection_name(selection, index), WEIGHTED_PREFIX, strlen(WEIGHTED_PREFIX)) == 0;
+	return strncmp(selection_name(selection, index), WEIGHTED_PREFIX,
+		       strlen(WEIGHTED_PREFIX)) == 0;
 }

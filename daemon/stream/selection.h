@@ -8,9 +8,9 @@
 /* Samples name their event by its index here. The ends of pairs follow the starts. */
 struct selection {
 	struct tracepoint **tracepoints; /* NULL for cpu-clock */
-	char **filters;			 /* NULL where there is none */
+	char **filters;                  /* NULL where there is none */
 	size_t start_count, count;
-	struct strv named; /* the tracepoints that were given by name, and not by a glob */
+	struct strv named;   /* the tracepoints that were given by name, and not by a glob */
 	struct strv missing; /* the patterns of an optional subscription that match nothing */
 };
 

@@ -78,6 +78,8 @@ static void take_end(struct subscription *subscription, const struct sample *sam
 {
 	struct hit end = { .sample = sample }, pair;
 
+	if (sample->time_ns > subscription->last_end_ns)
+		return;
 	if (subscription->asks_about_ends)
 		end.answer.task.comm = witness_comm(subscription->surroundings->witness, sample);
 
@@ -89,11 +91,14 @@ static void take_end(struct subscription *subscription, const struct sample *sam
 }
 
 /* The kernel's filter leaves out the client's first thread; this finds the others. */
-static bool is_from_client(const struct subscription *subscription, const struct sample *sample)
+static bool is_left_out(const struct subscription *subscription, const struct sample *sample)
 {
+	if (LIKELY(sample->pid != subscription->client_pid && sample->pid != subscription->own_pid))
+		return false;
+
 	const struct tracepoint *tracepoint = subscription->selection.tracepoints[sample->event];
 
-	return subscription->client_pid && sample->pid == subscription->client_pid &&
+	return sample->pid &&
 	       !(tracepoint && tracepoint_in_irq(tracepoint, sample->raw, sample->raw_size));
 }
 
@@ -103,7 +108,7 @@ static bool on_sample(void *userdata, const struct sample *sample)
 	bool is_end = sample->event >= subscription->selection.start_count;
 	struct hit hit;
 
-	if (UNLIKELY(!subscription->is_live || (!is_end && is_from_client(subscription, sample))))
+	if (UNLIKELY(!subscription->is_live || (!is_end && is_left_out(subscription, sample))))
 		return true;
 	if (UNLIKELY(!limiter_admits(&subscription->limiter, sample->time_ns))) {
 		lose(subscription, LOSS_RATE_LIMIT, 1, sample->time_ns);
@@ -151,10 +156,12 @@ static void open_interval(struct subscription *subscription)
 
 static void on_interval(struct alarm *alarm)
 {
-	struct subscription *subscription = CONTAINER_OF(alarm, struct subscription, interval_alarm);
+	struct subscription *subscription =
+		CONTAINER_OF(alarm, struct subscription, interval_alarm);
 	uint64_t length_ns = subscription->spec->interval_ns, end_ns = alarm->at_ns;
 
-	/* A counter cannot say when its hits came, so intervals that were slept through become one. */
+	/* A counter cannot say when its hits came, so intervals that were slept through become one.
+	 */
 	if (!feed_ring_bytes(subscription->feed))
 		end_ns += (clock_mono_ns() - end_ns) / length_ns * length_ns;
 	close_interval(subscription, end_ns);
@@ -172,14 +179,15 @@ static int build(struct subscription *subscription, struct error *err)
 	if (spec->interval_ns)
 		r = summary_new(spec, selection, surroundings->ksyms, &subscription->summary, err);
 	else
-		r = encoder_new(spec, selection, surroundings->ksyms, surroundings->in_pid_namespace,
-				&subscription->encoder, err);
+		r = encoder_new(spec, selection, surroundings->ksyms,
+				surroundings->in_pid_namespace, &subscription->encoder, err);
 	if (r == 0 && spec->until.count)
 		r = pairs_new(spec, selection, &subscription->pairs, err);
 	if (r < 0)
 		return r;
 
-	subscription->asks_about_ends = subscription->pairs && pairs_ask_about_ends(subscription->pairs);
+	subscription->asks_about_ends =
+		subscription->pairs && pairs_ask_about_ends(subscription->pairs);
 	if (subscription->summary)
 		inquiry.also_context = summary_context(subscription->summary);
 	subscription->context = spec->context | inquiry.also_context;
@@ -201,6 +209,7 @@ int subscription_new(struct spec *spec, struct selection *selection,
 	subscription->selection = *selection;
 	*selection = (struct selection){ 0 };
 	subscription->surroundings = surroundings;
+	subscription->own_pid = spec_is_timed(spec) ? getpid() : 0;
 	limiter_init(&subscription->limiter, spec->max_rate, surroundings->pump);
 	alarm_init(&subscription->interval_alarm, on_interval);
 	alarm_init(&subscription->expiry_alarm, on_expiry);
@@ -243,8 +252,14 @@ void subscription_start(struct subscription *subscription, uint64_t now_ns)
 	subscription->is_live = true;
 	limiter_start(&subscription->limiter, subscription->feed);
 	subscription->interval_start_ns = now_ns;
+	subscription->last_end_ns = UINT64_MAX;
 	if (subscription->summary)
 		open_interval(subscription);
+}
+
+void subscription_end_pairs(struct subscription *subscription, uint64_t now_ns)
+{
+	subscription->last_end_ns = now_ns;
 }
 
 bool subscription_stop(struct subscription *subscription, uint64_t now_ns)

@@ -38,7 +38,8 @@ struct subscription {
 	bool is_live; /* samples that come before the start are not yet the subscription's */
 	struct limiter limiter;
 	struct alarm interval_alarm, expiry_alarm;
-	uint64_t interval_start_ns;
+	uint64_t interval_start_ns, last_end_ns;
+	pid_t own_pid; /* with cpu-clock, which takes no filter; or 0 */
 };
 
 /* Worker. Takes spec and the contents of selection, also on failure. */
@@ -53,6 +54,9 @@ void subscription_free(struct subscription *subscription);
 void subscription_listen(struct subscription *subscription);
 
 void subscription_start(struct subscription *subscription, uint64_t now_ns);
+
+/* Its events are about to stop one by one, so ends after now_ns may not be their starts' own. */
+void subscription_end_pairs(struct subscription *subscription, uint64_t now_ns);
 
 /* Publishes the part of an interval that has passed. Returns whether open pairs were given up. */
 bool subscription_stop(struct subscription *subscription, uint64_t now_ns);
