@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 import chart
+import clients
 import harness
 import tools
 from tools import LSEEKS, Tracepointd, trial
@@ -205,6 +206,29 @@ def limited(options):
           [[f"{trials.median(lambda one: one.cpu_ns) / count:.1f} ns",
             f"{trials.median(lambda one: one.delivered):,.0f}",
             f"{trials.median(lambda one: one.events):,.0f}"]])
+
+
+@section
+def readers(options):
+    """A million calls flat out. The cost is that of the daemon and tracepointctl together."""
+    print_costs(in_turns(options, {
+        name: lambda make=make: trial(make(), count=1_000_000) for name, make in {
+            "the daemon alone": Tracepointd,
+            "tail, into a pipe": lambda: clients.Tail("tail"),
+            "tail --text": lambda: clients.Tail("tail", "--text"),
+            "forward tcp://": lambda: clients.Forward("forward")}.items()}))
+
+
+@section
+def fleet(options):
+    """8 daemons forward 50,000 events each through 3 NATS servers, with 3 replicas, to a reader."""
+    runs = [clients.run_fleet(50_000) for _ in range(options.rounds)]
+    median = {name: statistics.median(run[name] for run in runs) for name in runs[0]}
+    table(["Records a second", "CPU per record: forwarder", "All three servers", "Reader",
+           "Disk per record and replica", "A forwarder's memory"],
+          [[f"{median['rate']:,.0f}",
+            *(f"{median[name] / 1000:.1f} µs" for name in ("forwarders", "servers", "reader")),
+            f"{median['disk']:.0f} B", f"{median['kib'] / 1024:.1f} MiB"]])
 
 
 def main():

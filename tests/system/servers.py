@@ -61,6 +61,55 @@ class Logged:
         self.process.wait()
 
 
+class Fleet:
+    """NATS servers, and daemons that forward the subscription `a` to them."""
+
+    def __init__(self, start, lseeks, spawn, scratch):
+        self.start, self.lseeks, self.spawn, self.scratch = start, lseeks, spawn, scratch
+
+    def serve(self, count=1, settings=""):
+        ports = free_ports(2 * count)
+        routes = ", ".join(f"nats://127.0.0.1:{port}" for port in ports[count:])
+        self.servers = []
+        for index in range(count):
+            path = self.scratch / f"nats{index}"
+            cluster = f"cluster {{ name: c, listen: 127.0.0.1:{ports[count + index]}, " \
+                      f"routes: [{routes}] }}"
+            path.with_suffix(".conf").write_text(
+                f'server_name: n{index}\nlisten: 127.0.0.1:{ports[index]}\n{settings}\n'
+                f'jetstream {{ store_dir: "{path}" }}\n{cluster if count > 1 else ""}\n')
+            self.servers.append(Logged(
+                self.spawn, ["/usr/sbin/nats-server", "-c", path.with_suffix(".conf")],
+                path.with_suffix(".log")))
+        for server in self.servers:
+            server.wait_log("Server is ready")
+        self.url = ",".join(f"nats://127.0.0.1:{port}" for port in ports[:count])
+
+    def host(self, name, settings=""):
+        """A daemon with a host name of its own."""
+        return self.start(f"[subscription a]\n{self.lseeks}\n{settings}", prefix=[
+            "unshare", "--uts", "sh", "-c", f"hostname '{name}' && exec \"$@\"", "-"])
+
+    def forward(self, daemon, *args):
+        cursor = daemon.directory / "cursor"
+        forwarder = Logged(
+            self.spawn, [*daemon.ctl_argv, "forward", self.url, "--cursor-file", cursor, *args],
+            daemon.directory / "forward.log")
+        harness.wait_for(cursor.exists)
+        return forwarder
+
+    def await_delivery(self, daemon, seq):
+        cursor = daemon.directory / "cursor"
+        harness.wait_for(lambda: json.loads(cursor.read_text())["seq"]["a"] >= seq,
+                         f"the cursor to reach {seq}", timeout=90)
+
+    def tail_argv(self, *args):
+        return [harness.TRACEPOINTCTL, "tail", "--from", self.url, "--since", "1h", *args]
+
+    def tail(self, count, *args):
+        return harness.parse_lines(harness.run(self.tail_argv("--count", count, *args)).stdout)
+
+
 def documented(first_line):
     """The block of docs/collectors.md that starts with this line."""
     text = (harness.SOURCE / "docs/collectors.md").read_text()

@@ -1,7 +1,6 @@
 """forward and tail through real NATS servers."""
 
 import collections
-import json
 
 import harness
 import pytest
@@ -10,56 +9,9 @@ import servers
 pytestmark = pytest.mark.host_only
 
 
-class Fleet:
-    def __init__(self, start, lseeks, spawn, scratch):
-        self.start, self.lseeks, self.spawn, self.scratch = start, lseeks, spawn, scratch
-
-    def serve(self, count=1, settings=""):
-        ports = servers.free_ports(2 * count)
-        routes = ", ".join(f"nats://127.0.0.1:{port}" for port in ports[count:])
-        self.servers = []
-        for index in range(count):
-            path = self.scratch / f"nats{index}"
-            cluster = f"cluster {{ name: c, listen: 127.0.0.1:{ports[count + index]}, " \
-                      f"routes: [{routes}] }}"
-            path.with_suffix(".conf").write_text(
-                f'server_name: n{index}\nlisten: 127.0.0.1:{ports[index]}\n{settings}\n'
-                f'jetstream {{ store_dir: "{path}" }}\n{cluster if count > 1 else ""}\n')
-            self.servers.append(servers.Logged(
-                self.spawn, ["/usr/sbin/nats-server", "-c", path.with_suffix(".conf")],
-                path.with_suffix(".log")))
-        for server in self.servers:
-            server.wait_log("Server is ready")
-        self.url = ",".join(f"nats://127.0.0.1:{port}" for port in ports[:count])
-
-    def host(self, name, settings=""):
-        """A daemon with a host name of its own."""
-        return self.start(f"[subscription a]\n{self.lseeks}\n{settings}", prefix=[
-            "unshare", "--uts", "sh", "-c", f"hostname '{name}' && exec \"$@\"", "-"])
-
-    def forward(self, daemon, *args):
-        cursor = daemon.directory / "cursor"
-        forwarder = servers.Logged(
-            self.spawn, [*daemon.ctl_argv, "forward", self.url, "--cursor-file", cursor, *args],
-            daemon.directory / "forward.log")
-        harness.wait_for(cursor.exists)
-        return forwarder
-
-    def tail_argv(self, *args):
-        return [harness.TRACEPOINTCTL, "tail", "--from", self.url, "--since", "1h", *args]
-
-    def tail(self, count, *args):
-        return harness.parse_lines(harness.run(self.tail_argv("--count", count, *args)).stdout)
-
-
 @pytest.fixture
 def fleet(start, lseeks, spawn, scratch):
-    return Fleet(start, lseeks, spawn, scratch)
-
-
-def await_delivery(daemon, seq):
-    harness.wait_for(lambda: json.loads((daemon.directory / "cursor").read_text())["seq"]["a"]
-                     >= seq, f"the cursor to reach {seq}", timeout=90)
+    return servers.Fleet(start, lseeks, spawn, scratch)
 
 
 def test_every_number_arrives_once_while_forwarders_and_a_server_die(fleet, workload, scratch):
@@ -68,7 +20,7 @@ def test_every_number_arrives_once_while_forwarders_and_a_server_die(fleet, work
     hosts = [fleet.host(f"host{index}.example") for index in range(8)]
     forwarders = [fleet.forward(daemon) for daemon in hosts]
     workload.run(1)
-    await_delivery(hosts[0], 1)
+    fleet.await_delivery(hosts[0], 1)
     total = 1 + rounds * each
     with (scratch / "saved").open("wb") as file:
         consumer = servers.Logged(fleet.spawn, fleet.tail_argv("--count", 8 * total),
@@ -86,7 +38,7 @@ def test_every_number_arrives_once_while_forwarders_and_a_server_die(fleet, work
         elif turn == 1:
             leader.start()
         calls.finish()
-        await_delivery(hosts[0], (turn + 1) * each)
+        fleet.await_delivery(hosts[0], (turn + 1) * each)
 
     assert consumer.process.wait(90) == 0, consumer.log
     numbers = collections.defaultdict(list)
@@ -106,11 +58,11 @@ def test_the_server_drops_repeats_and_files_records_by_host_and_subscription(fle
     forwarder = fleet.forward(daemon)
     beginning = (daemon.directory / "cursor").read_text()
     workload.run(10)
-    await_delivery(daemon, 10)
+    fleet.await_delivery(daemon, 10)
     forwarder.stop()
     (daemon.directory / "cursor").write_text(beginning)
     forwarder.start()
-    await_delivery(daemon, 10)
+    fleet.await_delivery(daemon, 10)
     state = servers.nats_request(fleet.url, "$JS.API.STREAM.INFO.TRACEPOINTD",
                                  {"subjects_filter": ">"})["state"]
     assert state["subjects"] == {"tracepointd.web1_example.@all": 1,
@@ -123,7 +75,7 @@ def test_repeats_that_the_server_dropped_are_no_hole_to_a_new_reader(fleet, work
     daemon = fleet.host("web1")
     forwarder = fleet.forward(daemon)
     workload.run(5)
-    await_delivery(daemon, 5)
+    fleet.await_delivery(daemon, 5)
     forwarder.stop()
     assert len(harness.numbers(fleet.tail(5, "--cursor-file", scratch / "read"))) == 5
     cursor = daemon.directory / "cursor"
@@ -138,7 +90,7 @@ def test_a_reader_notices_a_record_that_the_stream_lacks(fleet, workload):
     daemon = fleet.host("web1")
     fleet.forward(daemon)
     workload.run(5)
-    await_delivery(daemon, 5)
+    fleet.await_delivery(daemon, 5)
     servers.nats_request(fleet.url, "$JS.API.STREAM.MSG.DELETE.TRACEPOINTD", {"seq": 3})
     done = harness.run(fleet.tail_argv("--count", 4), status=1)
     assert "web1 a: 1 neither delivered nor reported lost" in done.stderr
@@ -151,7 +103,7 @@ def test_a_record_too_large_for_the_server_is_reported_lost(fleet, workload):
                                 f"[subscription b]\n{fleet.lseeks}")
     fleet.forward(daemon)
     large.release()
-    await_delivery(daemon, 2)
+    fleet.await_delivery(daemon, 2)
     records = fleet.tail(2)[1:]
     assert {(record["sub"], record.get("reason")) for record in records} == {
         ("a", "too_large"), ("b", None)}
@@ -180,7 +132,7 @@ def test_credentials_and_tls_come_from_files(fleet, workload, scratch, option, s
     forwarder.wait_log("Violation")
     (scratch / "secret").write_text(f"{secret}\n")
     workload.run(2)
-    await_delivery(daemon, 2)
+    fleet.await_delivery(daemon, 2)
     assert harness.numbers(fleet.tail(2, *args, scratch / "server.crt")) == [0, 1]
     assert "cret" not in forwarder.log
     assert "SSL" in harness.run(fleet.tail_argv(*args, scratch / "client.crt"), status=1).stderr
