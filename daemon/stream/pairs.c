@@ -239,7 +239,7 @@ static bool end_may_follow(const struct pairs *pairs, const struct sample *start
 {
 	const struct selection *selection = pairs->selection;
 
-	if (!pairs->spec->pid || pairs->thread_key)
+	if (!pairs->spec->pid || (pairs->thread_key && !cpuset_count(&pairs->spec->cpus)))
 		return false;
 	for (size_t i = selection->start_count; i < selection->count; i++)
 		if (selection->tracepoints[i]->id == selection->tracepoints[start->event]->id)
