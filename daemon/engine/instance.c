@@ -231,6 +231,7 @@ void instance_log_missing(const struct instance *instance)
 {
 	const struct spec *spec = instance_spec(instance);
 
+	selection_log_warnings(&instance->subscription->selection, spec);
 	STRV_EACH(pattern, &instance->subscription->selection.missing)
 		log_about(LOG_WARNING, spec->name,
 			  "%s: this kernel has no %s; it is attached if a module brings it",

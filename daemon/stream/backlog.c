@@ -37,6 +37,15 @@ static struct chunk *drop_oldest(struct backlog *backlog)
 	return chunk;
 }
 
+/* A long summary must outlive the gap or the empty summary that may follow it at once. */
+static bool must_stay(const struct backlog *backlog, const struct chunk *chunk, size_t size)
+{
+	size_t usual = bytes_for(backlog, 0);
+
+	return chunk == backlog->newest && chunk_bytes(chunk) > usual &&
+	       bytes_for(backlog, size) == usual;
+}
+
 uint64_t backlog_first_index_after(const struct backlog *backlog, size_t size)
 {
 	size_t bytes = backlog->bytes + bytes_for(backlog, size);
@@ -44,7 +53,8 @@ uint64_t backlog_first_index_after(const struct backlog *backlog, size_t size)
 
 	if (backlog_has_room(backlog, size))
 		return index;
-	for (const struct chunk *chunk = backlog->oldest; chunk && bytes > backlog->limit_bytes;
+	for (const struct chunk *chunk = backlog->oldest;
+	     chunk && bytes > backlog->limit_bytes && !must_stay(backlog, chunk, size);
 	     chunk = chunk->next) {
 		bytes -= chunk_bytes(chunk);
 		index = chunk_end_index(chunk);
@@ -57,7 +67,8 @@ char *backlog_grow(struct backlog *backlog, size_t size)
 	size_t bytes = bytes_for(backlog, size);
 	struct chunk *chunk = NULL;
 
-	while (backlog->oldest && backlog->bytes + bytes > backlog->limit_bytes) {
+	while (backlog->oldest && backlog->bytes + bytes > backlog->limit_bytes &&
+	       !must_stay(backlog, backlog->oldest, size)) {
 		free(chunk);
 		chunk = drop_oldest(backlog);
 	}

@@ -66,7 +66,8 @@ char *backlog_grow(struct backlog *backlog, size_t size);
 
 /*
  * Returns room for a line of up to size bytes, or NULL without memory. It may drop old records. A
- * line that is longer than the limit is kept until the next one comes.
+ * line that is longer than the limit is kept until another long one comes, or a chunk of short
+ * ones.
  */
 static inline char *backlog_reserve(struct backlog *backlog, size_t size)
 {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/log.h"
 #include "schema/filter.h"
 
 #define WEIGHTED_PREFIX "sched:sched_stat_"
@@ -103,6 +104,25 @@ void selection_clear(struct selection *selection)
 	strv_clear(&selection->named);
 	strv_clear(&selection->missing);
 	*selection = (struct selection){ 0 };
+}
+
+static void log_warning_of(const struct selection *selection, const struct spec *spec,
+			   const char *key, const char *filter, size_t index)
+{
+	struct error warning;
+
+	if (filter && index < selection->count &&
+	    filter_has_warning(selection->tracepoints[index], filter, &warning)) {
+		spec_locate(spec, key, EINVAL, &warning);
+		log_about(LOG_WARNING, spec->name, "%s", warning.message);
+	}
+}
+
+void selection_log_warnings(const struct selection *selection, const struct spec *spec)
+{
+	log_warning_of(selection, spec, "filter", spec->filter, 0);
+	log_warning_of(selection, spec, "until_filter", spec->until_filter, selection->start_count);
+	log_warning_of(selection, spec, "keep", spec->keep, selection->start_count);
 }
 
 bool selection_is_weighted(const struct selection *selection, size_t index)

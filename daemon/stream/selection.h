@@ -19,6 +19,9 @@ int selection_resolve(struct selection *selection, const struct spec *spec, stru
 		      struct error *err);
 void selection_clear(struct selection *selection);
 
+/* Warns of each of the spec's filters that has a test which can never match. */
+void selection_log_warnings(const struct selection *selection, const struct spec *spec);
+
 static inline const char *selection_name(const struct selection *selection, size_t index)
 {
 	return selection->tracepoints[index] ? selection->tracepoints[index]->name : SPEC_CPU_CLOCK;

@@ -271,8 +271,9 @@ def test_a_filter_that_the_kernel_cannot_run_is_refused_everywhere(start, check,
 
 def test_check_and_describe_show_the_compiled_filter(start, check):
     text, compiled = "sig in (SIGKILL, SIGSEGV)", "sig == 9 || sig == 11"
-    checked = check(f"[subscription a]\nevent = signal_generate\nfilter = {text}")
-    assert checked.returncode == 0 and compiled in checked.stdout
+    checked = check(f"[subscription a]\nevent = signal_generate\nfilter = {text}",
+                    "--log-level", "debug")
+    assert checked.returncode == 0 and compiled in checked.stderr
     assert start().request("describe", event="signal_generate", filter=text)["filter"] == compiled
 
 
