@@ -225,17 +225,17 @@ For each summary, with a label for each name in *by*:
 
 [[ _Metric_
 :[ _Holds_
-|  summary_events_total
+|  events_total
 :  events or pairs
-|  summary_amount_total{field}
+|  amount_total{field}
 :  the *sum*
-|  summary_duration_seconds
+|  duration_seconds
 :  a *histogram* of duration_ns, from 1 us to 137 s
-|  summary_value{field}
+|  value{field}
 :  any other *histogram*, up to 2^32
-|  summary_lost_total
+|  missed_total
 :  events missed, by *sub* only
-|  summary_cpu_events_total{cpu}
+|  cpu_events_total{cpu}
 :  events or pairs, by *sub* and CPU only
 
 Buckets double, and are the same on every host, so that they can be summed. Keys

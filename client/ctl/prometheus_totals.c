@@ -181,24 +181,22 @@ static void write_subscription(struct family families[KINDS], const char *sub, j
 void prometheus_write_totals(FILE *out, json_object *totals)
 {
 	struct family families[KINDS] = {
-		[EVENTS] = { .name = "summary_events_total",
+		[EVENTS] = { .name = "events_total",
 			     "counter",
 			     .help = "Events or pairs counted, by the summary's key." },
-		[LOST] = { .name = "summary_lost_total",
+		[LOST] = { .name = "missed_total",
 			   "counter",
 			   .help = "Events that the summary missed." },
-		[CPU_EVENTS] = { .name = "summary_cpu_events_total",
+		[CPU_EVENTS] = { .name = "cpu_events_total",
 				 "counter",
 				 .help = "Events or pairs counted, by CPU." },
-		[AMOUNT] = { .name = "summary_amount_total",
+		[AMOUNT] = { .name = "amount_total",
 			     "counter",
 			     .help = "The sum of a field, by the summary's key." },
-		[DURATION] = { .name = "summary_duration_seconds",
+		[DURATION] = { .name = "duration_seconds",
 			       "histogram",
 			       .help = "Time from an event to its end event." },
-		[VALUE] = { .name = "summary_value",
-			    "histogram",
-			    .help = "The values of a field." },
+		[VALUE] = { .name = "value", "histogram", .help = "The values of a field." },
 	};
 	char *texts[KINDS];
 	size_t lengths[KINDS];

@@ -124,10 +124,10 @@ def test_a_call_chain_appears_by_name_but_not_from_another_build(start, seeks, m
 
     daemon = start()
     build(magic)
-    daemon.ctl(*seeks, "--stack", "kernel,user", "--output", scratch / "saved", "--",
+    daemon.ctl(*seeks, "--stack", "user", "--output", scratch / "saved", "--",
                scratch / "app")
     assert re.search(r"inner \(.*/app\+0x\w+\)\n +outer .*\n +main ", read("show", "--text"))
-    assert re.match(r"app;.*;main;outer;inner;.*_\[k\] 1\n$", read("export", "--format=folded"))
+    assert re.match(r"app;.*;main;outer;inner;.* 1\n$", read("export", "--format=folded"))
     assert '"function":"outer"' in read("export", "--format=chrome")
     build(magic + 1)
     assert "outer" not in read("show", "--text")

@@ -126,7 +126,8 @@ def test_rsyslog_set_up_as_documented_receives_events_whole(start, workload, for
     output.touch()
     config = servers.documented("# /etc/rsyslog.d/tracepointd.conf")
     for documented, here in [("/var/log/tracepointd.jsonl", output), ("5170", port),
-                             ("/run/rsyslog-tracepointd.sock", scratch / "syslog")]:
+                             ("/run/rsyslog-tracepointd.sock", scratch / "syslog"),
+                             ('Group="tracepointd"', 'Group="root"')]:
         assert documented in config
         config = config.replace(documented, str(here))
     (scratch / "rsyslog.conf").write_text(config)

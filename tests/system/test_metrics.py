@@ -57,14 +57,14 @@ def test_counters_and_histograms_are_cumulative_and_exact(counted):
     sizes = r'sub="sizes",comm="a\"b\\c\n} 1",field="offset"'
     assert found["up"] == 1
     assert found['published_total{sub="plain"}'] == 100
-    assert found['summary_events_total{sub="count"}'] == 100
-    assert found[f'summary_cpu_events_total{{sub="count",cpu="{harness.CPUS[-1]}"}}'] == 100
-    assert found[f"summary_amount_total{{{sizes}}}"] == 4950
-    assert found[f"summary_value_sum{{{sizes}}}"] == 4950
-    assert [found[f'summary_value_bucket{{{sizes},le="{bound}"}}']
+    assert found['events_total{sub="count"}'] == 100
+    assert found[f'cpu_events_total{{sub="count",cpu="{harness.CPUS[-1]}"}}'] == 100
+    assert found[f"amount_total{{{sizes}}}"] == 4950
+    assert found[f"value_sum{{{sizes}}}"] == 4950
+    assert [found[f'value_bucket{{{sizes},le="{bound}"}}']
             for bound in (0, 1, 31, 63, 127, "+Inf")] == [1, 2, 32, 64, 100, 100]
-    assert found['summary_duration_seconds_count{sub="times"}'] == 100
-    assert found['summary_duration_seconds_sum{sub="times"}'] > 0
+    assert found['duration_seconds_count{sub="times"}'] == 100
+    assert found['duration_seconds_sum{sub="times"}'] > 0
 
 
 @pytest.mark.host_only
@@ -99,7 +99,7 @@ def test_prometheus_scrapes_the_right_values(counted, serve, spawn, scratch):
                            f"--storage.tsdb.path={scratch}/data",
                            f"--web.listen-address=127.0.0.1:{port}"],
                    scratch / "prometheus.log").wait_log("ready to receive web requests")
-    amount, = harness.wait_for(lambda: query("tracepointd_summary_amount_total"))
+    amount, = harness.wait_for(lambda: query("tracepointd_amount_total"))
     assert (amount["metric"]["comm"], amount["value"][1]) == (COMM, "4950")
-    median, = query("histogram_quantile(0.5, tracepointd_summary_value_bucket)")
+    median, = query("histogram_quantile(0.5, tracepointd_value_bucket)")
     assert float(median["value"][1]) == 49
