@@ -28,7 +28,8 @@ def main():
     signal.signal(signal.SIGUSR1, lambda *_: None)
     calls.set_comm(sys.argv[1])
     signal.raise_signal(signal.SIGUSR1)
-    time.sleep(0.01)
+    for _ in range(5):
+        time.sleep(0.005)
     talk(socket.AF_INET, b"127.0.0.1")
     with contextlib.suppress(OSError):  # a host without IPv6
         talk(socket.AF_INET6, b"::1")

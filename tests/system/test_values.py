@@ -10,7 +10,6 @@ import signal
 import socket
 import string
 import sys
-import time
 
 import calls
 import harness
@@ -109,7 +108,8 @@ def test_values_agree_with_perf_script(start, magic, scratch):
         assert line, f"{pieces} is not in {left[:3]}"
         left.remove(line)
         compared.add(record["event"])
-    assert not any(lines.values())
+    own = [f"next_pid={tid} " for tid in os.listdir(f"/proc/{recorder.daemon.pid}/task")]
+    assert [line for line in sum(lines.values(), []) if not any(tid in line for tid in own)] == []
     print(len(compared), "tracepoints agree")
 
     systems = {event.split(":")[0] for event in compared}
@@ -148,10 +148,15 @@ def test_errors_and_signals_have_names(observe):
     assert raised["text"] == {"sig": "SIGWINCH"}
 
 
-def test_a_sleeping_task_has_the_state_s(observe):
-    states = [event["text"]["prev_state"] for event in observe("sched_switch",
-                                                               lambda: time.sleep(0.05))]
-    assert "S" in states and set(states) <= {"S", "D", "R", "R+"}
+def test_a_sleeping_task_has_the_state_s(start, thread):
+    def sleep_is_seen():
+        thread.run(calls.sleep, 10_000_000)
+        states = {event["text"]["prev_state"] for event in recorder.events()["a"]}
+        assert states <= {"S", "D", "R", "R+"}
+        return "S" in states
+
+    recorder = Recorder(start, {"a": f"event = sched_switch\nfilter = {thread.filter}"})
+    harness.wait_for(sleep_is_seen, "a switch that is not to the daemon, which leaves those out")
 
 
 def test_tcp_states_have_names_where_the_kernel_leaves_them_unresolved(root):
