@@ -116,7 +116,7 @@ static void on_exec(struct process *process)
 	LIST_EACH(struct dossier, dossier, &process->notes, of_process) {
 		dismiss_reader(dossier);
 		dossier_forget(dossier, FACTS_OF_PROGRAM | FACT_IDS);
-		dossier->has_stack = false;
+		dossier->stack_ns = 0;
 	}
 }
 
@@ -129,11 +129,9 @@ static void on_drop(struct process *process)
 const struct tasks_hooks dossier_hooks = { on_fork, on_exec, on_drop };
 
 void dossier_note_stack(struct dossier *dossier, const struct exec_stack *stack,
-			bool with_arguments)
+			bool with_arguments, uint64_t time_ns)
 {
-	if (dossier->has_stack)
-		return;
-	dossier->has_stack = true;
+	dossier->stack_ns = time_ns;
 	dossier->has_stack_ids = stack->has_ids;
 	dossier->stack_ids = stack->ids;
 	dossier->tried = 0; /* in the middle of an exec, /proc has little to show */

@@ -31,7 +31,8 @@ struct dossier {
 	bool awaits_exe; /* its exec was seen, and the first file that it maps is the program */
 
 	/* From the stack at exec, and not yet fit to be facts. */
-	bool has_stack, has_stack_ids, has_all_arguments;
+	uint64_t stack_ns; /* when it was copied, or 0 */
+	bool has_stack_ids, has_all_arguments;
 	struct ids stack_ids;
 	struct blob *raw_arguments;
 
@@ -76,7 +77,7 @@ void dossier_forget(struct dossier *dossier, unsigned chosen);
 
 /* Keeps the ids, and with_arguments the arguments. */
 void dossier_note_stack(struct dossier *dossier, const struct exec_stack *stack,
-			bool with_arguments);
+			bool with_arguments, uint64_t time_ns);
 
 /* The facts that a process must still share with its parent, whose dossier this is given. */
 unsigned dossier_in_common(const struct dossier *dossier, const struct dossier *parent);

@@ -40,6 +40,7 @@ struct feed_event {
 	bool no_stack_copy; /* it does without user_stack_bytes */
 	bool build_ids;     /* in MMAP2 records, where the kernel has them */
 	bool namespaces;    /* FEED_MAPS also gives the record NAMESPACES */
+	bool prompt;        /* in a passive feed: its hits ring a bell, see feed_arm() */
 };
 
 struct feed_scope {
@@ -87,6 +88,8 @@ struct feed_handler {
 	void (*loss)(void *userdata, const struct feed_loss *loss);
 	/* At the release of a feed that was not running before. */
 	void (*started)(void *userdata);
+	/* A prompt event has just had a hit, which feed_peek() can show. */
+	void (*rung)(void *userdata);
 };
 
 /* Worker. Keeps no pointer into spec. A CPU that has just gone offline is left out. */
@@ -131,6 +134,9 @@ void feed_finish(struct feed *feed);
  */
 bool feed_peek(struct pump *pump, const void *owner, const struct feed_handler *viewer,
 	       void *userdata);
+
+/* Loop. In the passive feeds of owner, the next prompt hit on each CPU calls `rung` at once. */
+void feed_arm(struct pump *pump, const void *owner);
 
 /* Loop. For a feed that only counts: reports each CPU's hits since the last call. */
 void feed_read_counts(struct feed *feed, void (*add)(void *userdata, int cpu, uint64_t hits),

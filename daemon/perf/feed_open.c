@@ -121,7 +121,7 @@ static int open_tap(struct opening *opening, struct lane *lane, unsigned index, 
 	struct tap_counts counts;
 	int fd, r = 0;
 
-	if (opening->with_bells) {
+	if (opening->with_bells && (!opening->spec->passive || event->prompt)) {
 		struct perf_event_attr copy = attr;
 
 		bell_adapt(&copy);
@@ -261,6 +261,17 @@ static struct feed *feed_new(const struct feed_spec *spec, struct worker *worker
 	return feed;
 }
 
+static bool wants_bells(const struct feed_spec *spec)
+{
+	bool wakes = !spec->passive;
+
+	for (size_t i = 0; i < spec->event_count; i++)
+		wakes |= spec->events[i].prompt;
+	/* A bell would ring for the hits that a period passes over. */
+	return wakes && spec->ring_bytes && spec->period <= 1 &&
+	       taps_per_lane(spec) <= BELL_TAPS_MAX;
+}
+
 static int open_feed(const struct feed_spec *spec, struct worker *worker, struct feed **ret,
 		     struct error *err)
 {
@@ -271,10 +282,7 @@ static int open_feed(const struct feed_spec *spec, struct worker *worker, struct
 	if (!feed || !left_out)
 		return error_no_memory(err);
 
-	/* A bell would ring for the hits that a period passes over. */
-	bool with_bells = spec->ring_bytes && !spec->passive && spec->period <= 1 &&
-			  taps_per_lane(spec) <= BELL_TAPS_MAX;
-	struct opening opening = { spec, feed, with_bells, left_out, err };
+	struct opening opening = { spec, feed, wants_bells(spec), left_out, err };
 
 	CPUSET_EACH(cpu, &feed->cpus) {
 		struct lane *lane = &feed->lanes[feed->lane_count++];

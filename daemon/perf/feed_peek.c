@@ -74,3 +74,10 @@ bool feed_peek(struct pump *pump, const void *owner, const struct feed_handler *
 			show_lane(&peek, lane);
 	return peek.whole;
 }
+
+void feed_arm(struct pump *pump, const void *owner)
+{
+	LIST_EACH(struct lane, lane, pump_watched(pump), ring.link)
+		if (lane->feed->userdata == owner && lane->bell.count)
+			bell_arm(&lane->bell);
+}

@@ -251,6 +251,10 @@ static void on_bell(int fd, short what, void *userdata)
 {
 	struct lane *lane = userdata;
 
+	if (lane->feed->handler->rung) {
+		lane->feed->handler->rung(lane->feed->userdata);
+		return;
+	}
 	lane->armed_ns = 0;
 	pump_wake(lane->feed->pump, &lane->ring);
 }

@@ -72,6 +72,7 @@ int inquiry_new(struct witness *witness, const struct inquiry_spec *from, struct
 	list_init(&inquiry->watcher.link);
 	inquiry->watcher.roll_called = on_roll_called;
 	list_init(&inquiry->errands);
+	list_init(&inquiry->early);
 	archive_init(&inquiry->archive);
 	read_spec(inquiry, from);
 

@@ -65,6 +65,7 @@ static struct feed_event probe_event(const struct inquiry *inquiry, size_t index
 		.id = inquiry->witness->probes[index]->id,
 		.unscoped = news != NEWS_EXEC,
 		.no_stack_copy = news != NEWS_EXEC,
+		.prompt = news == NEWS_EXEC && vigil_is_useful(inquiry),
 		.filter = news == NEWS_IDS ? "ret == 0" : NULL,
 	};
 
@@ -170,18 +171,24 @@ static struct dossier *open_dossier(struct inquiry *inquiry, int32_t tid, uint64
 	return archive_open(&inquiry->archive, task->process);
 }
 
+struct exec_stack companion_read_stack(const struct sample *sample)
+{
+	return exec_stack_parse(sample->user_stack, sample->user_stack_size, sample->user_sp,
+				sample->user_abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8);
+}
+
 static void note_stack(struct inquiry *inquiry, struct dossier *dossier,
 		       const struct sample *sample)
 {
-	if (dossier->process->exec_ns > sample->time_ns)
+	if (dossier->stack_ns || dossier->process->exec_ns > sample->time_ns)
 		return;
 
-	struct exec_stack stack =
-		exec_stack_parse(sample->user_stack, sample->user_stack_size, sample->user_sp,
-				 sample->user_abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8);
+	struct exec_stack stack = companion_read_stack(sample);
 
 	stack.has_ids &= sample->time_ns > inquiry->blind_until_ns;
-	dossier_note_stack(dossier, &stack, inquiry->shown & FACT_CMDLINE);
+	dossier_note_stack(dossier, &stack, inquiry->shown & FACT_CMDLINE, sample->time_ns);
+	if (vigil_is_useful(inquiry))
+		vigil_note_stack(inquiry, &stack, sample->time_ns);
 }
 
 static bool on_sample(void *userdata, const struct sample *sample)
@@ -279,9 +286,11 @@ static void on_started(void *userdata)
 	distrust(inquiry, clock_mono_ns());
 	inquiry->is_accompanied = true;
 	inquiry_survey(inquiry);
+	feed_arm(inquiry->witness->pump, inquiry);
 }
 
-const struct feed_handler companion_handler = { on_sample, on_record, on_loss, on_started };
+const struct feed_handler companion_handler = { on_sample, on_record, on_loss, on_started,
+						vigil_wake };
 
 struct search {
 	const struct sample *exec;

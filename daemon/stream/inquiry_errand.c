@@ -8,6 +8,7 @@
 
 /* A survey goes in steps of this many processes, so that samples need not wait for all of it. */
 #define SURVEY_STEP 16
+#define EARLY_MAX 256
 #define RETRY_NS (10 * NS_PER_S)
 #define RETRY_UNCHECKED_NS (100 * NS_PER_MS)
 
@@ -30,6 +31,8 @@ struct errand {
 	struct list link;
 	struct redactor *redactor;
 	bool is_survey;
+	uint64_t early_ns; /* the time of the copy that it was sent for, until it is claimed */
+	bool is_back;
 	size_t count;
 	struct visit visits[];
 };
@@ -172,11 +175,9 @@ static void file_answer(struct visit *visit, unsigned unchecked)
 
 static void continue_survey(struct inquiry *inquiry);
 
-static void finish_errand(struct job *job)
+static void close_errand(struct errand *errand)
 {
-	struct errand *errand = CONTAINER_OF(job, struct errand, job);
-	struct inquiry *inquiry = errand->inquiry;
-	unsigned unchecked = inquiry ? check(errand) : 0;
+	unsigned unchecked = errand->inquiry ? check(errand) : 0;
 
 	VISITS_EACH(visit, errand) {
 		if (visit->dossier)
@@ -186,12 +187,24 @@ static void finish_errand(struct job *job)
 	}
 	list_remove(&errand->link);
 	redactor_drop(errand->redactor);
+	free(errand);
+}
+
+static void finish_errand(struct job *job)
+{
+	struct errand *errand = CONTAINER_OF(job, struct errand, job);
+	struct inquiry *inquiry = errand->inquiry;
+	bool is_survey = errand->is_survey;
+
+	errand->is_back = true;
 	witness_errand_done(errand->witness);
+	if (inquiry && errand->early_ns)
+		return;
+	close_errand(errand);
 	if (inquiry)
 		archive_trim(&inquiry->archive, clock_mono_ns());
-	if (inquiry && errand->is_survey)
+	if (inquiry && is_survey)
 		continue_survey(inquiry);
-	free(errand);
 }
 
 static struct errand *new_errand(struct inquiry *inquiry, size_t capacity)
@@ -219,23 +232,36 @@ static int32_t living_thread(const struct process *process)
 	return process->pid;
 }
 
-static void add_visit(struct errand *errand, struct dossier *dossier, unsigned wanted)
+static struct visit *plan_visit(struct errand *errand, int32_t pid, int32_t tid, unsigned wanted)
 {
 	struct visit *visit = &errand->visits[errand->count++];
 
 	*visit = (struct visit){
-		.dossier = dossier,
-		.pid = dossier->process->pid,
-		.reading = { .tid = living_thread(dossier->process), .wanted = wanted },
+		.pid = pid,
+		.reading = { .tid = tid, .wanted = wanted },
 		.reborn_ns = UINT64_MAX,
 		.exit_ns = UINT64_MAX,
 	};
+	return visit;
+}
+
+static void assign(struct visit *visit, struct dossier *dossier, unsigned wanted)
+{
+	visit->dossier = dossier;
+	dossier->reader = &visit->dossier;
+	dossier->tried |= wanted;
+}
+
+static void add_visit(struct errand *errand, struct dossier *dossier, unsigned wanted)
+{
+	const struct process *process = dossier->process;
+	struct visit *visit = plan_visit(errand, process->pid, living_thread(process), wanted);
+
 	if (wanted & FACT_CMDLINE && dossier->raw_arguments && dossier->has_all_arguments) {
 		visit->raw_arguments = blob_share(dossier->raw_arguments);
 		visit->reading.wanted &= ~FACT_CMDLINE;
 	}
-	dossier->reader = &visit->dossier;
-	dossier->tried |= wanted;
+	assign(visit, dossier, wanted);
 }
 
 void inquiry_send(struct inquiry *inquiry, struct dossier *dossier, unsigned wanted)
@@ -248,12 +274,61 @@ void inquiry_send(struct inquiry *inquiry, struct dossier *dossier, unsigned wan
 	witness_send(inquiry->witness, &errand->job);
 }
 
+static void dismiss(struct errand *errand)
+{
+	errand->inquiry->early_count -= errand->early_ns != 0;
+	errand->inquiry = NULL;
+	list_remove(&errand->link);
+	if (errand->is_back)
+		close_errand(errand);
+}
+
 void inquiry_dismiss_errands(struct inquiry *inquiry)
 {
-	LIST_EACH(struct errand, errand, &inquiry->errands, link) {
-		errand->inquiry = NULL;
-		list_remove(&errand->link);
-	}
+	LIST_EACH(struct errand, errand, &inquiry->errands, link)
+		dismiss(errand);
+	LIST_EACH(struct errand, errand, &inquiry->early, link)
+		dismiss(errand);
+}
+
+static struct errand *find_early(struct inquiry *inquiry, int32_t pid, uint64_t time_ns)
+{
+	LIST_EACH(struct errand, errand, &inquiry->early, link)
+		if (errand->early_ns == time_ns && errand->visits[0].pid == pid)
+			return errand;
+	return NULL;
+}
+
+void inquiry_send_early(struct inquiry *inquiry, const struct sample *copy)
+{
+	struct errand *errand;
+
+	if (find_early(inquiry, copy->pid, copy->time_ns) || !(errand = new_errand(inquiry, 1)))
+		return;
+	if (inquiry->early_count == EARLY_MAX)
+		dismiss(CONTAINER_OF(inquiry->early.next, struct errand, link));
+	errand->early_ns = copy->time_ns;
+	plan_visit(errand, copy->pid, copy->pid, FACT_CMDLINE);
+	list_remove(&errand->link);
+	list_append(&inquiry->early, &errand->link);
+	inquiry->early_count++;
+	witness_send(inquiry->witness, &errand->job);
+}
+
+/* The stream is now at that exec, so all that could have spoiled the answer still waits. */
+void inquiry_claim_early(struct inquiry *inquiry, struct dossier *dossier)
+{
+	struct errand *errand = find_early(inquiry, dossier->process->pid, dossier->stack_ns);
+
+	if (!errand || dossier->reader)
+		return;
+	errand->early_ns = 0;
+	list_remove(&errand->link);
+	list_append(&inquiry->errands, &errand->link);
+	inquiry->early_count--;
+	assign(errand->visits, dossier, FACT_CMDLINE);
+	if (errand->is_back)
+		close_errand(errand);
 }
 
 static void continue_survey(struct inquiry *inquiry)

@@ -108,7 +108,9 @@ bool inquiry_gather(struct inquiry *inquiry, struct dossier *dossier, unsigned w
 		dossier_forget(dossier, FACT_IDS);
 	if (LIKELY(!(wanted & ~dossier->facts.known)))
 		return false;
-	if (!dossier->has_stack && wanted & (FACT_IDS | FACT_CMDLINE))
+	if (!dossier->stack_ns && wanted & (FACT_IDS | FACT_CMDLINE))
 		companion_advance_stack(inquiry, dossier, sample);
+	if (inquiry->early_count)
+		inquiry_claim_early(inquiry, dossier);
 	return gather(inquiry, dossier, wanted, sample->time_ns, ANCESTORS_MAX);
 }

@@ -27,6 +27,11 @@ struct inquiry {
 	struct text survey; /* the pids that are still to be read in advance */
 	bool is_surveying;
 
+	struct list early; /* errands sent ahead of the stream, oldest first */
+	size_t early_count;
+	unsigned calm; /* how little a wake-up at each exec has been worth of late */
+	uint64_t last_stack_ns;
+
 	struct text members;
 	struct annex annex;
 	char comm_json[PUT_STRING_MAX(COMM_MAX)];
@@ -47,6 +52,12 @@ bool inquiry_gather(struct inquiry *inquiry, struct dossier *dossier, unsigned w
 
 /* Has the reader look for facts. dossier->reader is then set until it is done. */
 void inquiry_send(struct inquiry *inquiry, struct dossier *dossier, unsigned wanted);
+
+/* Has the reader fetch the arguments that a copy of the stack lacks, before its turn has come. */
+void inquiry_send_early(struct inquiry *inquiry, const struct sample *copy);
+
+/* Makes such an errand the dossier's own, if there is one for its exec. */
+void inquiry_claim_early(struct inquiry *inquiry, struct dossier *dossier);
 
 /* Reads ahead of need what could not be learned about a process once it has begun to exit. */
 void inquiry_survey(struct inquiry *inquiry);
@@ -70,7 +81,14 @@ enum companion_news companion_read(const struct witness *witness, const struct s
 void companion_advance_stack(struct inquiry *inquiry, struct dossier *dossier,
 			     const struct sample *sample);
 
+struct exec_stack companion_read_stack(const struct sample *sample);
+
 extern const struct feed_handler companion_handler;
+
+/* Whether the daemon should wake at an exec, to reach /proc before a brief process is gone. */
+bool vigil_is_useful(const struct inquiry *inquiry);
+void vigil_note_stack(struct inquiry *inquiry, const struct exec_stack *stack, uint64_t time_ns);
+void vigil_wake(void *inquiry);
 
 /* Writes ,"stack":{...}. maps may be NULL. */
 void inquiry_put_stack(const struct inquiry *inquiry, const struct sample *sample,

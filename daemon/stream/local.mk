@@ -32,4 +32,4 @@ EXTRA_DIST += tests/unit/hits.h
 libdaemon_a_SOURCES += \
 	daemon/stream/inquiry_companion.c daemon/stream/inquiry_errand.c \
 	daemon/stream/inquiry_facts.c daemon/stream/inquiry_stack.c daemon/stream/inquiry_state.h \
-	daemon/stream/witness_cgroups.c
+	daemon/stream/inquiry_vigil.c daemon/stream/witness_cgroups.c
