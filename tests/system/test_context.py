@@ -294,7 +294,7 @@ def test_a_stuck_read_of_proc_holds_up_neither_events_nor_requests(watch, actor,
     daemon = watch("context = cmdline", prefix=[
         "unshare", "--mount", "sh", "-c",
         f'mount --bind {scratch}/fifo /proc/{process.pid}/cmdline && exec "$@"', "sh"])
-    cleanup.callback(lambda: open(scratch / "fifo", "w").close())
+    cleanup.callback(lambda: os.close(os.open(scratch / "fifo", os.O_RDWR)))
     stream = daemon.stream()
     proceed(process)
     assert stream.events(1)[0]["process"] == {"cmdline": None}
