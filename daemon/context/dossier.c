@@ -146,15 +146,14 @@ void dossier_note_stack(struct dossier *dossier, const struct exec_stack *stack,
 unsigned dossier_in_common(const struct dossier *dossier, const struct dossier *parent)
 {
 	uint64_t born_ns = dossier->process->born_ns;
-	unsigned common = FACT_SPACES; /* or a record would have told of the child's own */
 
 	if (dossier->process->exec_ns || parent->process->exec_ns >= born_ns)
-		return common;
+		return 0;
 	if (born_ns <= dossier->archive->whole_since_ns)
-		return common | FACT_EXE | FACT_CMDLINE;
-	if (!dossier->ids_changed_ns && parent->ids_changed_ns < born_ns)
-		common |= FACT_IDS;
-	return common | FACTS_OF_PROGRAM;
+		return FACT_EXE | FACT_CMDLINE;
+	if (dossier->ids_changed_ns || parent->ids_changed_ns >= born_ns)
+		return FACTS_OF_PROGRAM;
+	return FACTS_OF_PROGRAM | FACT_IDS;
 }
 
 static void put_cmdline(const struct cmdline *cmdline, const struct sheet *sheet)

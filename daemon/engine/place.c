@@ -4,27 +4,15 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 
 #include "base/cleanup.h"
+#include "context/cgroupfs.h"
 
 #define SLICE_DEPTH_MAX 16
-
-static const char *find_root(void)
-{
-	static const char *const roots[] = { "/sys/fs/cgroup", "/sys/fs/cgroup/unified" };
-	struct statfs fs;
-
-	for (size_t i = 0; i < ARRAY_SIZE(roots); i++)
-		if (statfs(roots[i], &fs) == 0 && fs.f_type == CGROUP2_SUPER_MAGIC)
-			return roots[i];
-	return NULL;
-}
 
 /* Steps from the directory in path to its child. The watch comes first, so no change is missed. */
 static int descend(char *path, const char *child, size_t length, int inotify_fd)
@@ -103,16 +91,21 @@ static int find(const struct spec *spec, char *path, int inotify_fd)
 
 int place_find(const struct spec *spec, int inotify_fd, struct place_found *ret, struct error *err)
 {
-	const char *root = find_root(), *name = spec->cgroup ?: spec->unit;
+	CLEANUP(cgroupfs_clear) struct cgroupfs fs = { 0 };
+	const char *name = spec->cgroup ?: spec->unit;
 	char path[PATH_MAX];
 	struct stat st;
 
-	if (!root)
+	if (cgroupfs_find(CGROUPFS_MOUNTINFO, &fs) < 0)
+		return error_set(err, ENOTSUP,
+				 "this needs cgroup v2, which is not mounted; mount the host's on "
+				 "/sys/fs/cgroup");
+	if (fs.is_v1 && spec->unit)
 		return error_set(
 			err, ENOTSUP,
-			"this needs cgroup v2, which is mounted neither at /sys/fs/cgroup nor "
-			"at /sys/fs/cgroup/unified");
-	snprintf(path, sizeof(path), "%s", root);
+			"the perf_event controller is bound to cgroup v1, where systemd has "
+			"no units; boot with cgroup_no_v1=perf_event");
+	snprintf(path, sizeof(path), "%s", fs.mount);
 
 	int r = find(spec, path, inotify_fd);
 	CLEANUP(close_fd) int fd = r < 0 ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -126,7 +119,7 @@ int place_find(const struct spec *spec, int inotify_fd, struct place_found *ret,
 		return error_set(err, r,
 				 "there is no cgroup '%.200s' under %s; to wait for it, add "
 				 "'optional = yes'",
-				 name, root);
+				 name, fs.mount);
 	case -EINVAL:
 		return error_set(err, r, "'%.200s' is not like %s", name,
 				 spec->cgroup ? "/system.slice/cron.service" : "cron.service");

@@ -26,6 +26,7 @@ enum feed_event_kind {
 	FEED_CPU_CLOCK, /* a sample every `period` nanoseconds of CPU time */
 	FEED_TASKS,     /* the records FORK, EXIT, COMM and, where the kernel has it, CGROUP */
 	FEED_MAPS,      /* the record MMAP2, for executable mappings; also FORK, EXIT and COMM */
+	FEED_SPACES,    /* the record NAMESPACES; also FORK and EXIT */
 };
 
 struct feed_event {
@@ -39,7 +40,6 @@ struct feed_event {
 	bool weighted;      /* a hit adds more than one to its counter */
 	bool no_stack_copy; /* it does without user_stack_bytes */
 	bool build_ids;     /* in MMAP2 records, where the kernel has them */
-	bool namespaces;    /* FEED_MAPS also gives the record NAMESPACES */
 	bool prompt;        /* in a passive feed: its hits ring a bell, see feed_arm() */
 };
 

@@ -62,7 +62,10 @@ static struct perf_event_attr make_attr(const struct feed_spec *spec,
 	case FEED_MAPS:
 		attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = 1;
 		attr.build_id = event->build_ids;
-		attr.namespaces = event->namespaces;
+		return attr;
+	case FEED_SPACES:
+		/* Without `task`, the kernel does not count it among those that want records. */
+		attr.namespaces = attr.task = 1;
 		return attr;
 	case FEED_CPU_CLOCK:
 		attr.config = PERF_COUNT_SW_CPU_CLOCK;

@@ -24,6 +24,7 @@ static int find_subjects(struct inquiry *inquiry, size_t count, struct error *er
 			return error_set(err, EINVAL, "%s of %s is a %s, and cannot hold a pid",
 					 name, tracepoint->name, field->c_type);
 		inquiry->subjects[i] = field;
+		inquiry->needs_spaces |= field && field->is_argument;
 		found |= field != NULL;
 	}
 	if (found && !has_global_pids)
@@ -50,6 +51,7 @@ static void read_spec(struct inquiry *inquiry, const struct inquiry_spec *from)
 	inquiry->is_plain = !inquiry->context && !spec->stack && !spec->subject;
 	inquiry->shown = (spec->context & CONTEXT_PROCESS ? FACT_EXE | FACT_IDS : 0) |
 			 (spec->context & CONTEXT_CMDLINE ? FACT_CMDLINE : 0);
+	inquiry->needs_spaces = inquiry->shown & FACT_IDS;
 	inquiry->only_execs = true;
 	for (size_t i = 0; i < from->count; i++)
 		inquiry->only_execs &= from->tracepoints[i] &&

@@ -1,7 +1,7 @@
 /*
  * The companion tells an inquiry what /proc would show too late, and when something that it knows
  * has stopped being true. What reads a process's memory or mappings has the subscription's scope.
- * The news of a change holds only a pid, and comes from the whole host.
+ * The news of a change holds only numbers, and comes from the whole host.
  */
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -89,7 +89,7 @@ int inquiry_open_companion(const struct inquiry *inquiry, const struct feed_spec
 			   struct tracefs *tracefs, struct worker *worker, struct feed **ret,
 			   struct error *err)
 {
-	struct feed_event events[1 + WITNESS_PROBES];
+	struct feed_event events[2 + WITNESS_PROBES];
 	struct feed_scope scope = *main->scope;
 	struct feed_spec spec = {
 		.events = events,
@@ -119,7 +119,13 @@ int inquiry_open_companion(const struct inquiry *inquiry, const struct feed_spec
 			.kind = FEED_MAPS,
 			.name = "a perf event",
 			.build_ids = with_frames,
-			.namespaces = inquiry->shown & FACT_IDS,
+		};
+	/* A process can enter a cgroup at any time, but a `pid` scope only by a fork. */
+	if (inquiry->needs_spaces)
+		events[spec.event_count++] = (struct feed_event){
+			.kind = FEED_SPACES,
+			.name = "a perf event",
+			.unscoped = !scope.tid_count,
 		};
 	for (size_t i = 0; i < WITNESS_PROBES; i++)
 		if (inquiry->witness->probes[i] && needs(inquiry, probes[i].news))

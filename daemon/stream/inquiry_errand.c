@@ -331,6 +331,13 @@ void inquiry_claim_early(struct inquiry *inquiry, struct dossier *dossier)
 		close_errand(errand);
 }
 
+/* Arguments are left for the processes that cause a sample. */
+static unsigned surveyed(const struct inquiry *inquiry)
+{
+	return (inquiry_follows_ids(inquiry) ? FACT_EXE | FACT_IDS : 0) |
+	       (inquiry->needs_spaces ? FACT_SPACES : 0);
+}
+
 static void continue_survey(struct inquiry *inquiry)
 {
 	struct text *pids = &inquiry->survey;
@@ -349,7 +356,7 @@ static void continue_survey(struct inquiry *inquiry)
 
 		struct process *process = tasks_find_process(&inquiry->witness->tasks, pid);
 		struct dossier *dossier = archive_open(&inquiry->archive, process);
-		unsigned wanted = dossier ? (FACT_EXE | FACT_IDS) & ~dossier->facts.known : 0;
+		unsigned wanted = dossier ? surveyed(inquiry) & ~dossier->facts.known : 0;
 
 		if (wanted && !dossier->reader)
 			add_visit(errand, dossier, wanted);
@@ -358,12 +365,11 @@ static void continue_survey(struct inquiry *inquiry)
 	witness_send(inquiry->witness, &errand->job);
 }
 
-/* Arguments are left for the processes that cause a sample. */
 void inquiry_survey(struct inquiry *inquiry)
 {
 	int32_t only_pid = inquiry->subjects ? 0 : inquiry->spec->pid;
 
-	if (!inquiry->is_accompanied || !inquiry_follows_ids(inquiry))
+	if (!inquiry->is_accompanied || !surveyed(inquiry))
 		return;
 	text_reset(&inquiry->survey);
 	for (const struct task *task = inquiry->witness->tasks.table; task; task = task->hh.next)

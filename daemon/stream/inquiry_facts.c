@@ -71,8 +71,12 @@ static bool borrow(struct inquiry *inquiry, struct dossier *dossier, unsigned wa
 		return false;
 
 	struct dossier *lender = archive_open(&inquiry->archive, parent);
+	/* A client forks its command just before the trace begins, and the command only waits. */
+	bool is_command =
+		inquiry->spec->from_exec && inquiry->spec->pid == (uint64_t)dossier->process->pid;
 
-	if (!lender || !(wanted &= dossier_in_common(dossier, lender)))
+	if (!lender ||
+	    !(wanted &= dossier_in_common(dossier, lender) | (is_command ? FACT_SPACES : 0)))
 		return false;
 	if (gather(inquiry, lender, wanted, time_ns, ancestors - 1))
 		return true;

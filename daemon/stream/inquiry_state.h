@@ -12,10 +12,11 @@ struct inquiry {
 	struct tracepoint *const *tracepoints;
 	struct witness_watcher watcher; /* linked once it listens */
 
-	bool is_plain;                 /* it asks for the comm alone */
-	bool only_execs;               /* every sample is an exec */
-	unsigned context;              /* CONTEXT_*, published or not */
-	unsigned shown;                /* FACT_* in the member `process` */
+	bool is_plain;     /* it asks for the comm alone */
+	bool only_execs;   /* every sample is an exec */
+	bool needs_spaces; /* to make sense of ids on a stack, or of a pid in a system call */
+	unsigned context;  /* CONTEXT_*, published or not */
+	unsigned shown;    /* FACT_* in the member `process` */
 	const struct field **subjects; /* by event; NULL without `subject` */
 	size_t frames_max;
 	struct redactor *redactor, *reader_redactor; /* a copy for each thread */

@@ -17,9 +17,6 @@
 #define STUCK_NS (250 * NS_PER_MS)
 #define ASK_AGAIN_NS NS_PER_S
 
-/* Every tracepoint's record starts with the same fields. */
-#define COMMON_PID_OFFSET 4
-
 static void on_roll_call_timer(int fd, short what, void *userdata)
 {
 	witness_call_roll(userdata);
@@ -190,20 +187,15 @@ static struct task *idle_task(struct witness *witness, int cpu)
 
 bool witness_search_cause(struct witness *witness, const struct sample *sample, struct task **ret)
 {
-	int32_t tid = sample->tid, global_tid;
+	int32_t global_tid = sample_common_pid(sample);
+	bool uses_global = sample->tid <= 0 && witness->has_global_pids;
 
 	/* The record's own field still names a reaped task, and tells idling from an outsider. */
-	if (UNLIKELY(tid <= 0) && sample->raw_size >= COMMON_PID_OFFSET + sizeof(global_tid)) {
-		memcpy(&global_tid, (const char *)sample->raw + COMMON_PID_OFFSET,
-		       sizeof(global_tid));
-		if (global_tid == 0) {
-			*ret = idle_task(witness, sample->cpu);
-			return true;
-		}
-		if (witness->has_global_pids)
-			tid = global_tid;
+	if (global_tid == 0) {
+		*ret = idle_task(witness, sample->cpu);
+		return true;
 	}
-	return witness_find(witness, sample, tid, ret);
+	return witness_find(witness, sample, uses_global ? global_tid : sample->tid, ret);
 }
 
 const char *witness_comm(struct witness *witness, const struct sample *sample)

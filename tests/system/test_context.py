@@ -63,9 +63,15 @@ def test_programs_that_exit_at_once_all_have_their_context(start, actor, cgroup,
              one["cgroup"]["path"]) for one in events} == {
                  ("true", TRUE, parent, (0, 0, 0), cgroup.path)}
     cmdlines = [one["process"]["cmdline"] for one in events if one["process"]["cmdline"]]
-    assert len(cmdlines) >= 0.93 * count if harness.IN_GUEST else len(cmdlines) >= 0.95 * count
+    assert len(cmdlines) >= 0.95 * count - (5 if harness.IN_GUEST else 0)
     assert all(cmdline == ["/bin/true", "brief"] for cmdline in cmdlines)
     assert "in-the-environment" not in json.dumps(events)
+
+
+def test_a_brief_command_has_its_context(start):
+    output = start().ctl("trace", "sched_process_exec", "--context", "process", "--", TRUE).stdout
+    (event,) = harness.parse_lines(output)[1:]
+    assert (event["process"]["exe"], ids(event)) == (TRUE, (0, 0, 0))
 
 
 def test_each_event_has_the_program_of_its_own_moment(watch, actor, scratch):
@@ -233,16 +239,10 @@ def test_a_subject_must_be_a_number(check):
                                         "subject = comm").stderr
 
 
-@pytest.fixture
-def kills(start, cgroup):
-    return lambda keys, event="signal_generate": start(
-        f"[subscription a]\nevent = {event}\nfilter = sig == SIGKILL\ncgroup = {cgroup.path}\n"
-        f"subject = pid\n{keys}")
-
-
 @pytest.mark.parametrize("event", ["signal_generate", "sys_enter_kill"])
-def test_a_subject_is_named_after_it_and_its_cgroup_are_gone(kills, actor, cgroup, event):
-    daemon = kills(EVERYTHING, event)
+def test_a_subject_is_named_after_it_and_its_cgroup_are_gone(start, actor, cgroup, event):
+    daemon = start(f"[subscription a]\nevent = {event}\nfilter = sig == SIGKILL\n"
+                   f"cgroup = {cgroup.path}\nsubject = pid\n{EVERYTHING}")
     stream = daemon.stream()
     with daemon.frozen():
         home = cgroup.child("db.service")
@@ -260,10 +260,9 @@ def test_a_subject_is_named_after_it_and_its_cgroup_are_gone(kills, actor, cgrou
         "cgroup": {"path": home.path, "unit": "db.service", "container": None, "pod": None}}
 
 
-def test_a_pid_from_another_namespace_names_no_subject(kills, actor):
-    stream = kills("", "sys_enter_kill").stream()
-    # The first process of a namespace cannot be killed from within it.
-    actor.run(["exec", shutil.which("unshare"), "--pid", "--fork", *actor.argv("kill=1")])
+def test_a_pid_from_another_namespace_names_no_subject(watch, actor):
+    stream = watch("subject = offset").stream()
+    actor.run(["exec", shutil.which("unshare"), "--pid", "--fork", *actor.argv("call=1")])
     assert stream.events(1)[0]["subject"] == {"pid": 1, "comm": None}
 
 

@@ -249,12 +249,11 @@ static void test_an_exec_dismisses_the_answer_that_was_awaited(void **state)
 static void test_a_child_borrows_only_what_neither_has_changed(void **state)
 {
 	start(2, 1);
-	assert_int_equal(dossier_in_common(dossier(2), dossier(1)),
-			 FACTS_OF_PROGRAM | FACT_IDS | FACT_SPACES);
+	assert_int_equal(dossier_in_common(dossier(2), dossier(1)), FACTS_OF_PROGRAM | FACT_IDS);
 	dossier(1)->ids_changed_ns = ++now_ns;
-	assert_int_equal(dossier_in_common(dossier(2), dossier(1)), FACTS_OF_PROGRAM | FACT_SPACES);
+	assert_int_equal(dossier_in_common(dossier(2), dossier(1)), FACTS_OF_PROGRAM);
 	run(1, "next");
-	assert_int_equal(dossier_in_common(dossier(2), dossier(1)), FACT_SPACES);
+	assert_int_equal(dossier_in_common(dossier(2), dossier(1)), 0);
 }
 
 int main(void)
