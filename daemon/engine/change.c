@@ -154,12 +154,13 @@ static void on_switched(struct job *job)
 {
 	struct change *change = change_of(job);
 	struct engine *engine = change->engine;
+	struct witness *witness = engine->site.surroundings.witness;
 
 	if (change->new_task_feed)
-		witness_resync(engine->site.surroundings.witness);
-	/* The daemon is not ready before it has read /proc. Later, a stuck read must hold up
-	 * nothing. */
-	if (engine->is_loaded)
+		witness_resync(witness);
+	/* A first subscription is not live before /proc has been read, unless the reader is stuck.
+	 */
+	if (!change->new_task_feed || change->old_task_feed || !witness_reader_keeps_up(witness))
 		await_stream(job);
 	else
 		run_on(engine->proc_reader, change, do_nothing, await_stream);

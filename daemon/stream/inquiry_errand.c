@@ -264,12 +264,44 @@ static void add_visit(struct errand *errand, struct dossier *dossier, unsigned w
 	assign(visit, dossier, wanted);
 }
 
+struct head_count {
+	int32_t pid;
+	int threads;
+};
+
+static void count_threads(void *userdata, const struct perf_event_header *header, uint64_t time_ns)
+{
+	struct head_count *count = userdata;
+	struct sideband record;
+
+	if ((header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT) &&
+	    sideband_parse(header, &record) && record.pid == count->pid)
+		count->threads += record.kind == SIDEBAND_FORK ? 1 : -1;
+}
+
+/* Looking in the rings costs far less than waking the reader. */
+static bool has_exited_by_now(const struct inquiry *inquiry, const struct process *process)
+{
+	static const struct feed_handler viewer = { .record = count_threads };
+	struct head_count count = { process->pid, (int)process->running_threads };
+
+	return feed_peek(inquiry->witness->pump, inquiry->witness, &viewer, &count) &&
+	       count.threads <= 0;
+}
+
 void inquiry_send(struct inquiry *inquiry, struct dossier *dossier, unsigned wanted)
 {
-	struct errand *errand = new_errand(inquiry, 1);
+	bool must_redact = dossier->raw_arguments && dossier->has_all_arguments;
+	bool is_hopeless = !must_redact && !(wanted & ~FACTS_OF_PROGRAM) &&
+			   has_exited_by_now(inquiry, dossier->process);
+	struct errand *errand = is_hopeless ? NULL : new_errand(inquiry, 1);
 
-	if (!errand)
+	if (!errand) {
+		dossier->tried |= wanted;
+		dossier->was_gone = true;
+		dossier->retry_ns = clock_mono_ns() + RETRY_NS;
 		return;
+	}
 	add_visit(errand, dossier, wanted);
 	witness_send(inquiry->witness, &errand->job);
 }

@@ -101,7 +101,7 @@ static bool gather(struct inquiry *inquiry, struct dossier *dossier, unsigned wa
 	if (!(wanted & ~dossier->tried))
 		return borrow(inquiry, dossier, wanted, time_ns, ancestors);
 	inquiry_send(inquiry, dossier, wanted & ~dossier->tried);
-	return dossier->reader;
+	return dossier->reader || gather(inquiry, dossier, wanted, time_ns, ancestors);
 }
 
 bool inquiry_gather(struct inquiry *inquiry, struct dossier *dossier, unsigned wanted,

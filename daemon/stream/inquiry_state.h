@@ -31,7 +31,7 @@ struct inquiry {
 	struct list early; /* errands sent ahead of the stream, oldest first */
 	size_t early_count;
 	unsigned calm; /* how little a wake-up at each exec has been worth of late */
-	uint64_t last_stack_ns;
+	uint64_t last_stack_ns, wakes_paid_ns;
 
 	struct text members;
 	struct annex annex;
@@ -51,7 +51,7 @@ static inline bool inquiry_follows_ids(const struct inquiry *inquiry)
 bool inquiry_gather(struct inquiry *inquiry, struct dossier *dossier, unsigned wanted,
 		    const struct sample *sample);
 
-/* Has the reader look for facts. dossier->reader is then set until it is done. */
+/* Has the reader look for facts. They count as tried, and dossier->reader is set meanwhile. */
 void inquiry_send(struct inquiry *inquiry, struct dossier *dossier, unsigned wanted);
 
 /* Has the reader fetch the arguments that a copy of the stack lacks, before its turn has come. */
@@ -89,7 +89,7 @@ extern const struct feed_handler companion_handler;
 /* Whether the daemon should wake at an exec, to reach /proc before a brief process is gone. */
 bool vigil_is_useful(const struct inquiry *inquiry);
 void vigil_note_stack(struct inquiry *inquiry, const struct exec_stack *stack, uint64_t time_ns);
-void vigil_wake(void *inquiry);
+void vigil_wake(void *userdata);
 
 /* Writes ,"stack":{...}. maps may be NULL. */
 void inquiry_put_stack(const struct inquiry *inquiry, const struct sample *sample,

@@ -2,16 +2,21 @@
  * The copy of a stack lacks the arguments about as often as they and the environment are a part of
  * 8 KiB, and by the time that the stream gets there a brief process is gone. So where each exec is
  * an event, the daemon wakes at once, looks at the copy, and has /proc read if it must. That costs
- * more than all the rest of an exec, so it stops while execs are many and their copies are whole.
+ * more than all the rest of an exec, so it stops while execs are many and their copies are whole,
+ * and a lasting flood of them gets only a ration.
  */
 #include "base/clock.h"
 #include "stream/inquiry_state.h"
 
-/* Each whole copy adds one to the calm. It grows if under 3% lack, at over 500 execs a second. */
-#define CALM_PER_MISS 32
-#define CALM_DECAY_NS (2 * NS_PER_MS)
-#define CALM_ENOUGH 80
+/* Each whole copy adds one to the calm. It grows if few lack, at over 200 execs a second. */
+#define CALM_PER_MISS 20
+#define CALM_DECAY_NS (5 * NS_PER_MS)
+#define CALM_ENOUGH 64
 #define CALM_MAX 128
+
+/* A hundred wake-ups a second, of which 2,000 can be saved up. */
+#define WAKE_PRICE_NS (10 * NS_PER_MS)
+#define WAKE_CREDIT_NS (2000 * WAKE_PRICE_NS)
 
 /* A copy that is older has been looked at, or its process will not be gone so soon. */
 #define FRESH_NS NS_PER_MS
@@ -27,9 +32,9 @@ bool vigil_is_useful(const struct inquiry *inquiry)
 	       inquiry->spec->sample_every <= 1 && !cpuset_count(&inquiry->spec->cpus);
 }
 
-static void keep_watch(struct inquiry *inquiry)
+static void keep_watch(struct inquiry *inquiry, uint64_t now_ns)
 {
-	if (inquiry->calm < CALM_ENOUGH)
+	if (inquiry->calm < CALM_ENOUGH && inquiry->wakes_paid_ns < now_ns + WAKE_CREDIT_NS)
 		feed_arm(inquiry->witness->pump, inquiry);
 }
 
@@ -43,7 +48,7 @@ void vigil_note_stack(struct inquiry *inquiry, const struct exec_stack *stack, u
 		unrest += CALM_PER_MISS;
 	inquiry->calm = calm - MIN(calm, unrest);
 	inquiry->last_stack_ns = MAX(inquiry->last_stack_ns, time_ns);
-	keep_watch(inquiry);
+	keep_watch(inquiry, time_ns);
 }
 
 static bool look_at(void *userdata, const struct sample *sample)
@@ -58,11 +63,14 @@ static bool look_at(void *userdata, const struct sample *sample)
 }
 
 /* It arms first, so that an exec during the look is either seen or rings again. */
-void vigil_wake(void *inquiry)
+void vigil_wake(void *userdata)
 {
 	static const struct feed_handler viewer = { .sample = look_at };
-	struct look look = { inquiry, clock_mono_ns() - FRESH_NS };
+	struct inquiry *inquiry = userdata;
+	uint64_t now_ns = clock_mono_ns();
+	struct look look = { inquiry, now_ns - FRESH_NS };
 
-	keep_watch(inquiry);
-	feed_peek(look.inquiry->witness->pump, inquiry, &viewer, &look);
+	inquiry->wakes_paid_ns = MAX(inquiry->wakes_paid_ns, now_ns) + WAKE_PRICE_NS;
+	keep_watch(inquiry, now_ns);
+	feed_peek(inquiry->witness->pump, inquiry, &viewer, &look);
 }

@@ -118,6 +118,7 @@ void witness_listen(struct witness *witness, struct feed *feed)
 
 void witness_resync(struct witness *witness)
 {
+	witness->roll_call_ns = 0;
 	start_over(witness, clock_mono_ns());
 }
 

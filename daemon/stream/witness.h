@@ -30,6 +30,9 @@ void witness_listen(struct witness *witness, struct feed *feed);
 /* Loop. Records were missed: the feed has just started, or a CPU ran without one. */
 void witness_resync(struct witness *witness);
 
+/* Loop. Whether the reader is free enough that one may give it a job, or wait for one. */
+bool witness_reader_keeps_up(const struct witness *witness);
+
 /* What one subscription asks about its samples: `context`, `subject`, `redact` and `stack`. */
 struct inquiry;
 

@@ -52,9 +52,6 @@ struct witness {
 void witness_send(struct witness *witness, struct job *job);
 void witness_errand_done(struct witness *witness);
 
-/* Whether the reader is free enough that a sample may give it an errand, or wait for one. */
-bool witness_reader_keeps_up(const struct witness *witness);
-
 /* Each sends the reader to find out from /proc who is who. */
 void witness_call_roll(struct witness *witness);
 void witness_ask_about(struct witness *witness, struct task *task);
