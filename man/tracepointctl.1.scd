@@ -63,8 +63,8 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 	_KEY_ is any subscription key of *tracepointd.conf*(5), with - or \_.
 
 	With _COMMAND_, only that command and its children are traced, from its
-	first instruction until it exits. Signals are passed on to it. It is not
-	run if the trace is refused, and is waited for if the trace ends first.
+	first instruction until it exits. It runs as the same user, and signals are
+	passed on to it. It is not run if the trace is refused, and is waited for if the trace ends first.
 
 	*--recipe* _NAME_
 		Trace the subscriptions of an installed recipe, or of a file if _NAME_
@@ -82,7 +82,8 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 # LOOKING AROUND
 
 *list* [_PATTERN_]
-	List this kernel's tracepoints, or those that match a glob.
+	List this kernel's tracepoints, or those that contain a word or match a
+	glob. It fails if there is none.
 
 *describe* _EVENT_
 	Show a tracepoint's fields, their types and their symbolic values.

@@ -1,9 +1,16 @@
 /* pause, and its opposite. */
+#include "args.h"
 #include "request.h"
 
 static int run(struct ctl *ctl)
 {
-	return request_run_with_operand(ctl, "sub", 1, NULL);
+	OWNED *params = must(json_object_new_object());
+	int status = args_parse(ctl, &(struct syntax){ .min_operands = 1, .max_operands = 1 });
+
+	if (status)
+		return status;
+	value_set_string(params, "sub", ctl->args[0]);
+	return request_run(ctl, ctl->command->name, params, NULL);
 }
 
 const struct command command_pause = {

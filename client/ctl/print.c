@@ -8,6 +8,9 @@
 #include "terminal.h"
 #include "units.h"
 
+/* Those of the last hello. A recipe's subscriptions have a name there, besides trace.N. */
+static json_object *subscriptions;
+
 void print_value(FILE *out, json_object *value)
 {
 	if (json_object_is_type(value, json_type_string))
@@ -172,11 +175,13 @@ static void print_hello(FILE *out, json_object *hello)
 	print_value(out, value_at(hello, "version"));
 	fputs(" on ", out);
 	print_value(out, value_at(hello, "host"));
-	MEMBERS_EACH(entry, value_at(hello, "subscriptions")) {
+	json_object_put(subscriptions);
+	subscriptions = json_object_get(value_at(hello, "subscriptions"));
+	MEMBERS_EACH(entry, subscriptions) {
+		const char *name = value_string(MEMBER_VALUE(entry), "name");
+
 		fputs(separator, out);
-		terminal_puts(out, MEMBER_NAME(entry));
-		if (value_at(MEMBER_VALUE(entry), "name"))
-			print_named(out, "name", value_at(MEMBER_VALUE(entry), "name"));
+		terminal_puts(out, name[0] ? name : MEMBER_NAME(entry));
 		separator = ", ";
 	}
 }
@@ -196,7 +201,9 @@ static void print_head(FILE *out, const struct tpd_record *record, json_object *
 		fputc(' ', out);
 	}
 	if (record->sub[0]) {
-		print_value(out, value_at(tree, "sub"));
+		json_object *name = value_at(value_member(subscriptions, record->sub), "name");
+
+		print_value(out, name ? name : value_at(tree, "sub"));
 		fputc(' ', out);
 	}
 }

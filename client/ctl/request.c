@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <poll.h>
 
-#include "args.h"
 #include "units.h"
 #include "wait.h"
 
@@ -89,18 +88,4 @@ int request_run(const struct ctl *ctl, const char *method, json_object *params,
 	else if (print)
 		print(value_at(reply, "result"));
 	return 0;
-}
-
-int request_run_with_operand(struct ctl *ctl, const char *parameter, size_t min_operands,
-			     request_print_fn *print)
-{
-	OWNED *params = must(json_object_new_object());
-	int status = args_parse(
-		ctl, &(struct syntax){ .min_operands = min_operands, .max_operands = 1 });
-
-	if (status)
-		return status;
-	if (ctl->args[0])
-		value_set_string(params, parameter, ctl->args[0]);
-	return request_run(ctl, ctl->command->name, params, print);
 }

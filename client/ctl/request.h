@@ -19,7 +19,3 @@ typedef void request_print_fn(json_object *result);
 /* All that a simple command does: connect, call, and print the reply or, if it can, its result. */
 int request_run(const struct ctl *ctl, const char *method, json_object *params,
 		request_print_fn *print);
-
-/* The same for a command whose one operand, if given, is the request's one parameter. */
-int request_run_with_operand(struct ctl *ctl, const char *parameter, size_t min_operands,
-			     request_print_fn *print);

@@ -118,8 +118,12 @@ const char *symbols_name(json_object *frame, bool is_return_address)
 	if (!names)
 		names = must(json_object_new_object());
 	snprintf(key, sizeof(key), "%td:%" PRIx64, file - files, offset);
-	if (!value_member(names, key))
-		value_set_string(names, key, look_up(file->module, offset));
+	if (!value_member(names, key)) {
+		const char *found = look_up(file->module, offset);
+
+		/* Without the version of "read@GLIBC_2.2.5". */
+		value_set(names, key, json_object_new_string_len(found, strcspn(found, "@")));
+	}
 
 	const char *name = value_string(names, key);
 

@@ -74,8 +74,11 @@ def test_reload_says_what_changed_or_fails_with_the_daemon_s_message(start, lsee
 
 def test_list_and_describe_show_tracepoints_fields_and_values(start):
     daemon = start()
-    assert daemon.ctl("list", "--text", "*:sys_e*_lseek").stdout.split() == [
-        "syscalls:sys_enter_lseek", "syscalls:sys_exit_lseek"]
+    for pattern in ("*:sys_e*_lseek", "t_lseek"):
+        assert "syscalls:sys_exit_lseek\n" in daemon.ctl("list", "--text", pattern).stdout
+    assert harness.parse(daemon.ctl("list", "signal:").stdout)["result"]["events"] == [
+        "signal:signal_deliver", "signal:signal_generate"]
+    assert "no tracepoint matches" in daemon.ctl("list", "no-such", status=1).stderr
     text = daemon.ctl("describe", "--text", "signal_generate", "--filter", "sig == SIGKILL").stdout
     assert re.search(r"^sig +integer +int$", text, re.M)
     assert "SIGKILL=9" in text

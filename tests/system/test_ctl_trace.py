@@ -108,6 +108,8 @@ def test_a_recipe_is_found_by_name_and_can_be_narrowed_to_a_command(start):
     output = daemon.ctl("trace", "--recipe", "execs", "--", "sh", "-c", f"{harness.WORKLOAD}; :",
                         env=env).stdout
     assert [event["comm"] for event in harness.parse_lines(output)[1:]] == ["sh", "workload"]
+    assert " execs true[" in daemon.ctl("trace", "--text", "--recipe=execs", "--", "true",
+                                        env=env).stdout
     assert "oom-kills" in daemon.ctl("trace", "--recipe", "oom", env=env, status=1).stderr
 
 

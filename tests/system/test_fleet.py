@@ -14,6 +14,11 @@ def fleet(start, lseeks, spawn, scratch):
     return servers.Fleet(start, lseeks, spawn, scratch)
 
 
+def stored_by_subject(fleet):
+    return servers.nats_request(fleet.url, "$JS.API.STREAM.INFO.TRACEPOINTD",
+                                {"subjects_filter": ">"}).get("state", {}).get("subjects")
+
+
 def test_every_number_arrives_once_while_forwarders_and_a_server_die(fleet, workload, scratch):
     rounds, each = 3, 1000
     fleet.serve(3)
@@ -47,6 +52,8 @@ def test_every_number_arrives_once_while_forwarders_and_a_server_die(fleet, work
     assert {host: sorted(found) for host, found in numbers.items()} == {
         f"host{index}.example": list(range(total)) for index in range(8)}
     harness.run([harness.TRACEPOINTCTL, "verify", scratch / "saved"])
+    stored = harness.wait_for(lambda: stored_by_subject(fleet))
+    assert [stored[f"tracepointd.host{index}_example.a"] for index in range(8)] == [total] * 8
     assert "replicas: 3" in "".join(forwarder.log for forwarder in forwarders)
     for forwarder in forwarders:
         forwarder.stop()
@@ -63,10 +70,8 @@ def test_the_server_drops_repeats_and_files_records_by_host_and_subscription(fle
     (daemon.directory / "cursor").write_text(beginning)
     forwarder.start()
     fleet.await_delivery(daemon, 10)
-    state = servers.nats_request(fleet.url, "$JS.API.STREAM.INFO.TRACEPOINTD",
-                                 {"subjects_filter": ">"})["state"]
-    assert state["subjects"] == {"tracepointd.web1_example.@all": 1,
-                                 "tracepointd.web1_example.a": 10}
+    assert stored_by_subject(fleet) == {"tracepointd.web1_example.@all": 1,
+                                        "tracepointd.web1_example.a": 10}
 
 
 def test_repeats_that_the_server_dropped_are_no_hole_to_a_new_reader(fleet, workload, scratch):
@@ -98,15 +103,13 @@ def test_a_reader_notices_a_record_that_the_stream_lacks(fleet, workload):
 
 def test_a_record_too_large_for_the_server_is_reported_lost(fleet, workload):
     fleet.serve(settings="max_payload: 1024")
-    large = fleet.spawn([*workload.argv(wait=True, count=2), "x" * 1000])
-    daemon = fleet.host("web1", f"context = cmdline\npid = {large.pid}\n"
-                                f"[subscription b]\n{fleet.lseeks}")
+    daemon = fleet.host("web1", "interval = 100ms\nby = offset")
     fleet.forward(daemon)
-    large.release()
-    fleet.await_delivery(daemon, 2)
-    records = fleet.tail(2)[1:]
-    assert {(record["sub"], record.get("reason")) for record in records} == {
-        ("a", "too_large"), ("b", None)}
+    fleet.await_delivery(daemon, 1)
+    tail = fleet.spawn(fleet.tail_argv()).output
+    workload.run(1000)
+    assert tail.next("lost")["reason"] == "too_large"
+    tail.next("summary", count=0)
 
 
 def make_certificate(path, names="IP:127.0.0.1"):
