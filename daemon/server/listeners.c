@@ -12,6 +12,8 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 
+#define LOCK_NAME ".lock"
+
 static const char *const names[SOCKET_KINDS] = { "events.sock", "api.sock" };
 
 static bool is_named(int fd, const char *name)
@@ -59,16 +61,23 @@ static int unusable(const struct listeners *listeners, int code, struct error *e
  */
 static int lock(struct listeners *listeners, struct error *err)
 {
-	listeners->lock_fd = openat(listeners->directory_fd, ".lock",
-				    O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-	if (listeners->lock_fd < 0)
-		return unusable(listeners, errno, err);
-	if (flock(listeners->lock_fd, LOCK_EX | LOCK_NB) == 0)
-		return 0;
-	return error_set(err, EADDRINUSE,
-			 "another tracepointd is running in %s; stop it, or name another directory "
-			 "with --runtime-dir",
-			 listeners->directory);
+	for (struct stat st = { 0 }; !st.st_nlink;) {
+		CLEANUP(close_fd) int fd = openat(listeners->directory_fd, LOCK_NAME,
+						  O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+		if (fd < 0)
+			return unusable(listeners, errno, err);
+		if (flock(fd, LOCK_EX | LOCK_NB) < 0)
+			return error_set(err, EADDRINUSE,
+					 "another tracepointd is running in %s; stop it, or name another "
+					 "directory with --runtime-dir",
+					 listeners->directory);
+		if (fstat(fd, &st) < 0)
+			return unusable(listeners, errno, err);
+		/* Otherwise its holder has just ended, and removed it. */
+		if (st.st_nlink)
+			listeners->lock_fd = take_fd(&fd);
+	}
+	return 0;
 }
 
 int listeners_claim(struct listeners *listeners, const char *directory, struct error *err)
@@ -189,6 +198,8 @@ void listeners_clear(struct listeners *listeners)
 			unlinkat(listeners->directory_fd, names[kind], 0);
 		close_fd(&listeners->fds[kind]);
 	}
+	if (listeners->lock_fd >= 0)
+		unlinkat(listeners->directory_fd, LOCK_NAME, 0);
 	close_fd(&listeners->lock_fd);
 	close_fd(&listeners->directory_fd);
 }
