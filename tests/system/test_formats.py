@@ -105,10 +105,10 @@ def filter_for(fields):
 
 
 def test_tracepoints_open_with_a_filter_on_one_of_their_fields(root, scratch):
-    """The kernel takes some 50 ms to close each, so only one of each system is tried by default."""
+    """Each close stalls all tracing for some 50 ms, so a host tries one of each system."""
     schemas = {name: fields for name, fields in describe("*").items() if name not in FORBIDDEN}
     names = list(schemas)
-    if not os.environ.get("TRACEPOINTD_EVERY_TRACEPOINT"):
+    if not harness.IN_GUEST and not os.environ.get("TRACEPOINTD_EVERY_TRACEPOINT"):
         names = list({name.split(":")[0]: name for name in names}.values())
     assert len(names) > 20
 
@@ -118,6 +118,11 @@ def test_tracepoints_open_with_a_filter_on_one_of_their_fields(root, scratch):
             f"s{i}": f"event = {name}\nbuffer = 4K\nfilter = {filter_for(schemas[name])}"
             for i, name in enumerate(batch)}))
         harness.run([harness.TRACEPOINTD, "--check", "--config", scratch / "conf"], timeout=300)
+
+
+def test_a_tracepoint_that_perf_may_not_open_fails_the_check(check):
+    checked = check("[subscription a]\nevent = ftrace:wakeup")
+    assert checked.returncode != 0 and "ftrace:wakeup" in checked.stderr
 
 
 def describe_mock(scratch, print_line):
