@@ -31,18 +31,15 @@ bool diagnosis_print(enum verdict verdict, const char *subject, const char *form
 	return verdict != VERDICT_FAILED;
 }
 
-static bool check_lockdown(void)
+/* Tracepoints from before a lockdown go on working, so the check of tracefs decides. */
+static void check_lockdown(void)
 {
-	CLEANUP(freep) char *modes = NULL;
-
-	if (file_read(AT_FDCWD, "/sys/kernel/security/lockdown", KIB, &modes, NULL) == 0 &&
-	    strstr(modes, "[confidentiality]"))
-		return diagnosis_print(
-			VERDICT_FAILED, "lockdown",
-			"confidentiality mode forbids tracing; boot with lockdown=integrity");
-	return diagnosis_print(VERDICT_OK, "lockdown", "%s",
-			       modes ? "does not forbid tracing"
-				     : "not in this kernel, or not shown");
+	if (tracefs_is_locked_down())
+		diagnosis_print(VERDICT_WARNING, "lockdown",
+				"confidentiality mode hides every tracepoint made since it began; "
+				"boot with lockdown=integrity");
+	else
+		diagnosis_print(VERDICT_OK, "lockdown", "does not forbid tracing");
 }
 
 static bool check_tracefs(const char *dir, struct tracefs **ret)
@@ -137,9 +134,11 @@ bool diagnosis_run(const char *tracefs_dir, struct tracefs **ret)
 	struct perf_rights rights = explain_rights();
 	struct cpuset online;
 	struct error err;
-	bool can_run = check_lockdown();
 
-	can_run &= check_tracefs(tracefs_dir, ret);
+	check_lockdown();
+
+	bool can_run = check_tracefs(tracefs_dir, ret);
+
 	if (cpus_read_list(CPUS_DIRECTORY, "online", &online, &err) < 0)
 		return diagnosis_print(VERDICT_FAILED, "CPUs", "%s", err.message);
 	can_run &= check_rights(&rights) && check_perf(cpuset_next(&online, 0));

@@ -17,12 +17,14 @@ import harness  # noqa: E402
 def pytest_collection_modifyitems(config, items):
     """Host-wide tests never run outside the guest, whatever the command line selects."""
     def belongs(item):
+        if bool(item.get_closest_marker("locked_down")) != harness.LOCKED_DOWN:
+            return False
         if harness.IN_GUEST:
             return not item.get_closest_marker("host_only")
         return item.path.parent.name != "guest" and not item.get_closest_marker("guest_only")
 
     config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
-    items[:] = sorted(filter(belongs, items), key=lambda item: "irreversible" in item.keywords)
+    items[:] = filter(belongs, items)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -94,6 +94,14 @@ static int open_private(struct tracefs **ret, struct text *tried)
 	return fd < 0 ? -ENOENT : r;
 }
 
+bool tracefs_is_locked_down(void)
+{
+	CLEANUP(freep) char *modes = NULL;
+
+	return file_read(AT_FDCWD, "/sys/kernel/security/lockdown", KIB, &modes, NULL) == 0 &&
+	       strstr(modes, "[confidentiality]");
+}
+
 int tracefs_search(const char *const *places, bool may_mount, struct tracefs **ret,
 		   struct error *err)
 {
@@ -118,6 +126,10 @@ int tracefs_search(const char *const *places, bool may_mount, struct tracefs **r
 	}
 	if (!tried.data)
 		return error_no_memory(err);
+	if (tracefs_is_locked_down())
+		return error_set(err, EPERM,
+				 "kernel lockdown in confidentiality mode leaves tracefs without "
+				 "events; boot with lockdown=integrity");
 	if (denied)
 		return error_set(err, EACCES, "cannot read tracefs: %s" ACCESS_REMEDY, tried.data);
 	return error_set(err, ENODEV, "cannot find tracefs: %s" MOUNT_REMEDY, tried.data);

@@ -18,6 +18,9 @@ int tracefs_search(const char *const *places, bool may_mount, struct tracefs **r
 		   struct error *err);
 void tracefs_free(struct tracefs *tracefs);
 
+/* From the moment that this is so, usually the boot, the kernel adds no tracepoint to tracefs. */
+bool tracefs_is_locked_down(void);
+
 /* Where it was found, for messages. */
 const char *tracefs_path(const struct tracefs *tracefs);
 

@@ -64,6 +64,7 @@ class Service(harness.Endpoint):
     def __init__(self, installation, config, drop_in=None):
         super().__init__("/run/tracepointd", installation.tracepointctl)
         self.config_path = installation.config_path
+        self.since = journal("--lines=1")[0]["__CURSOR"]
         self.configure(config)
         if drop_in:
             directory = Path("/run/systemd/system/tracepointd.service.d")
@@ -86,7 +87,9 @@ class Service(harness.Endpoint):
 
     @property
     def log(self):
-        return harness.run(["journalctl", "-u", "tracepointd", "-o", "cat", "-n", "40"]).stdout
+        """What this test has made the daemon, and systemd about it, say."""
+        return harness.run(["journalctl", "--unit=tracepointd", "--output=cat",
+                            f"--cursor={self.since}"]).stdout
 
     def configure(self, config):
         harness.write_config(self.config_path, config)

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 from pathlib import Path
 
 import harness
@@ -79,3 +80,17 @@ def test_package_installs_serves_reloads_upgrades_and_purges(packages, scratch, 
     assert [name for name in files if "tracepoint" in name and os.path.lexists(name)] == []
     assert list(Path("/etc/systemd").rglob("tracepointd*")) == []
     assert list(Path("/run/tracepointd").glob("*")) == []
+
+
+def test_the_example_builds_and_runs_with_the_installed_packages(packages, scratch, spawn, workload,
+                                                                 cleanup):
+    cleanup.callback(apt, "purge", "tracepointd", "libtracepointd0", "libtracepointd-dev")
+    apt("install", *[path for path in packages.glob("*.deb") if "dbgsym" not in path.name])
+    source = Path("/usr/share/doc/libtracepointd-dev/examples/follow.c")
+    harness.run(["sh", "-c", f"cc {source} $(pkg-config --cflags --libs libtracepointd) -o follow"],
+                cwd=scratch)
+    example = spawn([scratch / "follow", 1, "fatal"])
+    assert example.output.line() == b"connected to guest"
+    workload.spawn(wait=True).kill()
+    assert re.fullmatch(rf'fatal #\d+: pid {os.getpid()} "python3"', example.output.line().decode())
+    example.finish()

@@ -73,8 +73,9 @@ def test_self_test_counts_on_every_online_cpu():
     assert not re.search(r"CPU 2\b", report)
 
 
-@pytest.mark.irreversible
-def test_lockdown_is_named(refusal):
-    Path("/sys/kernel/security/lockdown").write_text("confidentiality")
-    for message in (refusal([]), self_test()):
-        assert "lockdown" in message
+@pytest.mark.locked_down
+def test_lockdown_is_named_with_its_remedy(refusal, service):
+    unit = service(start=False)
+    machine.systemctl("start", "tracepointd", status=1)
+    for message in (refusal([]), self_test(), unit.log):
+        assert "lockdown=integrity" in message and "mount -t" not in message

@@ -4,6 +4,7 @@ import os
 import pwd
 import re
 import signal
+import time
 import urllib.request
 from pathlib import Path
 
@@ -26,16 +27,18 @@ def capabilities(pid):
 def assert_context_is_complete(service, workload, lseeks, spawn, drop_in=None):
     """Kernel symbols, another user's /proc, and a cgroup that is older than the daemon."""
     process = spawn(workload.argv(wait=True), user=harness.NOBODY)
-    unit = service(f"[subscription a]\n{lseeks}\nstack = kernel\nbuffer = 8M\n"
-                   "context = process, cmdline, cgroup", drop_in)
+    unit = service(f"[subscription a]\n{lseeks}\nbuffer = 8M\ncontext = process, cmdline, cgroup\n"
+                   "[subscription exits]\nevent = sched_process_exit\nstack = kernel\n"
+                   f"pid = {process.pid}", drop_in)
     stream = unit.stream()
     process.release()
     event = stream.next("event")
-    assert any("syscall" in frame for frame in event["stack"]["kernel"]), event
     assert event["process"]["exe"] == str(harness.WORKLOAD)
     assert event["process"]["uid"] == harness.NOBODY
     assert event["process"]["cmdline"] == process.args
     assert event["cgroup"]["unit"] == "agent.service"
+    frames = stream.next("event", sub="exits")["stack"]["kernel"]
+    assert any(frame.startswith("do_exit+") for frame in frames), frames
     return unit
 
 
@@ -141,7 +144,9 @@ def test_stop_with_every_system_call_subscribed_ends_in_time(service):
     unit = service('[subscription all]\nevent = syscalls:sys_enter_*\nfilter = COMM == "nobody"')
     assert len(unit.status("all")["events"]) > 300
     stream = unit.stream()
+    began = time.monotonic()
     systemctl("stop", "tracepointd", timeout=300)
+    print(f"stopping took {time.monotonic() - began:.1f} s")
     assert stream.rest()[-1] == {"type": "bye", "reason": "shutdown"}
     assert show("tracepointd", "Result") == "success"
     assert not re.search("timed out|left-over", unit.log)

@@ -18,7 +18,9 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TRACEPOINTD_BUILD", SOURCE / "build")).resolve()
-IN_GUEST = "tracepointd.guest" in Path("/proc/cmdline").read_text().split()
+KERNEL_OPTIONS = Path("/proc/cmdline").read_text().split()
+IN_GUEST = "tracepointd.guest" in KERNEL_OPTIONS
+LOCKED_DOWN = IN_GUEST and "lockdown=confidentiality" in KERNEL_OPTIONS
 TIMEOUT = 90 if IN_GUEST else 30
 CPUS = sorted(os.sched_getaffinity(0))
 NOBODY = 65534
