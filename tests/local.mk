@@ -27,3 +27,9 @@ tests_system_actor_CFLAGS = $(plain_cflags) -fno-omit-frame-pointer -fno-inline 
 	-fno-optimize-sibling-calls
 tests_system_actor_LDFLAGS = -Wl,--build-id
 tests_system_actor_LDADD =
+
+# As root: make soak SOAK='--seconds 60 --seed 7'
+soak: all
+	TRACEPOINTD_BUILD=$(abs_builddir) /usr/bin/python3 $(srcdir)/tests/system/soak.py $(SOAK)
+
+.PHONY: soak

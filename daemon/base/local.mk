@@ -15,3 +15,5 @@ libdaemon_a_SOURCES += \
 	daemon/base/text.c daemon/base/text.h \
 	daemon/base/util.h \
 	daemon/base/worker.c daemon/base/worker.h
+
+unit_tests += tests/unit/test_base

@@ -63,7 +63,7 @@ void config_add_error(struct config *config, const struct error *err)
 	if (config->error_count < CONFIG_ERRORS_MAX)
 		strv_add(&config->errors, err->message);
 	else if (config->error_count == CONFIG_ERRORS_MAX)
-		strv_add(&config->errors, "more errors follow; only the first 100 are shown");
+		strv_add(&config->errors, CONFIG_MORE_ERRORS);
 	config->error_count++;
 }
 

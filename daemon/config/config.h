@@ -7,6 +7,7 @@
 #define CONFIG_FILES_MAX 2048
 #define CONFIG_SUBSCRIPTIONS_MAX 1024
 #define CONFIG_ERRORS_MAX 100
+#define CONFIG_MORE_ERRORS "more errors follow; only the first 100 are shown"
 
 struct config_entry {
 	struct spec *spec; /* a user may take it, and leave NULL */

@@ -85,10 +85,11 @@ static int join_lines(struct ini *ini, unsigned *first_line, struct error *err)
 		if (r == 0 && (is_comment || (!size && !length)))
 			continue;
 		if (r == 0) {
-			memcpy(ini->buffer + length, line.start, size);
-			length += size;
+			line = trim((struct span){ line.start, line.end - continues });
+			memcpy(ini->buffer + length, line.start, line.end - line.start);
+			length += line.end - line.start;
 			if (continues)
-				ini->buffer[length - 1] = ' ';
+				ini->buffer[length++] = ' ';
 		}
 		if (!continues)
 			break;

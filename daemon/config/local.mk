@@ -4,3 +4,7 @@ libdaemon_a_SOURCES += \
 	daemon/config/keys.c daemon/config/keys.h \
 	daemon/config/quantity.c daemon/config/quantity.h \
 	daemon/config/spec.c daemon/config/spec.h
+
+unit_tests += tests/unit/test_config
+fuzzers += tests/fuzz/fuzz_config
+EXTRA_DIST += tests/fuzz/corpus/fuzz_config

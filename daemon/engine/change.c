@@ -234,7 +234,7 @@ static void on_planned(struct job *job)
 			commit(change);
 			return;
 		}
-		planner_fail(change, r, &err);
+		planner_refuse(change, CHANGE_FAILED, &err);
 	}
 	abandon(change);
 }

@@ -18,18 +18,19 @@ static bool is_hosts_fault(int code)
 	       code == -EIO;
 }
 
-void planner_fail(struct change *change, int code, const struct error *err)
+void planner_refuse(struct change *change, enum change_result result, const struct error *err)
 {
-	if (change->result == CHANGE_DONE)
-		change->result = is_hosts_fault(code) ? CHANGE_FAILED : CHANGE_REFUSED;
-	if (change->errors.count <= CONFIG_ERRORS_MAX)
-		strv_add(&change->errors, err->message);
+	size_t count = change->errors.count;
+
+	change->result = change->result ?: result;
+	if (count <= CONFIG_ERRORS_MAX)
+		strv_add(&change->errors,
+			 count < CONFIG_ERRORS_MAX ? err->message : CONFIG_MORE_ERRORS);
 }
 
-static void refuse(struct change *change, enum change_result result, const struct error *err)
+static void fail(struct change *change, int code, const struct error *err)
 {
-	change->result = result;
-	strv_add(&change->errors, err->message);
+	planner_refuse(change, is_hosts_fault(code) ? CHANGE_FAILED : CHANGE_REFUSED, err);
 }
 
 /* A new `to` leaves the waste, where each instance is until a step takes it. */
@@ -39,7 +40,7 @@ static struct step *add_step(struct change *change, struct instance *from, struc
 	struct error err;
 
 	if (!step) {
-		planner_fail(change, error_no_memory(&err), &err);
+		fail(change, error_no_memory(&err), &err);
 		return NULL;
 	}
 	*step = (struct step){
@@ -115,7 +116,7 @@ static void plan_entry(struct change *change, struct spec *spec)
 		log_about(LOG_WARNING, instance_spec(from)->name, "%s stays as it is: %s",
 			  instance_spec(from)->name, err.message);
 	else if (r < 0)
-		planner_fail(change, r, &err);
+		fail(change, r, &err);
 }
 
 static void check_entry(struct change *change, struct spec *spec, bool may_open)
@@ -127,7 +128,7 @@ static void check_entry(struct change *change, struct spec *spec, bool may_open)
 	if (r == 0 && may_open)
 		r = instance_try(instance, &change->engine->site, &err);
 	if (r < 0) {
-		planner_fail(change, r, &err);
+		fail(change, r, &err);
 		return;
 	}
 
@@ -147,7 +148,7 @@ static void find_group(struct change *change, const char *key, const char *name,
 
 	int r = groups_find(name, ret, &err);
 	if (r < 0)
-		planner_fail(change, config_locate(change->config, key, r, &err), &err);
+		fail(change, config_locate(change->config, key, r, &err), &err);
 }
 
 static bool take_config_errors(struct change *change)
@@ -157,7 +158,7 @@ static bool take_config_errors(struct change *change)
 	if (!change->config && (change->config = config_new()))
 		config_read(change->config, change->engine->config_path);
 	if (!change->config) {
-		planner_fail(change, error_no_memory(&err), &err);
+		fail(change, error_no_memory(&err), &err);
 		return false;
 	}
 	if (change->config->error_count)
@@ -212,13 +213,13 @@ static void plan_load(struct change *change)
 	if (r < 0 && only_checks)
 		log_warning("the kernel was not shown the filters: %s", err.message);
 	else if (r < 0)
-		planner_fail(change, r, &err);
+		fail(change, r, &err);
 
 	LIST_EACH(struct instance, instance, &engine->instances, link)
 		if (!instance->tracer.serial &&
 		    !is_configured(config, instance_spec(instance)->name))
 			add_step(change, instance, NULL);
-	for (size_t i = 0; i < config->count; i++) {
+	for (size_t i = 0; i < config->count && change->errors.count <= CONFIG_ERRORS_MAX; i++) {
 		struct config_entry *entry = &config->entries[i];
 
 		if (!entry->is_broken && only_checks)
@@ -238,7 +239,7 @@ static void plan_traces(struct change *change)
 		error_set(&err, E2BIG,
 			  "more than the limit of %d traces; end one, or use the config",
 			  ENGINE_TRACES_MAX);
-		refuse(change, CHANGE_PAST_LIMIT, &err);
+		planner_refuse(change, CHANGE_PAST_LIMIT, &err);
 	}
 	for (size_t i = 0; i < config->count && change->result == CHANGE_DONE; i++) {
 		struct spec *spec = TAKE(config->entries[i].spec);
@@ -263,7 +264,7 @@ static void plan_pause(struct change *change)
 		step->pauses = change->kind == CHANGE_PAUSE;
 	} else if (!instance) {
 		error_set(&err, ENOENT, "there is no subscription '%s'", change->name);
-		refuse(change, CHANGE_NO_SUCH_NAME, &err);
+		planner_refuse(change, CHANGE_NO_SUCH_NAME, &err);
 	}
 }
 
@@ -336,7 +337,7 @@ static void plan_task_feed(struct change *change)
 	if (r < 0 && engine->task_feed)
 		change->wants_retry = true;
 	else if (r < 0)
-		planner_fail(change, r, &err);
+		fail(change, r, &err);
 	else if (!users || change->new_task_feed)
 		change->old_task_feed = engine->task_feed;
 }

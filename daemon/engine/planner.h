@@ -6,5 +6,5 @@
 /* Worker. */
 void planner_run(struct change *change);
 
-/* Records a failure, and what kind it is. */
-void planner_fail(struct change *change, int code, const struct error *err);
+/* Adds an error. The first one decides the result. */
+void planner_refuse(struct change *change, enum change_result result, const struct error *err);

@@ -11,3 +11,7 @@ libdaemon_a_SOURCES += \
 	daemon/perf/sample.c daemon/perf/sample.h \
 	daemon/perf/tap.c daemon/perf/tap.h \
 	daemon/perf/whoami.c daemon/perf/whoami.h
+
+unit_tests += tests/unit/test_rings
+fuzzers += tests/fuzz/fuzz_ring
+EXTRA_DIST += tests/unit/mock_feed.h tests/fuzz/corpus/fuzz_ring

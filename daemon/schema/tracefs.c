@@ -290,7 +290,7 @@ int tracefs_match(struct tracefs *tracefs, const char *pattern, struct strv *nam
 	if (!found.count && parts.is_glob && strcmp(parts.system, "ftrace") == 0)
 		return error_set(err, ENOENT, "globs leave out ftrace:*; name one in full");
 	if (!found.count)
-		return no_match(tracefs, pattern, &parts, err);
+		return err ? no_match(tracefs, pattern, &parts, err) : -ENOENT;
 	if (found.count > 1 && !parts.is_glob)
 		return error_set(err, EINVAL, "'%s' is ambiguous: write %s or %s", pattern,
 				 found.items[0], found.items[1]);

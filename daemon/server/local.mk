@@ -13,3 +13,6 @@ libdaemon_a_SOURCES += \
 	daemon/server/roster.c daemon/server/roster.h \
 	daemon/server/server.c daemon/server/server.h \
 	daemon/server/trace_params.c daemon/server/trace_params.h
+
+fuzzers += tests/fuzz/fuzz_request
+EXTRA_DIST += tests/fuzz/corpus/fuzz_request

@@ -122,6 +122,15 @@ void hub_drop_finished(struct channel *channel)
 			reader_drop(cursor);
 }
 
+static bool is_awaited(const struct channel *channel, uint64_t now_ns)
+{
+	LIST_EACH(struct cursor, cursor, &channel->cursors, channel_link)
+		if (now_ns <
+		    MAX(channel->retired_ns, cursor->reader->progress_ns) + HUB_RETIRED_KEEP_NS)
+			return true;
+	return false;
+}
+
 bool hub_sweep(struct hub *hub, uint64_t now_ns)
 {
 	bool hold_records = false;
@@ -134,7 +143,7 @@ bool hub_sweep(struct hub *hub, uint64_t now_ns)
 			hub->first_seq = MAX(hub->first_seq, channel_next_seq(channel));
 			hub->retired_count--;
 			channel_free(channel);
-		} else if (now_ns - channel->retired_ns >= HUB_RETIRED_KEEP_NS) {
+		} else if (!is_awaited(channel, now_ns)) {
 			backlog_clear(&channel->backlog);
 		} else {
 			hold_records = true;

@@ -5,8 +5,8 @@
 
 /* Past this many removed names, the oldest is forgotten and new names start after its seq. */
 #define HUB_RETIRED_MAX 4096
-/* How long a removed subscription's records wait for readers that are behind. */
-#define HUB_RETIRED_KEEP_NS (2 * UINT64_C(1000000000))
+/* How long a removed subscription's records wait for a reader that takes nothing. */
+#define HUB_RETIRED_KEEP_NS (10 * UINT64_C(1000000000))
 
 struct hub {
 	struct timeline timeline;

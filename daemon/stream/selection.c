@@ -16,7 +16,9 @@ static int match_patterns(struct selection *selection, const struct spec *spec,
 		const char *pattern = patterns->items[i];
 		size_t before = names->count;
 
-		int r = tracefs_match(tracefs, pattern, names, err);
+		int r = tracefs_match(tracefs, pattern, names, spec->optional ? NULL : err);
+		if (r < 0 && r != -ENOENT && spec->optional)
+			r = tracefs_match(tracefs, pattern, names, err);
 		if (r == -ENOENT && spec->optional)
 			r = strv_add(&selection->missing, pattern);
 		else if (r >= 0 && !tracefs_is_glob(pattern))

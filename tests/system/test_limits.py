@@ -12,7 +12,8 @@ from harness import RequestError, numbers
 
 # ASan reserves terabytes of address space, and has a cap of its own.
 CAP = ["prlimit", "--cpu=100" if harness.IN_GUEST else "--cpu=20",
-       *(["env", "ASAN_OPTIONS=hard_rss_limit_mb=600"] if probes.SANITIZED else ["--data=100000000"])]
+       *(["env", "ASAN_OPTIONS=hard_rss_limit_mb=600"] if probes.SANITIZED
+         else ["--data=100000000"])]
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """A reload changes what it must, and loses and repeats nothing."""
 
+import sys
+
 import harness
 import probes
 import pytest
@@ -11,7 +13,7 @@ def effects(reload):
 
 
 def test_sighup_adds_changes_and_removes_while_clients_stay(start, workload, lseeks):
-    daemon = start("".join(f"[subscription {name}]\n{lseeks}\n" for name in ("same", "edit", "old")))
+    daemon = start("".join(f"[subscription {sub}]\n{lseeks}\n" for sub in ("same", "edit", "old")))
     stream = daemon.stream()
     workload.run(start=1)
     daemon.sighup(f"# lines move\n[subscription new]\n{lseeks}\n[subscription same]\n{lseeks}\n"
@@ -188,3 +190,9 @@ def test_burst_of_sighups_ends_at_the_last_config(start, lseeks):
         daemon.sighup()
     harness.wait_for(lambda: list(daemon.status()["subscriptions"]) == ["s29"])
     assert daemon.status()["failed_reloads"] == 0
+
+
+@pytest.mark.host_only
+def test_two_rounds_of_the_soak_add_up(root):
+    soak = [sys.executable, harness.SOURCE / "tests/system/soak.py", "--seconds=0", "--seed=1"]
+    assert "every ledger adds up" in harness.run(soak, timeout=200).stdout

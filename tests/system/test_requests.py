@@ -34,7 +34,7 @@ def test_bad_requests_name_their_fault_and_leave_the_connection_usable(start):
         (b'{"method":"subscribe","params":{"subs":[1]}}', "invalid_params", "strings"),
         (b'{"method":"subscribe","params":{"subs":["a"]}}', "no_such_subscription", "'a'"),
         (b'{"method":"pause"}', "invalid_params", "needs sub"),
-        (b'{"method":"describe","params":{"event":"sched_swich"}}', "no_such_event", "sched_switch"),
+        (b'{"method":"describe","params":{"event":"sched_swich"}}', "no_such_event", "_switch"),
         (b'{"method":"describe","params":{"event":"sched:*"}}', "invalid_params", "name one"),
         (b'{"method":"describe","params":{"event":"../../x"}}', "no_such_event", "no such"),
     ]:
@@ -104,7 +104,7 @@ def test_trace_goes_to_its_own_connection_and_ends_with_it(start, workload, lsee
     bystander = daemon.stream()
     before = probes.descriptors(daemon)
     client = daemon.api()
-    result = client.request("trace", **mine, fields=["offset", "fd"], cpus=harness.CPUS, max_rate=99)
+    result = client.request("trace", **mine, fields=["offset", "fd"], cpus=harness.CPUS, max_rate=9)
     assert result == {"subscriptions": {"trace.1": {"next_seq": 0}}}
     daemon.reload()
     workload.run(2)

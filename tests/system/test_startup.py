@@ -38,11 +38,12 @@ def test_check_reports_every_mistake_with_file_and_line(check, scratch):
                  "[subscription e]\nevent = sched_switch\ncpus = 8000\n"
                  "[subscription f]\n")
     assert done.returncode == 2
-    found = dict(line.removeprefix(f"{scratch}/").split(": ", 1) for line in done.stderr.splitlines())
+    lines = done.stderr.replace(f"{scratch}/", "").splitlines()
+    found = dict(line.split(": ", 1) for line in lines)
     wanted = {"check.conf:2": "many", "check.conf:3": "no group", "check.conf:6": "sched_switch'?",
-              "check.conf:9": "prev_pid", "check.conf:12": "'buffer'?", "check.conf:15": "next_comm",
-              "check.conf:18": "no CPU 8000", "check.conf:19": "no event",
-              "conf.d/more.conf:2": "already defined"}
+              "check.conf:9": "prev_pid", "check.conf:12": "'buffer'?",
+              "check.conf:15": "next_comm", "check.conf:18": "no CPU 8000",
+              "check.conf:19": "no event", "conf.d/more.conf:2": "already defined"}
     assert found.keys() == wanted.keys()
     assert all(wanted[place] in found[place] for place in wanted), found
 
@@ -118,7 +119,8 @@ def test_runtime_directory_comes_from_the_environment(root, scratch, spawn):
     spawn(argv, env={"TRACEPOINTD_RUNTIME_DIR": scratch / "run"}, umask=0o077)
     harness.wait_for((scratch / "run/api.sock").exists)
     assert (scratch / "run").stat().st_mode & 0o777 == 0o755
-    assert "95 bytes" in harness.run([*argv, "--runtime-dir", scratch / (99 * "x")], status=1).stderr
+    too_long = harness.run([*argv, "--runtime-dir", scratch / (99 * "x")], status=1)
+    assert "95 bytes" in too_long.stderr
 
 
 def test_tracefs_mount_leaves_nothing_behind(start, lseeks):
@@ -150,8 +152,8 @@ def test_systemd_hears_of_readiness_reloads_the_watchdog_and_the_stop(start, scr
 def test_self_test_counts_on_each_cpu(root):
     report = harness.run([TRACEPOINTD, "--self-test"]).stdout
     for cpu in harness.CPUS:
-        calls = 111 + cpu
-        assert re.search(rf"ok +CPU {cpu} +{calls} calls, {calls} counted, {calls} events\n", report)
+        n = 111 + cpu
+        assert re.search(rf"ok +CPU {cpu} +{n} calls, {n} counted, {n} events\n", report)
     failure = harness.run([TRACEPOINTD, "--self-test", "--tracefs", "/nowhere"], status=1).stdout
     assert re.search("FAILED +tracefs .*mount -t tracefs", failure)
 

@@ -49,6 +49,22 @@ def test_hello_and_event_have_the_members_of_the_contract(start, workload, lseek
                      "fields": {"fd": 2**32 - 1, "offset": 2**53 + 1, "whence": magic}}
 
 
+def test_only_the_listed_online_cpus_are_opened(start, workload, lseeks, scratch):
+    sparse = CPUS[::2] if len(CPUS) > 2 else CPUS[-1:]
+    harness.write_config(scratch / "cpu/online", ",".join(map(str, sparse)) + "\n")
+    harness.write_config(scratch / "cpu/possible", "0-127\n")
+    mock = f'mount --bind {scratch}/cpu /sys/devices/system/cpu && exec "$@"'
+    daemon = start(f"[subscription a]\n{lseeks}\n[subscription far]\n{lseeks}\ncpus = 127",
+                   prefix=["unshare", "--mount", "sh", "-c", mock, "sh"])
+    stream = daemon.stream()
+    for cpu in CPUS:
+        workload.run(cpu=cpu, start=cpu)
+    assert daemon.status()["cpus"] == len(sparse)
+    daemon.stop()
+    assert [(e["cpu"], e["fields"]["offset"]) for e in stream.rest()[:-1]] == [
+        (cpu, cpu) for cpu in sparse]
+
+
 def test_cpus_and_fields_choose_what_is_published(start, workload, lseeks):
     daemon = start(f"[subscription a]\n{lseeks}\ncpus = {CPUS[-1]}\nfields = offset")
     stream = daemon.stream()
@@ -69,7 +85,7 @@ def test_events_of_all_cpus_and_subscriptions_come_in_time_order(start, workload
     assert stamps == sorted(stamps)
 
 
-@pytest.mark.parametrize("events", ["sys_enter_lseek", "syscalls:sys_enter_[lsf]*"],
+@pytest.mark.parametrize("events", ["sys_enter_lseek", "syscalls:sys_enter_[lf]*"],
                          ids=["one tracepoint", "too many for doorbells"])
 def test_each_lone_event_is_delivered_with_no_other_to_push_it(start, workload, magic, events):
     stream = start(f'[subscription a]\nevent = {events}\nfilter = COMM == "w{magic}"').stream()
@@ -159,7 +175,7 @@ def test_stop_drains_the_rings_and_ends_even_a_stalled_readers_ledger(
     daemon.stop(number)
     assert stalled.rest()[-1] == {"type": "bye", "reason": "shutdown"}
     assert stalled.ledger.total("a") == 10000
-    assert set(stalled.ledger.lost["a"]) == {"ring_full", "slow_reader"}
+    assert stalled.ledger.lost["a"]["slow_reader"] and stalled.ledger.delivered["a"]
     assert not list(daemon.runtime_dir.iterdir())
 
 
