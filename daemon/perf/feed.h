@@ -81,7 +81,7 @@ struct feed_loss {
 
 /* Any of these may be NULL. None may attach or detach a feed. */
 struct feed_handler {
-	/* If sample->may_wait, returning false puts it and all later records off: see pump.h. */
+	/* If sample->has_room, returning false puts it and all later records off: see pump.h. */
 	bool (*sample)(void *userdata, const struct sample *sample);
 	/* A side-band record: 8-byte aligned, and ending in SAMPLE_TRAILER_BYTES. */
 	void (*record)(void *userdata, const struct perf_event_header *record, uint64_t time_ns);

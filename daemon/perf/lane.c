@@ -114,6 +114,7 @@ static bool deliver_sample(struct lane *lane, const struct perf_event_header *re
 		}
 		sample.cpu = lane->cpu;
 		sample.event = tap->event;
+		sample.has_room = feed->running && pump_has_room(feed->pump);
 		sample.may_wait = feed->running && pump_may_wait(feed->pump, sample.time_ns);
 		if (!feed->handler->sample(feed->userdata, &sample))
 			return false;

@@ -283,6 +283,11 @@ void pump_retry(struct pump *pump)
 		queue_pass(pump, SLACK_NS);
 }
 
+bool pump_has_room(const struct pump *pump)
+{
+	return pump->wait_after_ns != NEVER;
+}
+
 bool pump_may_wait(const struct pump *pump, uint64_t time_ns)
 {
 	return time_ns > pump->wait_after_ns;

@@ -59,7 +59,8 @@ void pump_hurry(struct pump *pump, struct pump_ring *ring);
 /* What a record was put off for has happened. Without this call, it is retried each millisecond. */
 void pump_retry(struct pump *pump);
 
-/* During a pass: whether a record of this time may be put off without risking a loss. */
+/* During a pass: whether a record can be put off without risking a loss; and is recent, too. */
+bool pump_has_room(const struct pump *pump);
 bool pump_may_wait(const struct pump *pump, uint64_t time_ns);
 
 void alarm_init(struct alarm *alarm, void (*fire)(struct alarm *alarm));

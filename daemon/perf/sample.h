@@ -22,7 +22,8 @@ struct sample {
 	int32_t pid, tid; /* 0 outside this pid namespace; -1 once the task has been reaped */
 	int cpu;
 	unsigned event; /* index into the feed's events */
-	bool may_wait;  /* the rings have room, so its handler may put it off for a moment */
+	bool has_room;  /* in the rings, so its handler can put it off for a moment */
+	bool may_wait;  /* it has room, and is not overdue yet */
 
 	const void *raw; /* at 4 bytes past an 8-byte boundary, and padded */
 	uint32_t raw_size;
@@ -38,8 +39,8 @@ struct sample {
 };
 
 /*
- * Fills what type selects, apart from cpu, event and may_wait. The record must be 8-byte aligned.
- * Returns false if it is too short for that.
+ * Fills what type selects, apart from cpu, event and the two flags. The record must be 8-byte
+ * aligned. Returns false if it is too short for that.
  */
 bool sample_parse(const struct perf_event_header *record, uint64_t type, struct sample *sample);
 

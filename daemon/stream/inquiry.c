@@ -259,7 +259,7 @@ static __attribute__((noinline)) bool answer_in_full(struct inquiry *inquiry,
 			     sample);
 	if (inquiry->context & CONTEXT_CGROUP)
 		pending |= witness_find_cgroup(inquiry->witness, sample->cgroup_id, &cause.cgroup);
-	if (pending && sample->may_wait)
+	if (pending && witness_hold(inquiry->witness, sample))
 		return false;
 
 	struct sheet sheet = { &inquiry->members, &inquiry->annex, "." };

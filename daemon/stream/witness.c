@@ -124,22 +124,45 @@ void witness_resync(struct witness *witness)
 
 void witness_send(struct witness *witness, struct job *job)
 {
-	if (witness->errands++ == 0)
-		witness->progress_ns = clock_mono_ns();
+	witness->errands++;
 	worker_submit(witness->reader, job);
 }
 
 void witness_errand_done(struct witness *witness)
 {
 	witness->errands--;
-	witness->progress_ns = clock_mono_ns();
+	witness->awaited_ns = 0;
 	pump_retry(witness->pump);
 }
 
-bool witness_reader_keeps_up(const struct witness *witness)
+/* The time counts from the first question, since the whole daemon may have been kept waiting. */
+bool witness_reader_keeps_up(struct witness *witness)
 {
-	return !witness->errands || (witness->errands < ERRANDS_MAX &&
-				     clock_mono_ns() < witness->progress_ns + STUCK_NS);
+	if (!witness->errands)
+		return true;
+
+	uint64_t now_ns = clock_mono_ns();
+
+	if (!witness->awaited_ns)
+		witness->awaited_ns = now_ns;
+	return witness->errands < ERRANDS_MAX && now_ns < witness->awaited_ns + STUCK_NS;
+}
+
+/*
+ * A host in trouble keeps the daemon waiting, and its events need context the most. So an overdue
+ * sample waits too, unless slow reads are what has made it so.
+ */
+bool witness_hold(struct witness *witness, const struct sample *sample)
+{
+	uint64_t now_ns = clock_mono_ns(), passed_ns = now_ns - witness->held_at_ns;
+
+	if (sample->time_ns == witness->held_sample_ns)
+		witness->delay_ns = MIN(witness->delay_ns + passed_ns, 2 * STUCK_NS);
+	else
+		witness->delay_ns -= MIN(witness->delay_ns, passed_ns);
+	witness->held_sample_ns = sample->time_ns;
+	witness->held_at_ns = now_ns;
+	return sample->may_wait || (sample->has_room && witness->delay_ns < STUCK_NS);
 }
 
 /* Returns whether an answer about the task is on its way. */
@@ -173,7 +196,7 @@ bool witness_find(struct witness *witness, const struct sample *sample, int32_t 
 			*ret = NULL;
 		return true;
 	}
-	return !ask_about(witness, sample, tid, ret) || !sample->may_wait;
+	return !ask_about(witness, sample, tid, ret) || !witness_hold(witness, sample);
 }
 
 static struct task *idle_task(struct witness *witness, int cpu)

@@ -31,7 +31,7 @@ void witness_listen(struct witness *witness, struct feed *feed);
 void witness_resync(struct witness *witness);
 
 /* Loop. Whether the reader is free enough that one may give it a job, or wait for one. */
-bool witness_reader_keeps_up(const struct witness *witness);
+bool witness_reader_keeps_up(struct witness *witness);
 
 /* What one subscription asks about its samples: `context`, `subject`, `redact` and `stack`. */
 struct inquiry;
@@ -87,7 +87,7 @@ struct answer {
 };
 
 /*
- * Loop; the hot path. Returns false, only if sample->may_wait, when the answer will be better in a
+ * Loop; the hot path. Returns false, only if sample->has_room, when the answer will be better in a
  * moment: the caller puts the sample off, and the witness calls pump_retry(). Without with_members,
  * as for a summary, it fills only task and subject.
  */

@@ -25,8 +25,10 @@ struct witness {
 	struct tasks tasks;
 	uint64_t blind_until_ns; /* records up to here are incomplete, so nothing is known */
 
-	size_t errands;       /* given to the reader, and not done yet */
-	uint64_t progress_ns; /* when the reader last finished one, or had none */
+	size_t errands;      /* given to the reader, and not done yet */
+	uint64_t awaited_ns; /* since when it has been wanted without finishing one, or 0 */
+	uint64_t held_sample_ns, held_at_ns;
+	uint64_t delay_ns; /* that waiting for it has caused of late */
 
 	struct roll_call *roll_call; /* the one of all tasks, while it is under way */
 	uint64_t roll_call_ns;       /* when the last of those began */
@@ -51,6 +53,9 @@ struct witness {
 /* Gives the reader a job, whose completion must call witness_errand_done(). */
 void witness_send(struct witness *witness, struct job *job);
 void witness_errand_done(struct witness *witness);
+
+/* Whether a sample for which an answer is on its way should be put off. */
+bool witness_hold(struct witness *witness, const struct sample *sample);
 
 /* Each sends the reader to find out from /proc who is who. */
 void witness_call_roll(struct witness *witness);

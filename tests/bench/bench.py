@@ -158,7 +158,7 @@ def scaling(options):
 def shapes(options):
     """Other kinds of event, flat out."""
     comm = f"b{secrets.token_hex(6)}"
-    signals = "event = signal:signal_generate\nfilter = common_pid == TRACED_PID\n"
+    signals = "event = signal:signal_generate\npid = TRACED_PID\n"
 
     def case(keys, **workload):
         return lambda: trial(Tracepointd(f"[subscription a]\n{keys}\nbuffer = 8M"), **workload)

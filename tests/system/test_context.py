@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import harness
@@ -86,6 +87,18 @@ def test_each_event_has_the_program_of_its_own_moment(watch, actor, scratch):
             for event in stream.events(3)] == [("actor", str(ACTOR), first),
                                                ("second", second[0], second),
                                                ("renamed", second[0], second)]
+
+
+def test_a_daemon_that_was_kept_waiting_still_asks_proc(watch, actor):
+    steps = "say wait call say wait"
+    process = actor.ready(steps)
+    daemon = watch("context = cmdline")
+    stream = daemon.stream()
+    with daemon.frozen():
+        proceed(process)
+        process.output.next("said")
+        time.sleep(0.3)  # longer than an event waits for a client
+    assert stream.events(1)[0]["process"]["cmdline"] == actor.argv(steps)
 
 
 def test_proc_lends_nothing_of_a_later_exec(watch, actor):
@@ -302,6 +315,19 @@ def test_a_stuck_read_of_proc_holds_up_neither_events_nor_requests(watch, actor,
     assert daemon.status("a")["published"] == 2
 
 
+@pytest.mark.host_only
+def test_an_early_read_of_proc_never_gives_the_next_exec_s_arguments(start, actor, cgroup):
+    """With a large environment most arguments come from /proc, read ahead of the stream."""
+    stream = start(f"[subscription a]\nevent = sched_process_exec\ncgroup = {cgroup.path}\n"
+                   "context = cmdline\nbuffer = 16M").stream()
+    second = actor.argv("second")
+    first = actor.argv(["exec", *second])
+    actor.run(["fork=300", "exec", *first], env={"LARGE": "x" * 8000})
+    cmdlines = [event["process"]["cmdline"] for event in stream.events(601)[1:]]
+    assert all(cmdline in (None, first) for cmdline in cmdlines[::2])
+    assert all(cmdline in (None, second) for cmdline in cmdlines[1::2])
+
+
 def test_lost_records_about_tasks_leave_no_stale_context(watch, actor, workload, scratch):
     shutil.copy(ACTOR, scratch / "second")
     daemon = watch("context = process", args=["--log-level", "debug"])
@@ -322,6 +348,7 @@ def test_lost_records_about_tasks_leave_no_stale_context(watch, actor, workload,
         (None, None), ("second", None), ("second", f"{scratch}/second")}
 
 
+@pytest.mark.host_only
 def test_lost_copies_of_the_stack_give_null_and_never_another_s_arguments(watch, actor):
     daemon = watch(f"{EVERYTHING}\nbuffer = 16K")
     stream = daemon.stream()
