@@ -241,7 +241,8 @@ For each summary, with a label for each name in *by*:
 
 Buckets double, and are the same on every host, so that they can be summed. Keys
 past the limit of groups have overflow="true". A key whose name is taken, such
-as *job*, gets the prefix key\_. While the daemon is away, up is 0.
+as *job*, gets the prefix key\_. While the daemon is away, or silent for 5 s, up
+is 0.
 
 # ENVIRONMENT
 

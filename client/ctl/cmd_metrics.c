@@ -12,6 +12,8 @@
 
 #define HEADER_BYTES_MAX 8192
 #define IDLE_TIMEOUT_S 30
+/* Within the 10 s that Prometheus waits, so that a hung daemon shows as down and no queue forms. */
+#define DAEMON_TIMEOUT_S 5
 
 /* A connection for each scrape, so that a restart of the daemon needs no handling. */
 static int write_metrics(const struct ctl *ctl, FILE *out)
@@ -103,6 +105,7 @@ static int serve(struct ctl *ctl, struct address *address)
 	struct event *interrupt = must(evsignal_new(base, SIGINT, on_stop, base));
 	struct event *terminate = must(evsignal_new(base, SIGTERM, on_stop, base));
 
+	request_hurry(DAEMON_TIMEOUT_S);
 	signal(SIGPIPE, SIG_IGN);
 	evsignal_add(interrupt, NULL);
 	evsignal_add(terminate, NULL);

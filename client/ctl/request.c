@@ -10,6 +10,13 @@
 #define QUICK_TIMEOUT_S 20
 #define SLOW_TIMEOUT_S 300
 
+static unsigned quick_timeout_s = QUICK_TIMEOUT_S;
+
+void request_hurry(unsigned timeout_s)
+{
+	quick_timeout_s = timeout_s;
+}
+
 static int await(struct tpd_connection *connection, unsigned timeout_s, json_object **ret)
 {
 	uint64_t deadline_ns = units_mono_ns() + timeout_s * NS_PER_S;
@@ -56,7 +63,7 @@ int request_connect(const struct ctl *ctl, struct tpd_connection **ret, json_obj
 {
 	int status = request_open(ctl, ret);
 
-	return status ? status : await(*ret, QUICK_TIMEOUT_S, ret_hello);
+	return status ? status : await(*ret, quick_timeout_s, ret_hello);
 }
 
 int request_call(struct tpd_connection *connection, const char *method, json_object *params,
@@ -69,7 +76,7 @@ int request_call(struct tpd_connection *connection, const char *method, json_obj
 		return fail("the request is longer than the limit of 64 KiB");
 	if (r < 0)
 		return fail("cannot send the request: %s", strerror(-r));
-	return await(connection, slow ? SLOW_TIMEOUT_S : QUICK_TIMEOUT_S, ret_reply);
+	return await(connection, slow ? SLOW_TIMEOUT_S : quick_timeout_s, ret_reply);
 }
 
 int request_run(const struct ctl *ctl, const char *method, json_object *params,

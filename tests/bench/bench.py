@@ -221,8 +221,8 @@ def readers(options):
 
 @section
 def fleet(options):
-    """8 daemons forward 50,000 events each through 3 NATS servers, with 3 replicas, to a reader."""
-    runs = [clients.run_fleet(50_000) for _ in range(options.rounds)]
+    """8 daemons forward 20,000 events each through 3 NATS servers, with 3 replicas, to a reader."""
+    runs = [clients.run_fleet(20_000) for _ in range(options.rounds)]
     median = {name: statistics.median(run[name] for run in runs) for name in runs[0]}
     table(["Records a second", "CPU per record: forwarder", "All three servers", "Reader",
            "Disk per record and replica", "A forwarder's memory"],
