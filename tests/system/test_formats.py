@@ -122,7 +122,7 @@ def test_tracepoints_open_with_a_filter_on_one_of_their_fields(root, scratch):
 
 def test_a_tracepoint_that_perf_may_not_open_fails_the_check(check):
     checked = check("[subscription a]\nevent = ftrace:wakeup")
-    assert checked.returncode != 0 and "ftrace:wakeup" in checked.stderr
+    assert checked.returncode != 0 and "cannot open ftrace:wakeup" in checked.stderr
 
 
 def describe_mock(scratch, print_line):

@@ -4,7 +4,6 @@ import collections
 import math
 import os
 import random
-import signal
 import time
 from pathlib import Path
 
@@ -32,7 +31,7 @@ def final_summary(start, lines, work):
     daemon = start(f"[subscription a]\ninterval = 1h\n{lines}")
     stream = daemon.stream()
     work()
-    daemon.send_signal(signal.SIGTERM)
+    daemon.stop()
     summary, bye = stream.rest()
     assert bye["type"] == "bye"
     return summary
