@@ -442,8 +442,10 @@ class Daemon(Endpoint):
         return wait_for(lambda: re.search(pattern, self.log), f"{pattern!r} in the log")
 
     def stop(self, number=signal.SIGTERM, status=0):
+        # Only if needed: it can make LeakSanitizer hang in a daemon that is already exiting.
+        if self.process.poll() is None and self.proc_status("State") == "T":
+            self.send_signal(signal.SIGCONT)
         process, self.process = self.process, None
-        process.send_signal(signal.SIGCONT)
         process.send_signal(number)
         assert process.wait(TIMEOUT) == status, self.log
         assert_no_sanitizer_report(self.log)
