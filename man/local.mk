@@ -10,3 +10,4 @@ man/%: man/%.scd
 	$(AM_V_GEN)$(SCDOC) < $< > $@.tmp && mv $@.tmp $@
 
 man_pages += man/tracepointctl.1 man/libtracepointd.3
+man_pages += man/tracepointd.8 man/tracepointd.conf.5 man/tracepointd-protocol.7

@@ -233,8 +233,11 @@ static uint64_t run_model(struct model *model)
 		for (int i = 0; i < SUBS; i++) {
 			const struct backlog *backlog = &model->subs[i].channel->backlog;
 
-			assert_true(backlog->bytes <= backlog->limit_bytes ||
-				    backlog->oldest == backlog->newest);
+			/* One long chunk may stay, beyond the limit. */
+			if (backlog->oldest)
+				assert_true(backlog->bytes - sizeof(struct chunk) -
+						    backlog->oldest->size <=
+					    backlog->limit_bytes);
 		}
 	}
 

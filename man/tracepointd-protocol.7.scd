@@ -1,0 +1,160 @@
+tracepointd-protocol(7)
+
+# NAME
+
+tracepointd-protocol - the sockets, records and requests of tracepointd
+
+# SYNOPSIS
+
+```
+socat -u UNIX:/run/tracepointd/events.sock - | jq .
+echo '{"method":"status"}' | socat - UNIX:/run/tracepointd/api.sock
+```
+
+# SOCKETS
+
+Both are stream sockets. Each record is one line of strict UTF-8 JSON, with a
+*type*, and the first is *hello*. Later versions only add: ignore the types and
+members that you do not know.
+
+_events.sock_
+	Gives every configured subscription that the client may see, from now on. Input
+	is ignored.
+
+_api.sock_
+	Takes requests, one a line, and answers them in order. A client that closes its
+	sending side goes on receiving. If it follows nothing, the daemon closes after
+	the last answer.
+
+Past *max_clients*, a connection gets the error *too_many_clients* in place of *hello*.
+
+# RECORDS
+
+*hello*
+	*protocol* (1), *version*, *host*, *kernel*, *boot_id*; *run*, which is new at
+	each start; and *subscriptions*, with the *next_seq* of each.
+
+*event*
+	*sub*, *seq*, *time*, *mono_ns*, *event*, *cpu*, *pid*, *tid*, *comm* and *fields*.
+	Where they apply: *text*, *irq*, *late*, *weight*, *process*, *cgroup*, *subject*,
+	*stack*, *duration_ns*, *end*, *bytes* and *truncated*.
+
+*summary*
+	*sub*, *seq*, *time*, *interval_ns*, *count*, *lost*, and *per_cpu* or *groups*.
+
+*lost*
+	Exactly *count* events of *sub*, from *seq* on, are missing. The *reason* is
+	*ring_full*, *slow_reader*, *rate_limit*, *expired* or *undecodable*. It comes
+	within a second, even if no event follows.
+
+*gap*
+	An unknown number of events of *sub* may be missing. The *reason* is *cpu_online*,
+	*restart*, *paused* or *reattached*. With *notices* it has no *sub*: the client fell
+	more than 1024 *reload* and *mark* records, or 4 MiB of them, behind.
+
+*reload*
+	*ok*, and the names that were *added*, *changed* and *removed*; or *error*.
+	*subscriptions* has the *next_seq* of each new one that this connection follows.
+
+*mark*
+	*text*, *uid*, *time* and *mono_ns*, in its place among the events.
+
+*bye*
+	The last record. The *reason* is *shutdown*, or *limit* after *limit_exceeded*.
+
+_records.md_ in _/usr/share/doc/tracepointd_ explains each member, and
+_/usr/share/tracepointd/records.schema.json_ is their JSON Schema.
+
+# THE LEDGER
+
+Each event that the kernel hands to perf for a subscription takes one *seq*, from
+0. On a connection, each *event* and *summary* covers one number and each *lost*
+covers *count*, with no hole and no overlap. So delivered plus lost is what the
+kernel saw, and any client can check it. Within a *run*, a name's *seq* never goes
+back, even if the subscription is removed and added again.
+
+Events come in *mono_ns* order across CPUs and subscriptions. One that reaches the
+daemon too late for that has *"late":true*.
+
+A client that stops reading costs the daemon no memory and the others no event.
+Once the *backlog* has passed it by, it is told what it missed as *slow_reader*. The
+records of a removed subscription wait 10 seconds for such a client.
+
+# REQUESTS
+
+```
+{"method":"subscribe","params":{"subs":["conn"]},"id":1}
+{"type":"reply","id":1,"result":{"subscriptions":{"conn":{"next_seq":41}}}}
+{"type":"error","id":1,"error":"no_such_subscription","message":"..."}
+```
+
+*params* and *id*, a number or a string, are optional. An answer may overtake
+records that the client has yet to read.
+
+*subscribe*
+	Follow *subs*: names or globs, by default all. Globs also take in subscriptions
+	that are added later. Only a connection that has subscribed gets *reload* and
+	*mark*, and it can subscribe once. The result is *subscriptions*, where each
+	*next_seq* is the start of this connection's ledger.
+
+	*from* is *"now"* (the default), *"oldest"*, or a cursor:
+	*{"run":"...","seq":{"conn":42}}*. There, *seq* is the first number wanted. A
+	name that is absent starts at its oldest record, and a future number is an
+	error. What has left the backlog is lost as *expired*. Another *run* gives a
+	*restart* gap, and then the oldest record.
+
+*status*
+	The result has *version*, *run*, *pid*, *uptime_ns*, *cpus*, *clients*, *reloads*,
+	*failed_reloads* and *subscriptions*. Each of those has *state* (*active*, *paused*
+	or *waiting*), *kind* (*events*, *pairs* or *summary*), *events*, *next_seq*,
+	*published*, *lost* by reason, *late*, *readers*, *buffer_bytes*, *backlog_bytes* (in
+	use) and perhaps *pairs*. *slow_reader* and *expired* add up what all readers have
+	been told.
+
+*totals*
+	For each summary among *subs*, all of its published intervals together.
+
+*list*
+	The tracepoints that match *pattern*, by default all, as *events*.
+
+*describe*
+	The schema of *event*: its *fields*, each with *name*, *type*, *c_type* and perhaps
+	*values*. Given a *filter*, the result has it as compiled for the kernel.
+
+The rest are for root, the daemon's user and *admin_group*:
+
+*reload*
+	Read the config again. The result has the members of the *reload* record.
+
+*pause*, *resume*
+	Stop or start the kernel events of *sub*. The stream gets a *paused* gap.
+
+*mark*
+	Put *text*, up to 4 KiB, into the stream.
+
+*trace*
+	Start a subscription that only this connection receives, and that ends with it.
+	The parameters are the keys of *tracepointd.conf*(5), as strings, numbers or
+	arrays. It is named *trace.*_N_, and leaves out the client's own process. The
+	reply is as for *subscribe*, and comes once the trace is live.
+
+	With *config*, the text of a config, each subscription there becomes a trace,
+	and has its own *name* in the result. Other parameters override its keys.
+
+*untrace*
+	End this connection's traces. The result has the final *next_seq* of each.
+
+# ERRORS
+
+*invalid_request*, *unknown_method*, *invalid_params*, *no_such_subscription*,
+*no_such_event*, *already_subscribed* and *permission_denied* mean what they say.
+*reload_failed* has one of the config's errors on each line of its *message*.
+*trace_failed* means that the host stood in the way. The connection stays usable.
+
+*limit_exceeded* is the answer to the 65th trace in the daemon. It also answers a
+request longer than 64 KiB or nested deeper than 32, and then the daemon closes the
+connection. *subs* takes up to 1024 items, and *pattern* or *event* 256 bytes.
+
+# SEE ALSO
+
+*tracepointd*(8), *tracepointd.conf*(5), *tracepointctl*(1), *libtracepointd*(3)

@@ -1,0 +1,107 @@
+tracepointd(8)
+
+# NAME
+
+tracepointd - publish kernel tracepoints as JSON on a Unix socket
+
+# SYNOPSIS
+
+*tracepointd* [*--config* _FILE_] [*--runtime-dir* _DIR_] [*--tracefs* _DIR_] [*--log-level* _LEVEL_]
+
+*tracepointd* *--check* | *--describe* _PATTERN_ | *--self-test*
+
+# DESCRIPTION
+
+*tracepointd* opens the subscriptions of its config on every CPU, with their
+filters in the kernel, and publishes what they see as one JSON object a line.
+Every event is either delivered or counted as lost. It stays in the foreground,
+and is meant to run as _tracepointd.service_.
+
+*tracepointd.conf*(5) describes the subscriptions, *tracepointd-protocol*(7) the
+sockets, and *tracepointctl*(1) the client.
+
+# OPTIONS
+
+*--config* _FILE_
+	The config. The files _conf.d/\*.conf_ beside it follow, in name order.
+
+*--runtime-dir* _DIR_
+	Where the sockets go; at most 95 bytes long. It is created if its parent
+	exists. A second daemon is refused there, and a crashed one's sockets are
+	replaced.
+
+*--tracefs* _DIR_
+	Where tracefs is. Without this, _/sys/kernel/tracing_ and
+	_/sys/kernel/debug/tracing_ are tried; then the daemon mounts a tracefs that
+	only it can reach, which ends with it.
+
+*--log-level* _LEVEL_
+	*error*, *warning*, *info* (the default) or *debug*. The log goes to standard
+	error. Under systemd it goes to the journal, where a message about one
+	subscription has the field *SUBSCRIPTION*.
+
+*-h*, *--help*, *--version*
+	Print the options, or the version.
+
+Each of these does a job and exits, whether or not a daemon is running:
+
+*--check*
+	Check the config against this kernel, and report every error. Each event is
+	opened with its filter, and never enabled. With *--log-level debug*, the
+	compiled filters are shown.
+
+*--describe* _PATTERN_
+	Print the fields of each matching tracepoint, one JSON object a line. This
+	needs only tracefs.
+
+*--self-test*
+	Check lockdown, tracefs, capabilities, the paranoid level and limits, with a
+	remedy for each fault. Then make 111 + _N_ system calls on each CPU _N_, and
+	check that each is counted and delivered.
+
+# SIGNALS
+
+*SIGHUP*
+	Read the config again. Clients stay connected, an unchanged subscription is
+	not touched, and a config with any error changes nothing.
+	*tracepointctl reload* does the same, and waits for the outcome.
+
+*SIGTERM*, *SIGINT*
+	Stop the events, drain the rings, complete each client's ledgers, say *bye*
+	and exit. The kernel then takes about 50 ms to release each tracepoint.
+
+# EXIT STATUS
+
+0 on success; 2 for a mistake on the command line or in the config; 1 for any
+other failure.
+
+# ENVIRONMENT
+
+*TRACEPOINTD_RUNTIME_DIR*
+	The runtime directory, unless *--runtime-dir* is given.
+
+The daemon also follows systemd's protocols for readiness, the watchdog and
+socket activation.
+
+# PRIVILEGES
+
+The daemon needs to read tracefs, and *CAP_PERFMON*; or *CAP_SYS_ADMIN* where
+_kernel.perf_event_paranoid_ is 3, as on Debian. It needs them for life, since a
+reload opens events. It raises its limit on descriptors to the hard one.
+Without *CAP_IPC_LOCK*, its rings count against the limit on locked memory.
+
+# FILES
+
+_/etc/tracepointd/tracepointd.conf_
+	The default config, in the Debian package. *--help* gives this build's.
+
+_/usr/share/tracepointd/recipes/_
+	Subscriptions to link into _/etc/tracepointd/conf.d/_.
+
+_/run/tracepointd/events.sock_, _/run/tracepointd/api.sock_
+	The default sockets.
+
+# SEE ALSO
+
+*tracepointd.conf*(5), *tracepointd-protocol*(7), *tracepointctl*(1),
+*perf_event_open*(2), and the manual in _/usr/share/doc/tracepointd_.

@@ -1,0 +1,237 @@
+tracepointd.conf(5)
+
+# NAME
+
+tracepointd.conf - the subscriptions of tracepointd
+
+# SYNOPSIS
+
+```
+[daemon]
+admin_group = adm
+
+# Who kills whom
+[subscription kills]
+event   = signal:signal_generate
+filter  = sig == SIGKILL and comm ~ "postgres*"
+context = process, cgroup
+subject = pid
+```
+
+# SYNTAX
+
+The daemon reads _/etc/tracepointd/tracepointd.conf_, and then _conf.d/\*.conf_
+beside it in name order. *tracepointd --check* reports each mistake with its
+file, line and cause. Anything unknown, repeated or ambiguous is a mistake.
+
+A comment is a whole line that starts with *#* or *;*. A backslash at the end
+continues a line. Keys, kinds of section and the words *yes* and *no* ignore
+case. Indentation, blank lines, CRLF, a byte order mark and quotes around a whole
+value change nothing.
+
+A list takes commas or spaces. A _SIZE_ is like 64K, 4M or 4 MiB, in powers of
+1024. A _TIME_ is like 500us, 10ms, 5s, 1m or 2h. A _GROUP_ is a name or a number.
+
+# [daemon]
+
+*socket_group* = _GROUP_
+	May connect to both sockets, whose mode is 0660. The default is the daemon's
+	own group. Sockets that systemd passes keep their *SocketGroup=*.
+
+*admin_group* = _GROUP_
+	May also reload, pause, resume, mark and trace, and sees every subscription,
+	as root and the daemon's own user do. A trace can read what any process does,
+	so choose this group as you would for sudo.
+
+*max_clients* = _N_
+	Connections at once, up to 65536. The default is 1024.
+
+# [subscription NAME]
+
+A name has up to 64 letters, digits, *\_* and *-*. Only *event* is required.
+*tracepointctl trace* takes each of these keys as an option.
+
+## What to watch
+
+*event* = _EVENT_...
+	Tracepoints, as *sched:sched_switch*, *sched/sched_switch*, a bare name that
+	only one tracepoint has, or a glob. Globs leave out *ftrace:\**, and whatever
+	the kernel keeps from perf. Or *cpu-clock*, alone and with *frequency*. This key
+	may be repeated. *tracepointctl list* and *describe* show what there is.
+
+*filter* = _FILTER_
+	Runs in the kernel; see *FILTERS*.
+
+*fields* = _FIELD_...
+	Publish only these. A data buffer, such as the bytes given to *write*(2),
+	appears only if it is named here.
+
+*optional* = *yes*|*no*
+	With *yes*, a missing tracepoint, cgroup or process is only a warning. A
+	tracepoint is attached when its module loads, or at a reload; a cgroup when it
+	is created.
+
+*enabled* = *yes*|*no*
+	With *no*, it starts paused. A *pause* or *resume* lasts through reloads that
+	leave this key as it is.
+
+*readers* = _GROUP_...
+	Only members of these, up to 16, may see it or learn that it exists. The
+	default is everyone who may connect.
+
+## Scope
+
+The kernel applies these. *pid*, *cgroup* and *unit* exclude each other.
+
+*cpus* = _LIST_
+	Such as 0-3, 8.
+
+*pid* = _PID_
+	All threads of the process, up to 4096, and the children that it starts later.
+
+*from_exec* = *yes*|*no*
+	With *pid*: begin at that process's next exec.
+
+*cgroup* = _PATH_
+	Tasks in this cgroup or below it, such as /system.slice. It needs cgroup v2.
+
+*unit* = _UNIT_
+	The same for a systemd unit, which need not be running. It is attached afresh
+	when the unit restarts.
+
+## Context
+
+*context* = *process*, *cmdline*, *cgroup*
+	Add any of these: parent, ids and executable; arguments; the cgroup with its
+	unit, container and pod.
+
+*subject* = _FIELD_
+	This field holds another task's pid, and that task gets context too.
+
+*redact* = _EXPRESSION_
+	A POSIX extended expression, matched against the arguments joined by spaces.
+	What it matches in *cmdline* becomes \*\*\*. It may be given 32 times.
+
+*stack* = *kernel*, *user*
+	Add either call chain, or both.
+
+## Volume
+
+*buffer* = _SIZE_
+	The kernel's ring on each CPU, from 4K to 1G, rounded up to a power of two. The
+	default is 1M, or less where all CPUs together would take more than 16M. Raise
+	it if events are lost as *ring_full*.
+
+*backlog* = _SIZE_
+	Records kept for slow and returning readers, from 4K to 1G; taken only as
+	needed. The default, 4M, holds some 15,000 events. Raise it if events are lost
+	as *slow_reader* or *expired*.
+
+*max_rate* = _N_
+	Events in each second. The rest of that second's are counted by the kernel, at
+	no cost to the daemon, and reported as lost.
+
+*sample_every* = _N_
+	The kernel keeps one event in _N_, and each record has that *weight*.
+
+*frequency* = _N_
+	For *cpu-clock*: samples in each second of CPU time, up to 10000.
+
+## Pairs
+
+*until* = _EVENT_...
+	Pair each event with the one that ends it, and publish the pair with its
+	*duration_ns*. A new start replaces an open one with the same key.
+
+*match* = _NAME_...
+	What a start and its end have in common: *tid*; *dev, sector*; or
+	*pid:next_pid*, where their names for it differ.
+
+*keep* = _FILTER_
+	Publish only pairs whose end passes this test, such as *ret < 0*. It runs in the
+	daemon.
+
+*until_filter* = _FILTER_
+	A filter on ends that runs in the kernel, and only saves work. If it hides a
+	start's own end, that start pairs with a later, wrong one: use *keep* to choose
+	pairs.
+
+*min_duration* = _TIME_
+	Publish only pairs that are at least this slow.
+
+*timeout* = _TIME_
+	Give up a start after this long. The default is 5m.
+
+## Summaries
+
+*interval* = _TIME_
+	Publish a summary this often, from 10ms to 24h, in place of events. With none of
+	the next three keys and no *until*, the kernel does the counting.
+
+*by* = _NAME_...
+	Count each combination of these apart.
+
+*sum* = _NAME_
+	Add this up in each group.
+
+*histogram* = _NAME_
+	Give the buckets and quantiles of this in each group.
+
+A _NAME_ is the event's field if it has one. Otherwise it is one of *comm*, *pid*,
+*tid*, *cpu*, *event*, *unit*, *container* and *duration_ns*, which capitals
+force; or *subject.unit*, *subject.container* or *end.*_FIELD_.
+
+# FILTERS
+
+A test is a field, an operator and a value:
+
+```
+ret == -ENOENT
+sig in (SIGKILL, SIGSEGV) and comm !~ "test-*"
+flags & O_CREAT and filename ~ "/etc/*"
+not (newstate == TCP_CLOSE or dport < 1024)
+```
+
+The operators are *==*, *!=*, *<*, *<=*, *>*, *>=*, *&*, *in*, and for globs *~* and
+*!~*. Tests combine with *and*, *or* and *not*, or *&&*, *||* and *!*. A value is a
+number, a quoted string, a signal, an errno, or a name that *tracepointctl describe*
+lists. *COMM* and *CPU* are the running task's name and CPU. The kernel's own
+syntax is always valid. What the kernel cannot evaluate is refused.
+
+# RELOADING
+
+A reload compares subscriptions by name. A change to *event*, *filter*, *buffer* or
+any other key neither misses nor repeats an event, and the name's *seq* goes on.
+These cannot be seamless, and give a *gap*:
+
+- a change of *pid*, *cgroup* or *unit*, or between counting in the kernel and
+  using a ring;
+- a change of events, filters, rings or context with *pid*, *until*,
+  *sample_every* or *frequency*;
+- any change while pairs are open;
+- a change of events or filters at the moment that a ring overflows, or that the
+  kernel counts a hit for *interval* alone.
+
+While a changed subscription switches over, it has both its old and its new rings.
+
+# LIMITS
+
+[[ A file; a line
+:[ 1 MiB; 16 KiB
+|  Files in conf.d
+:  2048
+|  Subscriptions
+:  1024
+|  Items in a list; names in by or match
+:  4096; 8
+|  A compiled filter; its nesting
+:  4095 bytes; 64
+|  Groups in a summary
+:  10,000, then one for the rest
+|  Open pairs in a subscription
+:  65,536; the oldest is dropped
+
+# SEE ALSO
+
+*tracepointd*(8), *tracepointd-protocol*(7), *tracepointctl*(1), and the pages on
+filters, context, summaries and recipes in _/usr/share/doc/tracepointd_.
