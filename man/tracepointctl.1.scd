@@ -216,7 +216,7 @@ Every name starts with tracepointd\_. For the daemon:
 	up, build_info, uptime_seconds, cpus, clients, reloads_total,
 	failed_reloads_total
 
-For each subscription, with the label *sub*:
+For each configured subscription, with the label *sub*:
 
 	subscription_state{state}, published_total, lost_total{reason}, late_total,
 	readers, buffer_bytes, backlog_bytes, pairs_open, pairs_unmatched_total,
@@ -239,7 +239,8 @@ For each summary, with a label for each name in *by*:
 |  cpu_events_total{cpu}
 :  events or pairs, by *sub* and CPU only
 
-Buckets double, and are the same on every host, so that they can be summed. Keys
+Buckets double, and are the same on every host, so that they can be summed. A
+histogram is over 30 series for each key, so give it a *by* with few values. Keys
 past the limit of groups have overflow="true". A key whose name is taken, such
 as *job*, gets the prefix key\_. While the daemon is away, or silent for 5 s, up
 is 0.

@@ -25,6 +25,8 @@ bool broker_check(struct broker *broker, natsStatus status, const char *doing)
 		text = strstr(detail, "): ") + 3;
 	if (broker->connection)
 		natsConnection_GetLastError(broker->connection, &from_server);
+	if (strcmp(from_server, text) == 0)
+		from_server = "";
 	snprintf(broker->error, sizeof(broker->error), "cannot %s: %s%s%s", doing, text,
 		 from_server[0] ? "; " : "", from_server);
 	return false;

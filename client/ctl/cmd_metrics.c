@@ -15,6 +15,18 @@
 /* Within the 10 s that Prometheus waits, so that a hung daemon shows as down and no queue forms. */
 #define DAEMON_TIMEOUT_S 5
 
+/* Each trace has a new name, trace.N, and would leave dead series behind. */
+static json_object *without_traces(json_object *reply)
+{
+	json_object *result = value_at(reply, "result"), *kept = must(json_object_new_object());
+
+	MEMBERS_EACH(sub, value_at(result, "subscriptions"))
+		if (!strchr(MEMBER_NAME(sub), '.'))
+			value_set(kept, MEMBER_NAME(sub), json_object_get(MEMBER_VALUE(sub)));
+	value_set(result, "subscriptions", kept);
+	return result;
+}
+
 /* A connection for each scrape, so that a restart of the daemon needs no handling. */
 static int write_metrics(const struct ctl *ctl, FILE *out)
 {
@@ -31,8 +43,8 @@ static int write_metrics(const struct ctl *ctl, FILE *out)
 	prometheus_sample(&up, "", NULL, "%d", !status);
 	if (status)
 		return status;
-	prometheus_write_status(out, value_at(health, "result"));
-	prometheus_write_totals(out, value_at(totals, "result"));
+	prometheus_write_status(out, without_traces(health));
+	prometheus_write_totals(out, without_traces(totals));
 	return 0;
 }
 

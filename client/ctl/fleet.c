@@ -122,7 +122,8 @@ static bool dial(struct fleet *fleet)
 
 /*
  * A forwarder that crashed greets with its old cursor, and the server then drops the repeats. To a
- * reader that began in between they would look missing, so no hello says where a ledger starts.
+ * reader that began in between they would look missing. And a reload may be stored ahead of records
+ * that it follows. So only records with a seq move a ledger.
  */
 static void feed(struct fleet *fleet, natsMsg *message)
 {
@@ -131,7 +132,7 @@ static void feed(struct fleet *fleet, natsMsg *message)
 	bool notice = length && strstr(natsMsg_GetSubject(message), "." NATS_NOTICES_TOKEN);
 	OWNED *tree = notice ? json_tokener_parse(json) : NULL;
 
-	if (strcmp(value_string(tree, "type"), "hello") == 0) {
+	if (value_at(tree, "subscriptions")) {
 		value_set(tree, "subscriptions", json_object_new_object());
 		json = value_json(tree);
 		length = strlen(json);

@@ -127,7 +127,9 @@ static bool create_stream(struct nats_sink *self)
 
 	jsStreamInfo_Destroy(existing);
 	if (status == NATS_OK)
-		return sink_fail(&self->sink, "the stream %s is not taking %s", name, subjects);
+		return sink_fail(&self->sink,
+				 "the stream %s has no leader yet, or does not take %s", name,
+				 subjects);
 	if (status == NATS_NO_RESPONDERS)
 		return sink_fail(&self->sink,
 				 "JetStream is not enabled; start the server with -js");

@@ -12,6 +12,7 @@ struct row {
 	const char *sub;
 	json_object *item, *summary; /* a subscription's status, or a group and its summary */
 	double rate, lost_rate;
+	bool unknown; /* a summary whose first interval has not ended, or that is a trace */
 };
 
 struct rows {
@@ -54,6 +55,7 @@ static struct row subscription_row(const struct top_view *view, const char *sub,
 	if (strcmp(value_string(now, "kind"), "summary") == 0) {
 		double ns = value_double(summary, "interval_ns");
 
+		row.unknown = !summary;
 		row.rate = per_second(value_double(summary, "count"), ns);
 		row.lost_rate = per_second(value_double(summary, "lost"), ns);
 	} else if (before) {
@@ -102,8 +104,8 @@ static void print_subscriptions(FILE *out, const struct rows *rows, size_t shown
 		table_add(&table, "%s", row->sub);
 		table_add(&table, "%s", value_string(row->item, "state"));
 		table_add(&table, "%s", value_string(row->item, "kind"));
-		table_add(&table, "%s", units_count(row->rate).text);
-		table_add(&table, "%s", units_count(row->lost_rate).text);
+		table_add(&table, "%s", row->unknown ? "-" : units_count(row->rate).text);
+		table_add(&table, "%s", row->unknown ? "-" : units_count(row->lost_rate).text);
 		table_add(&table, "%s", units_count(value_double(row->item, "published")).text);
 		table_add(&table, "%s", units_count(value_total(value_at(row->item, "lost"))).text);
 		table_add(&table, "%" PRIu64, value_uint64(row->item, "readers"));

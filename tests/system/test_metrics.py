@@ -67,6 +67,13 @@ def test_counters_and_histograms_are_cumulative_and_exact(counted):
     assert found['duration_seconds_sum{sub="times"}'] > 0
 
 
+def test_a_trace_leaves_no_series(start, magic):
+    daemon = start()
+    daemon.api().request("trace", event="sys_enter_lseek", filter=f"whence == {magic}",
+                         interval="1s")
+    assert "sub=" not in daemon.ctl("metrics").stdout
+
+
 @pytest.mark.host_only
 def test_promtool_finds_no_fault(counted):
     done = harness.run(["promtool", "check", "metrics"], input=counted.ctl("metrics").stdout)
