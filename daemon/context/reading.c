@@ -9,6 +9,7 @@
 #include "context/procfs.h"
 
 #define MEMBERSHIPS_MAX_BYTES (64 * KIB)
+#define ID_MAP_MAX_BYTES (16 * KIB) /* the kernel allows 340 lines */
 
 /* The kernel's struct procmap_query and PROCMAP_QUERY, which came with Linux 6.11. */
 struct map_query {
@@ -83,10 +84,39 @@ static bool read_maps(struct reading *reading, const struct reading_sources *sou
 	return reading->facts.maps;
 }
 
+/* A line reads "INSIDE OUTSIDE COUNT". */
+static bool translate(const struct text *map, uint32_t *id)
+{
+	uint32_t inside, outside, count;
+	int length;
+
+	for (const char *at = map->data ?: "";
+	     sscanf(at, "%u %u %u%n", &inside, &outside, &count, &length) == 3; at += length) {
+		if (*id >= inside && *id - inside < count) {
+			*id += outside - inside;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool translate_ids(struct ids *ids, int proc_fd, int32_t tid)
+{
+	CLEANUP(text_clear) struct text users = { 0 };
+	CLEANUP(text_clear) struct text groups = { 0 };
+
+	procfs_read(proc_fd, tid, "uid_map", ID_MAP_MAX_BYTES, &users);
+	procfs_read(proc_fd, tid, "gid_map", ID_MAP_MAX_BYTES, &groups);
+	return translate(&users, &ids->uid) && translate(&users, &ids->euid) &&
+	       translate(&groups, &ids->gid);
+}
+
 static bool read_ids(struct reading *reading, const struct reading_sources *sources)
 {
 	struct procfs_status status;
 
+	if (reading->translates)
+		return translate_ids(&reading->facts.ids, sources->proc_fd, reading->tid);
 	if (procfs_read_status(sources->proc_fd, reading->tid, &status) < 0)
 		return false;
 	reading->facts.ids = status.ids;

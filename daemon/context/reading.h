@@ -13,6 +13,7 @@ struct reading_sources {
 struct reading {
 	int32_t tid; /* any living thread of the process */
 	unsigned wanted;
+	bool translates; /* the ids are given in facts, as the process's user namespace has them */
 
 	struct facts facts;
 	uint64_t alive_ns; /* after this, and after the facts, the tid still had a program; or 0 */

@@ -19,6 +19,13 @@
 #include "perf/pump.h"
 #include "perf/sample.h"
 
+/* The stack pointer's number in asm/perf_regs.h. Without it there are no copies of stacks. */
+#if defined(__x86_64__) || defined(__i386__)
+#define FEED_STACK_REGISTER 7
+#elif defined(__aarch64__)
+#define FEED_STACK_REGISTER 31
+#endif
+
 struct feed;
 
 enum feed_event_kind {

@@ -12,13 +12,6 @@
 #define STACK_FRAMES_MAX 127
 #define WAKEUP_MAX_BYTES (512 * KIB)
 
-/* The stack pointer's number in asm/perf_regs.h. */
-#if defined(__x86_64__) || defined(__i386__)
-#define STACK_POINTER_REGISTER 7
-#elif defined(__aarch64__)
-#define STACK_POINTER_REGISTER 31
-#endif
-
 DEFINE_CLEANUP(struct feed *, feed_free);
 
 struct opening {
@@ -39,10 +32,10 @@ static void add_extras(const struct feed_spec *spec, const struct feed_event *ev
 	}
 	if (spec->cgroup)
 		attr->sample_type |= PERF_SAMPLE_CGROUP;
-#ifdef STACK_POINTER_REGISTER
+#ifdef FEED_STACK_REGISTER
 	if (spec->user_stack_bytes && !event->no_stack_copy) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		attr->sample_regs_user = UINT64_C(1) << STACK_POINTER_REGISTER;
+		attr->sample_regs_user = UINT64_C(1) << FEED_STACK_REGISTER;
 		attr->sample_stack_user = spec->user_stack_bytes;
 	}
 #endif

@@ -101,7 +101,7 @@ static void check_companion_record(void *userdata, const struct perf_event_heade
 		if (record.pid != visit->pid || time_ns > visit->reading.ended_ns)
 			continue;
 		if (record.kind == SIDEBAND_SPACES)
-			visit->outdated |= FACT_SPACES;
+			visit->outdated |= FACT_SPACES | (visit->reading.translates ? FACT_IDS : 0);
 		if (record.kind == SIDEBAND_MMAP)
 			maps_add(&visit->reading.facts.maps,
 				 &(struct mapping){ .start = record.start, .end = record.end });
@@ -257,6 +257,8 @@ static void add_visit(struct errand *errand, struct dossier *dossier, unsigned w
 	const struct process *process = dossier->process;
 	struct visit *visit = plan_visit(errand, process->pid, living_thread(process), wanted);
 
+	visit->reading.translates = !inquiry_follows_ids(errand->inquiry);
+	visit->reading.facts.ids = dossier->stack_ids;
 	if (wanted & FACT_CMDLINE && dossier->raw_arguments && dossier->has_all_arguments) {
 		visit->raw_arguments = blob_share(dossier->raw_arguments);
 		visit->reading.wanted &= ~FACT_CMDLINE;

@@ -24,16 +24,13 @@ static void settle(struct inquiry *inquiry, struct dossier *dossier)
 	const struct blob *raw = dossier->raw_arguments;
 	const struct facts *facts = &dossier->facts;
 
-	if (dossier->has_stack_ids && facts->known & FACT_SPACES) {
-		dossier->has_stack_ids = false;
-		dossier->ids_read_ns = dossier->process->exec_ns;
-		if (facts->spaces.users == inquiry->witness->spaces.users) {
-			facts_forget(&dossier->facts, FACT_IDS);
-			dossier_take(
-				dossier,
-				&(struct facts){ .known = FACT_IDS, .ids = dossier->stack_ids },
-				FACT_IDS);
-		}
+	if (dossier->has_stack_ids && facts->known & FACT_SPACES &&
+	    facts->spaces.users == inquiry->witness->spaces.users) {
+		dossier_forget(dossier, FACT_IDS);
+		dossier_take(dossier,
+			     &(struct facts){ .known = FACT_IDS, .ids = dossier->stack_ids },
+			     FACT_IDS);
+		dossier->ids_read_ns = dossier->stack_ns;
 	}
 	if (!raw)
 		return;
@@ -52,6 +49,8 @@ static unsigned missing(const struct inquiry *inquiry, const struct dossier *dos
 {
 	if (dossier->has_stack_ids && wanted & FACT_IDS)
 		wanted |= FACT_SPACES;
+	else if (!inquiry_follows_ids(inquiry))
+		wanted &= ~FACT_IDS;
 	if (time_ns <= inquiry->blind_until_ns)
 		wanted &= ~FACTS_THAT_CHANGE;
 	return wanted & ~dossier->facts.known;

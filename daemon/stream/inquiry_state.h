@@ -38,10 +38,14 @@ struct inquiry {
 	char comm_json[PUT_STRING_MAX(COMM_MAX)];
 };
 
-/* Whether a process's ids matter at other moments than its exec. */
+/* Whether it listens for changes of ids. If not, only those on the stack at exec can be trusted. */
 static inline bool inquiry_follows_ids(const struct inquiry *inquiry)
 {
-	return inquiry->context & CONTEXT_PROCESS && (!inquiry->only_execs || inquiry->subjects);
+#ifdef FEED_STACK_REGISTER
+	if (inquiry->only_execs && !inquiry->subjects)
+		return false;
+#endif
+	return inquiry->context & CONTEXT_PROCESS;
 }
 
 /*

@@ -5,6 +5,8 @@ the machine's mood falls on all of them.
 """
 
 import argparse
+import contextlib
+import functools
 import os
 import random
 import secrets
@@ -13,6 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import actors
 import chart
 import clients
 import harness
@@ -20,6 +23,7 @@ import tools
 from tools import LSEEKS, Tracepointd, trial
 
 TOOLS = (Tracepointd, tools.Floor, tools.Perf, tools.Bpftrace)
+CONTEXT = "context = process, cmdline, cgroup"
 SECTIONS = {}
 
 
@@ -170,30 +174,82 @@ def shapes(options):
             mode="rename", count=300_000),
         "a signal, with text": case(signals, mode="signal", count=300_000),
         "the same with process, cmdline and cgroup": case(
-            f"{signals}context = process, cmdline, cgroup", mode="signal", count=300_000),
+            signals + CONTEXT, mode="signal", count=300_000),
         "sched_switch": case(
             f'event = sched:sched_switch\nfilter = prev_comm == "{comm}" && next_comm == "{comm}"',
             mode="switch", comm=comm, count=100_000)}))
 
 
+def environment(size):
+    return {"P": "x" * (size - len("P=\0"))}
+
+
 @section
 def execs(options):
-    """sched_process_exec, for 2,000 brief processes at 1,000 a second."""
+    """sched_process_exec, for 6,000 brief processes at 1,000 a second."""
+    count = 6000
+
+    def case(keys, environment_bytes):
+        return lambda: trial(Tracepointd(config + keys), program=program, mode="exec", count=count,
+                             rate=1000, env=environment(environment_bytes))
+
     with tempfile.TemporaryDirectory() as directory:
         program = Path(directory, "brief")
         program.symlink_to(harness.WORKLOAD)
         config = (f'[subscription a]\nevent = sched:sched_process_exec\n'
                   f'filter = filename == "{program}"\n')
         results = in_turns(options, {
-            name: lambda keys=keys: trial(Tracepointd(config + keys), program=program, mode="exec",
-                                          count=2000, rate=1000)
-            for name, keys in (("no context", ""),
-                               ("process, cmdline, cgroup", "context = process, cmdline, cgroup"))})
+            "no context": case("", 50),
+            "process, cmdline, cgroup; 50 B of environment": case(CONTEXT, 50),
+            "the same with 3 KiB": case(CONTEXT, 3072)})
     table(["", "Execs a second", "CPU per exec", "Share of a core", "Lost"],
-          [[name, f"{trials.median(lambda one: 2000e9 / one.traced_wall_ns):,.0f}",
+          [[name, f"{trials.median(lambda one: count * 1e9 / one.traced_wall_ns):,.0f}",
             f"{trials.ns_per_event / 1000:.1f} µs",
             f"{trials.median(lambda one: one.cpu_ns / one.traced_wall_ns):.2%}", trials.lost]
            for name, trials in results.items()])
+
+
+@contextlib.contextmanager
+def watching_actors(event, keys):
+    """A daemon with context for a cgroup, and the actors that run in there."""
+    with contextlib.ExitStack() as cleanup:
+        cgroup = actors.Cgroup(cleanup)
+        tool = cleanup.enter_context(Tracepointd(
+            f"[subscription a]\nevent = {event}\ncgroup = {cgroup.path}\n{CONTEXT}\n{keys}", 0))
+        tool.start(None)
+        yield tool.daemon, actors.Actors(tools.MAGIC, cleanup, cgroup)
+
+
+@section
+def brief(options):
+    """The share of 1,000 runs of /bin/true that have their arguments, by size of environment."""
+    def share(event, environment_bytes):
+        with watching_actors(event, 'filter = COMM == "true"') as (daemon, actor):
+            stream = daemon.stream()
+            actor.run("fork=1000 exec /bin/true x", env=environment(environment_bytes))
+            found = [one["process"]["cmdline"] for one in stream.events(1000)]
+        assert all(cmdline in (None, ["/bin/true", "x"]) for cmdline in found)
+        return 1 - found.count(None) / 1000
+
+    sizes, events = (50, 1000, 3072), ("sched_process_exec", "sched_process_exit")
+    results = in_turns(options, {(event, size): functools.partial(share, event, size)
+                                 for event in events for size in sizes})
+    table(["", *(f"{size:,} B" for size in sizes)],
+          [[event, *(f"{statistics.median(results[event, size]):.1%}" for size in sizes)]
+           for event in events])
+
+
+@section
+def churn(options):
+    """Resident memory while processes come and go, one in ten with an exec. One round."""
+    rows = []
+    with watching_actors("sched_process_exit", "stack = user") as (daemon, actor):
+        for thousands in range(5, 201, 5):
+            actor.run("fork=4500 end fork=500 exec /bin/true")
+            if thousands in (20, 100, 200):
+                rows.append([f"{thousands},000", f"{tools.memory_kib(daemon.pid, 'VmRSS'):,} KiB",
+                             f"{daemon.status('a')['published']:,}"])
+    table(["Processes", "Memory", "Events"], rows)
 
 
 @section

@@ -164,11 +164,11 @@ class Trial:
     traced_cpu_ns: int
 
 
-def trial(tool, count, program=harness.WORKLOAD, **options):
+def trial(tool, count, program=harness.WORKLOAD, env=None, **options):
     """Runs the workload, with these options, under the tool."""
     argv = harness.Workload(MAGIC, None).argv(count=count, cpu=harness.CPUS[-1], wait=True,
                                               report=True, **options)
-    with harness.Process([program, *argv[1:]]) as workload, tool:
+    with harness.Process([program, *argv[1:]], env=env) as workload, tool:
         tool.start(workload.pid)
         tool.settle()
         ready_ns = tool.cpu_ns()

@@ -129,6 +129,20 @@ def test_ids_inside_a_user_namespace_are_the_host_s_or_unknown(watch, actor):
     assert [ids(event) for event in stream.events(2)] == [(None,) * 3, (0, 0, 0)]
 
 
+def test_an_exec_in_a_user_namespace_has_the_host_s_ids_of_that_moment(start, actor, cgroup):
+    process = actor.ready(["unshare", "say", "wait", "gid=1", "uid=0", "exec",
+                           *actor.argv("gid=2 uid=3 say wait")])
+    for name in "uid_map", "gid_map":
+        Path(f"/proc/{process.pid}/{name}").write_text("1000 0 1\n0 100000 10\n")
+    daemon = start(f"[subscription a]\nevent = sched_process_exec\ncgroup = {cgroup.path}\n"
+                   "context = process")
+    stream = daemon.stream()
+    with daemon.frozen():
+        proceed(process)
+        process.output.next("said")
+    assert ids(stream.events(1)[0]) == (100000, 100001, 100000)
+
+
 def test_a_brief_child_of_an_old_process_has_its_parent_s_program(watch, actor):
     steps = "say wait fork call end say wait"
     process = actor.ready(steps)
