@@ -151,11 +151,21 @@ def test_reclaim_stalls_sees_a_cgroup_at_its_limit(recipe, scratch):
     assert group["histogram"]["min"] > 0
 
 
-def test_reclaim_stalls_sees_a_host_short_of_memory(recipe):
+def test_reclaim_stalls_sees_a_host_short_of_memory(recipe, scratch):
     stream = recipe("reclaim-stalls")
-    # The kernel reclaims what it can before it gives up on so many huge pages.
-    harness.run(["sh", "-c", "cd /proc/sys/vm; echo 9999 > nr_hugepages; echo 0 > nr_hugepages"])
-    group = group_where(stream, "reclaim-stalls", lambda group: group["key"]["comm"] == "sh")
+    harness.run(["truncate", "--size=96M", scratch / "file"])
+    free_kib = int(re.search(r"MemFree:\s*(\d+)", Path("/proc/meminfo").read_text())[1])
+    # The reader keeps kswapd from its CPU, and so has to free memory itself.
+    kswapd = int(harness.run(["pgrep", "kswapd0"]).stdout)
+    os.sched_setaffinity(kswapd, {2})
+    os.sched_setscheduler(kswapd, os.SCHED_IDLE, os.sched_param(0))
+    reserve = "/proc/sys/vm/min_free_kbytes"
+    harness.run(["taskset", "-c", "2", "sh", "-c", f"""
+        usual=$(cat {reserve})
+        echo {free_kib - 32 * 1024} > {reserve}
+        dd if={scratch}/file of=/dev/null bs=1M
+        echo $usual > {reserve}"""])
+    group = group_where(stream, "reclaim-stalls", lambda group: group["key"]["comm"] == "dd")
     assert group["histogram"]["min"] > 0
 
 
@@ -193,3 +203,16 @@ def test_failed_opens_gives_the_path_with_the_probe_that_it_shows(installation, 
     cleanup.callback(harness.run, ["perf", "probe", "--del", event])
     stream = service(text.replace("syscalls:sys_enter_openat", event)).stream()
     assert fail_to_open(stream)["fields"]["path"] == "/etc/passwd/inside"
+
+
+def test_each_recipe_can_be_tried_at_once(installation, service):
+    unit = service()
+    names = sorted(path.stem for path in installation.recipes.iterdir())
+    assert len(names) == len(list(harness.SOURCE.glob("conf/recipes/*.conf")))
+    for name in names:
+        trace = unit.spawn_ctl("trace", "--recipe", name)
+        sections = (installation.recipes / f"{name}.conf").read_text().count("\n[subscription ")
+        assert len(trace.output.next("hello")["subscriptions"]) == sections
+        trace.send_signal(signal.SIGINT)
+        trace.output.rest()
+        trace.finish()
