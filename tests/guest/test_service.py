@@ -28,7 +28,7 @@ def assert_context_is_complete(service, workload, lseeks, spawn, drop_in=None):
     """Kernel symbols, another user's /proc, and a cgroup that is older than the daemon."""
     process = spawn(workload.argv(wait=True, rate=1, count=1000), user=harness.NOBODY)
     unit = service(f"[subscription a]\n{lseeks}\nbuffer = 8M\ncontext = process, cmdline, cgroup\n"
-                   "[subscription exits]\nevent = sched_process_exit\nstack = kernel\n"
+                   "[subscription end]\nevent = signal_deliver\nstack = kernel\n"
                    f"pid = {process.pid}", drop_in)
     stream = unit.stream()
     process.release()
@@ -38,8 +38,8 @@ def assert_context_is_complete(service, workload, lseeks, spawn, drop_in=None):
     assert event["process"]["cmdline"] == process.args
     assert event["cgroup"]["unit"] == "agent.service"
     process.kill()
-    frames = stream.next("event", sub="exits")["stack"]["kernel"]
-    assert any(frame.startswith("do_exit+") for frame in frames), frames
+    frames = stream.next("event", sub="end")["stack"]["kernel"]
+    assert any(frame.startswith("get_signal+") for frame in frames), frames
     return unit
 
 
