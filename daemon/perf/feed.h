@@ -41,7 +41,7 @@ struct feed_event {
 	enum feed_event_kind kind;
 	uint32_t id;        /* the tracepoint's */
 	const char *filter; /* in the kernel's syntax, or NULL */
-	bool is_end;        /* tells apart two events of one tracepoint, and takes no extras */
+	bool is_end;        /* tells apart two events of one tracepoint, and takes no stacks */
 	bool unscoped;      /* opened for every task on every online CPU */
 	bool optional;      /* left out, with a warning, if the kernel keeps it from perf */
 	bool weighted;      /* a hit adds more than one to its counter */

@@ -30,8 +30,6 @@ static void add_extras(const struct feed_spec *spec, const struct feed_event *ev
 		attr->exclude_callchain_kernel = !spec->kernel_stack;
 		attr->exclude_callchain_user = !spec->user_stack;
 	}
-	if (spec->cgroup)
-		attr->sample_type |= PERF_SAMPLE_CGROUP;
 #ifdef FEED_STACK_REGISTER
 	if (spec->user_stack_bytes && !event->no_stack_copy) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
@@ -77,6 +75,8 @@ static struct perf_event_attr make_attr(const struct feed_spec *spec,
 	attr.sample_period = MAX(spec->period, 1);
 	if (attr.sample_period == 1)
 		attr.sample_type |= PERF_SAMPLE_PERIOD;
+	if (spec->cgroup)
+		attr.sample_type |= PERF_SAMPLE_CGROUP;
 	if (!event->is_end)
 		add_extras(spec, event, &attr);
 	return attr;

@@ -78,7 +78,7 @@ int inquiry_new(struct witness *witness, const struct inquiry_spec *from, struct
 	archive_init(&inquiry->archive);
 	read_spec(inquiry, from);
 
-	if (spec->subject && (r = find_subjects(inquiry, from->count, err)) < 0)
+	if (spec->subject && (r = find_subjects(inquiry, from->count + from->end_count, err)) < 0)
 		return spec_locate(spec, "subject", r, err);
 	if ((r = redactor_new(&spec->redact, &inquiry->redactor, err)) < 0 ||
 	    (r = redactor_new(&spec->redact, &inquiry->reader_redactor, err)) < 0)
@@ -141,7 +141,7 @@ static inline bool look_into(struct inquiry *inquiry, struct suspect *suspect, u
 }
 
 static bool look_into_subject(struct inquiry *inquiry, const struct sample *sample, int64_t tid,
-			      struct suspect *cause, struct suspect *subject)
+			      unsigned shown, struct suspect *cause, struct suspect *subject)
 {
 	struct witness *witness = inquiry->witness;
 
@@ -162,9 +162,8 @@ static bool look_into_subject(struct inquiry *inquiry, const struct sample *samp
 
 	bool wants_cgroup = inquiry->context & CONTEXT_CGROUP;
 	bool is_cause = tid == sample->tid;
-	bool pending =
-		look_into(inquiry, subject,
-			  inquiry->shown | (wants_cgroup && !is_cause ? FACT_CGROUP : 0), sample);
+	bool pending = look_into(inquiry, subject,
+				 shown | (wants_cgroup && !is_cause ? FACT_CGROUP : 0), sample);
 	uint64_t id = is_cause           ? sample->cgroup_id
 		      : subject->dossier ? subject->dossier->facts.cgroup_id
 					 : 0;
@@ -249,14 +248,14 @@ static __attribute__((noinline)) bool answer_in_full(struct inquiry *inquiry,
 						     struct task *task, struct answer *ret)
 {
 	struct suspect cause = { .task = task }, subject = { 0 };
-	unsigned stack = inquiry->spec->stack;
+	unsigned shown = with_members ? inquiry->shown : 0;
+	unsigned stack = with_members ? inquiry->spec->stack : 0;
 	int64_t subject_tid = read_subject(inquiry, sample);
 
 	/* The subject comes first, since it is often about to die. */
-	bool pending = look_into_subject(inquiry, sample, subject_tid, &cause, &subject);
+	bool pending = look_into_subject(inquiry, sample, subject_tid, shown, &cause, &subject);
 
-	pending |= look_into(inquiry, &cause, inquiry->shown | (stack & STACK_USER ? FACT_MAPS : 0),
-			     sample);
+	pending |= look_into(inquiry, &cause, shown | (stack & STACK_USER ? FACT_MAPS : 0), sample);
 	if (inquiry->context & CONTEXT_CGROUP)
 		pending |= witness_find_cgroup(inquiry->witness, sample->cgroup_id, &cause.cgroup);
 	if (pending && witness_hold(inquiry->witness, sample))

@@ -40,9 +40,6 @@ static int check_member(const struct operand *operand, enum operand_use use,
 
 	if (in_match && (operand->member == MEMBER_DURATION || operand->member == MEMBER_EVENT))
 		return error_set(err, EINVAL, "%s cannot tell which end belongs to a start", name);
-	if (in_match && operand->member >= MEMBER_UNIT)
-		return error_set(err, EINVAL,
-				 "%s is known only for starts; match on tid or a field", name);
 	if (operand->member == MEMBER_DURATION && !spec->until.count)
 		return error_set(err, EINVAL, "only pairs have duration_ns; add until and match");
 	if (operand->member >= MEMBER_SUBJECT_COMM && !spec->subject)

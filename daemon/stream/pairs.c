@@ -111,6 +111,16 @@ bool pairs_ask_about_ends(const struct pairs *pairs)
 	return pairs->keep;
 }
 
+unsigned pairs_context(const struct pairs *pairs)
+{
+	unsigned context = 0;
+
+	for (size_t i = 0; i < pairs->key_count; i++)
+		context |= operand_context(&pairs->start_keys[i]) |
+			   operand_context(&pairs->end_keys[i]);
+	return context;
+}
+
 bool pairs_stay_in_thread(const struct pairs *pairs)
 {
 	return pairs->thread_key;

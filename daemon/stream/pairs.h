@@ -25,6 +25,9 @@ void pairs_free(struct pairs *pairs);
 /* Whether an end needs its task's comm. */
 bool pairs_ask_about_ends(const struct pairs *pairs);
 
+/* The CONTEXT_* that the keys take. */
+unsigned pairs_context(const struct pairs *pairs);
+
 /* Whether a start and its end are always in one thread. */
 bool pairs_stay_in_thread(const struct pairs *pairs);
 

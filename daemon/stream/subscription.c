@@ -74,20 +74,37 @@ static void take_start(struct subscription *subscription, const struct hit *star
 		set_expiry(subscription, start->sample->time_ns);
 }
 
-static void take_end(struct subscription *subscription, const struct sample *sample)
+/* This and the next return false to put the sample off. */
+static inline bool take_event(struct subscription *subscription, const struct sample *sample)
+{
+	struct hit hit;
+
+	hit.sample = sample;
+	hit.end = NULL;
+	if (!inquiry_answer(subscription->inquiry, sample, subscription->encoder, &hit.answer))
+		return false;
+	if (!subscription->pairs)
+		return publish(subscription, &hit, sample->may_wait);
+	take_start(subscription, &hit);
+	return true;
+}
+
+static bool take_end(struct subscription *subscription, const struct sample *sample)
 {
 	struct hit end = { .sample = sample }, pair;
 
 	if (sample->time_ns > subscription->last_end_ns)
-		return;
-	if (subscription->asks_about_ends)
-		end.answer.task.comm = witness_comm(subscription->surroundings->witness, sample);
+		return true;
+	if (subscription->asks_about_ends &&
+	    !inquiry_answer(subscription->inquiry, sample, false, &end.answer))
+		return false;
 
 	int r = pairs_end(subscription->pairs, &end, &pair);
 	if (r > 0)
 		publish(subscription, &pair, false);
 	else if (r < 0)
 		lose(subscription, LOSS_UNDECODABLE, 1, sample->time_ns);
+	return true;
 }
 
 /* The kernel's filter leaves out the client's first thread; this finds the others. */
@@ -106,7 +123,6 @@ static bool on_sample(void *userdata, const struct sample *sample)
 {
 	struct subscription *subscription = userdata;
 	bool is_end = sample->event >= subscription->selection.start_count;
-	struct hit hit;
 
 	if (UNLIKELY(!subscription->is_live || (!is_end && is_left_out(subscription, sample))))
 		return true;
@@ -115,15 +131,7 @@ static bool on_sample(void *userdata, const struct sample *sample)
 		return true;
 	}
 
-	hit.sample = sample;
-	hit.end = NULL;
-	if (is_end)
-		take_end(subscription, sample);
-	else if (!inquiry_answer(subscription->inquiry, sample, subscription->encoder, &hit.answer))
-		return false;
-	else if (subscription->pairs)
-		take_start(subscription, &hit);
-	else if (!publish(subscription, &hit, sample->may_wait))
+	if (!(is_end ? take_end(subscription, sample) : take_event(subscription, sample)))
 		return false;
 	subscription->limiter.used++;
 	return true;
@@ -173,7 +181,8 @@ static int build(struct subscription *subscription, struct error *err)
 	const struct surroundings *surroundings = subscription->surroundings;
 	const struct selection *selection = &subscription->selection;
 	const struct spec *spec = subscription->spec;
-	struct inquiry_spec inquiry = { spec, selection->tracepoints, selection->start_count, 0 };
+	struct inquiry_spec inquiry = { spec, selection->tracepoints, selection->start_count,
+					selection->count - selection->start_count, 0 };
 	int r;
 
 	if (spec->interval_ns)
@@ -190,6 +199,8 @@ static int build(struct subscription *subscription, struct error *err)
 		subscription->pairs && pairs_ask_about_ends(subscription->pairs);
 	if (subscription->summary)
 		inquiry.also_context = summary_context(subscription->summary);
+	if (subscription->pairs)
+		inquiry.also_context |= pairs_context(subscription->pairs);
 	subscription->context = spec->context | inquiry.also_context;
 	return inquiry_new(surroundings->witness, &inquiry, &subscription->inquiry, err);
 }

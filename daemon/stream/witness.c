@@ -15,6 +15,8 @@
 
 #define ERRANDS_MAX 4096
 #define STUCK_NS (250 * NS_PER_MS)
+#define WARN_NS (10 * NS_PER_S)
+#define WARN_GAP_NS (600 * NS_PER_S)
 #define ASK_AGAIN_NS NS_PER_S
 
 static void on_roll_call_timer(int fd, short what, void *userdata)
@@ -145,6 +147,12 @@ bool witness_reader_keeps_up(struct witness *witness)
 
 	if (!witness->awaited_ns)
 		witness->awaited_ns = now_ns;
+	if (now_ns > witness->awaited_ns + WARN_NS && now_ns > witness->quiet_until_ns) {
+		witness->quiet_until_ns = now_ns + WARN_GAP_NS;
+		log_warning(
+			"a read of /proc hangs, so older processes lack context until it returns; "
+			"look for a process in state D, as on a dead NFS or FUSE mount");
+	}
 	return witness->errands < ERRANDS_MAX && now_ns < witness->awaited_ns + STUCK_NS;
 }
 
@@ -220,12 +228,4 @@ bool witness_search_cause(struct witness *witness, const struct sample *sample, 
 		return true;
 	}
 	return witness_find(witness, sample, uses_global ? global_tid : sample->tid, ret);
-}
-
-const char *witness_comm(struct witness *witness, const struct sample *sample)
-{
-	struct task *task;
-
-	witness_find_cause(witness, sample, &task);
-	return task && task->comm.known ? task->comm.text : NULL;
 }

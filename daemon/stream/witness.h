@@ -38,11 +38,10 @@ struct inquiry;
 
 struct inquiry_spec {
 	const struct spec *spec; /* borrowed for the inquiry's life; locate errors with it */
-	/* By sample->event, and borrowed likewise. Ends of pairs are not among them. */
+	/* By sample->event, and borrowed likewise. Ends of pairs follow the others. */
 	struct tracepoint *const *tracepoints; /* a NULL one is cpu-clock */
-	size_t count;
-	unsigned
-		also_context; /* CONTEXT_* that keys such as `by = unit` need, but do not publish */
+	size_t count, end_count;
+	unsigned also_context; /* CONTEXT_* that keys such as `by = unit` take, unpublished */
 };
 
 /* Worker. It does not touch the witness's tables. */
@@ -89,10 +88,7 @@ struct answer {
 /*
  * Loop; the hot path. Returns false, only if sample->has_room, when the answer will be better in a
  * moment: the caller puts the sample off, and the witness calls pump_retry(). Without with_members,
- * as for a summary, it fills only task and subject.
+ * as for a summary or an end, it fills only task and subject.
  */
 bool inquiry_answer(struct inquiry *inquiry, const struct sample *sample, bool with_members,
 		    struct answer *ret);
-
-/* Loop. Just the comm of a sample's task, or NULL. It holds as an answer does. */
-const char *witness_comm(struct witness *witness, const struct sample *sample);

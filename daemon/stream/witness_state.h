@@ -27,7 +27,7 @@ struct witness {
 
 	size_t errands;      /* given to the reader, and not done yet */
 	uint64_t awaited_ns; /* since when it has been wanted without finishing one, or 0 */
-	uint64_t held_sample_ns, held_at_ns;
+	uint64_t held_sample_ns, held_at_ns, quiet_until_ns;
 	uint64_t delay_ns; /* that waiting for it has caused of late */
 
 	struct roll_call *roll_call; /* the one of all tasks, while it is under way */

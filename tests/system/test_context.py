@@ -314,6 +314,20 @@ def test_a_summary_groups_by_units_and_containers(watch, actor, cgroup):
                             "subject.container": CONTAINER}
 
 
+@pytest.mark.parametrize("match", ["unit", "unit:subject.unit"])
+def test_a_pair_can_match_on_a_unit(start, magic, actor, cgroup, match):
+    one, other = cgroup.child("one.service"), cgroup.child("other.service")
+    pids = [actor.ready("say wait", cgroup=home).pid for home in (other, one)]
+    ours = f"whence == {magic} && offset"
+    stream = start(f"[subscription a]\nevent = sys_enter_lseek\nfilter = {ours} == 0\n"
+                   f"until = sys_enter_lseek\nuntil_filter = {ours} > 0\n"
+                   f"subject = offset\nmatch = {match}").stream()
+    actor.run("call=0", cgroup=one)
+    for pid, home in zip(pids, (other, one) if match == "unit" else (one, other)):
+        actor.spawn(f"call={pid} say wait", cgroup=home).output.next("said")
+    assert stream.events(1)[0]["end"]["fields"]["offset"] == pids[1]
+
+
 def test_a_stuck_read_of_proc_holds_up_neither_events_nor_requests(watch, actor, scratch, cleanup):
     process = actor.ready("say wait call wait")
     os.mkfifo(scratch / "fifo")

@@ -254,7 +254,6 @@ static void test_keys_that_cannot_work_are_refused_with_the_remedy(void **state)
 		{ "until=test:end\nmatch=nmae", "did you mean 'name'" },
 		{ "until=test:end\nmatch=ret", "write NAME:ret" },
 		{ "until=test:end\nmatch=size", "'size' is neither a field of test:end" },
-		{ "until=test:end\nmatch=unit", "match on tid or a field" },
 		{ "until=test:end\nmatch=id\nkeep=size > 0", "keep: column 1: test:end has no" },
 		{ "until=test:end\nmatch=id\nmin_duration=6m", "raise timeout" },
 	};
