@@ -5,7 +5,8 @@ libdaemon_a_SOURCES += \
 
 libdaemon_a_SOURCES += \
 	daemon/stream/inquiry.c \
-	daemon/stream/witness.c daemon/stream/witness_roll.c daemon/stream/witness_state.h
+	daemon/stream/witness.c daemon/stream/witness.h daemon/stream/witness_roll.c \
+	daemon/stream/witness_state.h
 
 libdaemon_a_SOURCES += \
 	daemon/stream/audience.c daemon/stream/audience.h \
