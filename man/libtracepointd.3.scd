@@ -170,5 +170,5 @@ lowest stays missing for good.
 
 # SEE ALSO
 
-*tracepointctl*(1), *tracepointd*(8), and examples/follow.c in the documentation
-directory.
+*tracepointctl*(1), *tracepointd*(8), and _examples/follow.c_ in
+_/usr/share/doc/tracepointd_.

@@ -182,8 +182,8 @@ code built with *-fno-omit-frame-pointer*.
 :  JetStream has acknowledged it
 
 After a crash or a broken connection, a socket or the journal may get records
-again; "run", "sub" and "seq" identify them. collectors.md in the documentation
-directory has set-ups for rsyslog, Vector, Fluent Bit, Kafka and fleets.
+again; "run", "sub" and "seq" identify them. _collectors.md_ in
+_/usr/share/doc/tracepointd_ has set-ups for rsyslog, Vector, Fluent Bit, Kafka and fleets.
 
 # NATS
 

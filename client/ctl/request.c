@@ -74,6 +74,8 @@ int request_call(struct tpd_connection *connection, const char *method, json_obj
 
 	if (r == -E2BIG)
 		return fail("the request is longer than the limit of 64 KiB");
+	if (r == -EPIPE)
+		return fail("the daemon closed the connection");
 	if (r < 0)
 		return fail("cannot send the request: %s", strerror(-r));
 	return await(connection, slow ? SLOW_TIMEOUT_S : quick_timeout_s, ret_reply);

@@ -13,6 +13,7 @@ import secrets
 import statistics
 import tempfile
 import time
+from operator import itemgetter
 from pathlib import Path
 
 import actors
@@ -277,14 +278,17 @@ def readers(options):
 
 @section
 def fleet(options):
-    """8 daemons forward 20,000 events each through 3 NATS servers, with 3 replicas, to a reader."""
-    runs = [clients.run_fleet(20_000) for _ in range(options.rounds)]
-    median = {name: statistics.median(run[name] for run in runs) for name in runs[0]}
-    table(["Records a second", "CPU per record: forwarder", "All three servers", "Reader",
+    """8 daemons forward through 3 NATS servers, with 3 replicas, to one reader."""
+    results = in_turns(options, {
+        "a burst of 20,000 on each host": lambda: clients.run_fleet(20_000),
+        "100 a second on each host": lambda: clients.run_fleet(1000, rate=100)})
+    table(["", "Records a second", "CPU per record: forwarder", "All three servers", "Reader",
            "Disk per record and replica", "A forwarder's memory"],
-          [[f"{median['rate']:,.0f}",
-            *(f"{median[name] / 1000:.1f} µs" for name in ("forwarders", "servers", "reader")),
-            f"{median['disk']:.0f} B", f"{median['kib'] / 1024:.1f} MiB"]])
+          [[name, f"{runs.median(itemgetter('rate')):,.0f}",
+            *(f"{runs.median(itemgetter(part)) / 1000:.1f} µs"
+              for part in ("forwarders", "servers", "reader")),
+            f"{runs.median(itemgetter('disk')):.0f} B",
+            f"{runs.median(itemgetter('kib')) / 1024:.1f} MiB"] for name, runs in results.items()])
 
 
 def main():

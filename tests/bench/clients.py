@@ -46,8 +46,8 @@ class Forward(Client):
             self.count_lines(listener.accept()[0], tools.EVENT_LINE)
 
 
-def run_fleet(calls):
-    """Every host forwards a burst of calls, to one reader. Returns figures by name."""
+def run_fleet(calls, rate=0):
+    """Every host forwards the same calls, to one reader. Returns figures by name."""
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tpd")))
 
@@ -82,7 +82,7 @@ def run_fleet(calls):
         before, began = cpu_ns(), time.monotonic()
         counter = spawn(["grep", "--count", f"--max-count={records}", tools.EVENT_LINE],
                         stdin=reader.process.stdout, env={"LC_ALL": "C"})
-        workload.run(calls, start=1)
+        workload.run(calls, start=1, rate=rate)
         assert int(counter.stdout.read()) == records
         return {"rate": records / (time.monotonic() - began),
                 **{name: (used - before[name]) / records for name, used in cpu_ns().items()},
