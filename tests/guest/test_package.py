@@ -65,20 +65,25 @@ def test_package_installs_serves_reloads_upgrades_and_purges(packages, scratch, 
     workload.run(start=1)
     assert harness.numbers(tail.events(1, "mine")) == [1]
 
-    old_pid = show("tracepointd", "MainPID")
+    units = ("tracepointd", "tracepointd-forward@journal", "tracepointd-metrics")
+    systemctl("enable", "--now", *units[1:])
+    old_pids = {unit: show(unit, "MainPID") for unit in units}
     apt("install", next_version(package, scratch))
     assert CONFIG.read_text() == edited
-    assert show("tracepointd", "MainPID") not in ("0", old_pid)
+    for unit in units:
+        assert show(unit, "MainPID") not in ("0", old_pids[unit]), unit
     tail.next("gap", reason="restart")
     tail.ledger = harness.Ledger()
     workload.run(start=2)
     assert harness.numbers(tail.events(1, "mine")) == [2]
 
     apt("purge", "tracepointd")
-    assert show("tracepointd", "LoadState") == "not-found"
+    for unit in units:
+        assert (show(unit, "LoadState"), show(unit, "ActiveState")) == ("not-found", "inactive")
     harness.run(["pgrep", "--exact", "tracepointd"], status=1)
     assert [name for name in files if "tracepoint" in name and os.path.lexists(name)] == []
     assert list(Path("/etc/systemd").rglob("tracepointd*")) == []
+    assert list(Path("/var/lib").glob("**/tracepointd-forward")) == []
     assert list(Path("/run/tracepointd").glob("*")) == []
 
 
