@@ -56,6 +56,9 @@ static int run_with_loop(const struct options *options, struct event_base *base)
 		status = one_shot_check(base, engine);
 	else
 		status = service_run(base, engine, options->runtime_dir);
+	/* A read of /proc can hang for as long as the process that it is about. */
+	if (engine && !worker_await_idle(engine->proc_reader, 1))
+		_exit(status);
 	engine_free(engine);
 	tracefs_free(tracefs);
 	return status;

@@ -17,7 +17,7 @@ struct worker {
 	struct list waiting, finished;
 	int *fds;
 	size_t fd_count, fd_capacity;
-	bool stopping;
+	bool stopping, is_idle;
 };
 
 static struct job *take_job(struct list *jobs)
@@ -51,6 +51,14 @@ static void close_one_unlocked(struct worker *worker)
 	pthread_mutex_lock(&worker->lock);
 }
 
+static void idle(struct worker *worker)
+{
+	worker->is_idle = true;
+	pthread_cond_broadcast(&worker->changed);
+	pthread_cond_wait(&worker->changed, &worker->lock);
+	worker->is_idle = false;
+}
+
 static void *work(void *userdata)
 {
 	struct worker *worker = userdata;
@@ -66,7 +74,7 @@ static void *work(void *userdata)
 		else if (worker->fd_count)
 			close_one_unlocked(worker);
 		else if (!worker->stopping)
-			pthread_cond_wait(&worker->changed, &worker->lock);
+			idle(worker);
 		else
 			break;
 	}
@@ -158,6 +166,21 @@ void worker_free(struct worker *worker)
 	close_fd(&worker->finished_fd);
 	free(worker->fds);
 	free(worker);
+}
+
+bool worker_await_idle(struct worker *worker, unsigned seconds)
+{
+	struct timespec until;
+	int r = 0;
+
+	clock_gettime(CLOCK_MONOTONIC, &until);
+	until.tv_sec += seconds;
+	pthread_mutex_lock(&worker->lock);
+	while (r == 0 && !(worker->is_idle && list_empty(&worker->waiting)))
+		r = pthread_cond_clockwait(&worker->changed, &worker->lock, CLOCK_MONOTONIC,
+					   &until);
+	pthread_mutex_unlock(&worker->lock);
+	return r == 0;
 }
 
 pid_t worker_tid(const struct worker *worker)

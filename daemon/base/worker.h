@@ -21,6 +21,9 @@ int worker_new(struct event_base *base, struct worker **ret, struct error *err);
 /* Runs what is queued, completions and closes included, then ends the thread. */
 void worker_free(struct worker *worker);
 
+/* Waits that long at most for the worker to have no job left, and returns whether it has none. */
+bool worker_await_idle(struct worker *worker, unsigned seconds);
+
 /* The thread's id in this pid namespace. */
 pid_t worker_tid(const struct worker *worker);
 

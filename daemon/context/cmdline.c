@@ -1,6 +1,7 @@
 #include "context/cmdline.h"
 
 #include <regex.h>
+#include <stdint.h>
 
 #include "base/cleanup.h"
 #include "base/text.h"
@@ -11,6 +12,39 @@ struct redactor {
 	regex_t patterns[];
 };
 
+/* The compiler writes each repeat out, and a back-reference can take exponential time to match. */
+static int check_cost(const char *pattern, struct error *err)
+{
+	uint64_t nested = 1, largest = 1;
+
+	for (const char *at = pattern; *at; at++) {
+		if (at[0] == '\\' && at[1] >= '1' && at[1] <= '9')
+			return error_set(err, EINVAL,
+					 "'%.200s' has a back-reference; write the text out",
+					 pattern);
+		if (at[0] == '\\' && at[1]) {
+			at++;
+		} else if (at[0] == '{' && at > pattern) {
+			char *end;
+			uint64_t count = strtoul(at + 1, &end, 10);
+
+			if (*end == ',' && end[1] != '}')
+				count = strtoul(end + 1, NULL, 10);
+			count = MIN(count, REDACT_REPEATS_MAX + 1) ?: 1;
+			if (strchr(")}*+?", at[-1]))
+				nested *= count;
+			else
+				largest = MAX(largest, count);
+		}
+		if (nested * largest > REDACT_REPEATS_MAX)
+			return error_set(err, E2BIG,
+					 "'%.200s' multiplies out to more than the limit of %d "
+					 "repeats; use + or *",
+					 pattern, REDACT_REPEATS_MAX);
+	}
+	return 0;
+}
+
 int redactor_new(const struct strv *patterns, struct redactor **ret, struct error *err)
 {
 	struct redactor *redactor;
@@ -18,6 +52,12 @@ int redactor_new(const struct strv *patterns, struct redactor **ret, struct erro
 	*ret = NULL;
 	if (!patterns->count)
 		return 0;
+	STRV_EACH(pattern, patterns) {
+		int r = check_cost(pattern, err);
+
+		if (r < 0)
+			return r;
+	}
 	if (!(redactor = calloc(1, sizeof(*redactor) + patterns->count * sizeof(regex_t))))
 		return error_no_memory(err);
 	redactor->references = 1;

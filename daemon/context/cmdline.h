@@ -11,6 +11,8 @@
 #define CMDLINE_MAX_BYTES (4 * KIB)
 /* Matching can take the square of the length, and longer arguments are withheld. */
 #define CMDLINE_REDACT_MAX_BYTES (32 * KIB)
+/* In one expression, with {N} inside {M} as N times M. */
+#define REDACT_REPEATS_MAX 2048
 
 struct cmdline {
 	struct blob *arguments; /* NULL if they are withheld */

@@ -64,51 +64,40 @@ static void run_errand(struct job *job)
 	}
 }
 
-static void check_task_record(void *userdata, const struct perf_event_header *header,
-			      uint64_t time_ns)
+static void check_visit(struct visit *visit, const struct sideband *record, uint64_t time_ns)
+{
+	struct reading *reading = &visit->reading;
+	bool is_reborn = record->kind == SIDEBAND_FORK &&
+			 (record->tid == reading->tid || record->tid == visit->pid);
+
+	if (is_reborn)
+		visit->reborn_ns = MIN(visit->reborn_ns, time_ns);
+	if (time_ns > reading->ended_ns || (record->pid != visit->pid && !is_reborn))
+		return;
+	/* A new holder of the tid shows in /proc just before its fork record. */
+	if (is_reborn || (record->kind == SIDEBAND_EXIT && record->tid == reading->tid &&
+			  time_ns < reading->alive_ns))
+		visit->outdated = FACTS_ALL;
+	else if (record->kind == SIDEBAND_EXEC)
+		visit->outdated |= FACTS_OF_PROGRAM | FACT_IDS;
+	else if (record->kind == SIDEBAND_SPACES)
+		visit->outdated |= FACT_SPACES | (reading->translates ? FACT_IDS : 0);
+	else if (record->kind == SIDEBAND_MMAP)
+		maps_add(&reading->facts.maps,
+			 &(struct mapping){ .start = record->start, .end = record->end });
+}
+
+static void check_record(void *userdata, const struct perf_event_header *header, uint64_t time_ns)
 {
 	struct errand *errand = userdata;
 	struct sideband record;
 
-	if (!sideband_parse(header, &record))
-		return;
-	VISITS_EACH(visit, errand) {
-		bool is_early = time_ns <= visit->reading.ended_ns;
-		bool is_reader = record.tid == visit->reading.tid;
-
-		if (record.kind == SIDEBAND_FORK && (is_reader || record.tid == visit->pid)) {
-			visit->reborn_ns = MIN(visit->reborn_ns, time_ns);
-			visit->outdated |= is_early ? FACTS_ALL : 0;
-		} else if (record.kind == SIDEBAND_EXEC && record.pid == visit->pid && is_early) {
-			visit->outdated |= FACTS_OF_PROGRAM | FACT_IDS;
-		} else if (record.kind == SIDEBAND_EXIT && is_reader &&
-			   time_ns < visit->reading.alive_ns) {
-			/* A new holder of the tid shows in /proc just before its fork record. */
-			visit->outdated = FACTS_ALL;
-		}
-	}
+	if (sideband_parse(header, &record))
+		VISITS_EACH(visit, errand)
+			check_visit(visit, &record, time_ns);
 }
 
-static void check_companion_record(void *userdata, const struct perf_event_header *header,
-				   uint64_t time_ns)
-{
-	struct errand *errand = userdata;
-	struct sideband record;
-
-	if (!sideband_parse(header, &record))
-		return;
-	VISITS_EACH(visit, errand) {
-		if (record.pid != visit->pid || time_ns > visit->reading.ended_ns)
-			continue;
-		if (record.kind == SIDEBAND_SPACES)
-			visit->outdated |= FACT_SPACES | (visit->reading.translates ? FACT_IDS : 0);
-		if (record.kind == SIDEBAND_MMAP)
-			maps_add(&visit->reading.facts.maps,
-				 &(struct mapping){ .start = record.start, .end = record.end });
-	}
-}
-
-static bool check_companion_sample(void *userdata, const struct sample *sample)
+static bool check_sample(void *userdata, const struct sample *sample)
 {
 	struct errand *errand = userdata;
 	int32_t tid;
@@ -133,9 +122,8 @@ static bool check_companion_sample(void *userdata, const struct sample *sample)
 /* Returns the facts that could not be checked. */
 static unsigned check(struct errand *errand)
 {
-	static const struct feed_handler tasks = { .record = check_task_record };
-	static const struct feed_handler companion = { .record = check_companion_record,
-						       .sample = check_companion_sample };
+	static const struct feed_handler viewer = { .sample = check_sample,
+						    .record = check_record };
 	struct witness *witness = errand->witness;
 	bool has_news = false;
 
@@ -143,10 +131,9 @@ static unsigned check(struct errand *errand)
 		has_news |= visit->reading.facts.known || visit->reading.wanted & FACT_CGROUP;
 	if (!has_news)
 		return 0;
-	if (!feed_peek(witness->pump, witness, &tasks, errand))
+	if (!feed_peek(witness->pump, witness, &viewer, errand))
 		return FACTS_ALL;
-	return feed_peek(witness->pump, errand->inquiry, &companion, errand) ? 0
-									     : FACTS_THAT_CHANGE;
+	return feed_peek(witness->pump, errand->inquiry, &viewer, errand) ? 0 : FACTS_THAT_CHANGE;
 }
 
 /* A fact that has been forgotten since it was asked for is no longer among the tried. */

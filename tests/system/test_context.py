@@ -253,7 +253,9 @@ def test_a_change_during_a_pause_is_not_missed(watch, actor):
 
 @pytest.mark.parametrize("keys, message", [
     ("subject = offst", "did you mean 'offset'"),
-    ("context = cmdline\nredact = (", "not a POSIX extended expression")])
+    ("context = cmdline\nredact = (", "not a POSIX extended expression"),
+    ("context = cmdline\nredact = (a{999}){1,999}", "limit of 2048 repeats"),
+    ("context = cmdline\nredact = (a*)*\\1", "back-reference")])
 def test_a_bad_subject_or_pattern_is_refused_with_its_line(check, lseeks, keys, message):
     config = f"[subscription a]\n{lseeks}\n{keys}"
     done = check(config)
@@ -328,19 +330,19 @@ def test_a_pair_can_match_on_a_unit(start, magic, actor, cgroup, match):
     assert stream.events(1)[0]["end"]["fields"]["offset"] == pids[1]
 
 
-def test_a_stuck_read_of_proc_holds_up_neither_events_nor_requests(watch, actor, scratch, cleanup):
+def test_a_stuck_read_of_proc_holds_up_neither_events_nor_the_exit(watch, actor, scratch):
     process = actor.ready("say wait call wait")
     os.mkfifo(scratch / "fifo")
     daemon = watch("context = cmdline", prefix=[
         "unshare", "--mount", "sh", "-c",
         f'mount --bind {scratch}/fifo /proc/{process.pid}/cmdline && exec "$@"', "sh"])
-    cleanup.callback(lambda: os.close(os.open(scratch / "fifo", os.O_RDWR)))
     stream = daemon.stream()
     proceed(process)
     assert stream.events(1)[0]["process"] == {"cmdline": None}
     actor.run("call")
     assert stream.events(1)[0]["comm"] == "actor"
     assert daemon.status("a")["published"] == 2
+    daemon.stop()
 
 
 @pytest.mark.host_only

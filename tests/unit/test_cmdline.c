@@ -50,6 +50,7 @@ static void test_every_match_becomes_three_stars(void **state)
 	expect("-p [^ ]+", NULL, "db|-p|secret|x|", "db|***|x|");
 	expect("secret$", NULL, "secret|secret|", "secret|***|");
 	expect("^a", NULL, "aa|a|", "***a|a|");
+	expect("([0-9]{4}-){1,3}[0-9]{2,}", NULL, "a|1234-5678|", "a|***|");
 	expect("x*", NULL, "axxb||", "a***b||");
 	expect("k=.*", NULL, "a|k=1\n\xff|b", "a|***");
 }
