@@ -1,65 +1,19 @@
 #include "base/put.h"
 
-#include <endian.h>
-
 static const char hex_digits[] = "0123456789abcdef";
 
-/* Splits a value below 10^8 into one digit a byte, the first in the lowest, without a loop. */
-static uint64_t spread_digits(uint32_t value)
+/* clang-format off */
+#define ONES(n) n "0" n "1" n "2" n "3" n "4" n "5" n "6" n "7" n "8" n "9"
+#define TENS(n) ONES(n "0") ONES(n "1") ONES(n "2") ONES(n "3") ONES(n "4") \
+		ONES(n "5") ONES(n "6") ONES(n "7") ONES(n "8") ONES(n "9")
+
+const char put_triples[3 * 1000 + 4] = TENS("0") TENS("1") TENS("2") TENS("3") TENS("4")
+			   TENS("5") TENS("6") TENS("7") TENS("8") TENS("9");
+/* clang-format on */
+
+char *put_long(char *out, uint64_t value)
 {
-	uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
-	uint64_t high = (fours * 10486 >> 20) & 0x0000007f0000007f;
-	uint64_t twos = high | (fours - high * 100) << 16;
-	uint64_t tens = (twos * 103 >> 10) & 0x000f000f000f000f;
-
-	return tens | (twos - tens * 10) << 8;
-}
-
-static void store_digits(char *out, uint64_t digits)
-{
-	digits = htole64(digits | 0x3030303030303030);
-	memcpy(out, &digits, sizeof(digits));
-}
-
-char *put_eight_digits(char *out, uint32_t value)
-{
-	store_digits(out, spread_digits(value));
-	return out + 8;
-}
-
-static char *put_short(char *out, uint32_t value)
-{
-	if (value < 10) {
-		*out = (char)('0' + value);
-		return out + 1;
-	}
-	uint64_t digits = spread_digits(value);
-	unsigned zeros = __builtin_ctzll(digits) / 8;
-
-	store_digits(out, digits >> 8 * zeros);
-	return out + 8 - zeros;
-}
-
-char *put_unsigned(char *out, uint64_t value)
-{
-	if (value < 100000000)
-		return put_short(out, value);
-
-	uint64_t high = value / 100000000;
-
-	if (high < 100000000)
-		out = put_short(out, high);
-	else
-		out = put_eight_digits(put_short(out, high / 100000000), high % 100000000);
-	return put_eight_digits(out, value % 100000000);
-}
-
-char *put_signed(char *out, int64_t value)
-{
-	if (value >= 0)
-		return put_unsigned(out, value);
-	*out = '-';
-	return put_unsigned(out + 1, -(uint64_t)value);
+	return put_nine_digits(put_unsigned(out, value / PUT_BILLION), value % PUT_BILLION);
 }
 
 char *put_hex(char *out, uint64_t value)

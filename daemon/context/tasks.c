@@ -69,6 +69,7 @@ static void free_task(struct tasks *tasks, struct task *task)
 {
 	unbury(tasks, task);
 	list_remove(&task->sibling);
+	tasks->recent[(uint32_t)task->tid % TASKS_RECENT] = NULL;
 	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds this task. */
 	HASH_DEL(tasks->table, task);
 	free(task);

@@ -58,10 +58,13 @@ struct tasks_hooks {
 	void (*drop)(struct process *process);
 };
 
+#define TASKS_RECENT 64
+
 struct tasks {
 	const struct tasks_hooks *hooks;
 	struct task *table;
-	struct list graves; /* oldest first */
+	struct task *recent[TASKS_RECENT]; /* by tid, of those that have had a sample */
+	struct list graves;                /* oldest first */
 	size_t grave_count;
 };
 
@@ -92,6 +95,16 @@ static inline struct task *tasks_find(const struct tasks *tasks, int32_t tid)
 
 	HASH_FIND(hh, tasks->table, &tid, sizeof(tid), task);
 	return task;
+}
+
+/* The same, but quicker for a task that is asked for again and again. */
+static inline struct task *tasks_find_busy(struct tasks *tasks, int32_t tid)
+{
+	struct task **slot = &tasks->recent[(uint32_t)tid % TASKS_RECENT];
+
+	if (UNLIKELY(!*slot || (*slot)->tid != tid))
+		*slot = tasks_find(tasks, tid);
+	return *slot;
 }
 
 struct process *tasks_find_process(const struct tasks *tasks, int32_t pid);

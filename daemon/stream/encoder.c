@@ -8,11 +8,20 @@
 /* All of a record but its event's name, fields and context, with room for the copies in blocks. */
 #define FRAME_MAX_BYTES 768
 #define BLOCK_BYTES 64
+#define STEM_BYTES 32
+#define PREFETCH_BYTES 1024
 
 /* Text that is copied in whole blocks, which is quicker than copying it to the byte. */
 struct piece {
 	char *data;
 	size_t length;
+};
+
+/* The leading digits that a rising number shares with its neighbours. */
+struct stem {
+	uint64_t base;
+	size_t length;
+	char text[STEM_BYTES];
 };
 
 struct form {
@@ -23,6 +32,7 @@ struct form {
 
 struct encoder {
 	struct piece head;
+	struct stem seq, mono;
 	struct form *forms;
 	size_t count;
 	uint64_t weight;
@@ -170,6 +180,33 @@ size_t encoder_max_bytes(const struct encoder *encoder, const struct hit *hit)
 	       answer->members_length + (answer->annex ? annex_length(answer->annex) : 0);
 }
 
+/* Writes the number but for its last digits, which are those of value - stem->base < step. */
+static inline char *put_stem(struct stem *stem, uint64_t value, uint64_t step, char *out)
+{
+	if (UNLIKELY(value - stem->base >= step)) {
+		stem->base = value - value % step;
+		stem->length = put_unsigned(stem->text, value / step) - stem->text;
+	}
+	memcpy(out, stem->text, STEM_BYTES);
+	return out + stem->length;
+}
+
+static inline char *put_seq(struct stem *stem, uint64_t seq, char *out)
+{
+	if (UNLIKELY(seq < 1000))
+		return put_unsigned(out, seq);
+	out = put_stem(stem, seq, 1000, out);
+	return put_three_digits(out, seq - stem->base);
+}
+
+static inline char *put_mono(struct stem *stem, uint64_t time_ns, char *out)
+{
+	if (UNLIKELY(time_ns < NS_PER_S))
+		return put_unsigned(out, time_ns);
+	out = put_stem(stem, time_ns, NS_PER_S, out);
+	return put_nine_digits(out, time_ns - stem->base);
+}
+
 static char *put_id(const struct encoder *encoder, int32_t id, char *out)
 {
 	if (id < 0 || (id == 0 && encoder->in_pid_namespace))
@@ -223,9 +260,13 @@ static inline char *put_event(struct encoder *encoder, struct channel *channel,
 	struct timeline *timeline = channel->timeline;
 	uint64_t time_ns = (hit->end ?: sample)->time_ns;
 
-	out = put_unsigned(put_piece(out, &encoder->head), channel->backlog.next_seq);
+	__builtin_prefetch(out + PREFETCH_BYTES, 1);
+	__builtin_prefetch(out + PREFETCH_BYTES + 64, 1);
+	__builtin_prefetch(out + PREFETCH_BYTES + 128, 1);
+	__builtin_prefetch(out + PREFETCH_BYTES + 192, 1);
+	out = put_seq(&encoder->seq, channel->backlog.next_seq, put_piece(out, &encoder->head));
 	out = wallclock_put(&timeline->clock, time_ns, PUT_LITERAL(out, ",\"time\":"));
-	out = put_unsigned(PUT_LITERAL(out, ",\"mono_ns\":"), time_ns);
+	out = put_mono(&encoder->mono, time_ns, PUT_LITERAL(out, ",\"mono_ns\":"));
 	out = put_unsigned(put_piece(out, &form->name), sample->cpu);
 	out = put_fields(encoder, sample, PUT_LITERAL(put_task(encoder, hit, out), ","));
 	if (UNLIKELY(out && hit->end))

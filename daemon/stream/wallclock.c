@@ -1,13 +1,8 @@
 #include "stream/wallclock.h"
 
-#include "base/clock.h"
-#include "base/put.h"
-#include "base/util.h"
-
 #define SYNC_TRIES 5
-#define FRACTION_OFFSET 21
 
-static void format_second(struct wallclock *clock, uint64_t mono_ns)
+void wallclock_format_second(struct wallclock *clock, uint64_t mono_ns)
 {
 	uint64_t wall_ns = mono_ns + clock->offset_ns;
 	time_t seconds = wall_ns / NS_PER_S;
@@ -22,7 +17,7 @@ static void format_second(struct wallclock *clock, uint64_t mono_ns)
 void wallclock_set_offset(struct wallclock *clock, uint64_t offset_ns)
 {
 	clock->offset_ns = offset_ns;
-	format_second(clock, -offset_ns);
+	wallclock_format_second(clock, -offset_ns);
 }
 
 /* The thread may be interrupted between readings, so the quickest of several counts. */
@@ -39,17 +34,4 @@ void wallclock_sync(struct wallclock *clock)
 			wallclock_set_offset(clock, wall_ns - before_ns - took_ns / 2);
 		}
 	}
-}
-
-char *wallclock_put(struct wallclock *clock, uint64_t mono_ns, char *out)
-{
-	if (UNLIKELY(mono_ns - clock->second_ns >= NS_PER_S))
-		format_second(clock, mono_ns);
-
-	uint32_t fraction_ns = mono_ns - clock->second_ns;
-
-	memcpy(out, clock->text, sizeof(clock->text));
-	out[FRACTION_OFFSET] = (char)('0' + fraction_ns / 100000000);
-	put_eight_digits(out + FRACTION_OFFSET + 1, fraction_ns % 100000000);
-	return out + sizeof(clock->text);
 }

@@ -77,7 +77,7 @@ bool witness_search_cause(struct witness *witness, const struct sample *sample, 
 static inline bool witness_find_cause(struct witness *witness, const struct sample *sample,
 				      struct task **ret)
 {
-	struct task *task = *ret = tasks_find(&witness->tasks, sample->tid);
+	struct task *task = *ret = tasks_find_busy(&witness->tasks, sample->tid);
 
 	return LIKELY(task && task->comm.known && task->changed_ns <= sample->time_ns &&
 		      sample->time_ns > witness->blind_until_ns) ||

@@ -69,8 +69,7 @@ static char *put_time(char *at, int64_t ns)
 		strftime(date, sizeof(date), "%FT%T.", gmtime(&second));
 	}
 	at = put_bytes(at, date, sizeof(date) - 1);
-	*at++ = '0' + fraction / 100000000;
-	return put_eight_digits(at, fraction % 100000000);
+	return put_nine_digits(at, fraction);
 }
 
 static void encode(const struct lseek_sample *sample, int cpu)

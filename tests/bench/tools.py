@@ -70,10 +70,16 @@ class Tool(contextlib.ExitStack):
 
     def stop(self):
         """Returns all the CPU time that the tool used."""
-        os.kill(self.processes[0].pid, self.stop_signal)
-        for process in self.processes:
-            os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
-        return self.cpu_ns()
+        def have_ended():
+            return all(os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG)
+                       for process in self.processes)
+
+        for _ in range(10):  # bpftrace can miss a signal
+            os.kill(self.processes[0].pid, self.stop_signal)
+            with contextlib.suppress(TimeoutError):
+                harness.wait_for(have_ended, timeout=5)
+                return self.cpu_ns()
+        raise RuntimeError(f"{self.name} does not stop")
 
 
 class Untraced(Tool):
