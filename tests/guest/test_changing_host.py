@@ -2,6 +2,7 @@
 
 import datetime
 import os
+import re
 import signal
 import time
 from pathlib import Path
@@ -85,6 +86,52 @@ def test_kernel_counts_add_up_across_a_cpu_cycle(service, workload, lseeks):
     assert counted() == 111
 
 
+def test_every_kind_of_subscription_outlives_a_cpu_cycle(service, workload, lseeks):
+    kinds = {
+        "context": "context = process, cgroup\nstack = user",
+        "pid": f"pid = {os.getpid()}",
+        "unit": "unit = agent.service",
+        "cpus": "cpus = 1",
+        "pairs": "until = syscalls:sys_exit_lseek\nmatch = tid",
+        "groups": "interval = 500ms\nby = comm",
+        "paused": "enabled = no",
+    }
+    unit = service("".join(f"[subscription {name}]\n{lseeks}\n{keys}\n"
+                           for name, keys in kinds.items()) + "[subscription last]\n" + lseeks)
+    stream = unit.stream()
+    cycle(1)
+    stream.next("gap", sub="last", reason="cpu_online")
+    assert unit.status("paused")["state"] == "paused"
+    unit.request("resume", sub="paused")
+    workload.run(cpu=1)
+
+    seen = {}
+    while seen.keys() < {*kinds, "last"}:
+        record = stream.until(lambda record: record["type"] == "event" or record.get("groups"))[-1]
+        assert seen.setdefault(record["sub"], record) is record
+    assert seen["context"]["process"]["exe"] == str(harness.WORKLOAD)
+    assert seen["context"]["cgroup"]["unit"] == "agent.service"
+    assert seen["pairs"]["end"]["text"]["ret"] == "EBADF"
+    assert seen["groups"]["groups"] == [{"key": {"comm": "workload"}, "count": 1}]
+
+
+def test_other_cpus_lose_nothing_while_one_comes_and_goes_across_reloads(service, workload, lseeks):
+    config = f"[subscription a]\n{lseeks}\n"
+    unit = service(config)
+    stream = unit.stream()
+    made = 0
+    for size in (64, 128, 256, 512):
+        busy = workload.spawn(cpu=0, start=made, count=500, rate=1000)
+        with machine.cpu_offline(1):
+            unit.configure(f"{config}buffer = {size}K")
+            unit.request("reload")
+        busy.finish()
+        made += 500
+    assert harness.numbers(stream.account("a", made)) == list(range(made))
+    unit.request("reload")  # answered after the daemon has dealt with the CPU
+    assert_cpu_delivers(stream, workload, 1, made)
+
+
 def test_time_follows_clock_steps(service, workload, lseeks):
     stream = service(f"[subscription a]\n{lseeks}").stream()
     for step in (3600, -7200, 3600):
@@ -137,6 +184,18 @@ def test_perf_probe_works_like_any_tracepoint(service, cleanup):
             open(path)
     event = stream.next("event")
     assert (event["pid"], event["fields"]) == (os.getpid(), {"dfd": -100, "path": "/probed/file"})
+
+
+def test_documented_drop_in_makes_a_probe_for_the_unit(service, cleanup):
+    manual = (harness.SOURCE / "docs/service.md").read_text()
+    cleanup.callback(harness.run, ["perf", "probe", "--del", "opens:open"])
+    unit = service('[subscription opens]\nevent = opens:open\nfilter = path == "/probed"',
+                   re.search("^ExecStartPre=.*", manual, re.M)[0])
+    machine.systemctl("restart", "tracepointd")  # the probe exists by now
+    stream = unit.stream()
+    with pytest.raises(FileNotFoundError):
+        open("/probed")
+    assert stream.next("event")["fields"] == {"path": "/probed"}
 
 
 def test_daemon_never_sees_its_own_calls(service, workload, lseeks):

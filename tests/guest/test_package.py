@@ -2,7 +2,6 @@
 
 import os
 import pwd
-import re
 from pathlib import Path
 
 import harness
@@ -87,15 +86,16 @@ def test_package_installs_serves_reloads_upgrades_and_purges(packages, scratch, 
     assert list(Path("/run/tracepointd").glob("*")) == []
 
 
-def test_the_example_builds_and_runs_with_the_installed_packages(packages, scratch, spawn, workload,
-                                                                 cleanup):
-    cleanup.callback(apt, "purge", "tracepointd", "libtracepointd0", "libtracepointd-dev")
-    apt("install", *[path for path in packages.glob("*.deb") if "dbgsym" not in path.name])
-    source = Path("/usr/share/doc/libtracepointd-dev/examples/follow.c")
+def test_the_example_builds_against_the_installed_library(packages, scratch, start, spawn, workload,
+                                                          lseeks):
+    harness.run(["dpkg", "--install", *packages.glob("libtracepointd0_*.deb"),
+                 *packages.glob("libtracepointd-dev_*.deb")])
+    source = "/usr/share/doc/libtracepointd-dev/examples/follow.c"
     harness.run(["sh", "-c", f"cc {source} $(pkg-config --cflags --libs libtracepointd) -o follow"],
                 cwd=scratch)
-    example = spawn([scratch / "follow", 1, "fatal"])
+    daemon = start(f"[subscription a]\n{lseeks}")
+    example = spawn([scratch / "follow", 1], env={"TRACEPOINTD_RUNTIME_DIR": daemon.runtime_dir})
     assert example.output.line() == b"connected to guest"
-    workload.spawn(wait=True).kill()
-    assert re.fullmatch(rf'fatal #\d+: pid {os.getpid()} "python3"', example.output.line().decode())
+    pid = workload.run()
+    assert example.output.line().decode() == f'a #0: pid {pid} "workload"'
     example.finish()
