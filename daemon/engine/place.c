@@ -1,5 +1,6 @@
 #include "engine/place.h"
 
+#include <assert.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -82,6 +83,7 @@ static int find(const struct spec *spec, char *path, int inotify_fd)
 
 	if (spec->cgroup)
 		return find_path(path, spec->cgroup, inotify_fd);
+	assert(spec->unit);
 	if (strpbrk(spec->unit, "/*?") ||
 	    snprintf(unit, sizeof(unit), "%s%s", spec->unit,
 		     has_unit_type(spec->unit) ? "" : ".service") >= (int)sizeof(unit))
