@@ -8,8 +8,3 @@ tracepointd_SOURCES = \
 	daemon/self_test.c daemon/self_test.h \
 	daemon/service.c daemon/service.h
 tracepointd_LDADD = $(daemon_libs)
-
-noinst_PROGRAMS += tests/system/old_kernel
-tests_system_old_kernel_CFLAGS = $(plain_cflags) -fPIC
-tests_system_old_kernel_LDFLAGS = -Wc,-shared
-tests_system_old_kernel_LDADD = -ldl

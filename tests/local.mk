@@ -16,7 +16,8 @@ tests_bench_floor_LDADD = libdaemon.a
 EXTRA_DIST += tests/bench/run $(wildcard $(srcdir)/tests/bench/*.py)
 
 # make bench BENCH='flood rest --rounds 5 --chart docs/chart.svg' (paths from the source tree)
-bench: all tests/bench/floor
+bench: all
+	$(MAKE) $(AM_MAKEFLAGS) tests/bench/floor
 	TRACEPOINTD_BUILD=$(abs_builddir) $(srcdir)/tests/bench/run $(BENCH)
 
 .PHONY: bench
@@ -34,3 +35,8 @@ soak: all
 	TRACEPOINTD_BUILD=$(abs_builddir) /usr/bin/python3 $(srcdir)/tests/system/soak.py $(SOAK)
 
 .PHONY: soak
+
+noinst_PROGRAMS += tests/system/pretend
+tests_system_pretend_CFLAGS = $(plain_cflags) -fPIC
+tests_system_pretend_LDFLAGS = -Wc,-shared
+tests_system_pretend_LDADD = -ldl

@@ -7,9 +7,6 @@
 #include "context/procfs.h"
 #include "perf/whoami.h"
 
-/* In common_flags: a hard interrupt, a soft one, or an NMI. */
-#define INTERRUPT_FLAGS 0x58
-
 struct question {
 	struct job job;
 	uint32_t switch_id;
@@ -91,7 +88,7 @@ void self_put_filter(const struct self *self, pid_t client, const struct tracepo
 	put_others(self, client, "common_pid", out);
 	text_puts(out, ")");
 	if (tracepoint->common_flags)
-		text_printf(out, " || common_flags & %#x", INTERRUPT_FLAGS);
+		text_printf(out, " || common_flags & %#x", TRACEPOINT_IRQ_FLAGS);
 	text_puts(out, ")");
 
 	/* Otherwise each of the daemon's wake-ups would be an event, and cause the next. */

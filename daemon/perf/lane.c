@@ -7,6 +7,9 @@
 
 /* This many samples in one pass is a flood. */
 #define FLOOD_SAMPLES 256
+/* While passes come anyway, looking at a ring for this long costs less than one ring of its bell.
+ */
+#define LINGER_NS NS_PER_S
 
 static struct lane *lane_of(struct merge_source *source)
 {
@@ -207,6 +210,9 @@ static enum pump_need end_pass(struct pump_ring *ring, uint64_t limit_ns)
 	struct feed *feed = lane->feed;
 	uint64_t tail = ring_tail(&source->ring);
 
+	if (lane->samples != lane->samples_before_pass)
+		lane->active_ns = limit_ns;
+
 	/* The ring was at its fullest just before the release. */
 	merge_source_release(source);
 	if (ring_tail(&source->ring) != tail)
@@ -224,6 +230,8 @@ static enum pump_need end_pass(struct pump_ring *ring, uint64_t limit_ns)
 		return PUMP_BUSY;
 	if (feed->throttled || !feed->running)
 		return ring_head(&source->ring) == source->head ? PUMP_ASLEEP : PUMP_BUSY;
+	if (limit_ns < lane->active_ns + LINGER_NS && pump_is_ticking(feed->pump))
+		return PUMP_BUSY;
 	return lane->bell.count ? fall_asleep(lane, limit_ns) : PUMP_POLL;
 }
 

@@ -28,6 +28,7 @@ struct lane {
 	size_t tap_count;
 	struct lane_tap *last_tap;
 	uint64_t samples, samples_before_pass, hits_read;
+	uint64_t active_ns; /* when it last had a sample */
 
 	/* Lost records and the kernel's counters tell of the same losses. */
 	uint64_t lost_in_records, lost_reported;

@@ -39,6 +39,7 @@ struct pump {
 	struct event *timer, *pass;
 	uint64_t timer_ns;
 	bool in_pass, held;
+	bool is_continuing;     /* the next pass follows the last at once */
 	uint64_t pass_limit_ns; /* of the pass that is queued or running */
 	uint64_t wait_after_ns; /* later records may be put off */
 	uint64_t tick_ns, delivered_ns;
@@ -82,7 +83,7 @@ static void begin_rings(struct pump *pump)
 		if (!ring->begin(ring))
 			continue;
 		merge_add(pump->merge, source);
-		if (source->head - ring_tail(&source->ring) > source->ring.size / 4 * 3)
+		if (source->head - ring_tail(&source->ring) > source->ring.size / 2)
 			pump->wait_after_ns = NEVER;
 	}
 }
@@ -159,20 +160,22 @@ static void on_pass(int fd, short what, void *userdata)
 	pump->in_pass = true;
 	begin_rings(pump);
 	enum merge_result result = deliver(pump, &limit_ns);
-	enum pump_need need = end_rings(pump, limit_ns);
-
-	pump->held = result == MERGE_HELD;
-	if (result == MERGE_DONE && fire_alarms(pump, limit_ns))
-		result = MERGE_MORE; /* the next pass goes beyond them, and sees the rings they woke
-				      */
-	pump->flush(pump->userdata);
-	pump->in_pass = false;
 
 	if (pump->delivered_ns != delivered_ns)
 		pump->tick_ns = MIN(2 * pump->tick_ns, TICK_MAX_NS);
-	else
+	else if (!pump->is_continuing)
 		pump->tick_ns = TICK_MIN_NS;
-	if (result == MERGE_MORE)
+
+	enum pump_need need = end_rings(pump, limit_ns);
+
+	pump->held = result == MERGE_HELD;
+	/* After alarms, the next pass goes beyond them, and sees the rings that they woke. */
+	pump->is_continuing =
+		result == MERGE_MORE || (result == MERGE_DONE && fire_alarms(pump, limit_ns));
+	pump->flush(pump->userdata);
+	pump->in_pass = false;
+
+	if (pump->is_continuing)
 		queue_pass(pump, SLACK_NS);
 	else
 		set_timer(pump, next_pass_ns(pump, need));
@@ -265,7 +268,7 @@ void pump_wake(struct pump *pump, struct pump_ring *ring)
 	uint64_t now_ns = clock_mono_ns();
 
 	watch(pump, ring);
-	if (now_ns > pump->delivered_ns + QUIET_NS)
+	if (now_ns > pump->delivered_ns + (pump_is_ticking(pump) ? 2 * TICK_MAX_NS : QUIET_NS))
 		pump->tick_ns = TICK_MIN_NS;
 	pass_by(pump, now_ns + pump->tick_ns);
 }
@@ -286,6 +289,11 @@ void pump_retry(struct pump *pump)
 bool pump_has_room(const struct pump *pump)
 {
 	return pump->wait_after_ns != NEVER;
+}
+
+bool pump_is_ticking(const struct pump *pump)
+{
+	return pump->tick_ns > 2 * TICK_MIN_NS;
 }
 
 bool pump_may_wait(const struct pump *pump, uint64_t time_ns)

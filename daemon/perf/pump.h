@@ -63,6 +63,9 @@ void pump_retry(struct pump *pump);
 bool pump_has_room(const struct pump *pump);
 bool pump_may_wait(const struct pump *pump, uint64_t time_ns);
 
+/* Whether the last two passes both had records, so that more are likely. */
+bool pump_is_ticking(const struct pump *pump);
+
 void alarm_init(struct alarm *alarm, void (*fire)(struct alarm *alarm));
 void alarm_set(struct alarm *alarm, struct pump *pump, uint64_t at_ns);
 

@@ -35,7 +35,8 @@ int whoami(uint32_t switch_id, struct error *err)
 		tid = sample_common_pid(&sample);
 	ring_unmap(&ring);
 	return tid > 0 ? tid
-		       : error_set(err, ENODEV,
-				   "cannot learn the daemon's own pid outside its pid namespace; run "
-				   "it in the host's");
+		       : error_set(
+				 err, ENODEV,
+				 "cannot learn the daemon's own pid outside its pid namespace; run "
+				 "it in the host's");
 }

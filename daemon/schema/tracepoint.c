@@ -6,9 +6,6 @@
 #include "schema/bits.h"
 #include "schema/span.h"
 
-/* The kernel's TRACE_FLAG_HARDIRQ, TRACE_FLAG_SOFTIRQ and TRACE_FLAG_NMI. */
-#define INTERRUPT_FLAGS 0x58
-
 void tracepoint_free(struct tracepoint *tracepoint)
 {
 	if (!tracepoint)
@@ -39,14 +36,6 @@ const struct field *tracepoint_field(const struct tracepoint *tracepoint, const 
 	error_set(err, ENOENT, "%s has no field '%s'%s", tracepoint->name, name,
 		  suggest_hint(&near));
 	return NULL;
-}
-
-bool tracepoint_in_irq(const struct tracepoint *tracepoint, const void *raw, size_t size)
-{
-	const struct field *flags = tracepoint->common_flags;
-
-	return flags && flags->offset < size &&
-	       (((const uint8_t *)raw)[flags->offset] & INTERRUPT_FLAGS);
 }
 
 bool field_is_internal(const struct field *field)

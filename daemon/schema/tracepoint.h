@@ -8,6 +8,9 @@
 #include "base/error.h"
 #include "schema/legend.h"
 
+/* In common_flags: a hard interrupt, a soft one, or an NMI. */
+#define TRACEPOINT_IRQ_FLAGS 0x58
+
 enum field_type {
 	FIELD_INTEGER,
 	FIELD_BOOLEAN,
@@ -67,7 +70,14 @@ const struct field *tracepoint_field(const struct tracepoint *tracepoint, const 
 				     struct error *err);
 
 /* Whether common_flags says that the record was raised in a hard or soft interrupt or an NMI. */
-bool tracepoint_in_irq(const struct tracepoint *tracepoint, const void *raw, size_t size);
+static inline bool tracepoint_in_irq(const struct tracepoint *tracepoint, const void *raw,
+				     size_t size)
+{
+	const struct field *flags = tracepoint->common_flags;
+
+	return flags && flags->offset < size &&
+	       ((const uint8_t *)raw)[flags->offset] & TRACEPOINT_IRQ_FLAGS;
+}
 
 /*
  * Each reads a field of a raw record, and returns false if it lies outside the record.

@@ -77,6 +77,13 @@ def print_costs(results):
            for name, trials in results.items()])
 
 
+def print_slow_down(results, count):
+    table(["The traced process", "Time per call", "CPU per call"],
+          [[name, f"{trials.median(lambda one: one.traced_wall_ns) / count:,.0f} ns",
+            f"{trials.median(lambda one: one.traced_cpu_ns) / count:,.0f} ns"]
+           for name, trials in results.items()])
+
+
 def subscriptions(busy=1, quiet=0):
     """Quiet ones watch a call that the workload does not make, so that only the daemon pays."""
     silence = f"event = syscalls:sys_enter_flock\nfilter = cmd == {tools.MAGIC}\n"
@@ -92,15 +99,20 @@ def flood(options):
     traced = {name: results[name] for name in results if name != tools.Untraced.name}
     print_costs(traced)
     print()
-    table(["The traced process", "Time per call", "CPU per call"],
-          [[name, f"{trials.median(lambda one: one.traced_wall_ns) / count:,.0f} ns",
-            f"{trials.median(lambda one: one.traced_cpu_ns) / count:,.0f} ns"]
-           for name, trials in results.items()])
+    print_slow_down(results, count)
     if options.chart:
         options.chart.write_text(chart.bars(
             "CPU per delivered event, with one core emitting flat out",
             [(name, trials.ns_per_event, f"{trials.ns_per_event:,.0f} ns, {trials.lost} lost")
              for name, trials in traced.items()], Tracepointd.name))
+
+
+@section
+def rejected(options):
+    """A million calls that the filter rejects, so that only the traced process pays."""
+    count = 1_000_000
+    print_slow_down(compare_tools(options, (*TOOLS, tools.Untraced), count=count,
+                                  magic=tools.MAGIC + 1), count)
 
 
 @section
@@ -145,10 +157,10 @@ def latency(options):
 
 @section
 def scaling(options):
-    """200,000 calls at 200,000 a second. Ten busy subscriptions share a tenth as many calls."""
+    """200,000 events a second for 3 s. Ten busy subscriptions share a tenth as many calls."""
     def case(readers=1, busy=1, quiet=0):
-        return lambda: trial(Tracepointd(subscriptions(busy, quiet), readers),
-                             count=200_000 // busy, rate=200_000 // busy)
+        return lambda: trial(Tracepointd(subscriptions(busy, quiet), readers), with_exit=False,
+                             count=600_000 // busy, rate=200_000 // busy)
 
     quiet = 256 // len(harness.CPUS)
     print_costs(in_turns(options, {
@@ -157,6 +169,16 @@ def scaling(options):
         "10 busy subscriptions": case(busy=10),
         "9 more that are quiet": case(quiet=9),
         f"{quiet * len(harness.CPUS)} quiet rings": case(quiet=quiet)}))
+
+
+@section
+def cpus(options):
+    """One subscription, whose 30,000 events a second go to simulated CPUs in turn."""
+    config = f"[subscription a]\n{LSEEKS}"
+    print_costs(in_turns(options, {
+        f"{count} CPUs": lambda count=count: trial(Tracepointd(config, cpus=count), with_exit=False,
+                                                   count=90_000, rate=30_000)
+        for count in (2, 32, 256)}))
 
 
 @section

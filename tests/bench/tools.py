@@ -17,6 +17,7 @@ import time
 from pathlib import Path
 
 import harness
+import probes
 
 MAGIC = 0x10000000 + secrets.randbelow(0x60000000)
 FILTER = f"whence == {MAGIC}"
@@ -95,13 +96,15 @@ class Untraced(Tool):
 class Tracepointd(Tool):
     name = "tracepointd"
 
-    def __init__(self, config=f"[subscription a]\n{LSEEKS}buffer = 8M\n", readers=1):
+    def __init__(self, config=f"[subscription a]\n{LSEEKS}buffer = 8M\n", readers=1, cpus=None):
         super().__init__()
-        self.config, self.readers = config, readers
+        self.config, self.readers, self.cpus = config, readers, cpus
 
     def start(self, traced_pid):
         directory = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="tpd")))
-        self.daemon = harness.Daemon(directory, self.config.replace("TRACED_PID", str(traced_pid)))
+        self.daemon = harness.Daemon(directory, self.config.replace("TRACED_PID", str(traced_pid)),
+                                     **(probes.with_many_cpus(directory, self.cpus) if self.cpus
+                                        else {}))
         self.enter_context(self.daemon.owned)
         self.daemon.start()
         self.processes.append(self.daemon.process)
@@ -109,6 +112,8 @@ class Tracepointd(Tool):
             self.count_lines(self.daemon.stream().socket, EVENT_LINE)
 
     def stop(self):
+        if "max_rate" in self.config:
+            time.sleep(1)  # within which the last loss must be reported
         self.seen = sum(sub["next_seq"] for sub in self.daemon.status()["subscriptions"].values())
         return super().stop()
 
@@ -170,7 +175,7 @@ class Trial:
     traced_cpu_ns: int
 
 
-def trial(tool, count, program=harness.WORKLOAD, env=None, **options):
+def trial(tool, count, program=harness.WORKLOAD, env=None, with_exit=True, **options):
     """Runs the workload, with these options, under the tool."""
     argv = harness.Workload(MAGIC, None).argv(count=count, cpu=harness.CPUS[-1], wait=True,
                                               report=True, **options)
@@ -184,9 +189,10 @@ def trial(tool, count, program=harness.WORKLOAD, env=None, **options):
             peak_kib = max(peak_kib, resident_kib(tool))
         tool.settle()
         peak_kib = max(peak_kib, resident_kib(tool))
-        used_ns = tool.stop() - ready_ns
+        settled_ns, exited_ns = tool.cpu_ns(), tool.stop()
+        used_ns = (exited_ns if with_exit else settled_ns) - ready_ns
         delivered = min((int(counter.stdout.read()) for counter in tool.counters), default=0)
-    if tool.counters and not delivered:
+    if tool.counters and not delivered and "magic" not in options:
         raise RuntimeError(f"{tool.name} delivered nothing")
     return Trial(getattr(tool, "seen", count), delivered, used_ns, peak_kib,
                  report["wall_ns"], report["cpu_ns"])

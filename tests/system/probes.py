@@ -1,4 +1,4 @@
-"""Looks at a running daemon from outside, through /proc."""
+"""Looks at a running daemon from outside, and changes how the host looks to it."""
 
 import os
 import time
@@ -7,8 +7,23 @@ from pathlib import Path
 import harness
 
 SANITIZED = b"__asan_init" in harness.TRACEPOINTD.read_bytes()
-OLD_KERNEL = {"LD_PRELOAD": str(harness.program("tests/system/old_kernel")),
-              "ASAN_OPTIONS": "verify_asan_link_order=0"}
+PRETEND = {"LD_PRELOAD": str(harness.program("tests/system/pretend")),
+           "ASAN_OPTIONS": "verify_asan_link_order=0"}
+OLD_KERNEL = {**PRETEND, "PRETEND_OLD_KERNEL": "1"}
+
+
+def with_cpu_lists(directory, online, possible):
+    """A prefix under which sysfs lists these CPUs."""
+    harness.write_config(directory / "cpu/online", f"{online}\n")
+    harness.write_config(directory / "cpu/possible", f"{possible}\n")
+    return ["unshare", "--mount", "sh", "-c",
+            f'mount --bind {directory}/cpu /sys/devices/system/cpu && exec "$@"', "sh"]
+
+
+def with_many_cpus(directory, count):
+    """A daemon's options for `count` CPUs, over which a workload on the last real one is spread."""
+    return {"prefix": with_cpu_lists(directory, f"0-{count - 1}", f"0-{count - 1}"),
+            "env": {**PRETEND, "PRETEND_CPUS": str(count), "PRETEND_ON_CPU": str(harness.CPUS[-1])}}
 
 
 def descriptors(daemon):

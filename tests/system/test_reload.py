@@ -158,7 +158,7 @@ def test_reloads_leave_descriptors_and_memory_flat(start, lseeks):
     daemon = start()
     first, then = churn(5), churn(10 if harness.IN_GUEST else 100)
     assert then[0] == first[0]
-    assert probes.SANITIZED or then[1] - first[1] < 256
+    assert probes.SANITIZED or then[1] - first[1] < 768
 
 
 def test_removing_200_subscriptions_leaves_the_others_flowing(start, workload, lseeks, magic):

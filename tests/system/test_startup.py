@@ -81,10 +81,8 @@ def test_optional_subscription_waits_or_takes_what_there_is(start, workload, lse
     assert daemon.reload()["changed"] == []
 
 
-def test_default_rings_of_a_subscription_take_at_most_16_mib(start, lseeks):
-    daemon = start(f"[subscription a]\n{lseeks}\n[subscription odd]\n{lseeks}\nbuffer = 8193")
-    default = daemon.status("a")["buffer_bytes"]
-    assert default == 2**20 or 2**23 < default * daemon.status()["cpus"] <= 2**24
+def test_buffer_is_rounded_up_to_a_power_of_two_pages(start, lseeks):
+    daemon = start(f"[subscription odd]\n{lseeks}\nbuffer = 8193")
     assert daemon.status("odd")["buffer_bytes"] == max(16384, os.sysconf("SC_PAGESIZE"))
 
 

@@ -51,11 +51,8 @@ def test_hello_and_event_have_the_members_of_the_contract(start, workload, lseek
 
 def test_only_the_listed_online_cpus_are_opened(start, workload, lseeks, scratch):
     sparse = CPUS[::2] if len(CPUS) > 2 else CPUS[-1:]
-    harness.write_config(scratch / "cpu/online", ",".join(map(str, sparse)) + "\n")
-    harness.write_config(scratch / "cpu/possible", "0-127\n")
-    mock = f'mount --bind {scratch}/cpu /sys/devices/system/cpu && exec "$@"'
     daemon = start(f"[subscription a]\n{lseeks}\n[subscription far]\n{lseeks}\ncpus = 127",
-                   prefix=["unshare", "--mount", "sh", "-c", mock, "sh"])
+                   prefix=probes.with_cpu_lists(scratch, ",".join(map(str, sparse)), "0-127"))
     stream = daemon.stream()
     for cpu in CPUS:
         workload.run(cpu=cpu, start=cpu)
@@ -63,6 +60,18 @@ def test_only_the_listed_online_cpus_are_opened(start, workload, lseeks, scratch
     daemon.stop()
     assert [(e["cpu"], e["fields"]["offset"]) for e in stream.rest()[:-1]] == [
         (cpu, cpu) for cpu in sparse]
+
+
+@pytest.mark.host_only
+def test_256_cpus_share_16_mib_of_rings_and_are_merged_in_order(start, workload, lseeks, scratch):
+    daemon = start(f"[subscription a]\n{lseeks}", **probes.with_many_cpus(scratch, 256))
+    assert (daemon.status()["cpus"], daemon.status("a")["buffer_bytes"]) == (256, 65536)
+    stream = daemon.stream()
+    with daemon.frozen():
+        workload.run(3000, cpu=CPUS[-1])
+    events = stream.events(3000)
+    assert numbers(events) == list(range(3000))
+    assert [event["cpu"] for event in events] == [number % 256 for number in range(3000)]
 
 
 def test_cpus_and_fields_choose_what_is_published(start, workload, lseeks):
