@@ -103,6 +103,7 @@ static bool deliver_sample(struct lane *lane, const struct perf_event_header *re
 {
 	struct feed *feed = lane->feed;
 	struct lane_tap *tap = find_tap(lane, ((const uint64_t *)record)[1]);
+	uint64_t wait_after_ns = feed->running ? *lane->ring.wait_after_ns : PUMP_NEVER;
 	struct sample sample;
 
 	sample.raw_size = 0;
@@ -117,8 +118,8 @@ static bool deliver_sample(struct lane *lane, const struct perf_event_header *re
 		}
 		sample.cpu = lane->cpu;
 		sample.event = tap->event;
-		sample.has_room = feed->running && pump_has_room(feed->pump);
-		sample.may_wait = feed->running && pump_may_wait(feed->pump, sample.time_ns);
+		sample.has_room = wait_after_ns != PUMP_NEVER;
+		sample.may_wait = sample.time_ns > wait_after_ns;
 		if (!feed->handler->sample(feed->userdata, &sample))
 			return false;
 	}

@@ -5,7 +5,7 @@
 
 #include "perf/sample.h"
 
-#define PREFETCH_BYTES 1024
+#define PREFETCH_BYTES 2048
 
 struct merge_slot {
 	uint64_t time_ns;
@@ -23,47 +23,50 @@ static inline struct merge_entry *window_at(struct merge_source *source, unsigne
 	return &source->window[(source->first + index) % MERGE_WINDOW];
 }
 
-static inline uint64_t record_time_ns(const struct merge_source *source,
-				      struct perf_event_header header)
+/* Returns the record's size, or 0 if that is impossible. A lost record keeps *time_ns as it is. */
+static inline size_t scan(const struct ring *ring, uint64_t position, uint64_t head,
+			  uint64_t *time_ns)
 {
-	uint64_t offset;
+	struct perf_event_header header;
 
+	memcpy(&header, ring_word(ring, position), sizeof(header));
+	if (UNLIKELY(header.size < sizeof(header) + SAMPLE_TRAILER_BYTES || header.size % 8 ||
+		     header.size > head - position || header.size > ring->size))
+		return 0;
+
+	/* The stamp of a lost record is the end of the loss, and not its start. */
 	if (LIKELY(header.type == PERF_RECORD_SAMPLE))
-		offset = SAMPLE_TIME_OFFSET;
-	else if (header.type == PERF_RECORD_LOST)
-		return source->scanned_ns; /* its own stamp is the end of the loss, not the start */
-	else
-		offset = header.size - SAMPLE_TRAILER_TIME_FROM_END;
-	return *(const uint64_t *)ring_word(&source->ring, source->scanned + offset);
+		*time_ns = *(const uint64_t *)ring_word(ring, position + SAMPLE_TIME_OFFSET);
+	else if (header.type != PERF_RECORD_LOST)
+		*time_ns = *(const uint64_t *)ring_word(ring, position + header.size -
+								      SAMPLE_TRAILER_TIME_FROM_END);
+	return header.size;
 }
 
-static inline void window_fill(struct merge_source *source)
+static void window_fill(struct merge_source *source)
 {
-	while (source->count < MERGE_WINDOW && source->scanned != source->head) {
-		struct perf_event_header header;
+	const struct ring ring = source->ring;
+	uint64_t position = source->scanned, head = source->head, time_ns = source->scanned_ns;
+	unsigned count = source->count;
+	size_t size = 1;
 
-		memcpy(&header, ring_word(&source->ring, source->scanned), sizeof(header));
-		if (UNLIKELY(header.size < sizeof(header) + SAMPLE_TRAILER_BYTES ||
-			     header.size % 8 ||
-			     header.size >
-				     MIN(source->head - source->scanned, source->ring.size))) {
-			source->scanned = source->head;
-			source->ops->corrupt(source);
-			return;
-		}
+	for (; count < MERGE_WINDOW && position != head &&
+	       (size = scan(&ring, position, head, &time_ns));
+	     position += size) {
+		unsigned at = count++;
+
 		/* Another CPU wrote the ring, so every line of it is a cache miss. */
-		__builtin_prefetch(ring_word(&source->ring, source->scanned + PREFETCH_BYTES));
-		__builtin_prefetch(ring_word(&source->ring, source->scanned + PREFETCH_BYTES + 64));
-
-		struct merge_entry entry = { record_time_ns(source, header), source->scanned };
-		unsigned at = source->count++;
-
-		for (; at > 0 && UNLIKELY(window_at(source, at - 1)->time_ns > entry.time_ns); at--)
+		__builtin_prefetch(ring_word(&ring, position + PREFETCH_BYTES));
+		__builtin_prefetch(ring_word(&ring, position + PREFETCH_BYTES + 64));
+		for (; at > 0 && UNLIKELY(window_at(source, at - 1)->time_ns > time_ns); at--)
 			*window_at(source, at) = *window_at(source, at - 1);
-		*window_at(source, at) = entry;
-		source->scanned_ns = entry.time_ns;
-		source->scanned += header.size;
+		*window_at(source, at) = (struct merge_entry){ time_ns, position };
 	}
+	source->count = count;
+	source->scanned_ns = time_ns;
+	source->scanned = size ? position : head;
+	if (UNLIKELY(!size))
+		source->ops->corrupt(source);
 }
 
 bool merge_source_refresh(struct merge_source *source)
@@ -165,8 +168,8 @@ enum merge_result merge_deliver(struct merge *merge, uint64_t limit_ns, size_t *
 			return MERGE_HELD;
 		--*budget;
 		source->first++;
-		source->count--;
-		window_fill(source);
+		if (--source->count < MERGE_WINDOW / 2 && source->scanned != source->head)
+			window_fill(source);
 		if (LIKELY(source->count)) {
 			replace_top(merge,
 				    (struct merge_slot){ window_at(source, 0)->time_ns, source });

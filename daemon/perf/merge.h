@@ -10,9 +10,9 @@
 
 /*
  * A ring is almost sorted: an interrupt can write its records between the stamping and the writing
- * of another. Each source sorts this many records ahead.
+ * of another. Each source sorts at least half this many records ahead.
  */
-#define MERGE_WINDOW 16
+#define MERGE_WINDOW 32
 
 struct merge_source;
 

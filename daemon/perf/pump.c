@@ -23,8 +23,6 @@
 #define BATCH_RECORDS 512
 #define PASS_BATCHES 16
 
-#define NEVER UINT64_MAX
-
 struct pump {
 	struct event_base *base;
 	struct merge *merge;
@@ -49,7 +47,7 @@ static void set_timer(struct pump *pump, uint64_t at_ns)
 {
 	struct itimerspec when = { 0 };
 
-	if (at_ns != NEVER)
+	if (at_ns != PUMP_NEVER)
 		when.it_value = (struct timespec){ at_ns / NS_PER_S, at_ns % NS_PER_S };
 	timerfd_settime(pump->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
 	pump->timer_ns = at_ns;
@@ -84,7 +82,7 @@ static void begin_rings(struct pump *pump)
 			continue;
 		merge_add(pump->merge, source);
 		if (source->head - ring_tail(&source->ring) > source->ring.size / 2)
-			pump->wait_after_ns = NEVER;
+			pump->wait_after_ns = PUMP_NEVER;
 	}
 }
 
@@ -106,7 +104,7 @@ static uint64_t next_alarm_ns(const struct pump *pump)
 {
 	const struct alarm *alarm = LIST_HEAD_OF(&pump->alarms, struct alarm, link);
 
-	return alarm ? alarm->at_ns : NEVER;
+	return alarm ? alarm->at_ns : PUMP_NEVER;
 }
 
 static enum merge_result deliver(struct pump *pump, uint64_t *limit_ns)
@@ -145,7 +143,7 @@ static uint64_t next_pass_ns(struct pump *pump, enum pump_need need)
 
 	if (pump->held)
 		return now_ns + RETRY_NS;
-	if (alarm_ns != NEVER)
+	if (alarm_ns != PUMP_NEVER)
 		alarm_ns += SLACK_NS;
 	if (need == PUMP_BUSY)
 		return MIN(alarm_ns, now_ns + pump->tick_ns);
@@ -204,7 +202,7 @@ int pump_new(struct event_base *base, void (*flush)(void *userdata), void *userd
 		.userdata = userdata,
 		.timer = event_new(base, fd, EV_READ | EV_PERSIST | EV_ET, on_timer, pump),
 		.pass = evtimer_new(base, on_pass, pump),
-		.timer_ns = NEVER,
+		.timer_ns = PUMP_NEVER,
 		.tick_ns = TICK_MIN_NS,
 	};
 	pump->timer_fd = take_fd(&fd);
@@ -241,6 +239,7 @@ int pump_add(struct pump *pump, struct pump_ring *ring)
 	if (merge_reserve(pump->merge, pump->ring_count + 1) < 0)
 		return -ENOMEM;
 	pump->ring_count++;
+	ring->wait_after_ns = &pump->wait_after_ns;
 	ring->source.rank = pump->next_rank++;
 	list_init(&ring->link);
 	return 0;
@@ -286,19 +285,9 @@ void pump_retry(struct pump *pump)
 		queue_pass(pump, SLACK_NS);
 }
 
-bool pump_has_room(const struct pump *pump)
-{
-	return pump->wait_after_ns != NEVER;
-}
-
 bool pump_is_ticking(const struct pump *pump)
 {
 	return pump->tick_ns > 2 * TICK_MIN_NS;
-}
-
-bool pump_may_wait(const struct pump *pump, uint64_t time_ns)
-{
-	return time_ns > pump->wait_after_ns;
 }
 
 void alarm_init(struct alarm *alarm, void (*fire)(struct alarm *alarm))

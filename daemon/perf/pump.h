@@ -10,6 +10,8 @@
 #include "base/list.h"
 #include "perf/merge.h"
 
+#define PUMP_NEVER UINT64_MAX
+
 struct pump;
 
 /* How soon a ring needs the next pass, from the least urgent up. */
@@ -24,6 +26,8 @@ enum pump_need {
 struct pump_ring {
 	struct merge_source source;
 	struct list link;
+	/* During a pass: newer records may be put off. PUMP_NEVER if that would risk a loss. */
+	const uint64_t *wait_after_ns;
 	/* Starts a pass, and returns whether a record waits. */
 	bool (*begin)(struct pump_ring *ring);
 	/* Ends it. Records up to limit_ns have been delivered, if the pass got that far. */
@@ -58,10 +62,6 @@ void pump_hurry(struct pump *pump, struct pump_ring *ring);
 
 /* What a record was put off for has happened. Without this call, it is retried each millisecond. */
 void pump_retry(struct pump *pump);
-
-/* During a pass: whether a record can be put off without risking a loss; and is recent, too. */
-bool pump_has_room(const struct pump *pump);
-bool pump_may_wait(const struct pump *pump, uint64_t time_ns);
 
 /* Whether the last two passes both had records, so that more are likely. */
 bool pump_is_ticking(const struct pump *pump);

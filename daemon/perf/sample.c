@@ -63,17 +63,11 @@ static bool take_user_stack(struct words *words, struct sample *sample)
 	return true;
 }
 
-bool sample_parse(const struct perf_event_header *record, uint64_t type, struct sample *sample)
+bool sample_parse_extras(const struct perf_event_header *record, uint64_t type,
+			 struct sample *sample)
 {
 	const uint64_t *start = (const uint64_t *)record;
-	struct words words = { start, start + record->size / 8 };
-
-	if (!take(&words, type & PERF_SAMPLE_PERIOD ? 5 : 4))
-		return false;
-	sample->id = start[1];
-	memcpy(&sample->pid, &start[2], sizeof(sample->pid));
-	memcpy(&sample->tid, (const char *)&start[2] + sizeof(sample->pid), sizeof(sample->tid));
-	sample->time_ns = start[3];
+	struct words words = { start + sample_base_words(type), start + record->size / 8 };
 
 	return (!(type & PERF_SAMPLE_CALLCHAIN) || take_frames(&words, sample)) &&
 	       (!(type & PERF_SAMPLE_RAW) || take_raw(&words, sample)) &&

@@ -7,8 +7,11 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/util.h"
+
 /* Every event has these, so the merge finds any record's time without knowing more about it. */
 #define SAMPLE_TYPE_BASE (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
+#define SAMPLE_TYPE_PLAIN (SAMPLE_TYPE_BASE | PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW)
 #define SAMPLE_TIME_OFFSET 24
 /* Other records end in pid and tid, time, and id. */
 #define SAMPLE_TRAILER_BYTES 24
@@ -38,11 +41,36 @@ struct sample {
 	size_t user_stack_size;
 };
 
+static inline size_t sample_base_words(uint64_t type)
+{
+	return type & PERF_SAMPLE_PERIOD ? 5 : 4;
+}
+
+bool sample_parse_extras(const struct perf_event_header *record, uint64_t type,
+			 struct sample *sample);
+
 /*
  * Fills what type selects, apart from cpu, event and the two flags. The record must be 8-byte
  * aligned. Returns false if it is too short for that.
  */
-bool sample_parse(const struct perf_event_header *record, uint64_t type, struct sample *sample);
+static inline bool sample_parse(const struct perf_event_header *record, uint64_t type,
+				struct sample *sample)
+{
+	const uint64_t *words = (const uint64_t *)record;
+	size_t raw_at = 8 * sample_base_words(type) + sizeof(sample->raw_size);
+
+	if (UNLIKELY(record->size < 8 * sample_base_words(type)))
+		return false;
+	sample->id = words[1];
+	memcpy(&sample->pid, &words[2], sizeof(sample->pid));
+	memcpy(&sample->tid, (const char *)&words[2] + sizeof(sample->pid), sizeof(sample->tid));
+	sample->time_ns = words[3];
+	if (UNLIKELY(type != SAMPLE_TYPE_PLAIN || record->size < raw_at))
+		return sample_parse_extras(record, type, sample);
+	sample->raw = (const char *)record + raw_at;
+	memcpy(&sample->raw_size, &words[sample_base_words(type)], sizeof(sample->raw_size));
+	return sample->raw_size <= record->size - raw_at;
+}
 
 /* The thread's id in the first pid namespace, which every tracepoint's record holds; or -1. */
 static inline int32_t sample_common_pid(const struct sample *sample)

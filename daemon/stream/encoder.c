@@ -27,7 +27,8 @@ struct stem {
 struct form {
 	const struct tracepoint *tracepoint;
 	struct plan *plan;
-	struct piece name; /* a start's: ,"event":"NAME","cpu": */
+	size_t fixed_bytes, bytes_per_raw; /* the most that its name and its plan write */
+	struct piece name;                 /* a start's: ,"event":"NAME","cpu": */
 };
 
 struct encoder {
@@ -128,6 +129,12 @@ static int make_forms(struct encoder *encoder, const struct spec *spec,
 			return error_no_memory(err);
 		if (plan.tracepoint && (r = plan_new(&plan, &form->plan, err)) < 0)
 			spec_locate(spec, "event", r, err);
+		form->fixed_bytes = form->name.length;
+		if (form->plan) {
+			form->fixed_bytes += plan_max_bytes(form->plan, 0);
+			form->bytes_per_raw =
+				plan_max_bytes(form->plan, 1) - plan_max_bytes(form->plan, 0);
+		}
 	}
 	return r;
 }
@@ -168,7 +175,7 @@ static inline size_t form_max_bytes(const struct encoder *encoder, const struct 
 {
 	const struct form *form = &encoder->forms[sample->event];
 
-	return form->name.length + (form->plan ? plan_max_bytes(form->plan, sample->raw_size) : 0);
+	return form->fixed_bytes + form->bytes_per_raw * sample->raw_size;
 }
 
 size_t encoder_max_bytes(const struct encoder *encoder, const struct hit *hit)
@@ -252,6 +259,14 @@ static char *put_end(struct encoder *encoder, const struct hit *hit, char *out)
 	return out ? PUT_LITERAL(out, "}") : NULL;
 }
 
+/* A backlog is larger than the cache, so the next lines' memory is asked for early. */
+static inline void prefetch_room(const char *out)
+{
+#pragma GCC unroll 4
+	for (int line = 0; line < 4; line++)
+		__builtin_prefetch(out + PREFETCH_BYTES + line * BLOCK_BYTES, 1);
+}
+
 static inline char *put_event(struct encoder *encoder, struct channel *channel,
 			      const struct hit *hit, char *out)
 {
@@ -260,10 +275,7 @@ static inline char *put_event(struct encoder *encoder, struct channel *channel,
 	struct timeline *timeline = channel->timeline;
 	uint64_t time_ns = (hit->end ?: sample)->time_ns;
 
-	__builtin_prefetch(out + PREFETCH_BYTES, 1);
-	__builtin_prefetch(out + PREFETCH_BYTES + 64, 1);
-	__builtin_prefetch(out + PREFETCH_BYTES + 128, 1);
-	__builtin_prefetch(out + PREFETCH_BYTES + 192, 1);
+	prefetch_room(out);
 	out = put_seq(&encoder->seq, channel->backlog.next_seq, put_piece(out, &encoder->head));
 	out = wallclock_put(&timeline->clock, time_ns, PUT_LITERAL(out, ",\"time\":"));
 	out = put_mono(&encoder->mono, time_ns, PUT_LITERAL(out, ",\"mono_ns\":"));

@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "mock_feed.h"
 
-#define TYPE (SAMPLE_TYPE_BASE | PERF_SAMPLE_RAW)
 #define RAW_BYTES 20
 
 struct rig {
@@ -43,7 +42,7 @@ static int set_up(void **state)
 	static const struct feed_handler handler = { .sample = on_sample, .loss = on_loss };
 	static struct rig rig;
 
-	rig = (struct rig){ .mock = mock_feed_new(TYPE, &handler, &rig) };
+	rig = (struct rig){ .mock = mock_feed_new(SAMPLE_TYPE_PLAIN, &handler, &rig) };
 	alarm_init(&rig.alarm, on_alarm);
 	*state = &rig;
 	return 0;
@@ -60,16 +59,20 @@ static int tear_down(void **state)
 
 struct record {
 	struct perf_event_header header;
-	uint64_t id, ids, time_ns;
+	uint64_t id, ids, time_ns, period;
 	uint32_t raw_size;
 	char raw[RAW_BYTES];
 };
 
 static struct record sample_at(uint64_t time_ns)
 {
-	return (struct record){
-		{ PERF_RECORD_SAMPLE, 0, sizeof(struct record) }, MOCK_ID, 0, time_ns, RAW_BYTES, ""
-	};
+	return (struct record){ { PERF_RECORD_SAMPLE, 0, sizeof(struct record) },
+				MOCK_ID,
+				0,
+				time_ns,
+				1,
+				RAW_BYTES,
+				"" };
 }
 
 static void put(struct rig *rig, int lane, struct record record)
