@@ -1,14 +1,27 @@
 #include "notify.h"
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <systemd/sd-daemon.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
 
 #define FEEDS_PER_TIMEOUT 3
 
+/* Each message takes a new socket, and the watchdog must be fed even when clients hold the rest. */
+static void send_message(const char *message)
+{
+	static int spare_fd = -1;
+
+	close_fd(&spare_fd);
+	if (sd_notify(false, message) != 0)
+		spare_fd = open("/", O_PATH | O_CLOEXEC);
+}
+
 static void on_feeding_time(int fd, short what, void *userdata)
 {
-	sd_notify(false, "WATCHDOG=1");
+	send_message("WATCHDOG=1");
 }
 
 int notify_start_watchdog(struct event_base *base, struct event **ret, struct error *err)
@@ -27,12 +40,15 @@ int notify_start_watchdog(struct event_base *base, struct event **ret, struct er
 void notify_state(const struct engine *engine, const char *state)
 {
 	size_t configured = 0, inactive = 0;
+	char message[256];
 
 	LIST_EACH(struct instance, instance, &engine->instances, link) {
 		configured += !instance->tracer.serial;
 		inactive += !instance->tracer.serial && !instance->subscription->is_live;
 	}
-	sd_notifyf(false, "%sSTATUS=%zu subscription%s on %u CPUs; %zu paused or waiting%s", state,
-		   configured, configured == 1 ? "" : "s", engine->cpu_count, inactive,
-		   engine->last_reload_failed ? "; the last reload failed" : "");
+	snprintf(message, sizeof(message),
+		 "%sSTATUS=%zu subscription%s on %u CPUs; %zu paused or waiting%s", state,
+		 configured, configured == 1 ? "" : "s", engine->cpu_count, inactive,
+		 engine->last_reload_failed ? "; the last reload failed" : "");
+	send_message(message);
 }
