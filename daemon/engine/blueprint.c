@@ -62,8 +62,7 @@ static int add_filter(struct blueprint *blueprint, const struct subscription *su
 	if (filter.length > FILTER_KERNEL_MAX) {
 		error_set(err, E2BIG,
 			  "with the test that leaves out the daemon itself, it compiles to %zu "
-			  "bytes, "
-			  "more than the kernel's limit of 4095; split the subscription",
+			  "bytes, more than the kernel's limit of 4095; split the subscription",
 			  filter.length);
 		return spec_locate(subscription->spec, event->is_end ? "until_filter" : "filter",
 				   E2BIG, err);

@@ -93,6 +93,7 @@ void step_commit(struct step *step, uint64_t now_ns)
 	if (step->overlaps) {
 		feed_hold(step->starts.main, step->stops.main);
 		adapt_channel(to);
+		to->subscription->channel->old_audience = &from->audience;
 		subscription_start(to->subscription, now_ns);
 	}
 }
@@ -117,6 +118,7 @@ static void hand_over(struct step *step)
 	subscription_inherit(to, from);
 
 	/* What the old version published during the overlap was meant for its own audience. */
+	to->channel->old_audience = NULL;
 	if (step->overlaps && step->from->audience.count &&
 	    !audience_equal(&step->from->audience, &step->to->audience))
 		to->channel->audience_seq = to->channel->backlog.next_seq;
@@ -165,6 +167,8 @@ void step_finish(struct step *step, uint64_t now_ns)
 	adapt_channel(to);
 	if (from)
 		add_gaps(step, gave_up_pairs);
+	else if (to->subscription->channel->retired_ns) /* one who resumes knows of no removal */
+		channel_add_gap(to->subscription->channel, (struct gap){ "reattached", -1 });
 	to->is_paused = step->pauses;
 	if (step->will_run)
 		subscription_start(to->subscription, now_ns);

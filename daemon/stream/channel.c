@@ -117,6 +117,7 @@ void channel_add_gap(struct channel *channel, struct gap gap)
 	channel_report_losses(channel);
 	channel->last_gap = gap;
 	channel->last_gap_index = channel->backlog.next_index;
+	channel->last_gap_seq = channel->backlog.next_seq;
 	channel->gap_is_known = true;
 	add_line(channel, line, channel_put_gap(channel, gap, line), 0, TAG_GAP);
 }

@@ -50,13 +50,15 @@ struct channel {
 
 	struct audience audience;
 	uint64_t audience_seq; /* earlier records were meant for another audience */
+	/* While an old version still publishes, a new cursor needs its audience too. Or NULL. */
+	const struct audience *old_audience;
 
 	/* A loss waits here, so that neighbouring ones become one record. */
 	uint64_t unreported;
 	enum loss_reason unreported_reason;
 
 	struct gap last_gap;
-	uint64_t last_gap_index;
+	uint64_t last_gap_index, last_gap_seq;
 	bool gap_is_known; /* every reader has had the chance to see it */
 
 	uint64_t published, late, lost[LOSS_REASON_COUNT];

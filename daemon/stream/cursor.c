@@ -45,6 +45,13 @@ static bool reaches_offset(const struct backlog_entry *entry, uint64_t offset)
 	return entry->end >= offset;
 }
 
+/* Without the gap, a reader would take a lost record's count for all that it missed. */
+static bool has_gap_between(const struct channel *channel, uint64_t index, uint64_t end_index)
+{
+	return channel->last_gap.reason && channel->last_gap_index >= index &&
+	       channel->last_gap_index < end_index;
+}
+
 void cursor_seek(struct cursor *cursor, uint64_t seq, uint64_t floor_seq)
 {
 	const struct backlog *backlog = &cursor->channel->backlog;
@@ -68,6 +75,19 @@ void cursor_seek(struct cursor *cursor, uint64_t seq, uint64_t floor_seq)
 	}
 	cursor->owed = cursor->place.seq - seq;
 	cursor->place.seq = seq;
+	cursor->owes_gap = cursor->owed && cursor->channel->last_gap_seq >= seq &&
+			   has_gap_between(cursor->channel, 0, cursor->place.index);
+}
+
+void cursor_skip(struct cursor *cursor)
+{
+	struct place before = cursor->place;
+
+	cursor_seek_end(cursor);
+	cursor->owes_gap |= has_gap_between(cursor->channel, before.index, cursor->place.index);
+	cursor->owed = cursor->place.seq - before.seq;
+	cursor->owed_reason = LOSS_SLOW_READER;
+	cursor->place.seq = before.seq;
 }
 
 uint64_t cursor_order(struct cursor *cursor)
@@ -75,7 +95,7 @@ uint64_t cursor_order(struct cursor *cursor)
 	const struct backlog *backlog = &cursor->channel->backlog;
 	struct place *place = &cursor->place;
 
-	if (cursor->owes_restart || cursor->owed)
+	if (cursor_is_owed(cursor))
 		return 0;
 	if (place->index < backlog->first_index)
 		return backlog->dropped_order;
@@ -104,23 +124,22 @@ bool cursor_explain(struct cursor *cursor, struct text *text)
 	const struct channel *channel = cursor->channel;
 	const struct backlog *backlog = &channel->backlog;
 	struct place *place = &cursor->place;
-	char lines[2 * CHANNEL_LINE_MAX], *out = lines;
-	bool fell_behind = !cursor->owes_restart && !cursor->owed;
+	char lines[3 * CHANNEL_LINE_MAX], *out = lines;
+	bool fell_behind = !cursor_is_owed(cursor);
 
+	if (fell_behind) {
+		cursor->owed = backlog->first_seq - place->seq;
+		cursor->owed_reason = LOSS_SLOW_READER;
+		cursor->owes_gap = has_gap_between(channel, place->index, backlog->first_index);
+		place->index = backlog->first_index;
+	}
 	if (cursor->owes_restart)
 		out = channel_put_gap(channel, (struct gap){ "restart", -1 }, out);
 	out = put_lost(cursor, cursor->owed, cursor->owed_reason, out);
-	cursor->owes_restart = false;
+	if (cursor->owes_gap)
+		out = channel_put_gap(channel, channel->last_gap, out);
+	cursor->owes_restart = cursor->owes_gap = false;
 	cursor->owed = 0;
-
-	if (fell_behind) {
-		out = put_lost(cursor, backlog->first_seq - place->seq, LOSS_SLOW_READER, out);
-		/* Without its gap, the reader would take that count for all that it missed. */
-		if (channel->last_gap.reason && channel->last_gap_index >= place->index &&
-		    channel->last_gap_index < backlog->first_index)
-			out = channel_put_gap(channel, channel->last_gap, out);
-		place->index = backlog->first_index;
-	}
 	text_append(text, lines, out - lines);
 	return fell_behind;
 }

@@ -17,7 +17,7 @@ struct cursor {
 	struct place place;
 
 	/* What the reader is to be told before the record at its place. */
-	bool owes_restart;
+	bool owes_restart, owes_gap;
 	enum loss_reason owed_reason;
 	uint64_t owed;
 };
@@ -40,14 +40,21 @@ void cursor_seek_end(struct cursor *cursor);
  */
 void cursor_seek(struct cursor *cursor, uint64_t seq, uint64_t floor_seq);
 
+/* Places it after the newest record, and owes it a lost record for those in between. */
+void cursor_skip(struct cursor *cursor);
+
+static inline bool cursor_is_owed(const struct cursor *cursor)
+{
+	return cursor->owes_restart || cursor->owes_gap || cursor->owed;
+}
+
 /* Where its next record stands among those of all channels, or CURSOR_NO_ORDER if it has none. */
 uint64_t cursor_order(struct cursor *cursor);
 
 /* Whether its next record is not in the backlog, and has to come from cursor_explain(). */
 static inline bool cursor_must_explain(const struct cursor *cursor)
 {
-	return cursor->owes_restart || cursor->owed ||
-	       cursor->place.index < cursor->channel->backlog.first_index;
+	return cursor_is_owed(cursor) || cursor->place.index < cursor->channel->backlog.first_index;
 }
 
 /* Appends the lost and gap records that take it to the backlog. Returns whether it fell behind. */

@@ -78,6 +78,7 @@ bool hub_name_matches(const struct strv *patterns, const char *name)
 static bool wants(const struct reader *reader, const struct channel *channel)
 {
 	return audience_admits(&channel->audience, reader->viewer) &&
+	       (!channel->old_audience || audience_admits(channel->old_audience, reader->viewer)) &&
 	       hub_name_matches(&reader->patterns, channel->name);
 }
 
@@ -117,9 +118,15 @@ void hub_retire(struct hub *hub, struct channel *channel, uint64_t now_ns)
 
 void hub_drop_finished(struct channel *channel)
 {
-	LIST_EACH(struct cursor, cursor, &channel->cursors, channel_link)
-		if (cursor_order(cursor) == CURSOR_NO_ORDER)
-			reader_drop(cursor);
+	LIST_EACH(struct cursor, cursor, &channel->cursors, channel_link) {
+		struct reader *reader = cursor->reader;
+
+		if (cursor_order(cursor) != CURSOR_NO_ORDER)
+			continue;
+		reader_drop(cursor);
+		if (!reader->cursor_count && !reader->notices && !reader->is_blocked)
+			reader->ready(reader);
+	}
 }
 
 static bool is_awaited(const struct channel *channel, uint64_t now_ns)

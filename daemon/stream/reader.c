@@ -101,17 +101,24 @@ void reader_drop(struct cursor *cursor)
 	free(cursor);
 }
 
+static void skip_notices(struct reader *reader, uint64_t to_index)
+{
+	char time[WALLCLOCK_TEXT_BYTES];
+
+	reader->notice_index = to_index;
+	wallclock_put(&reader->timeline->clock, clock_mono_ns(), time);
+	text_printf(&reader->own, "{\"type\":\"gap\",\"reason\":\"notices\",\"time\":%.*s}\n",
+		    (int)sizeof(time), time);
+}
+
 void reader_skip_all(struct reader *reader)
 {
-	reader->notices = NULL;
+	if (reader->notices && reader->notice_index < reader->notices->next_index)
+		skip_notices(reader, reader->notices->next_index);
 	LIST_EACH(struct cursor, cursor, &reader->cursors, reader_link) {
-		uint64_t seq = cursor->place.seq;
-
-		cursor_seek_end(cursor);
-		cursor->owed = cursor->place.seq - seq;
-		cursor->owed_reason = LOSS_SLOW_READER;
-		cursor->place.seq = seq;
-		reader_notify(cursor);
+		cursor_skip(cursor);
+		if (cursor_is_owed(cursor))
+			cursor_explain(cursor, &reader->own);
 	}
 }
 
@@ -176,15 +183,8 @@ static bool seq_of(void *userdata, const char *name, uint64_t *ret)
 
 static void put_notice(struct reader *reader)
 {
-	struct wallclock *clock = &reader->timeline->clock;
-	char time[WALLCLOCK_TEXT_BYTES];
-
 	if (reader->notice_index < reader->notices->first_index) {
-		reader->notice_index = reader->notices->first_index;
-		wallclock_put(clock, clock_mono_ns(), time);
-		text_printf(&reader->own,
-			    "{\"type\":\"gap\",\"reason\":\"notices\",\"time\":%.*s}\n",
-			    (int)sizeof(time), time);
+		skip_notices(reader, reader->notices->first_index);
 		return;
 	}
 
@@ -192,7 +192,8 @@ static void put_notice(struct reader *reader)
 
 	text_printf(&reader->own, "{\"type\":\"%s\",",
 		    notice->kind == NOTICE_MARK ? "mark" : "reload");
-	notice_put_members(notice, reader->viewer, clock, seq_of, reader, &reader->own);
+	notice_put_members(notice, reader->viewer, &reader->timeline->clock, seq_of, reader,
+			   &reader->own);
 	text_puts(&reader->own, "}\n");
 }
 

@@ -9,7 +9,10 @@
 struct reader {
 	struct timeline *timeline;
 	const struct viewer *viewer;
-	/* Called when it has something to write and is not blocked. It must not free the reader. */
+	/*
+	 * Called, unless it is blocked, when it has something to write or its last stream has
+	 * ended. It must not free the reader.
+	 */
 	void (*ready)(struct reader *reader);
 
 	struct list cursors, pending;
@@ -47,7 +50,7 @@ struct cursor *reader_follow(struct reader *reader, struct channel *channel);
 struct cursor *reader_find(const struct reader *reader, const struct channel *channel);
 void reader_drop(struct cursor *cursor);
 
-/* Gives up every record that it has yet to get, and its notices. It is told of them as lost. */
+/* Gives up every record that it has yet to get, and its notices. It is told what it missed. */
 void reader_skip_all(struct reader *reader);
 
 /* The cursor may have records to give. */

@@ -49,8 +49,7 @@ static int load(struct selection *selection, const struct spec *spec, const stru
 		if (spec->sample_every > 1 && selection_is_weighted(selection, index)) {
 			error_set(err, EINVAL,
 				  "%s counts nanoseconds, so the kernel cannot take one hit in N; "
-				  "use "
-				  "max_rate",
+				  "use max_rate",
 				  name);
 			return spec_locate(spec, "sample_every", EINVAL, err);
 		}

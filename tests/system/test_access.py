@@ -117,3 +117,36 @@ def test_change_of_readers_applies_at_once_and_opens_no_history(start, workload,
     assert reload["added"] == ["a"] and numbers([event]) == [2]
     lost, event, bye = digger.rest()
     assert lost["reason"] == "expired" and numbers([event]) == [2]
+
+
+def test_totals_show_new_readers_nothing_from_before(start, workload, lseeks):
+    config = f"{DAEMON}[subscription a]\n{lseeks}\ninterval = 1h\nby = offset\n"
+    daemon = start(f"{config}readers = {SECURITY}")
+    workload.run(start=31337)
+    daemon.reload(config)
+    with as_user():
+        user = daemon.api()
+    totals = user.request("totals")["subscriptions"]["a"]
+    assert (totals["count"], totals["groups"]) == (0, [])
+
+
+def test_reader_that_connects_during_a_reload_gets_nothing_of_the_old_version(start, lseeks):
+    def config(turn):
+        return (f"{DAEMON}[subscription a]\n{lseeks} && fd != {turn}\ninterval = 1h\nby = fd\n"
+                + f"readers = {SECURITY}" * (turn % 2))
+
+    daemon = start(config(1))
+    admin = daemon.api()
+    for turn in range(2, 12, 2):
+        daemon.configure(config(turn))
+        admin.send({"method": "reload"})
+        streams = []
+        while not streams or "a" not in streams[-1].hello["subscriptions"]:
+            with as_user():
+                streams = [*streams[-50:], daemon.stream()]
+            if len(streams) > 50:
+                streams[0].close()
+        assert admin.record()["type"] == "reply"
+        daemon.request("mark", text="switched")
+        assert "summary" not in {record["type"] for record in streams[-1].until("mark")}
+        daemon.reload(config(turn + 1))

@@ -86,3 +86,27 @@ def test_malformed_from_is_refused_and_subscribes_to_nothing(start, lseeks, valu
     with pytest.raises(RequestError, match="invalid_params: .*from"):
         client.request("subscribe", from_=value)
     assert client.request("subscribe") == {"subscriptions": {"a": {"next_seq": 0}}}
+
+
+def test_resume_across_a_removal_gets_a_gap(history, workload):
+    daemon = history(2)
+    config = daemon.config_path.read_text()
+    daemon.reload("")
+    workload.run(start=2)
+    daemon.reload(config)
+    workload.run(start=3)
+    gap, event = resume(daemon, {"seq": {"a": 2}}, subs="a")[0].account("a", 1)
+    assert (gap["type"], gap["reason"], numbers([event])) == ("gap", "reattached", [3])
+
+
+def test_gap_that_has_expired_is_told_only_to_those_from_before_it(history, workload):
+    def gaps(seq):
+        records = resume(daemon, {"seq": {"a": seq}}, subs="a")[0].account("a", 1005 - seq)
+        return [record["reason"] for record in records if record["type"] == "gap"]
+
+    daemon = history(5, "backlog = 16K")
+    daemon.request("pause", sub="a")
+    daemon.request("resume", sub="a")
+    workload.run(1000)
+    daemon.request("mark", text="all in")
+    assert (gaps(5), gaps(6)) == (["paused"], [])

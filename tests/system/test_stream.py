@@ -235,3 +235,19 @@ def test_it_works_inside_a_pid_namespace(root, scratch, spawn, workload, magic, 
         assert (outsider["pid"], outsider["tid"], outsider["comm"]) == (None, None, None)
         assert 1 < insider["pid"] < 100 and insider["comm"] == "workload"
         assert daemon.status()["pid"] == 1 and daemon.status("own")["next_seq"] == 0
+
+
+def test_stop_tells_a_stalled_reader_of_every_loss_gap_and_notice(start, workload, lseeks):
+    names = [f"{number:064}" for number in range(200)]
+    daemon = start("".join(f"[subscription {name}]\n{lseeks}\nbuffer = 4K\ncpus = {CPUS[0]}\n"
+                           for name in names))
+    stalled = daemon.stream()
+    workload.run(20, cpu=CPUS[0])
+    daemon.request("pause", sub=names[0])
+    daemon.request("mark", text="unread")
+    daemon.stop()
+    records = stalled.rest()
+    assert records[-1]["type"] == "bye"
+    assert {stalled.ledger.total(name) for name in names} == {20}
+    assert {record["reason"] for record in records if record["type"] == "gap"} == {
+        "paused", "notices"}
