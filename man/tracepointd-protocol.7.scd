@@ -50,7 +50,8 @@ Past *max_clients*, a connection gets the error *too_many_clients* in place of *
 *gap*
 	An unknown number of events of *sub* may be missing. The *reason* is *cpu_online*,
 	*restart*, *paused* or *reattached*. With *notices* it has no *sub*: the client fell
-	more than 1024 *reload* and *mark* records, or 4 MiB of them, behind.
+	more than 1024 *reload* and *mark* records, or 4 MiB of them, behind, or had
+	stalled with some unread when the daemon stopped.
 
 *reload*
 	*ok*, and the names that were *added*, *changed* and *removed*; or *error*.
@@ -71,14 +72,18 @@ Each event that the kernel hands to perf for a subscription takes one *seq*, fro
 0. On a connection, each *event* and *summary* covers one number and each *lost*
 covers *count*, with no hole and no overlap. So delivered plus lost is what the
 kernel saw, and any client can check it. Within a *run*, a name's *seq* never goes
-back, even if the subscription is removed and added again.
+back, even if the subscription is removed and added again; a client that resumes
+across such a time gets a *reattached* gap.
 
 Events come in *mono_ns* order across CPUs and subscriptions. One that reaches the
 daemon too late for that has *"late":true*.
 
 A client that stops reading costs the daemon no memory and the others no event.
 Once the *backlog* has passed it by, it is told what it missed as *slow_reader*. The
-records of a removed subscription wait 10 seconds for such a client.
+last *gap* among the missed records follows. The records of a removed subscription
+wait 10 seconds for such a client. When the daemon stops, it waits up to 5 seconds
+for a client that keeps reading, and gives up on one that takes nothing for 250 ms;
+what is left counts as *slow_reader*.
 
 # REQUESTS
 
@@ -153,7 +158,12 @@ The rest are for root, the daemon's user and *admin_group*:
 
 *limit_exceeded* is the answer to the 65th trace in the daemon. It also answers a
 request longer than 64 KiB or nested deeper than 32, and then the daemon closes the
-connection. *subs* takes up to 1024 items, and *pattern* or *event* 256 bytes.
+connection. *subs* takes up to 1024 items, with 1 KiB of globs, and *pattern* or *event*
+256 bytes.
+
+Answers of 16 KiB or more that wait to be read may take 32 MiB, for all clients
+together. Past that, the client that has read nothing for longest is closed with no
+*bye*, and the log says so.
 
 # SEE ALSO
 

@@ -11,7 +11,10 @@
 #include <systemd/sd-journal.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+
 #define MESSAGE_MAX 2048
+#define REPEAT_NS (60 * NS_PER_S)
 
 static const char *const level_names[] = {
 	[LOG_ERR] = "error",
@@ -45,6 +48,16 @@ void log_open(void)
 	snprintf(ours, sizeof(ours), "%llu:%llu", (unsigned long long)st.st_dev,
 		 (unsigned long long)st.st_ino);
 	to_journal = strcmp(stream, ours) == 0;
+}
+
+bool log_is_due(uint64_t *last_ns)
+{
+	uint64_t now_ns = clock_mono_ns();
+
+	if (*last_ns && now_ns - *last_ns < REPEAT_NS)
+		return false;
+	*last_ns = now_ns;
+	return true;
 }
 
 /* Messages quote config files and requests, which must not drive a terminal or forge a line. */

@@ -1,6 +1,8 @@
 /* The daemon's log: standard error, or the journal when standard error leads there. */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <syslog.h>
 
 #include "base/util.h"
@@ -21,3 +23,6 @@ void log_about(int level, const char *subscription, const char *format, ...) PRI
 #define log_warning(...) log_about(LOG_WARNING, NULL, __VA_ARGS__)
 #define log_info(...) log_about(LOG_INFO, NULL, __VA_ARGS__)
 #define log_debug(...) log_about(LOG_DEBUG, NULL, __VA_ARGS__)
+
+/* For a message that a client can cause at will: true once a minute. *last_ns starts as 0. */
+bool log_is_due(uint64_t *last_ns);

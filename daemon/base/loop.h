@@ -12,10 +12,19 @@ static inline void loop_event_free(struct event *event)
 		event_free(event);
 }
 
-/* Sets a timer. With no delay, it fires in the loop's next turn, after the descriptors have had theirs. */
 static inline void loop_timer_set(struct event *timer, uint64_t delay_ns)
 {
 	struct timeval delay = clock_timeval(delay_ns);
 
 	evtimer_add(timer, &delay);
+}
+
+/*
+ * Fires the timer after the descriptors have next had their turn. One that is due is left alone,
+ * since libevent would take it off its queue, and so could put it off for ever.
+ */
+static inline void loop_timer_soon(struct event *timer)
+{
+	if (!evtimer_pending(timer, NULL))
+		loop_timer_set(timer, 0);
 }

@@ -13,9 +13,9 @@ struct call *call_new(struct client *client, const struct identity *identity)
 	return call;
 }
 
-static bool is_awaited(const struct call *call)
+bool call_is_awaited(const struct call *call)
 {
-	return call->client && !call->client->said_bye;
+	return call->client && !call->client->said_bye && !call->client->is_deaf;
 }
 
 static void end(struct call *call)
@@ -33,9 +33,10 @@ void call_reply(struct call *call)
 {
 	const char *id = call->request.id.data;
 
-	if (is_awaited(call)) {
+	if (call_is_awaited(call)) {
 		struct text *out = &call->client->reader.own;
 
+		ration_make_room(call->client, call->result.length);
 		text_printf(out, "{\"type\":\"reply\",%s%s%s\"result\":{", id ? "\"id\":" : "",
 			    id ?: "", id ? "," : "");
 		text_puts(out, call->result.data ?: "");
@@ -47,7 +48,7 @@ void call_reply(struct call *call)
 
 void call_fail(struct call *call, const char *error, const char *message)
 {
-	if (is_awaited(call))
+	if (call_is_awaited(call))
 		client_put_error(&call->client->reader.own, call->request.id.data, error, message);
 	end(call);
 }

@@ -16,5 +16,8 @@ struct call {
 /* The client takes no other request until the call ends. Returns NULL without memory. */
 struct call *call_new(struct client *client, const struct identity *identity);
 
+/* Whether anyone will read its answer. */
+bool call_is_awaited(const struct call *call);
+
 void call_reply(struct call *call);
 void call_fail(struct call *call, const char *error, const char *message);

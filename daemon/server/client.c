@@ -27,13 +27,26 @@ static ssize_t send_parts(void *userdata, const struct iovec *parts, int count)
 
 void client_wake(struct client *client)
 {
-	loop_timer_set(client->turn, 0);
+	loop_timer_soon(client->turn);
 }
 
 static void go_deaf(struct client *client)
 {
-	client->is_deaf = true;
+	if (!client->is_deaf)
+		client_wake(client);
+	client->is_deaf = client->may_read = true;
 	reader_clear(&client->reader);
+}
+
+void client_cut_off(struct client *client)
+{
+	shutdown(client->fd, SHUT_RDWR);
+	go_deaf(client);
+}
+
+static bool has_streams(const struct client *client)
+{
+	return client->reader.notices || client->reader.cursor_count;
 }
 
 /* Returns whether all was written. Waiting for room only while blocked saves a wake-up a write. */
@@ -43,22 +56,21 @@ static bool write_output(struct client *client)
 
 	if (r == -EAGAIN && event_add(client->writable, NULL) < 0)
 		r = -ENOMEM;
-	if (r < 0 && r != -EAGAIN) {
-		if (r != -EPIPE)
-			shutdown(client->fd, SHUT_RDWR);
-		if (!client->is_deaf)
-			client_wake(client);
-		client->may_read = true;
+	if (r == -EPIPE)
 		go_deaf(client);
-	} else if (r > 0) {
+	else if (r < 0 && r != -EAGAIN)
+		client_cut_off(client);
+	else if (r > 0)
 		client_wake(client);
-	}
 	return r == 0 || client->is_deaf;
 }
 
 static void on_ready(struct reader *reader)
 {
-	write_output(CONTAINER_OF(reader, struct client, reader));
+	struct client *client = CONTAINER_OF(reader, struct client, reader);
+
+	if (write_output(client) && client->input_ended && !has_streams(client))
+		client_wake(client);
 }
 
 static void read_input(struct client *client)
@@ -111,9 +123,13 @@ static bool take_request(struct client *client)
 	}
 	if (!newline && !client->input_ended)
 		return false;
+
+	uint64_t start_ns = clock_mono_ns();
+
 	client->input_used += length + (newline != NULL);
 	if (strspn(line, " \t\r") < length)
 		client->clients->on_request(client, line, length);
+	ration_spend(&client->clients->ration, clock_mono_ns() - start_ns);
 	return true;
 }
 
@@ -129,7 +145,7 @@ static bool take_input(struct client *client)
 	for (int step = 0; step < STEPS_PER_TURN; step++) {
 		bool discards = !client->takes_requests || client->bye;
 
-		if (!discards && !may_take_request(client))
+		if (!discards && (!may_take_request(client) || !ration_admits(client)))
 			return false;
 		if (!discards && take_request(client))
 			continue;
@@ -163,18 +179,19 @@ static bool has_hung_up(const struct client *client)
 static bool is_finished(struct client *client, bool all_written)
 {
 	bool has_requests = client->input_used < client->input.length && !client->bye;
-	bool has_streams = client->reader.notices || client->reader.cursor_count;
 
 	if (!client->input_ended)
 		return false;
 	if (!client->is_deaf && has_hung_up(client))
 		go_deaf(client);
-	if (client->is_deaf)
-		return !has_requests;
-	return all_written && !has_requests && !has_streams && !client->waiter;
+	/* Its request keeps its place even if it has gone, so max_clients bounds those under way.
+	 */
+	if (has_requests || client->waiter)
+		return false;
+	return client->is_deaf || (all_written && !has_streams(client));
 }
 
-static void take_turn(struct client *client)
+void client_take_turn(struct client *client)
 {
 	bool was_full = !may_take_request(client);
 	bool has_more = take_input(client);
@@ -204,7 +221,7 @@ static void on_event(int fd, short what, void *userdata)
 	struct client *client = userdata;
 
 	client->may_read |= what & EV_READ;
-	take_turn(client);
+	client_take_turn(client);
 }
 
 /* Makes room in the socket for the end of its ledgers, so that even a stalled reader adds up. */
@@ -266,6 +283,7 @@ struct client *client_new(struct clients *clients, int fd, bool takes_requests)
 	reader_init(&client->reader, &clients->engine->hub.timeline, &client->peer.viewer,
 		    on_ready);
 	list_append(&clients->all, &client->link);
+	list_init(&client->deferred_link);
 	clients->count++;
 
 	/* Edge-triggered, so that neither an ended input nor a request that must wait makes it
@@ -299,6 +317,7 @@ void client_free(struct client *client)
 	text_clear(&client->input);
 	peer_clear(&client->peer);
 	list_remove(&client->link);
+	list_remove(&client->deferred_link);
 	free(client);
 	clients->count--;
 	clients->on_closed(clients);

@@ -6,6 +6,7 @@
 
 #include "engine/engine.h"
 #include "server/peer.h"
+#include "server/ration.h"
 
 struct client;
 
@@ -16,6 +17,8 @@ struct clients {
 	struct list all;
 	size_t count;
 	uint64_t last_serial;
+	struct ration ration;
+	struct list lookups; /* `list` and `describe`; the worker has the first */
 
 	/* Takes a request line. If it sets client->waiter, no other follows until that is cleared.
 	 */
@@ -24,7 +27,7 @@ struct clients {
 };
 
 struct client {
-	struct list link;
+	struct list link, deferred_link;
 	struct clients *clients;
 	uint64_t serial;
 	struct peer peer;
@@ -50,6 +53,9 @@ struct client {
 struct client *client_new(struct clients *clients, int fd, bool takes_requests);
 void client_free(struct client *client);
 
+/* Takes requests and writes, as far as it can. It may free the client. */
+void client_take_turn(struct client *client);
+
 /* There is something to write, or the request under way has ended. It never frees the client. */
 void client_wake(struct client *client);
 
@@ -58,6 +64,9 @@ void client_dismiss(struct client *client, const char *reason);
 
 /* The same for a limit that was passed, except that its streams end at once. */
 void client_expel(struct client *client);
+
+/* Drops all that it is owed, and closes without a word. It never frees the client. */
+void client_cut_off(struct client *client);
 
 /* Appends an error record. id is JSON, or NULL. */
 void client_put_error(struct text *out, const char *id, const char *error, const char *message);

@@ -9,6 +9,7 @@ libdaemon_a_SOURCES += \
 	daemon/server/method_subscribe.c \
 	daemon/server/methods.c daemon/server/methods.h \
 	daemon/server/peer.c daemon/server/peer.h \
+	daemon/server/ration.c daemon/server/ration.h \
 	daemon/server/request.c daemon/server/request.h \
 	daemon/server/roster.c daemon/server/roster.h \
 	daemon/server/server.c daemon/server/server.h \

@@ -1,4 +1,7 @@
-/* `list` and `describe`. Reading tracefs blocks, so the worker answers them. */
+/*
+ * `list` and `describe`. Reading tracefs blocks, so the worker answers them. It is given one at a
+ * time, so that a crowd of readers cannot hold up a reload or the stop.
+ */
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -10,6 +13,8 @@
 
 struct lookup {
 	struct job job;
+	struct list link;
+	struct clients *clients; /* NULL once they are gone */
 	struct call *call;
 	const char *pattern, *filter;
 	const char *error; /* NULL on success */
@@ -88,10 +93,9 @@ static void describe_event(struct job *job)
 	}
 }
 
-static void on_done(struct job *job)
+static void answer(struct lookup *lookup)
 {
-	struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
-
+	list_remove(&lookup->link);
 	if (lookup->error)
 		call_fail(lookup->call, lookup->error, lookup->err.message);
 	else
@@ -99,16 +103,52 @@ static void on_done(struct job *job)
 	free(lookup);
 }
 
+static void start_next(struct clients *clients)
+{
+	LIST_EACH(struct lookup, lookup, &clients->lookups, link) {
+		if (call_is_awaited(lookup->call)) {
+			worker_submit(clients->engine->site.worker, &lookup->job);
+			return;
+		}
+		answer(lookup);
+	}
+}
+
+static void on_done(struct job *job)
+{
+	struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
+	struct clients *clients = lookup->clients;
+
+	answer(lookup);
+	if (clients)
+		start_next(clients);
+}
+
+void methods_drop_lookups(struct clients *clients)
+{
+	struct lookup *under_way = LIST_HEAD_OF(&clients->lookups, struct lookup, link);
+
+	if (!under_way)
+		return;
+	list_remove(&under_way->link);
+	under_way->clients = NULL;
+	start_next(clients);
+}
+
 static void look_up(struct call *call, const char *param, bool required,
 		    void (*run)(struct job *job))
 {
+	struct clients *clients = call->client->clients;
 	struct lookup *lookup = malloc(sizeof(*lookup));
 
 	if (!lookup) {
 		call_fail(call, "limit_exceeded", "out of memory");
 		return;
 	}
-	*lookup = (struct lookup){ .job = { .run = run, .done = on_done }, .call = call };
+	*lookup = (struct lookup){ .job = { .run = run, .done = on_done },
+				   .clients = clients,
+				   .call = call };
+	list_append(&clients->lookups, &lookup->link);
 
 	int r = request_get_string(&call->request, param, required, &lookup->pattern, &lookup->err);
 
@@ -119,11 +159,11 @@ static void look_up(struct call *call, const char *param, bool required,
 	if (r == 0)
 		r = request_get_string(&call->request, "filter", false, &lookup->filter,
 				       &lookup->err);
-	if (r == 0) {
-		worker_submit(call->engine->site.worker, &lookup->job);
-	} else {
+	if (r < 0) {
 		lookup->error = "invalid_params";
-		on_done(&lookup->job);
+		answer(lookup);
+	} else if (clients->lookups.next == &lookup->link) {
+		start_next(clients);
 	}
 }
 

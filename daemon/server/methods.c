@@ -60,8 +60,7 @@ void methods_dispatch(struct call *call, const char *line, size_t length)
 	} else if (method->is_privileged && !client->peer.viewer.is_admin) {
 		error_set(&err, EPERM,
 			  "%s is for root, the daemon's user and members of admin_group; use sudo, "
-			  "or "
-			  "join that group",
+			  "or join that group",
 			  method->name);
 		call_fail(call, "permission_denied", err.message);
 	} else if (!method->checks_own_params &&

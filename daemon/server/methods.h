@@ -24,3 +24,6 @@ void method_resume(struct call *call);
 void method_mark(struct call *call);
 void method_trace(struct call *call);
 void method_untrace(struct call *call);
+
+/* For when all clients have been freed: ends the calls of `list` and `describe` that wait. */
+void methods_drop_lookups(struct clients *clients);

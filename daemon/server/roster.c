@@ -5,6 +5,10 @@
 
 #include "base/suggest.h"
 
+#define PATTERNS_MAX 1024
+/* The loop tries each glob on each name, at a cost of the product of their lengths. */
+#define GLOBS_MAX_BYTES KIB
+
 void roster_refuse_name(struct call *call, const char *name)
 {
 	struct suggestion near = { .wanted = name };
@@ -19,23 +23,29 @@ void roster_refuse_name(struct call *call, const char *name)
 
 bool roster_read_subs(struct call *call, struct strv *patterns)
 {
+	size_t glob_bytes = 0;
 	struct error err;
 
 	if (request_get_strings(&call->request, "subs", patterns, &err) < 0) {
 		call_fail(call, "invalid_params", err.message);
 		return false;
 	}
-	if (patterns->count > ROSTER_PATTERNS_MAX) {
+	if (patterns->count > PATTERNS_MAX) {
 		call_fail(call, "invalid_params", "subs has more than the limit of 1024 names");
 		return false;
 	}
 	STRV_EACH(pattern, patterns) {
-		if (strlen(pattern) > 2 * (size_t)SPEC_NAME_MAX ||
-		    (!strpbrk(pattern, "*?[") &&
-		     !hub_find(&call->engine->hub, pattern, &call->client->peer.viewer))) {
+		if (strpbrk(pattern, "*?[")) {
+			glob_bytes += strlen(pattern);
+		} else if (!hub_find(&call->engine->hub, pattern, &call->client->peer.viewer)) {
 			roster_refuse_name(call, pattern);
 			return false;
 		}
+	}
+	if (glob_bytes > GLOBS_MAX_BYTES) {
+		call_fail(call, "invalid_params",
+			  "the globs in subs are together longer than the limit of 1 KiB");
+		return false;
 	}
 	return true;
 }

@@ -3,8 +3,6 @@
 
 #include "server/call.h"
 
-#define ROSTER_PATTERNS_MAX 1024
-
 /* Reads the parameter `subs`. On failure it ends the call. A glob may match nothing; a name may
  * not. */
 bool roster_read_subs(struct call *call, struct strv *patterns);

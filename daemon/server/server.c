@@ -13,7 +13,6 @@
 
 #define ACCEPTS_PER_TURN 16
 #define ACCEPT_PAUSE_NS (100 * NS_PER_MS)
-#define WARNING_INTERVAL_NS (60 * NS_PER_S)
 
 struct door {
 	struct server *server;
@@ -82,12 +81,9 @@ static void greet(struct server *server, int fd, enum socket_kind kind)
 static void turn_away(struct server *server, int fd, const char *message)
 {
 	CLEANUP(text_clear) struct text line = { 0 };
-	uint64_t now_ns = clock_mono_ns();
 
-	if (!server->warned_ns || now_ns - server->warned_ns > WARNING_INTERVAL_NS) {
+	if (log_is_due(&server->warned_ns))
 		log_warning("refusing connections: %s", message);
-		server->warned_ns = now_ns;
-	}
 	client_put_error(&line, NULL, "too_many_clients", message);
 	send(fd, line.data, line.length, MSG_NOSIGNAL);
 	close_fd(&fd);
@@ -120,8 +116,7 @@ static bool turn_away_without_descriptor(const struct door *door)
 	getrlimit(RLIMIT_NOFILE, &limit);
 	error_set(&err, EMFILE,
 		  "all %ju file descriptors are in use; raise the daemon's LimitNOFILE= (ulimit "
-		  "-n), or "
-		  "close other clients",
+		  "-n), or close other clients",
 		  (uintmax_t)limit.rlim_cur);
 	if (fd >= 0 || !is_gone)
 		turn_away(server, fd, err.message);
@@ -166,7 +161,7 @@ static void on_answer(int unused, short what, void *userdata)
 /* The answer waits for the rest of this turn, in which a client may give up its place. */
 static void on_knock(int fd, short what, void *userdata)
 {
-	loop_timer_set(((struct door *)userdata)->answer, 0);
+	loop_timer_soon(((struct door *)userdata)->answer);
 }
 
 static int configure(void *userdata, const struct settings *settings, struct error *err)
@@ -202,6 +197,7 @@ int server_new(struct event_base *base, struct engine *engine, const char *runti
 	server->clients =
 		(struct clients){ engine, base, .on_request = on_request, .on_closed = on_closed };
 	list_init(&server->clients.all);
+	list_init(&server->clients.lookups);
 	identity_init(&server->identity);
 	server->spare_fd = -1;
 	take_spare(server);
@@ -209,6 +205,8 @@ int server_new(struct event_base *base, struct engine *engine, const char *runti
 	int r = listeners_claim(&server->listeners, runtime_dir, err);
 	if (r < 0)
 		return r;
+	if (ration_init(&server->clients.ration, base) < 0)
+		return error_no_memory(err);
 	engine->hooks.configure = configure;
 	engine->hooks.configure_userdata = server;
 	*ret = TAKE(server);
@@ -258,6 +256,8 @@ void server_free(struct server *server)
 	server->stopped = NULL;
 	LIST_EACH(struct client, client, &server->clients.all, link)
 		client_free(client);
+	methods_drop_lookups(&server->clients);
+	ration_clear(&server->clients.ration);
 	close_fd(&server->spare_fd);
 	free(server);
 }

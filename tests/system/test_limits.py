@@ -3,7 +3,11 @@
 The daemon runs under a cap on memory and CPU time, so a limit that did not hold would end it.
 """
 
+import contextlib
+import queue
 import resource
+import socket
+import threading
 
 import harness
 import probes
@@ -178,3 +182,88 @@ def test_500_readers_half_of_them_stalled_add_up_in_bounded_memory(start, worklo
     assert all(reader.ledger.delivered["a"] == total for reader in readers[:250])
     assert all(reader.ledger.total("a") == total and reader.ledger.lost["a"]["slow_reader"]
                for reader in readers[250:])
+
+
+@contextlib.contextmanager
+def crowd(daemon, request):
+    """Subscribed clients that have each sent request by the time the daemon next runs."""
+    clients = [daemon.api() for _ in range(200)]
+    for client in clients:
+        client.request("subscribe")
+    with daemon.frozen():
+        for client in clients:
+            client.send(request)
+        yield clients
+
+
+def first_types(clients):
+    return {client.record()["type"] for client in clients}
+
+
+def test_events_do_not_wait_for_a_crowds_costly_requests(start, workload, lseeks):
+    costly = b'{"method":"status","params":{"x":[%s1]}}\n' % (b"{}," * 1300)
+    with crowd(start(f"[subscription a]\n{lseeks}"), costly) as clients:
+        workload.run()
+    assert "event" in first_types(clients)
+
+
+def test_reload_does_not_wait_for_a_crowds_lookups(start):
+    daemon = start()
+    admin = daemon.api()
+    with crowd(daemon, {"method": "list", "params": {"pattern": "s*:*"}}) as clients:
+        admin.send({"method": "reload"})
+    assert "reload" in first_types(clients)
+
+
+@pytest.mark.host_only
+def test_requests_of_clients_that_have_left_do_not_pile_up(start):
+    daemon = start("[daemon]\nmax_clients = 8")
+    admin = daemon.api()
+    before_kib = probes.anonymous_kib(daemon)
+    for _ in range(400):
+        with daemon.api() as client, contextlib.suppress(ConnectionError):
+            client.send(b'{"method":"list","id":"%s"}' % (b"x" * 60000))
+    assert probes.SANITIZED or probes.anonymous_kib(daemon) - before_kib < 8192
+    assert admin.request("list", pattern="sched_switch")
+
+
+def test_globs_of_1_kib_pass_and_one_more_byte_does_not(guarded):
+    globs = ["*[" + "x" * 125 + "]"] * 8
+    assert guarded.request("subscribe", subs=[*globs, "a"])["subscriptions"].keys() == {"a"}
+    for method in ("subscribe", "totals"):
+        with pytest.raises(RequestError, match="invalid_params: .*globs.*limit of 1 KiB"):
+            guarded.request(method, subs=[*globs, "*"])
+
+
+def test_watchdog_is_fed_while_no_descriptor_is_left(start, scratch, cleanup):
+    manager = cleanup.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+    manager.bind(str(scratch / "notify"))
+    heard = queue.SimpleQueue()
+    listener = threading.Thread(target=lambda: [heard.put(text) for text in iter(
+        lambda: manager.recv(4096), b"")])
+    listener.start()
+    cleanup.callback(listener.join)
+    cleanup.callback(manager.shutdown, socket.SHUT_RD)
+
+    daemon = start(prefix=["prlimit", "--nofile=60"],
+                   env={"NOTIFY_SOCKET": str(scratch / "notify"), "WATCHDOG_USEC": "90000"})
+    assert "LimitNOFILE" in [daemon.stream() for _ in range(60)][-1].hello["message"]
+    for _ in range(heard.qsize()):
+        heard.get()
+    assert [heard.get(timeout=harness.TIMEOUT) for _ in range(15)][-1] == b"WATCHDOG=1"
+
+
+@pytest.mark.host_only
+def test_unread_answers_take_at_most_32_mib(start, workload, lseeks):
+    daemon = start(f"[subscription a]\n{lseeks}\ninterval = 10ms\nbuffer = 8M\n"
+                   "by = offset\nhistogram = fd")
+    workload.run(10000)
+    harness.wait_for(lambda: daemon.request("totals")["subscriptions"]["a"]["count"] == 10000)
+    before_kib = probes.anonymous_kib(daemon)
+    hoarders = [daemon.api() for _ in range(60)]
+    for client in hoarders:
+        client.send({"method": "totals"})
+        client.socket.recv(1, socket.MSG_PEEK)
+    assert probes.SANITIZED or probes.anonymous_kib(daemon) - before_kib < 48 * 1024
+    assert hoarders[0].rest() == [] and hoarders[-1].record()["type"] == "reply"
+    assert daemon.log.count("limit of 32 MiB") == 1

@@ -170,3 +170,11 @@ def test_trace_is_validated_like_the_config(start, check, mine):
     with pytest.raises(RequestError, match="invalid_params: filter must be"):
         daemon.request("trace", event="sys_enter_lseek", filter={})
     assert daemon.status()["subscriptions"] == {}
+
+
+def test_half_closed_connection_is_closed_after_its_traces_last_record(start, mine):
+    client = start().api()
+    client.send({"method": "trace", "params": {**mine, "interval": "1h"}})
+    client.send({"method": "untrace"})
+    client.socket.shutdown(socket.SHUT_WR)
+    assert [record["type"] for record in client.rest()] == ["reply", "reply", "summary"]
