@@ -18,6 +18,7 @@ libdaemon_a_SOURCES += \
 	daemon/context/facts.c daemon/context/facts.h \
 	daemon/context/maps.c daemon/context/maps.h \
 	daemon/context/reading.c daemon/context/reading.h \
+	daemon/context/redactor.c daemon/context/redactor.h \
 	daemon/context/value.c daemon/context/value.h
 
 unit_tests += tests/unit/test_cgroups tests/unit/test_cmdline tests/unit/test_maps tests/unit/test_tasks

@@ -8,6 +8,7 @@
 #include "context/exec_stack.h"
 
 #include <elf.h>
+#include <errno.h>
 
 #define BASE 0xfff00000
 #define STRINGS_AT 256
@@ -53,6 +54,34 @@ static void test_every_match_becomes_three_stars(void **state)
 	expect("([0-9]{4}-){1,3}[0-9]{2,}", NULL, "a|1234-5678|", "a|***|");
 	expect("x*", NULL, "axxb||", "a***b||");
 	expect("k=.*", NULL, "a|k=1\n\xff|b", "a|***");
+}
+
+static int compile(const char *pattern)
+{
+	struct redactor *redactor;
+	int r = redactor_new(&(struct strv){ (char **)&pattern, 1 }, &redactor, NULL);
+
+	redactor_drop(redactor);
+	return r;
+}
+
+static void test_a_pattern_is_limited_by_its_size_once_written_out(void **state)
+{
+	char deep[16000] = "";
+
+	assert_int_equal(compile("([0-9]{1,3}\\.){3}([a-f]{2}:){5}( [a-z]+){1,20}(x){9}"), 0);
+	assert_int_equal(compile("[]{[:alpha:]{9999}]\\{9999}[\\1]"), 0);
+	assert_int_equal(compile("a{2047}"), 0);
+	assert_int_equal(compile("a{2048}"), -E2BIG);
+	assert_int_equal(compile("a{,99999999999999999999}"), -E2BIG);
+	assert_int_equal(compile("a++++++++++++"), -E2BIG);
+	assert_int_equal(compile("((((((((((a+)+)+)+)+)+)+)+)+)+)+"), -E2BIG);
+	assert_int_equal(compile("(abcdefghijklmnopqrstuvwxyz){100,}"), -E2BIG);
+	assert_int_equal(compile("[[:a"), -EINVAL);
+	assert_int_equal(compile("a{"), -EINVAL);
+	assert_int_equal(compile("[^"), -EINVAL);
+	memset(deep, '(', sizeof(deep) - 1);
+	assert_int_equal(compile(deep), -E2BIG);
 }
 
 static void test_one_pattern_cannot_spoil_the_match_of_another(void **state)
@@ -157,6 +186,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_every_match_becomes_three_stars),
+		cmocka_unit_test(test_a_pattern_is_limited_by_its_size_once_written_out),
 		cmocka_unit_test(test_one_pattern_cannot_spoil_the_match_of_another),
 		cmocka_unit_test(test_a_secret_across_the_cut_is_hidden),
 		cmocka_unit_test(test_what_cannot_be_matched_whole_is_withheld),
