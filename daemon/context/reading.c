@@ -34,16 +34,23 @@ static size_t without_padding(const char *raw, size_t size)
 	return title_size;
 }
 
+/* It takes one call, since a process that dies between two would seem to have fewer arguments. */
 static bool read_cmdline(struct reading *reading, const struct reading_sources *sources)
 {
 	size_t max_bytes = sources->redactor ? CMDLINE_REDACT_MAX_BYTES : CMDLINE_MAX_BYTES;
-	CLEANUP(text_clear) struct text raw = { 0 };
+	CLEANUP(close_fd) int fd = procfs_open_file(sources->proc_fd, reading->tid, "cmdline");
+	char raw[CMDLINE_REDACT_MAX_BYTES + 2];
+	ssize_t size = fd < 0 ? -1 : read(fd, raw, max_bytes + 1);
 
-	if (procfs_read(sources->proc_fd, reading->tid, "cmdline", max_bytes + 1, &raw) < 0 ||
-	    !raw.length)
+	if (size <= 0)
 		return false;
-	reading->facts.cmdline = cmdline_make(raw.data, without_padding(raw.data, raw.length), true,
-					      sources->redactor);
+	raw[size] = '\0';
+
+	/* The kernel cuts a title after one page, and so leaves it without its NUL. */
+	bool is_whole = size != getpagesize() || !raw[size - 1];
+
+	reading->facts.cmdline =
+		cmdline_make(raw, without_padding(raw, size), is_whole, sources->redactor);
 	return true;
 }
 
