@@ -92,6 +92,12 @@ struct dossier *archive_open(struct archive *archive, struct process *process)
 	return dossier;
 }
 
+/* A dossier has the first thread's ids, and another thread can change its own alone. */
+static bool inherits_ids(const struct process *child, const struct dossier *parent)
+{
+	return !child->is_from_other_thread || parent->ids_changed_ns <= parent->process->exec_ns;
+}
+
 /* A clone can put the child into other namespaces and another cgroup. */
 static void on_fork(const struct process *parent, struct process *child)
 {
@@ -102,7 +108,8 @@ static void on_fork(const struct process *parent, struct process *child)
 
 		if (!dossier)
 			continue;
-		facts_take(&dossier->facts, &from->facts, FACTS_OF_PROGRAM | FACT_IDS);
+		facts_take(&dossier->facts, &from->facts,
+			   FACTS_OF_PROGRAM | (inherits_ids(child, from) ? FACT_IDS : 0));
 		dossier->ids_read_ns = from->ids_read_ns;
 		dossier->raw_arguments = blob_share(from->raw_arguments);
 		dossier->has_all_arguments = from->has_all_arguments;
@@ -151,7 +158,8 @@ unsigned dossier_in_common(const struct dossier *dossier, const struct dossier *
 		return 0;
 	if (born_ns <= dossier->archive->whole_since_ns)
 		return FACT_EXE | FACT_CMDLINE;
-	if (dossier->ids_changed_ns || parent->ids_changed_ns >= born_ns)
+	if (dossier->ids_changed_ns || parent->ids_changed_ns >= born_ns ||
+	    !inherits_ids(dossier->process, parent))
 		return FACTS_OF_PROGRAM;
 	return FACTS_OF_PROGRAM | FACT_IDS;
 }

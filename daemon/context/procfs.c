@@ -190,6 +190,11 @@ void procfs_await_exec(int proc_fd, int32_t tid)
 	procfs_read(proc_fd, tid, "personality", 1, &text);
 }
 
+bool procfs_pid_exists(int32_t pid)
+{
+	return getpgid(pid) >= 0 || errno != ESRCH;
+}
+
 bool procfs_has_global_pids(int proc_fd)
 {
 	uint64_t space;

@@ -40,3 +40,6 @@ int procfs_read_exe(int proc_fd, int32_t tid, struct text *text);
  * exec that has done the first has also done the second.
  */
 void procfs_await_exec(int proc_fd, int32_t tid);
+
+/* Whether there is anything to read, if only of a zombie. This alone never blocks. */
+bool procfs_pid_exists(int32_t pid);

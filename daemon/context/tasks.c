@@ -106,10 +106,25 @@ static void remove_task(struct tasks *tasks, struct task *task)
 	release_process(process);
 }
 
+/*
+ * The exec of a set-uid program is followed by an exit record that looks like any other. So a
+ * process that still exists goes to the back of the queue, one at a time and as far as there is
+ * room.
+ */
 static void trim_graves(struct tasks *tasks)
 {
-	while (tasks->grave_count > TASKS_EXITED_MAX)
-		remove_task(tasks, CONTAINER_OF(tasks->graves.next, struct task, grave));
+	while (tasks->grave_count > TASKS_EXITED_MAX) {
+		struct task *task = CONTAINER_OF(tasks->graves.next, struct task, grave);
+
+		if (leads(task) && task->process->exec_ns &&
+		    tasks->grave_count < TASKS_EXITED_MAX + TASKS_EXITED_MAX / 2 && tasks->exists &&
+		    tasks->exists(task->tid)) {
+			unbury(tasks, task);
+			bury(tasks, task);
+			return;
+		}
+		remove_task(tasks, task);
+	}
 }
 
 /* It takes the place of any task that had the tid. */
@@ -201,6 +216,7 @@ static void apply_fork(struct tasks *tasks, const struct sideband *record, uint6
 
 	task->process->born_ns = time_ns;
 	task->process->parent_pid = record->parent_pid;
+	task->process->is_from_other_thread = record->parent_tid != record->parent_pid;
 	set_parent(task->process, parent);
 	if (parent && !list_empty(&parent->notes))
 		tasks->hooks->fork(parent, task->process);

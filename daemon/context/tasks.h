@@ -32,6 +32,7 @@ struct process {
 	struct process *parent; /* or NULL; of one that has left the table, only comm is of use */
 	struct comm comm;       /* its first thread's */
 	uint64_t born_ns, exec_ns; /* each is 0 if none was seen */
+	bool is_from_other_thread; /* than its parent's first */
 	unsigned references, running_threads;
 	struct list threads;
 	struct list notes; /* for the table's user, who must empty it in hooks.drop */
@@ -62,6 +63,7 @@ struct tasks_hooks {
 
 struct tasks {
 	const struct tasks_hooks *hooks;
+	bool (*exists)(int32_t pid); /* now, whatever the records say; or NULL */
 	struct task *table;
 	struct task *recent[TASKS_RECENT]; /* by tid, of those that have had a sample */
 	struct list graves;                /* oldest first */

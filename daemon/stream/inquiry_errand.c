@@ -3,6 +3,7 @@
  * no record that still waits in the rings had changed it by the time that it was read.
  */
 #include "base/clock.h"
+#include "context/procfs.h"
 #include "context/reading.h"
 #include "stream/inquiry_state.h"
 
@@ -253,36 +254,12 @@ static void add_visit(struct errand *errand, struct dossier *dossier, unsigned w
 	assign(visit, dossier, wanted);
 }
 
-struct head_count {
-	int32_t pid;
-	int threads;
-};
-
-static void count_threads(void *userdata, const struct perf_event_header *header, uint64_t time_ns)
-{
-	struct head_count *count = userdata;
-	struct sideband record;
-
-	if ((header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT) &&
-	    sideband_parse(header, &record) && record.pid == count->pid)
-		count->threads += record.kind == SIDEBAND_FORK ? 1 : -1;
-}
-
-/* Looking in the rings costs far less than waking the reader. */
-static bool has_exited_by_now(const struct inquiry *inquiry, const struct process *process)
-{
-	static const struct feed_handler viewer = { .record = count_threads };
-	struct head_count count = { process->pid, (int)process->running_threads };
-
-	return feed_peek(inquiry->witness->pump, inquiry->witness, &viewer, &count) &&
-	       count.threads <= 0;
-}
-
 void inquiry_send(struct inquiry *inquiry, struct dossier *dossier, unsigned wanted)
 {
 	bool must_redact = dossier->raw_arguments && dossier->has_all_arguments;
+	/* Finding that out here costs far less than waking the reader. */
 	bool is_hopeless = !must_redact && !(wanted & ~FACTS_OF_PROGRAM) &&
-			   has_exited_by_now(inquiry, dossier->process);
+			   !procfs_pid_exists(dossier->process->pid);
 	struct errand *errand = is_hopeless ? NULL : new_errand(inquiry, 1);
 
 	if (!errand) {
@@ -395,7 +372,8 @@ void inquiry_survey(struct inquiry *inquiry)
 	text_reset(&inquiry->survey);
 	for (const struct task *task = inquiry->witness->tasks.table; task; task = task->hh.next)
 		if (task->process && task->process->pid == task->tid &&
-		    task->process->running_threads && (!only_pid || task->tid == only_pid))
+		    (!only_pid || task->tid == only_pid) &&
+		    (task->process->running_threads || procfs_pid_exists(task->tid)))
 			text_append(&inquiry->survey, &task->tid, sizeof(task->tid));
 	if (!inquiry->is_surveying)
 		continue_survey(inquiry);

@@ -35,6 +35,7 @@ int witness_new(struct pump *pump, struct worker *reader, struct ksyms *ksyms, s
 	witness->reader = reader;
 	witness->ksyms = ksyms;
 	tasks_init(&witness->tasks, &dossier_hooks);
+	witness->tasks.exists = procfs_pid_exists;
 	list_init(&witness->watchers);
 	witness->proc_fd = procfs_open();
 	if (witness->proc_fd < 0)
