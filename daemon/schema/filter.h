@@ -26,6 +26,10 @@ struct predicate_task {
 
 int predicate_new(const struct tracepoint *tracepoint, const char *text, struct predicate **ret,
 		  struct error *err);
+
+/* For a filter that tests only the running task's name, and so needs no record. Otherwise NULL. */
+struct predicate *predicate_new_for_comm(const char *text);
+
 void predicate_free(struct predicate *predicate);
 bool predicate_test(const struct predicate *predicate, const void *raw, size_t size,
 		    const struct predicate_task *task);

@@ -51,6 +51,22 @@ int predicate_new(const struct tracepoint *tracepoint, const char *text, struct 
 	return r;
 }
 
+struct predicate *predicate_new_for_comm(const char *text)
+{
+	static const struct tracepoint without_fields = { .name = (char *)"" };
+	struct predicate *predicate = NULL;
+
+	if (predicate_new(&without_fields, text, &predicate, NULL) < 0 || !predicate)
+		return NULL;
+	for (const struct node *node = predicate->tree.newest; node; node = node->older) {
+		if (node->field == &filter_cpu) {
+			predicate_free(predicate);
+			return NULL;
+		}
+	}
+	return predicate;
+}
+
 void predicate_free(struct predicate *predicate)
 {
 	if (predicate)

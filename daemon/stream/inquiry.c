@@ -2,17 +2,36 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "schema/span.h"
 #include "stream/inquiry_state.h"
 
 #define FRAMES_MAX_PATH "/proc/sys/kernel/perf_event_max_stack"
 
 DEFINE_CLEANUP(struct inquiry *, inquiry_free);
 
-static int find_subjects(struct inquiry *inquiry, size_t count, struct error *err)
+/* What a system call takes or returns counts in the caller's pid namespace. */
+static bool is_local_pid(const struct inquiry *inquiry, size_t event)
+{
+	const char *name = inquiry->tracepoints[event]->name;
+
+	return (starts_with(name, "syscalls:") || starts_with(name, "raw_syscalls:")) &&
+	       !field_is_internal(inquiry->subjects[event]);
+}
+
+static bool matches_on_subject(const struct spec *spec)
+{
+	STRV_EACH(name, &spec->match)
+		if (strcasestr(name, "subject."))
+			return true;
+	return false;
+}
+
+static int find_subjects(struct inquiry *inquiry, const struct inquiry_spec *from,
+			 struct error *err)
 {
 	const char *name = inquiry->spec->subject;
-	bool found = false,
-	     has_global_pids = !inquiry->witness || inquiry->witness->has_global_pids;
+	size_t count = from->count + from->end_count, first = count;
+	bool has_global_pids = !inquiry->witness || inquiry->witness->has_global_pids;
 
 	if (!(inquiry->subjects = calloc(count + 1, sizeof(void *))))
 		return error_no_memory(err);
@@ -24,15 +43,23 @@ static int find_subjects(struct inquiry *inquiry, size_t count, struct error *er
 			return error_set(err, EINVAL, "%s of %s is a %s, and cannot hold a pid",
 					 name, tracepoint->name, field->c_type);
 		inquiry->subjects[i] = field;
-		inquiry->needs_spaces |= field && field->is_argument;
-		found |= field != NULL;
+		inquiry->needs_spaces |= field && is_local_pid(inquiry, i);
+		first = field ? i : first;
 	}
-	if (found && !has_global_pids)
+	if (first == count)
+		return -EINVAL;
+	if (first >= from->count && !matches_on_subject(inquiry->spec))
+		return error_set(
+			err, EINVAL,
+			"only the end has the field '%s', and a pair carries the subject of "
+			"its start",
+			name);
+	if (!has_global_pids)
 		log_about(
 			LOG_WARNING, inquiry->spec->name,
 			"subjects will stay unknown: the kernel's fields hold the host's pids; run "
 			"the daemon in the host's pid namespace");
-	return found ? 0 : -EINVAL;
+	return 0;
 }
 
 static void on_roll_called(struct witness_watcher *watcher)
@@ -77,8 +104,9 @@ int inquiry_new(struct witness *witness, const struct inquiry_spec *from, struct
 	list_init(&inquiry->early);
 	archive_init(&inquiry->archive);
 	read_spec(inquiry, from);
+	vigil_init(inquiry, from->count);
 
-	if (spec->subject && (r = find_subjects(inquiry, from->count + from->end_count, err)) < 0)
+	if (spec->subject && (r = find_subjects(inquiry, from, err)) < 0)
 		return spec_locate(spec, "subject", r, err);
 	if ((r = redactor_new(&spec->redact, &inquiry->redactor, err)) < 0 ||
 	    (r = redactor_new(&spec->redact, &inquiry->reader_redactor, err)) < 0)
@@ -100,6 +128,7 @@ void inquiry_free(struct inquiry *inquiry)
 	archive_clear(&inquiry->archive);
 	redactor_drop(inquiry->redactor);
 	redactor_drop(inquiry->reader_redactor);
+	predicate_free(inquiry->comm_filter);
 	text_clear(&inquiry->survey);
 	text_clear(&inquiry->members);
 	annex_clear(&inquiry->annex);
@@ -147,8 +176,7 @@ static bool look_into_subject(struct inquiry *inquiry, const struct sample *samp
 
 	if (tid <= 0 || tid > INT32_MAX)
 		return false;
-	/* An argument of a system call counts in the caller's pid namespace. */
-	if (inquiry->subjects[sample->event]->is_argument) {
+	if (is_local_pid(inquiry, sample->event)) {
 		if (look_into(inquiry, cause, FACT_SPACES, sample))
 			return true;
 		if (!cause->dossier || !(cause->dossier->facts.known & FACT_SPACES) ||

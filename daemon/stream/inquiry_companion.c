@@ -16,18 +16,16 @@
 #define RING_MIN_BYTES (64 * KIB)
 #define RING_GROWN_MAX_BYTES (4 * MIB)
 
+#define PROBE_EXEC 0
+
 static const struct {
 	const char *name;
 	enum companion_news news;
 } probes[] = {
-	{ EXEC_TRACEPOINT, NEWS_EXEC },
-	{ "sched:sched_process_exit", NEWS_EXIT },
-	{ "cgroup:cgroup_attach_task", NEWS_MOVE },
-	{ "syscalls:sys_exit_setuid", NEWS_IDS },
-	{ "syscalls:sys_exit_setgid", NEWS_IDS },
-	{ "syscalls:sys_exit_setreuid", NEWS_IDS },
-	{ "syscalls:sys_exit_setregid", NEWS_IDS },
-	{ "syscalls:sys_exit_setresuid", NEWS_IDS },
+	[PROBE_EXEC] = { EXEC_TRACEPOINT, NEWS_EXEC }, { EXIT_TRACEPOINT, NEWS_EXIT },
+	{ "cgroup:cgroup_attach_task", NEWS_MOVE },    { "syscalls:sys_exit_setuid", NEWS_IDS },
+	{ "syscalls:sys_exit_setgid", NEWS_IDS },      { "syscalls:sys_exit_setreuid", NEWS_IDS },
+	{ "syscalls:sys_exit_setregid", NEWS_IDS },    { "syscalls:sys_exit_setresuid", NEWS_IDS },
 	{ "syscalls:sys_exit_setresgid", NEWS_IDS },
 };
 
@@ -65,7 +63,7 @@ static struct feed_event probe_event(const struct inquiry *inquiry, size_t index
 		.id = inquiry->witness->probes[index]->id,
 		.unscoped = news != NEWS_EXEC,
 		.no_stack_copy = news != NEWS_EXEC,
-		.prompt = news == NEWS_EXEC && vigil_is_useful(inquiry),
+		.prompt = news == NEWS_EXEC && inquiry->keeps_vigil,
 		.filter = news == NEWS_IDS ? "ret == 0" : NULL,
 	};
 
@@ -183,6 +181,30 @@ struct exec_stack companion_read_stack(const struct sample *sample)
 				sample->user_abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8);
 }
 
+struct comm companion_read_comm(const struct witness *witness, const struct sample *sample)
+{
+	const struct field *field = tracepoint_field(witness->probes[PROBE_EXEC], "filename", NULL);
+	const void *path;
+	size_t size;
+
+	if (!field || !field_read_bytes(field, sample->raw, sample->raw_size, &path, &size))
+		return (struct comm){ 0 };
+
+	const char *slash = memrchr(path, '/', size), *name = slash ? slash + 1 : path;
+
+	return comm_from(name, (const char *)path + size - name);
+}
+
+/* An exit comes too late to ask /proc. */
+static void prepare_for_exit(struct inquiry *inquiry, struct dossier *dossier,
+			     const struct sample *copy)
+{
+	if (inquiry->keeps_vigil && !inquiry->only_execs && dossier->stack_ns == copy->time_ns &&
+	    !(dossier->raw_arguments && dossier->has_all_arguments) &&
+	    vigil_foresees(inquiry, copy))
+		inquiry_gather(inquiry, dossier, FACT_CMDLINE, copy);
+}
+
 static void note_stack(struct inquiry *inquiry, struct dossier *dossier,
 		       const struct sample *sample)
 {
@@ -193,8 +215,9 @@ static void note_stack(struct inquiry *inquiry, struct dossier *dossier,
 
 	stack.has_ids &= sample->time_ns > inquiry->blind_until_ns;
 	dossier_note_stack(dossier, &stack, inquiry->shown & FACT_CMDLINE, sample->time_ns);
-	if (vigil_is_useful(inquiry))
-		vigil_note_stack(inquiry, &stack, sample->time_ns);
+	if (inquiry->keeps_vigil)
+		vigil_note_stack(inquiry, !stack.is_whole && vigil_foresees(inquiry, sample),
+				 sample->time_ns);
 }
 
 static bool on_sample(void *userdata, const struct sample *sample)
@@ -208,6 +231,7 @@ static bool on_sample(void *userdata, const struct sample *sample)
 		return true;
 	if (news == NEWS_EXEC) {
 		note_stack(inquiry, dossier, sample);
+		prepare_for_exit(inquiry, dossier, sample);
 	} else if (news == NEWS_IDS) {
 		dossier_forget(dossier, FACT_IDS);
 		dossier->ids_changed_ns = sample->time_ns;

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "context/dossier.h"
+#include "schema/filter.h"
 #include "stream/witness_state.h"
 
 #define EXEC_TRACEPOINT "sched:sched_process_exec"
+#define EXIT_TRACEPOINT "sched:sched_process_exit"
 
 struct inquiry {
 	struct witness *witness;
@@ -28,7 +30,9 @@ struct inquiry {
 	struct text survey; /* the pids that are still to be read in advance */
 	bool is_surveying;
 
-	struct list early; /* errands sent ahead of the stream, oldest first */
+	bool keeps_vigil;              /* it wakes at an exec, to reach /proc in time */
+	struct predicate *comm_filter; /* the execs that will lead to an event; NULL for all */
+	struct list early;             /* errands sent ahead of the stream, oldest first */
 	size_t early_count;
 	unsigned calm; /* how little a wake-up at each exec has been worth of late */
 	uint64_t last_stack_ns, wakes_paid_ns;
@@ -88,11 +92,19 @@ void companion_advance_stack(struct inquiry *inquiry, struct dossier *dossier,
 
 struct exec_stack companion_read_stack(const struct sample *sample);
 
+/* The name that the exec gives its task. */
+struct comm companion_read_comm(const struct witness *witness, const struct sample *sample);
+
 extern const struct feed_handler companion_handler;
 
-/* Whether the daemon should wake at an exec, to reach /proc before a brief process is gone. */
-bool vigil_is_useful(const struct inquiry *inquiry);
-void vigil_note_stack(struct inquiry *inquiry, const struct exec_stack *stack, uint64_t time_ns);
+/* Decides whether to keep a vigil, given the number of events that are not ends. */
+void vigil_init(struct inquiry *inquiry, size_t count);
+
+/* Whether the program in a copy of the stack is, or will be, in an event. */
+bool vigil_foresees(const struct inquiry *inquiry, const struct sample *copy);
+
+/* is_miss: the copy lacks arguments that an event will want. */
+void vigil_note_stack(struct inquiry *inquiry, bool is_miss, uint64_t time_ns);
 void vigil_wake(void *userdata);
 
 /* Writes ,"stack":{...}. maps may be NULL. */

@@ -1,9 +1,9 @@
 /*
  * The copy of a stack lacks the arguments about as often as they and the environment are a part of
- * 8 KiB, and by the time that the stream gets there a brief process is gone. So where each exec is
- * an event, the daemon wakes at once, looks at the copy, and has /proc read if it must. That costs
- * more than all the rest of an exec, so it stops while execs are many and their copies are whole,
- * and a lasting flood of them gets only a ration.
+ * 8 KiB, and by the time that the stream gets there a brief process is gone. So where an exec is an
+ * event, or its exit will be one, the daemon wakes at once, looks at the copy, and has /proc read
+ * if it must. That costs more than all the rest of an exec, so it stops while execs are many and
+ * their copies are whole, and a lasting flood of them gets only a ration.
  */
 #include "base/clock.h"
 #include "stream/inquiry_state.h"
@@ -26,10 +26,37 @@ struct look {
 	uint64_t after_ns;
 };
 
-bool vigil_is_useful(const struct inquiry *inquiry)
+static bool every_program_causes(const struct tracepoint *tracepoint)
 {
-	return inquiry->only_execs && inquiry->shown & FACT_CMDLINE &&
-	       inquiry->spec->sample_every <= 1 && !cpuset_count(&inquiry->spec->cpus);
+	return tracepoint && (strcmp(tracepoint->name, EXEC_TRACEPOINT) == 0 ||
+			      strcmp(tracepoint->name, EXIT_TRACEPOINT) == 0);
+}
+
+/* Arguments are read only for tasks in events, so the filter's verdict must be known at the exec.
+ */
+void vigil_init(struct inquiry *inquiry, size_t count)
+{
+	const struct spec *spec = inquiry->spec;
+
+	if (!(inquiry->shown & FACT_CMDLINE) || spec->sample_every > 1 || cpuset_count(&spec->cpus))
+		return;
+	for (size_t i = 0; i < count; i++)
+		inquiry->keeps_vigil |= every_program_causes(inquiry->tracepoints[i]);
+	if (inquiry->keeps_vigil && spec->filter && !inquiry->only_execs) {
+		inquiry->comm_filter = predicate_new_for_comm(spec->filter);
+		inquiry->keeps_vigil = inquiry->comm_filter;
+	}
+}
+
+bool vigil_foresees(const struct inquiry *inquiry, const struct sample *copy)
+{
+	if (!inquiry->comm_filter)
+		return true;
+
+	struct comm comm = companion_read_comm(inquiry->witness, copy);
+
+	return comm.known && predicate_test(inquiry->comm_filter, NULL, 0,
+					    &(struct predicate_task){ .comm = comm.text });
 }
 
 static void keep_watch(struct inquiry *inquiry, uint64_t now_ns)
@@ -38,13 +65,13 @@ static void keep_watch(struct inquiry *inquiry, uint64_t now_ns)
 		feed_arm(inquiry->witness->pump, inquiry);
 }
 
-void vigil_note_stack(struct inquiry *inquiry, const struct exec_stack *stack, uint64_t time_ns)
+void vigil_note_stack(struct inquiry *inquiry, bool is_miss, uint64_t time_ns)
 {
 	uint64_t unrest =
 		time_ns / CALM_DECAY_NS - MIN(time_ns, inquiry->last_stack_ns) / CALM_DECAY_NS;
 	unsigned calm = MIN(inquiry->calm + 1, CALM_MAX);
 
-	if (!stack->is_whole)
+	if (is_miss)
 		unrest += CALM_PER_MISS;
 	inquiry->calm = calm - MIN(calm, unrest);
 	inquiry->last_stack_ns = MAX(inquiry->last_stack_ns, time_ns);
@@ -56,7 +83,7 @@ static bool look_at(void *userdata, const struct sample *sample)
 	const struct look *look = userdata;
 
 	if (sample->time_ns > look->after_ns && sample->user_stack && sample->pid > 0 &&
-	    !companion_read_stack(sample).is_whole &&
+	    !companion_read_stack(sample).is_whole && vigil_foresees(look->inquiry, sample) &&
 	    witness_reader_keeps_up(look->inquiry->witness))
 		inquiry_send_early(look->inquiry, sample);
 	return true;

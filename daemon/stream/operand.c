@@ -89,7 +89,7 @@ static void bind_field(struct operand *operand, size_t event, const struct field
 		       enum operand_use use)
 {
 	/* People who group by a path mean its text, and not where it lay in memory. */
-	if (field->copy && !field->is_buffer && use == OPERAND_GROUP_KEY)
+	if (field->copy && use == OPERAND_GROUP_KEY)
 		field = field->copy;
 	operand->fields[event] = field;
 	operand->has_fields = true;

@@ -6,6 +6,8 @@
  *	spin=MS          uses that much CPU time in chain_inner()
  *	say, wait        prints its pid and tid; waits for a byte or the end of the input
  *	name=COMM, uid=N, euid=N, gid=N, title=TEXT, join=CGROUP_DIRECTORY, unshare
+ *	thread-uid=N     for this thread alone
+ *	long-title       writes over every NUL among its arguments, and calls at each byte of input
  *	kill=PID         sends SIGKILL
  *	fork[=COUNT], fork-as=PID, thread
  *	                 runs the steps up to the matching `end` there, and waits for that
@@ -75,15 +77,28 @@ static void join(const char *directory)
 	check(write(fd, "0", 1), directory);
 }
 
-/* As servers do: over the first argument, with NULs over the rest. No later step is left. */
+/* A title leaves no later step. */
+static void serve(void)
+{
+	check(dprintf(STDOUT_FILENO, "{\"type\":\"titled\"}\n"), "title");
+	while (getchar() != EOF)
+		call(0);
+}
+
+/* As servers do: over the first argument, with NULs over the rest. */
 static void set_title(const char *text)
 {
 	strncpy(arguments[0], text, strlen(arguments[0]));
 	for (char **word = arguments + 1; *word; word++)
 		memset(*word, 0, strlen(*word));
-	check(dprintf(STDOUT_FILENO, "{\"type\":\"titled\"}\n"), "title");
-	while (getchar() != EOF)
-		call(0);
+	serve();
+}
+
+static void set_long_title(void)
+{
+	for (char **word = arguments; *word; word++)
+		(*word)[strlen(*word)] = ' ';
+	serve();
 }
 
 static int is(const char *step, const char *name)
@@ -120,6 +135,10 @@ static void take_step(const char *step, const char *value)
 		check(setgid(number), step);
 	else if (is(step, "title"))
 		set_title(value);
+	else if (is(step, "long-title"))
+		set_long_title();
+	else if (is(step, "thread-uid"))
+		check(syscall(SYS_setuid, number), step);
 	else if (is(step, "join"))
 		join(value);
 	else if (is(step, "unshare"))

@@ -16,6 +16,8 @@ OWN_COMM = Path("/proc/self/comm").read_text()[:-1]
 TRUE = os.path.realpath("/bin/true")
 # Without a random gap before its strings, the copy of a stack always reaches them.
 NO_GAP = ["exec", shutil.which("setarch"), "--addr-no-randomize"]
+# The pointers to these alone fill the copy of a stack, so arguments must come from /proc.
+CROWDED = {f"V{number}": "" for number in range(2500)}
 
 
 def ids(event):
@@ -56,7 +58,7 @@ def test_an_event_has_only_the_context_that_was_asked_for(watch, actor, keys, me
 @pytest.mark.parametrize("event", ["sched_process_exec", "sched_process_exit"])
 def test_programs_that_exit_at_once_all_have_their_context(start, actor, cgroup, event):
     count = 100 if harness.IN_GUEST else 1000
-    stream = start(f'[subscription a]\nevent = {event}\nfilter = COMM == "true"\nbuffer = 16M\n'
+    stream = start(f'[subscription a]\nevent = {event}\nfilter = COMM == "true"\nbuffer = 32M\n'
                    f"cgroup = {cgroup.path}\n{EVERYTHING}").stream()
     parent = actor.run(f"fork={count} exec /bin/true brief")
     events = stream.events(count)
@@ -67,6 +69,47 @@ def test_programs_that_exit_at_once_all_have_their_context(start, actor, cgroup,
     assert len(cmdlines) >= 0.95 * count - (5 if harness.IN_GUEST else 0)
     assert all(cmdline == ["/bin/true", "brief"] for cmdline in cmdlines)
     assert "in-the-environment" not in json.dumps(events)
+
+
+@pytest.mark.parametrize("test, rename, is_read", [
+    ("", "", True), ('comm ~ "act*"', "", True),
+    ('COMM == "renamed"', "name=renamed", False), ("CPU >= 0", "", False)])
+def test_arguments_are_read_at_the_exec_only_if_its_exit_is_sure_to_match(start, actor, cgroup,
+                                                                          test, rename, is_read):
+    older = actor.ready(f"{rename} say wait gid=0 wait")
+    daemon = start(f"[subscription a]\nevent = sched_process_exit, sys_enter_setgid\n"
+                   f"{test and 'filter = ' + test}\ncgroup = {cgroup.path}\n"
+                   "context = cmdline")
+    stream = daemon.stream()
+    steps = f"{rename} say wait"
+    process = actor.ready(steps, env=CROWDED)
+    # /proc is read in order, so the other process has had its turn once this event is out.
+    proceed(older)
+    stream.next("event", pid=older.pid)
+    with daemon.frozen():
+        proceed(process)
+        process.finish()
+    event = stream.next("event", pid=process.pid, event="sched:sched_process_exit")
+    assert event["process"]["cmdline"] == (actor.argv(steps) if is_read else None)
+
+
+def test_a_set_uid_exec_is_not_taken_for_an_exit(watch, actor):
+    """The kernel writes an exit record at any exec that leaves uid and euid apart."""
+    stream = watch(EVERYTHING).stream()
+    argv = actor.argv("call wait fork=1200 end fork call")
+    process = actor.spawn(["euid=8", "exec", *argv], env=CROWDED)
+    assert stream.events(1)[0]["process"]["cmdline"] == argv
+    proceed(process)
+    (event,) = stream.events(1)
+    assert (event["comm"], event["process"]["parent_comm"]) == ("actor", "actor")
+
+
+def test_a_child_has_the_ids_of_the_thread_that_forked_it(watch, actor):
+    stream = watch("context = process").stream()
+    process = actor.spawn("thread thread-uid=7 call wait fork call wait")
+    assert ids(stream.events(1)[0]) == (0, 0, 0)
+    proceed(process)
+    assert ids(stream.events(1)[0]) == (7, 0, 7)
 
 
 def test_a_brief_command_has_its_context(start):
@@ -228,6 +271,17 @@ def test_arguments_too_long_to_redact_are_withheld(watch, actor):
     assert (event["process"], event["truncated"]) == ({"cmdline": None}, [".process.cmdline"])
 
 
+@pytest.mark.parametrize("keys", ["", "redact = <[^>]*>"])
+def test_a_title_that_the_kernel_cuts_is_not_taken_for_whole(watch, actor, keys):
+    process = actor.spawn(["long-title", "<" + "hunter2" * 10_000 + ">"])
+    process.output.next("titled")
+    stream = watch(f"context = cmdline\n{keys}").stream()
+    proceed(process)
+    (event,) = stream.events(1)
+    assert ("hunter2" in json.dumps(event)) == (not keys)
+    assert event["truncated"] == [".process.cmdline"]
+
+
 def test_a_reload_applies_a_new_redact_to_known_processes(watch, actor):
     daemon = watch("context = cmdline")
     stream = daemon.stream()
@@ -254,7 +308,8 @@ def test_a_change_during_a_pause_is_not_missed(watch, actor):
 @pytest.mark.parametrize("keys, message", [
     ("subject = offst", "did you mean 'offset'"),
     ("context = cmdline\nredact = (", "not a POSIX extended expression"),
-    ("context = cmdline\nredact = (a{999}){1,999}", "limit of 2048 repeats"),
+    ("context = cmdline\nredact = (a{999}){1,999}", "limit of 2048 items"),
+    ("until = sys_exit_lseek\nmatch = tid\nsubject = ret", "only the end has the field 'ret'"),
     ("context = cmdline\nredact = (a*)*\\1", "back-reference")])
 def test_a_bad_subject_or_pattern_is_refused_with_its_line(check, lseeks, keys, message):
     config = f"[subscription a]\n{lseeks}\n{keys}"
@@ -293,6 +348,18 @@ def test_a_pid_from_another_namespace_names_no_subject(watch, actor):
     stream = watch("subject = offset").stream()
     actor.run(["exec", shutil.which("unshare"), "--pid", "--fork", *actor.argv("call=1")])
     assert stream.events(1)[0]["subject"] == {"pid": 1, "comm": None}
+
+
+def test_a_pid_that_a_call_returns_counts_in_the_caller_s_namespace(start, actor, cgroup):
+    stream = start("[subscription a]\nevent = sys_exit_getppid\nsubject = ret\n"
+                   f"cgroup = {cgroup.path}").stream()
+    shell = ["/bin/sh", "-c", "/bin/sh -c 'read line'; :"]
+    actor.spawn(["exec", shutil.which("unshare"), "--pid", "--fork", *shell])
+    event = stream.until(lambda record: record.get("fields") == {"ret": 1})[-1]
+    assert event["subject"] == {"pid": 1, "comm": None}
+    pid = actor.spawn(["exec", *shell]).pid
+    event = stream.until(lambda record: record.get("fields") == {"ret": pid})[-1]
+    assert event["subject"] == {"pid": pid, "comm": "sh"}
 
 
 def test_a_subject_s_cgroup_follows_a_move(watch, actor, cgroup):
