@@ -13,6 +13,7 @@ struct tail {
 	struct source *source;
 	struct cursor_file cursor;
 	uint64_t wanted;    /* events and summaries still to print */
+	uint64_t end_ns;    /* of --duration, or WAIT_FOREVER */
 	uint64_t cutoff_ns; /* while not 0, records from before this time are passed over */
 };
 
@@ -76,12 +77,16 @@ static int follow(struct tail *tail)
 			take(tail, record);
 		else if (state != TPD_NEED_DATA)
 			break;
-		if (state == TPD_NEED_DATA || turn % RECORDS_PER_CHECKPOINT == 0)
-			status = checkpoint(tail);
+		if (state == TPD_OK && turn % RECORDS_PER_CHECKPOINT != 0)
+			continue;
+		status = checkpoint(tail);
 		if (status)
 			return status;
+		if (units_mono_ns() >= tail->end_ns)
+			break;
 		if (state == TPD_NEED_DATA && !output_broken())
-			tail->source->wait(tail->source, cursor_file_due_ns(&tail->cursor));
+			tail->source->wait(tail->source,
+					   MIN(tail->end_ns, cursor_file_due_ns(&tail->cursor)));
 	}
 	status = checkpoint(tail);
 	return state == TPD_ERROR ? EXIT_FAILURE : status;
@@ -105,9 +110,10 @@ static int run(struct ctl *ctl)
 {
 	struct tail tail = { .ctl = ctl, .wanted = UINT64_MAX };
 	struct nats_config nats = { 0 };
-	uint64_t since_ns = 0;
+	uint64_t since_ns = 0, duration_ns = 0;
 	const struct arg options[] = {
 		{ "count", .number = &tail.wanted },
+		{ "duration", .duration_ns = &duration_ns },
 		{ "since", .duration_ns = &since_ns },
 		{ "cursor-file", .text = &tail.cursor.path },
 		{ "from", .text = &nats.url },
@@ -127,6 +133,7 @@ static int run(struct ctl *ctl)
 	if (!status)
 		status = open_source(&tail, &nats, since_ns);
 	if (!status) {
+		tail.end_ns = duration_ns ? units_mono_ns() + duration_ns : WAIT_FOREVER;
 		status = follow(&tail);
 		status |= tail.source->close(tail.source);
 	}
@@ -137,6 +144,7 @@ const struct command command_tail = {
 	"tail", "[SUB]... [OPTION]...", "Follow subscriptions, across restarts of the daemon",
 	"SUB is a name or a glob; without one, all subscriptions are followed.\n\n"
 	"  --count N           stop after N events or summaries\n"
+	"  --duration TIME     stop after this time (10s, 5m)\n"
 	"  --since TIME        start this far back (30s, 5m, 2h), as far as is still held\n"
 	"  --cursor-file FILE  keep the position here, and go on from it the next time\n"
 	"  --from nats://HOST:PORT[,...]\n"

@@ -5,6 +5,8 @@
 
 #include "screen.h"
 
+#define BOM "\xef\xbb\xbf"
+
 PRINTF(1, 0) static void say(const char *format, va_list arguments)
 {
 	char message[16384];
@@ -78,6 +80,8 @@ bool read_text_file(const char *path, size_t max_bytes, char **ret)
 		return false;
 	}
 	text[size] = '\0';
+	if (strncmp(text, BOM, strlen(BOM)) == 0)
+		memmove(text, text + strlen(BOM), size - strlen(BOM) + 1);
 	*ret = text;
 	return true;
 }

@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "units.h"
+#include "value.h"
 #include "wait.h"
 
 #define CURSOR_BYTES_MAX (1 << 20)
@@ -13,17 +15,33 @@
 
 int cursor_file_load(struct cursor_file *file)
 {
+	struct stat info;
+
 	if (!file->path)
 		return 0;
+	/* A save replaces whatever has the name, /dev/null included. */
+	if (stat(file->path, &info) == 0 && !S_ISREG(info.st_mode))
+		return fail("the cursor %s is not a regular file", file->path);
 	if (!read_text_file(file->path, CURSOR_BYTES_MAX, &file->text))
 		return errno == ENOENT ? 0 : fail("cannot read the cursor %s: %m", file->path);
 
-	file->text[strcspn(file->text, "\r\n")] = '\0';
-	if (!file->text[0]) {
+	size_t length = strlen(file->text);
+
+	while (length > 0 && strchr(" \t\r\n", file->text[length - 1]))
+		file->text[--length] = '\0';
+	if (length == 0) {
 		free(file->text);
 		file->text = NULL;
+		return 0;
 	}
-	return 0;
+
+	/* Text after a cursor would be lost by the next save, so it must be all of the file. */
+	json_tokener *tokener = must(json_tokener_new());
+	OWNED *tree = json_tokener_parse_ex(tokener, file->text, length);
+	bool whole = tree && json_tokener_get_parse_end(tokener) == length;
+
+	json_tokener_free(tokener);
+	return whole ? 0 : cursor_file_reject(file, false);
 }
 
 static int save(struct cursor_file *file)

@@ -34,6 +34,13 @@ char *source_describe_check(const struct tpd_record *record)
 	}
 }
 
+static bool follows_nothing(const struct tpd_record *hello)
+{
+	const char *starts;
+
+	return tpd_record_json(hello, "subscriptions", &starts) == (int)strlen("{}");
+}
+
 static enum tpd_state daemon_read(struct source *source, const struct tpd_record **ret)
 {
 	struct daemon_source *daemon = (struct daemon_source *)source;
@@ -48,6 +55,8 @@ static enum tpd_state daemon_read(struct source *source, const struct tpd_record
 		notify("connected to the daemon");
 	daemon->down = error;
 
+	if (state == TPD_OK && (*ret)->type == TPD_HELLO && follows_nothing(*ret))
+		notify("no subscription matches yet; 'tracepointctl status' lists them");
 	if (state == TPD_OK && (*ret)->check != TPD_IN_ORDER) {
 		CLEANUP(freep) char *fault = source_describe_check(*ret);
 

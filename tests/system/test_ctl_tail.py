@@ -1,6 +1,7 @@
 """tracepointctl tail."""
 
 import json
+import os
 import signal
 import subprocess
 import time
@@ -63,8 +64,11 @@ def test_a_cursor_file_goes_on_where_the_last_run_ended(daemon, workload, scratc
     assert tail_numbers(daemon, *args, "3") == [2, 3, 4]
 
 
-@pytest.mark.parametrize("text, cause", [("precious\n", "not a cursor"),
-                                         ('{"version":2}\n', "a later version")])
+@pytest.mark.parametrize("text, cause", [
+    ("precious\n", "not a cursor"),
+    ("\nprecious\n", "not a cursor"),
+    ('{"version":1,"run":"r","seq":{}}\nprecious\n', "not a cursor"),
+    ('{"version":2}\n', "a later version")])
 def test_a_file_that_is_no_cursor_is_refused_and_kept(daemon, scratch, text, cause):
     (scratch / "cursor").write_text(text)
     assert cause in daemon.ctl("tail", "--cursor-file", scratch / "cursor", status=1).stderr
@@ -109,3 +113,31 @@ def test_what_it_saves_through_a_stall_and_a_reload_verifies(start, lseeks, work
     a, b = harness.parse(daemon.ctl("verify", path).stdout)["ledgers"]
     assert a["lost"] > 0
     assert (a["delivered"] + a["lost"], b["delivered"]) == (10001, 1)
+
+
+def test_a_duration_ends_a_quiet_stream(daemon):
+    began = time.monotonic()
+    daemon.ctl("tail", "--duration", "200ms")
+    assert time.monotonic() - began >= 0.2
+
+
+def test_a_cursor_that_an_editor_has_saved_still_counts(daemon, workload, scratch):
+    publish(daemon, workload, 3)
+    cursor = json.dumps({"version": 1, "run": daemon.status()["run"], "seq": {"a": 2}}, indent=2)
+    (scratch / "cursor").write_text(f"\ufeff\n{cursor}\n\n", "utf-8", newline="\r\n")
+    assert tail_numbers(daemon, "--cursor-file", scratch / "cursor", "--count", "1") == [2]
+
+
+def test_a_cursor_never_replaces_what_is_not_a_file(daemon, scratch):
+    os.mkfifo(scratch / "fifo")
+    done = daemon.ctl("tail", "--cursor-file", scratch / "fifo", status=1)
+    assert "not a regular file" in done.stderr
+    assert (scratch / "fifo").is_fifo()
+
+
+def test_a_glob_that_matches_nothing_says_so_and_waits(daemon, lseeks, workload):
+    tail = following(daemon, "z*", stderr=subprocess.PIPE)
+    assert b"no subscription matches" in tail.stderr.readline()
+    daemon.reload(f"[subscription z1]\n{lseeks}")
+    workload.run(start=7)
+    assert harness.numbers(tail.output.events(1)) == [7]
