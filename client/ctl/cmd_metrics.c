@@ -1,4 +1,5 @@
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/listener.h>
@@ -11,6 +12,7 @@
 #include "request.h"
 
 #define HEADER_BYTES_MAX 8192
+#define UNREAD_BYTES_MAX (2 * (size_t)HEADER_BYTES_MAX)
 #define IDLE_TIMEOUT_S 30
 /* Within the 10 s that Prometheus waits, so that a hung daemon shows as down and no queue forms. */
 #define DAEMON_TIMEOUT_S 5
@@ -60,6 +62,15 @@ static void on_scrape(struct evhttp_request *request, void *ctl)
 			  "text/plain; version=0.0.4; charset=utf-8");
 	evbuffer_add(evhttp_request_get_output_buffer(request), text, length);
 	evhttp_send_reply(request, HTTP_OK, "OK", NULL);
+}
+
+/* While libevent writes a reply, it goes on reading further requests into memory, with no limit. */
+static struct bufferevent *new_bounded_buffer(struct event_base *base, void *unused)
+{
+	struct bufferevent *buffer = must(bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE));
+
+	bufferevent_setwatermark(buffer, EV_READ, 0, UNREAD_BYTES_MAX);
+	return buffer;
 }
 
 static void on_stop(evutil_socket_t number, short events, void *base)
@@ -125,6 +136,7 @@ static int serve(struct ctl *ctl, struct address *address)
 	evhttp_set_max_headers_size(http, HEADER_BYTES_MAX);
 	evhttp_set_max_body_size(http, 0);
 	evhttp_set_timeout(http, IDLE_TIMEOUT_S);
+	evhttp_set_bevcb(http, new_bounded_buffer, NULL);
 	evhttp_set_cb(http, "/metrics", on_scrape, ctl);
 
 	int status = listen_on(base, http, address);

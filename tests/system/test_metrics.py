@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 import urllib.error
 import urllib.parse
 import urllib.request
@@ -110,3 +111,15 @@ def test_prometheus_scrapes_the_right_values(counted, serve, spawn, scratch):
     assert (amount["metric"]["comm"], amount["value"][1]) == (COMM, "4950")
     median, = query("histogram_quantile(0.5, tracepointd_value_bucket)")
     assert float(median["value"][1]) == 49
+
+
+@pytest.mark.host_only
+def test_a_scraper_that_sends_and_never_reads_is_held_back(start, serve):
+    exporter, address = serve(start())
+    requests = b"GET /metrics HTTP/1.1\r\nHost: h\r\n\r\n" * 30000
+    with socket.create_connection(("127.0.0.1", int(address.split(":")[1])), 1) as scraper:
+        with pytest.raises(TimeoutError):
+            for _ in range(64):  # megabytes, far more than the kernel's buffers take
+                scraper.sendall(requests)
+        assert samples(fetch(f"http://{address}/metrics"))["up"] == 1
+    exporter.stop()
