@@ -11,6 +11,7 @@
 #include "wait.h"
 
 #define FIRST_DELAY_NS (250 * NS_PER_MS)
+#define RETRY_NS (250 * NS_PER_MS)
 
 struct top {
 	const struct ctl *ctl;
@@ -19,6 +20,17 @@ struct top {
 	struct tpd_connection *requests, *summaries;
 	json_object *followed; /* the names that `summaries` was opened for */
 };
+
+static void disconnect(struct top *top)
+{
+	tpd_connection_close(top->requests);
+	tpd_connection_close(top->summaries);
+	json_object_put(top->followed);
+	json_object_put(top->view.status);
+	json_object_put(top->view.previous);
+	json_object_put(top->view.summaries);
+	*top = (struct top){ .ctl = top->ctl, .fills_screen = top->fills_screen };
+}
 
 static int follow_summaries(struct top *top)
 {
@@ -66,22 +78,6 @@ static void read_summaries(struct top *top)
 			json_tokener_parse(json_object_get_string(MEMBER_VALUE(entry))));
 }
 
-static int sample(struct top *top)
-{
-	OWNED *reply = NULL;
-	int status = request_call(top->requests, "status", NULL, &reply);
-
-	if (status)
-		return status;
-	json_object_put(top->view.previous);
-	top->view.previous = top->view.status;
-	top->view.status = json_object_get(value_at(reply, "result"));
-	if (!top->ctl->json)
-		return follow_summaries(top);
-	puts(value_json(reply));
-	return output_flush();
-}
-
 static int draw(struct top *top)
 {
 	CLEANUP(freep) char *lines = NULL;
@@ -124,6 +120,40 @@ static bool rest(struct top *top, uint64_t until_ns)
 	return !wait_stop_signal() && !output_broken();
 }
 
+/* Rates and groups of the old run would mislead, so they go. Returns false if stopped first. */
+static bool reconnect(struct top *top)
+{
+	disconnect(top);
+	top->view.summaries = must(json_object_new_object());
+	if (!wait_stop_signal())
+		notify("waiting for the daemon");
+	do {
+		tpd_connection_close(top->requests);
+		top->requests = NULL;
+		if (!rest(top, units_mono_ns() + RETRY_NS))
+			return false;
+	} while (!request_can_connect(top->ctl) || request_connect(top->ctl, &top->requests, NULL));
+	if (top->fills_screen)
+		screen_enter();
+	return true;
+}
+
+static int sample(struct top *top)
+{
+	OWNED *reply = NULL;
+
+	while (request_call(top->requests, "status", NULL, &reply))
+		if (!reconnect(top))
+			return 0;
+	json_object_put(top->view.previous);
+	top->view.previous = top->view.status;
+	top->view.status = json_object_get(value_at(reply, "result"));
+	if (!top->ctl->json)
+		return follow_summaries(top);
+	puts(value_json(reply));
+	return output_flush();
+}
+
 static int watch(struct top *top, uint64_t screens, uint64_t delay_ns)
 {
 	/* For people the first sample is only a base for rates; for programs it is a line. */
@@ -162,12 +192,7 @@ static int run(struct ctl *ctl)
 	if (!status)
 		status = watch(&top, screens, delay_ns);
 	screen_leave();
-	tpd_connection_close(top.requests);
-	tpd_connection_close(top.summaries);
-	json_object_put(top.followed);
-	json_object_put(top.view.status);
-	json_object_put(top.view.previous);
-	json_object_put(top.view.summaries);
+	disconnect(&top);
 	return status;
 }
 

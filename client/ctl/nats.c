@@ -13,6 +13,15 @@ bool nats_is_url(const char *text)
 	return address_after(text, "nats://") || address_after(text, "tls://");
 }
 
+/* libnats would take an address with no host to mean this machine. */
+static bool names_its_hosts(const char *list)
+{
+	for (const char *at = list; (at = strstr(at, "://")); at += strlen("://"))
+		if (strchr(":,/", at[strlen("://")]))
+			return false;
+	return !strstr(list, ",:");
+}
+
 int nats_config_check(const struct ctl *ctl, struct nats_config *config)
 {
 	const struct arg options[] = { NATS_OPTIONS(*config) };
@@ -25,7 +34,7 @@ int nats_config_check(const struct ctl *ctl, struct nats_config *config)
 	if (strchr(config->url, '@'))
 		return usage_error(ctl, "every user can read a command line: give credentials with "
 					"--nats-password-file, --nats-token-file or --nats-creds");
-	if (!nats_is_url(config->url))
+	if (!nats_is_url(config->url) || !names_its_hosts(config->url))
 		return usage_error(ctl, "'%s' is not nats://HOST:PORT", config->url);
 	if (!config->cert_file != !config->key_file)
 		return usage_error(ctl, "--tls-cert and --tls-key go together");

@@ -59,6 +59,15 @@ int request_open(const struct ctl *ctl, struct tpd_connection **ret)
 	return *ret ? 0 : fail("cannot prepare a connection: %m");
 }
 
+bool request_can_connect(const struct ctl *ctl)
+{
+	CLEANUP(connection_closep) struct tpd_connection *connection = NULL;
+	const struct tpd_record *hello;
+
+	return !request_open(ctl, &connection) &&
+	       tpd_connection_read(connection, &hello) != TPD_ERROR;
+}
+
 int request_connect(const struct ctl *ctl, struct tpd_connection **ret, json_object **ret_hello)
 {
 	int status = request_open(ctl, ret);
@@ -66,9 +75,26 @@ int request_connect(const struct ctl *ctl, struct tpd_connection **ret, json_obj
 	return status ? status : await(*ret, quick_timeout_s, ret_hello);
 }
 
+/* json-c copies a string's bytes as they are, and the daemon could only say where its JSON fails.
+ */
+static bool is_utf8(json_object *params)
+{
+	json_tokener *tokener = must(json_tokener_new());
+
+	json_tokener_set_flags(tokener, JSON_TOKENER_VALIDATE_UTF8);
+
+	OWNED *copy = json_tokener_parse_ex(tokener, value_json(params), -1);
+
+	json_tokener_free(tokener);
+	return copy;
+}
+
 int request_call(struct tpd_connection *connection, const char *method, json_object *params,
 		 json_object **ret_reply)
 {
+	if (params && !is_utf8(params))
+		return fail("an argument or recipe has bytes that are not UTF-8");
+
 	bool slow = strcmp(method, "reload") == 0 || strcmp(method, "trace") == 0;
 	int r = tpd_connection_request(connection, method, params ? value_json(params) : NULL);
 

@@ -9,6 +9,9 @@ void request_hurry(unsigned timeout_s);
 /* Opens a connection that has not dialled yet. */
 int request_open(const struct ctl *ctl, struct tpd_connection **ret);
 
+/* Whether the daemon's socket takes a connection. Says nothing if not. */
+bool request_can_connect(const struct ctl *ctl);
+
 /* Connects. ret_hello may be NULL. */
 int request_connect(const struct ctl *ctl, struct tpd_connection **ret, json_object **ret_hello);
 

@@ -27,6 +27,8 @@ def test_every_command_and_option_is_in_the_help_and_the_manual():
 
 @pytest.mark.parametrize("args, cause", [
     ([], "a command is missing"),
+    (["forward", "nats://"], "is not nats://HOST:PORT"),
+    (["tail", "--from", "nats://:1"], "is not nats://HOST:PORT"),
     (["tial"], "unknown command 'tial'"),
     (["tail", "--cuont", "1"], "unknown option '--cuont'"),
     (["tail", "--count"], "--count needs a value"),
@@ -127,3 +129,9 @@ def test_bash_completes_commands_options_and_the_daemon_s_names(start, lseeks):
     assert complete("trace --recipe oom") == ["oom-kills"]
     assert "sleep" in complete("trace a:b -- slee")
     assert complete("export --format f") == ["folded"]
+
+
+def test_an_argument_that_is_not_utf8_is_named_as_the_cause(start):
+    daemon = start()
+    assert "not UTF-8" in daemon.ctl("mark", os.fsdecode(b"caf\xe9"), status=1).stderr
+    daemon.ctl("mark", "caf\xe9 \U0001f600")

@@ -6,6 +6,7 @@ import shlex
 
 import harness
 import pytest
+import servers
 
 
 @pytest.fixture
@@ -40,3 +41,18 @@ def test_it_fits_a_terminal_that_changes_size_and_gives_it_back(busy, scratch, c
 def test_a_pipe_gets_a_status_reply_for_each_update(busy):
     replies = harness.parse_lines(busy.ctl("top", "--count", "2", "--delay", "1ms").stdout)
     assert [set(reply["result"]["subscriptions"]) for reply in replies] == [{"calls", "who"}] * 2
+
+
+@pytest.mark.parametrize("end", ["stop", "kill"])
+def test_it_outlasts_a_restart_and_can_be_stopped_while_it_waits(start, spawn, scratch, end):
+    daemon = start()
+    top = servers.Logged(spawn, [*daemon.ctl_argv, "top", "--delay", "50ms"], scratch / "top.log")
+    top.wait_log(daemon.status()["run"])
+    getattr(daemon, end)()
+    top.wait_log("waiting for the daemon")
+    daemon.start()
+    top.wait_log(daemon.status()["run"])
+    waits = top.log.count("waiting for the daemon")
+    daemon.stop()
+    top.wait_log("waiting for the daemon", waits + 1)
+    top.stop()
