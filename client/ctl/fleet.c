@@ -150,9 +150,11 @@ static natsStatus take_message(struct fleet *fleet, natsMsg *message)
 	if (!status && meta->Sequence.Consumer != ++fleet->received)
 		status = NATS_MISMATCH;
 	if (!status && fleet->next_in_stream && meta->Sequence.Stream > fleet->next_in_stream &&
-	    fleet->received == 1)
+	    fleet->received == 1) {
 		notify("the stream no longer holds %" PRIu64 " messages after the cursor",
 		       meta->Sequence.Stream - fleet->next_in_stream);
+		fleet->incomplete = true;
+	}
 	if (!status && meta->Sequence.Stream < fleet->next_in_stream)
 		notify("the stream ends before the cursor, so it was replaced or has lost data");
 	if (!status) {

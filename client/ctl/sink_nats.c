@@ -171,8 +171,8 @@ static bool take_ack(struct nats_sink *self, struct batch *batch, natsMsg *messa
 	return batch->items[index].delivered || publish(self, &batch->items[index], index);
 }
 
-/* Sets *no_stream if that is why it fails. */
-static bool gather_acks(struct nats_sink *self, struct batch *batch, bool *no_stream)
+/* If it fails for want of an answer, *cause says why. */
+static bool gather_acks(struct nats_sink *self, struct batch *batch, natsStatus *cause)
 {
 	uint64_t heard_ns = units_mono_ns();
 
@@ -191,7 +191,7 @@ static bool gather_acks(struct nats_sink *self, struct batch *batch, bool *no_st
 				return false;
 			continue;
 		}
-		*no_stream = status == NATS_NO_RESPONDERS;
+		*cause = status;
 
 		bool good = check(self, status, "get an acknowledgment") &&
 			    take_ack(self, batch, message);
@@ -206,12 +206,15 @@ static bool gather_acks(struct nats_sink *self, struct batch *batch, bool *no_st
 
 static bool attempt(struct nats_sink *self, struct batch *batch, bool *created)
 {
-	bool done = self->acks || dial(self), no_stream = false;
+	bool fresh = !self->acks, done = !fresh || dial(self);
+	natsStatus cause = NATS_OK;
 
 	for (size_t i = 0; done && i < batch->count; i++)
 		done = batch->items[i].delivered || publish(self, &batch->items[i], i);
-	done = done && gather_acks(self, batch, &no_stream);
-	*created = no_stream && create_stream(self);
+	done = done && gather_acks(self, batch, &cause);
+	/* The server says "no responders" only if no plain subscriber listens either. */
+	*created = (cause == NATS_NO_RESPONDERS || (cause == NATS_TIMEOUT && fresh)) &&
+		   create_stream(self);
 	/* A new inbox, so that no straggler is taken for the acknowledgment of another record. */
 	if (!done)
 		hang_up(self);

@@ -1,6 +1,7 @@
 """forward and tail through real NATS servers."""
 
 import collections
+import socket
 
 import harness
 import pytest
@@ -30,6 +31,7 @@ def test_every_number_arrives_once_while_forwarders_and_a_server_die(fleet, work
     with (scratch / "saved").open("wb") as file:
         consumer = servers.Logged(fleet.spawn, fleet.tail_argv("--count", 8 * total),
                                   scratch / "tail.log", stdout=file)
+    consumer.wait_log("reading")
 
     for turn in range(rounds):
         calls = workload.spawn(count=each, start=1 + turn * each, rate=2000)
@@ -55,7 +57,9 @@ def test_every_number_arrives_once_while_forwarders_and_a_server_die(fleet, work
     stored = harness.wait_for(lambda: stored_by_subject(fleet))
     assert [stored[f"tracepointd.host{index}_example.a"] for index in range(8)] == [total] * 8
     assert "replicas: 3" in "".join(forwarder.log for forwarder in forwarders)
-    for forwarder in forwarders:
+    workload.run(start=total)  # only one that is past its start handles the signal
+    for daemon, forwarder in zip(hosts, forwarders):
+        fleet.await_delivery(daemon, total + 1)
         forwarder.stop()
 
 
@@ -147,3 +151,30 @@ def test_a_certificate_for_another_name_is_refused(fleet, scratch):
                          f'key_file: "{scratch}/server.key" }}')
     done = harness.run(fleet.tail_argv("--tls-ca", scratch / "server.crt"), status=1)
     assert "mismatch" in done.stderr
+
+
+def test_the_stream_is_created_even_if_a_plain_subscriber_listens(fleet, workload, cleanup):
+    fleet.serve()
+    listener = cleanup.enter_context(socket.create_connection(
+        ("127.0.0.1", int(fleet.url.rpartition(":")[2])), harness.TIMEOUT))
+    listener.sendall(b"CONNECT {}\r\nSUB tracepointd.> 1\r\nPING\r\n")
+    assert b"PONG\r\n" in cleanup.enter_context(listener.makefile("rb"))
+    daemon = fleet.host("web1")
+    forwarder = fleet.forward(daemon)
+    workload.run(2)
+    forwarder.wait_log("created the stream")
+    fleet.await_delivery(daemon, 2)
+    assert harness.numbers(fleet.tail(2)) == [0, 1]
+
+
+def test_records_that_expired_behind_a_reader_s_cursor_are_a_failure(fleet, workload, scratch):
+    fleet.serve()
+    daemon = fleet.host("web1")
+    fleet.forward(daemon)
+    workload.run(5)
+    fleet.await_delivery(daemon, 5)
+    fleet.tail(1, "--cursor-file", scratch / "read")
+    servers.nats_request(fleet.url, "$JS.API.STREAM.PURGE.TRACEPOINTD", {"keep": 1})
+    done = harness.run(fleet.tail_argv("--count", 1, "--cursor-file", scratch / "read"), status=1)
+    assert "no longer holds 3 messages" in done.stderr
+    assert harness.numbers(harness.parse_lines(done.stdout)) == [4]
