@@ -119,6 +119,9 @@ static int run(struct ctl *ctl)
 		status = saved_read(&verify.saved);
 	if (status)
 		return status;
+	/* Even an idle stream has its hello, so this is what a failed copy leaves. */
+	if (!verify.records && !verify.saved.problems)
+		saved_complain(&verify.saved, "there are no records");
 	if (ctl->json)
 		print_json(&verify);
 	else

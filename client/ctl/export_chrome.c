@@ -16,6 +16,7 @@
 #define NAMED_MAX 100000
 
 struct chrome {
+	struct saved *saved;
 	uint64_t written;
 	bool has_origin;
 	uint64_t origin_ns;
@@ -138,8 +139,18 @@ static void take(const struct tpd_record *record, void *userdata)
 	OWNED *tree = json_tokener_parse(record->json);
 	uint64_t time_ns;
 
-	if (record->check == TPD_REPEAT || !units_parse_time(value_string(tree, "time"), &time_ns))
+	if (record->check == TPD_REPEAT)
 		return;
+	if (!units_parse_time(value_string(tree, "time"), &time_ns)) {
+		CLEANUP(freep)
+		char *problem =
+			text_of("line %" PRIu64 ": left out, as its \"time\" is not RFC 3339",
+				record->line);
+
+		if (record->count)
+			saved_complain(chrome->saved, problem);
+		return;
+	}
 	if (!chrome->has_origin) {
 		/* An hour of room, for what began before the first record was stamped. */
 		chrome->origin_ns =
@@ -161,7 +172,7 @@ int export_chrome(struct saved *saved)
 {
 	OWNED *hosts = must(json_object_new_object());
 	OWNED *named = must(json_object_new_object());
-	struct chrome chrome = { .hosts = hosts, .named = named };
+	struct chrome chrome = { .saved = saved, .hosts = hosts, .named = named };
 
 	saved->take = take;
 	saved->userdata = &chrome;

@@ -21,7 +21,7 @@ static int run(struct ctl *ctl)
 	if (status)
 		return status;
 	if (!ctl->args[0])
-		return usage_error(ctl, "a command is missing");
+		return usage_error(ctl, "a command is missing, such as status, tail or trace");
 
 	bool help = strcmp(ctl->args[0], "help") == 0;
 

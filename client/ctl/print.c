@@ -11,11 +11,22 @@
 /* Those of the last hello. A recipe's subscriptions have a name there, besides trace.N. */
 static json_object *subscriptions;
 
+/* json-c would allocate a buffer for each number, and most values are numbers. */
+static void print_integer(FILE *out, json_object *value)
+{
+	if (json_object_get_int64(value) < 0)
+		fprintf(out, "%" PRId64, json_object_get_int64(value));
+	else
+		fprintf(out, "%" PRIu64, json_object_get_uint64(value));
+}
+
 void print_value(FILE *out, json_object *value)
 {
 	if (json_object_is_type(value, json_type_string))
 		terminal_write_word(out, json_object_get_string(value),
 				    json_object_get_string_len(value));
+	else if (json_object_is_type(value, json_type_int))
+		print_integer(out, value);
 	else
 		terminal_puts(out, value ? value_json(value) : "?");
 }
@@ -32,7 +43,7 @@ void print_fields(FILE *out, json_object *fields, json_object *text)
 {
 	MEMBERS_EACH(entry, fields) {
 		json_object *readable = value_member(text, MEMBER_NAME(entry));
-		bool blank = !readable || strcmp(value_json(readable), "\"\"") == 0;
+		bool blank = !readable || !json_object_get_string(readable)[0];
 
 		print_named(out, MEMBER_NAME(entry), blank ? MEMBER_VALUE(entry) : readable);
 	}

@@ -67,6 +67,29 @@ void saved_complain(struct saved *saved, const char *problem)
 	       saved->problems > PROBLEMS_SHOWN ? "further problems are not listed" : problem);
 }
 
+/* Says what is wrong with a file that starts like this, where one cause explains every line. */
+static const char *recognise(const char *start, size_t size)
+{
+	static const char compressed[] = "is compressed; unpack it into a pipe, and give - as FILE";
+	static const char wide[] = "is UTF-16; convert it with 'iconv -f UTF-16 -t UTF-8'";
+	static const struct {
+		const char *magic, *fault;
+	} kinds[] = {
+		{ "\x1f\x8b", compressed },
+		{ "\x28\xb5\x2f\xfd", compressed },
+		{ "\xfd\x37zXZ", compressed },
+		{ "\xff\xfe", wide },
+		{ "\xfe\xff", wide },
+		{ "-- tracepointd ", "is in the form for people; save with --json, not --text" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (size >= strlen(kinds[i].magic) &&
+		    memcmp(start, kinds[i].magic, strlen(kinds[i].magic)) == 0)
+			return kinds[i].fault;
+	return NULL;
+}
+
 static int pump(struct saved *saved, int fd, struct tpd_parser *parser)
 {
 	static char piece[128 * 1024];
@@ -89,6 +112,11 @@ static int pump(struct saved *saved, int fd, struct tpd_parser *parser)
 
 		if (size < 0)
 			return fail("cannot read %s: %m", display_name(saved));
+
+		const char *fault = progress.done ? NULL : recognise(piece, size);
+
+		if (fault)
+			return fail("%s %s", display_name(saved), fault);
 		if (size == 0)
 			tpd_parser_finish(parser);
 		else if (tpd_parser_feed(parser, piece, size) < 0)

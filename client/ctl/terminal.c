@@ -40,11 +40,22 @@ static bool misleads(uint32_t code)
 	       code == 0xfeff;
 }
 
+static bool is_plain(char c)
+{
+	return c >= ' ' && c <= '~' && c != '"' && c != '\\';
+}
+
 static void write_escaped(FILE *out, const char *text, size_t length, bool quoted)
 {
 	for (size_t at = 0, size; at < length; at += size) {
 		uint32_t code;
 
+		for (size = 0; at + size < length && is_plain(text[at + size]);)
+			size++;
+		if (size > 0) {
+			fwrite_unlocked(text + at, 1, size, out);
+			continue;
+		}
 		size = decode(text + at, length - at, &code);
 		if (code == '\n' || code == '\t')
 			fputs(code == '\n' ? "\\n" : "\\t", out);
@@ -74,7 +85,8 @@ void terminal_write_word(FILE *out, const char *text, size_t length)
 	bool quoted = length == 0;
 
 	for (size_t i = 0; i < length; i++)
-		quoted |= (unsigned char)text[i] <= ' ' || strchr("\"\\=", text[i]);
+		quoted |= (unsigned char)text[i] <= ' ' || text[i] == '"' || text[i] == '\\' ||
+			  text[i] == '=';
 	if (quoted)
 		fputc('"', out);
 	write_escaped(out, text, length, quoted);

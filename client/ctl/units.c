@@ -85,7 +85,13 @@ bool units_parse_time(const char *text, uint64_t *ret_ns)
 	if (*rest == '.')
 		for (uint64_t weight = NS_PER_S / 10; isdigit((unsigned char)*++rest); weight /= 10)
 			*ret_ns += (*rest - '0') * weight;
-	return strcmp(rest, "Z") == 0;
+
+	/* The daemon writes Z, but a collector may have rewritten the time in its own zone. */
+	rest = strptime(rest, "%z", &parts);
+	if (!rest || *rest || parts.tm_gmtoff > (int64_t)(*ret_ns / NS_PER_S))
+		return false;
+	*ret_ns -= parts.tm_gmtoff * NS_PER_S;
+	return true;
 }
 
 static uint64_t read_clock(clockid_t clock)

@@ -1,6 +1,8 @@
 """show, verify and export. They need no daemon and no privileges."""
 
+import gzip
 import json
+import lzma
 import os
 import pty
 import select
@@ -150,3 +152,27 @@ def test_a_long_run_shows_progress_on_a_terminal(spawn, cleanup):
     verify = spawn([harness.TRACEPOINTCTL, "verify", "-"], stdout=subprocess.DEVNULL,
                    stderr=terminal)
     assert b"read " in harness.wait_for(progress)
+
+
+@pytest.mark.parametrize("time", ["03:04:05.5+00:00", "08:34:05.5+05:30", "01:04:05.5-0200"])
+def test_a_time_that_a_collector_moved_to_its_zone_is_the_same_time(time):
+    assert shown(event(0, time=f"2026-01-02T{time}"))[0].startswith("03:04:05.500000 a ")
+
+
+def test_export_names_an_event_that_it_cannot_place_in_time():
+    done = ctl("export", "--format=chrome", text=saved(HELLO, event(0, time="noon")), status=1)
+    assert 'line 2: left out, as its "time"' in done.stderr
+
+
+@pytest.mark.parametrize("data, cause", [
+    (gzip.compress(saved(HELLO).encode(), mtime=0), "is compressed"),
+    (lzma.compress(saved(HELLO).encode()), "is compressed"),
+    (saved(HELLO).encode("utf-16"), "is UTF-16"),
+    (b"-- tracepointd 1 on web1\n03:04:05.000000 a\n", "save with --json"),
+    (b"\n", "there are no records"),
+], ids=["gzip", "xz", "utf-16", "text", "empty"])
+def test_a_file_of_another_kind_is_one_message_that_names_it(scratch, data, cause):
+    (scratch / "saved").write_bytes(data)
+    done = harness.run([harness.TRACEPOINTCTL, "verify", scratch / "saved"], status=1)
+    message, = done.stderr.splitlines()
+    assert cause in message
