@@ -166,9 +166,10 @@ a reload hid the subscription from this reader. *repeated* counts apart.
 
 A line may have 64 MiB and nest 32 deep. Past 131,072 runs and ledgers, the run
 that has been silent longest is forgotten. Past 1,024 holes in a ledger, the
-lowest stays missing for good.
+lowest stays missing for good. Resuming is one request of at most 64 KiB, which
+holds the names and positions of at least 700 subscriptions.
 
 # SEE ALSO
 
-*tracepointctl*(1), *tracepointd*(8), and _examples/follow.c_ in
-_/usr/share/doc/tracepointd_.
+*tracepointctl*(1), *tracepointd*(8), and the example _follow.c_, which Debian
+has in _/usr/share/doc/libtracepointd-dev/examples_.

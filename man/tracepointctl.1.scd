@@ -45,6 +45,9 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 	*--count* _N_
 		Stop after _N_ events or summaries.
 
+	*--duration* _TIME_
+		Stop after this time, even if records are waiting.
+
 	*--since* _TIME_
 		Start this far back, or as far back as the *backlog* reaches.
 
@@ -52,11 +55,14 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 		Keep the position in _FILE_, and go on from it the next time; it then
 		overrides *--since*. The file is replaced atomically, at most twice a
 		second and on exit, and never passes a record that was not written out.
+		A file that holds anything else is refused, and left as it is.
 
 	*--from* nats://_HOST_:_PORT_[,...]
 		Read every host of a fleet in place of the local daemon. Repeats are left
 		out and each host's ledger is checked: if a number is still unaccounted
-		for at the end, the exit status is 1. See *NATS* below.
+		for at the end, or messages after the cursor have expired, the exit status
+		is 1. A cursor is a place in one stream: remove it if you replace the
+		stream. See *NATS* below.
 
 *trace* _EVENT_... [*--*_KEY_ _VALUE_]... [*--* _COMMAND_ [_ARGUMENT_]...]
 	Follow tracepoints through a subscription that ends with *tracepointctl*.
@@ -97,7 +103,8 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 
 *top*
 	Watch rates, losses, and the busiest groups of each summary's latest
-	interval. *q* quits. A pipe gets one reply to *status* for each update.
+	interval. *q* quits. A pipe gets one reply to *status* for each update. If
+	the daemon restarts, *top* waits for it.
 
 	*--delay* _TIME_
 		The time between updates; 1s by default.
@@ -133,7 +140,7 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 A saved stream is the JSON lines of *tail*, *trace*, *forward* or events.sock. As
 _FILE_, - is standard input. CRLF, a byte order mark and blank lines change
 nothing. A damaged or cut file gives every whole record, the line and byte of
-the damage, and the exit status 1.
+the damage, and the exit status 1. Unpack a compressed file into a pipe.
 
 *show* _FILE_
 	Print the records.
@@ -142,7 +149,7 @@ the damage, and the exit status 1.
 	Check that every number of every subscription was delivered or reported
 	lost, once, and that events are in time order. Losses and gaps that the
 	daemon reported are counted, and are no failure. Records cut off the end
-	between two lines cannot be noticed.
+	between two lines cannot be noticed, but a file with no records fails.
 
 *export* *--format* chrome|folded _FILE_
 	*chrome* writes the Trace Event Format, for the Perfetto UI: an event is an
@@ -262,6 +269,20 @@ is 0.
 _COMMAND_, *trace* gives that command's status, as a shell would.
 
 # EXAMPLES
+
+Who killed a process in the last hour? The default config has *fatal*. The task
+at the start of a line sent the signal, and the fields comm and pid are the victim's.
+
+```
+tracepointctl tail fatal --since 1h --duration 1s
+```
+
+Which disk requests take over 10 ms? *lsblk*(8) has the device numbers. A key applies
+to all of a recipe, so its histogram then counts only those too.
+
+```
+tracepointctl trace --recipe slow-block-io --min-duration 10ms
+```
 
 Which files under /etc does a command open?
 
