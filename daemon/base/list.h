@@ -41,7 +41,8 @@ static inline void list_remove(struct list *link)
 
 /* Declares item and visits each member. The body may remove or free item, but no other. */
 #define LIST_EACH(type, item, head, member)                                                        \
-	for (__typeof__(type) *item##_at = NULL, *item = NULL; !item##_at; item##_at = (void *)1)  \
+	for (__typeof__(type) *item##_at = NULL, *(item) = NULL; !item##_at;                       \
+	     item##_at = (void *)1)                                                                \
 		for (struct list *item##_link = (head)->next, *item##_next = item##_link->next;    \
 		     item##_link != (head) && ((item) = CONTAINER_OF(item##_link, type, member));  \
 		     item##_link = item##_next, item##_next = item##_link->next)

@@ -25,5 +25,5 @@ void strv_clear(struct strv *list);
 
 /* Declares `const char *item` and visits each string. */
 #define STRV_EACH(item, list)                                                                      \
-	for (const char *item, *const *item##_at = (const char *const *)(list)->items;             \
+	for (const char *(item), *const *item##_at = (const char *const *)(list)->items;           \
 	     item##_at && ((item) = *item##_at); item##_at++)

@@ -23,6 +23,7 @@ enum key_type {
 };
 
 /* A table ends with a key that has no name. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): ordered for reading the tables */
 struct key {
 	const char *name;
 	enum key_type type;

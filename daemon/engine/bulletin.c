@@ -1,5 +1,6 @@
 #include "engine/bulletin.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 #include "base/cleanup.h"
@@ -52,6 +53,7 @@ static void announce_reload(struct change *change)
 	LIST_EACH(struct step, step, &change->steps, link) {
 		struct amendment *amendment = &notice->amendments[notice->count++];
 
+		assert(step->from || step->to);
 		snprintf(amendment->name, sizeof(amendment->name), "%s",
 			 instance_spec(step->to ?: step->from)->name);
 		if ((amendment->existed = step->from))

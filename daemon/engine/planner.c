@@ -1,5 +1,6 @@
 #include "engine/planner.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -248,9 +249,13 @@ static void plan_traces(struct change *change)
 		memcpy(title, spec->name, sizeof(title));
 		snprintf(spec->name, sizeof(spec->name), "trace.%" PRIu64, ++number);
 		plan_entry(change, spec);
-		if (change->result == CHANGE_DONE)
-			memcpy(CONTAINER_OF(change->steps.prev, struct step, link)->to->title,
-			       title, sizeof(title));
+		if (change->result != CHANGE_DONE)
+			break;
+
+		struct instance *made = CONTAINER_OF(change->steps.prev, struct step, link)->to;
+
+		assert(made);
+		memcpy(made->title, title, sizeof(title));
 	}
 }
 

@@ -62,15 +62,17 @@ static int unusable(const struct listeners *listeners, int code, struct error *e
 static int lock(struct listeners *listeners, struct error *err)
 {
 	for (struct stat st = { 0 }; !st.st_nlink;) {
-		CLEANUP(close_fd) int fd = openat(listeners->directory_fd, LOCK_NAME,
-						  O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+		CLEANUP(close_fd)
+		int fd = openat(listeners->directory_fd, LOCK_NAME,
+				O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 		if (fd < 0)
 			return unusable(listeners, errno, err);
 		if (flock(fd, LOCK_EX | LOCK_NB) < 0)
-			return error_set(err, EADDRINUSE,
-					 "another tracepointd is running in %s; stop it, or name another "
-					 "directory with --runtime-dir",
-					 listeners->directory);
+			return error_set(
+				err, EADDRINUSE,
+				"another tracepointd is running in %s; stop it, or name another "
+				"directory with --runtime-dir",
+				listeners->directory);
 		if (fstat(fd, &st) < 0)
 			return unusable(listeners, errno, err);
 		/* Otherwise its holder has just ended, and removed it. */
