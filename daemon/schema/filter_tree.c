@@ -42,6 +42,12 @@ static const struct {
 	{ "cpu", &filter_cpu },   { "CPU", &filter_cpu },   { "common_cpu", &filter_cpu },
 };
 
+/* U+2018, U+2019, U+201C or U+201D, which word processors put in place of quotes. */
+static bool is_curly_quote(const char *at)
+{
+	return starts_with(at, "\xe2\x80") && at[2] && strchr("\x98\x99\x9c\x9d", at[2]);
+}
+
 void *filter_tree_fail(struct filter_tree *tree, const char *at, const char *format, ...)
 {
 	char cause[sizeof(struct error)];
@@ -53,6 +59,8 @@ void *filter_tree_fail(struct filter_tree *tree, const char *at, const char *for
 	va_start(arguments, format);
 	vsnprintf(cause, sizeof(cause), format, arguments);
 	va_end(arguments);
+	if (is_curly_quote(at))
+		strcpy(cause, "this is a curly quote; write a plain \" or '");
 	if (!tree->status)
 		tree->status = error_set(tree->err, EINVAL, "column %zu: %s", column, cause);
 	return NULL;

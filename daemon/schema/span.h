@@ -52,10 +52,11 @@ static inline struct span span_word(const char *text)
 	return word;
 }
 
+/* Text that is pasted from a web page has no-break spaces. */
 static inline const char *skip_spaces(const char *text)
 {
-	while (isspace((unsigned char)*text))
-		text++;
+	while (isspace((unsigned char)*text) || (text[0] == '\xc2' && text[1] == '\xa0'))
+		text += *text == '\xc2' ? 2 : 1;
 	return text;
 }
 

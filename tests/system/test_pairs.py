@@ -65,18 +65,21 @@ def test_sleeps_of_known_length_give_their_duration(start, thread):
 
 def test_durations_make_a_histogram(start, numbered):
     daemon = start(f"[subscription a]\n{numbered.lines}interval = 1h\nhistogram = duration_ns\n"
-                   f"by = end.fd\n[subscription b]\n{numbered.lines}")
+                   "by = end.fd")
     stream = daemon.stream()
+    least, most = [], []
     for number in range(9):
-        numbered.start(number)
+        began = timed(numbered.start, number)
         calls.sleep((number + 1) * MS)
-        numbered.end(number, tag=1)
-    durations = sorted(pair["duration_ns"] for pair in stream.events(9))
+        ended = timed(numbered.end, number, 1)
+        least.append(ended[0] - began[1])
+        most.append(ended[1] - began[0])
     daemon.stop()
     group, = stream.next("summary")["groups"]
     assert (group["key"], group["count"]) == ({"end.fd": 100001}, 9)
-    assert group["histogram"]["min"] >= MS and group["histogram"]["max"] >= 9 * MS
-    assert group["histogram"]["p50"] == pytest.approx(durations[4], rel=0.05, abs=2 * MS)
+    assert min(least) <= group["histogram"]["min"] <= min(most)
+    assert max(least) <= group["histogram"]["max"] <= max(most)
+    assert 0.95 * sorted(least)[4] <= group["histogram"]["p50"] <= 1.05 * sorted(most)[4]
 
 
 def test_a_successful_open_never_pairs_with_a_later_failed_one(start, thread):

@@ -59,7 +59,8 @@ static void test_every_match_becomes_three_stars(void **state)
 static int compile(const char *pattern)
 {
 	struct redactor *redactor;
-	int r = redactor_new(&(struct strv){ (char **)&pattern, 1 }, &redactor, NULL);
+	int r = redactor_new(&(struct strv){ (char *[]){ (char *)pattern, NULL }, 1 }, &redactor,
+			     NULL);
 
 	redactor_drop(redactor);
 	return r;

@@ -56,6 +56,14 @@ static void test_words_stand_for_operators(void **state)
 	compiles(event, "name not in (\"a\", 'b')", "!(name == \"a\" || name == \"b\")");
 }
 
+static void test_pasted_text_compiles_or_is_refused_for_its_quotes(void **state)
+{
+	compiles(event, "\u00a0sig\u00a0in\u00a0(1,\u00a0-2)\u00a0or\u00a0name == '\u00a0'\u00a0",
+		 "sig == 1 || sig == -2 || name == \"\u00a0\"");
+	refused(event, "name\u00a0== \u201ca\u201d", 9, "curly quote");
+	refused(event, "state == \u2018UP\u2019", 10, "curly quote");
+}
+
 static void test_a_name_selects_the_values_whose_text_it_is(void **state)
 {
 	compiles(event, "state in (UP, \"GOING DOWN\")", "state == 1 || state == 2");
@@ -240,6 +248,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_the_kernels_own_syntax_keeps_its_meaning),
 		cmocka_unit_test(test_words_stand_for_operators),
+		cmocka_unit_test(test_pasted_text_compiles_or_is_refused_for_its_quotes),
 		cmocka_unit_test(test_a_name_selects_the_values_whose_text_it_is),
 		cmocka_unit_test(test_comm_and_cpu_are_the_tasks_unless_the_event_has_its_own),
 		cmocka_unit_test(test_arguments_are_compared_as_their_c_type),
