@@ -32,6 +32,7 @@ unit_tests += tests/unit/test_pairs tests/unit/test_summary
 EXTRA_DIST += tests/unit/hits.h
 libdaemon_a_SOURCES += \
 	daemon/stream/inquiry_companion.c daemon/stream/inquiry_errand.c \
-	daemon/stream/inquiry_facts.c daemon/stream/inquiry_stack.c daemon/stream/inquiry_state.h \
+	daemon/stream/inquiry_facts.c daemon/stream/inquiry_probes.c \
+	daemon/stream/inquiry_stack.c daemon/stream/inquiry_state.h \
 	daemon/stream/inquiry_vigil.c daemon/stream/witness_cgroups.c
 unit_tests += tests/unit/test_ledger
