@@ -64,11 +64,12 @@ static void on_closed(struct job *job)
 {
 	struct change *change = change_of(job);
 	struct engine *engine = change->engine;
+	bool has_freed = change->config || !list_empty(&change->waste);
 
-	if (change->kind != CHANGE_STOP && (change->config || !list_empty(&change->waste)))
-		return_memory(engine->site.worker);
 	LIST_EACH(struct instance, instance, &change->waste, link)
 		instance_free(instance);
+	if (has_freed && change->kind != CHANGE_STOP)
+		return_memory(engine->site.worker);
 	LIST_EACH(struct step, step, &change->steps, link)
 		free(step);
 	strv_clear(&change->errors);

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "base/clock.h"
+#include "base/loop.h"
 
 /* This many samples in one pass is a flood. */
 #define FLOOD_SAMPLES 256
@@ -302,10 +302,8 @@ int lane_attach(struct lane *lane)
 
 void lane_detach(struct lane *lane)
 {
-	if (lane->filling)
-		event_free(lane->filling);
-	if (lane->bell.rung)
-		event_free(lane->bell.rung);
+	loop_event_free(lane->filling);
+	loop_event_free(lane->bell.rung);
 	lane->filling = lane->bell.rung = NULL;
 	pump_remove(lane->feed->pump, &lane->ring);
 }

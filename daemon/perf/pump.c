@@ -3,7 +3,7 @@
 #include <sys/timerfd.h>
 
 #include "base/cleanup.h"
-#include "base/clock.h"
+#include "base/loop.h"
 
 /* A record becomes visible some microseconds after its stamp, so the newest are held back. */
 #define SLACK_NS NS_PER_MS
@@ -23,6 +23,9 @@
 #define BATCH_RECORDS 512
 #define PASS_BATCHES 16
 
+#define POLL_FIRST_SIZE 32
+#define POLLS_MAX 8
+
 struct pump {
 	struct event_base *base;
 	struct merge *merge;
@@ -38,6 +41,7 @@ struct pump {
 	uint64_t timer_ns;
 	bool in_pass, held;
 	bool is_continuing;     /* the next pass follows the last at once */
+	unsigned polls;         /* since the pass was queued */
 	uint64_t pass_limit_ns; /* of the pass that is queued or running */
 	uint64_t wait_after_ns; /* later records may be put off */
 	uint64_t tick_ns, delivered_ns;
@@ -59,6 +63,13 @@ static void pass_by(struct pump *pump, uint64_t at_ns)
 		set_timer(pump, at_ns);
 }
 
+static void poll_first(struct pump *pump)
+{
+	event_base_get_max_events(pump->base, EVENT_BASE_COUNT_ACTIVE, true);
+	pump->polls++;
+	loop_timer_soon(pump->pass);
+}
+
 /*
  * The pass runs in the loop's next turn. The poll in between then reports the bell of every ring
  * that has a record older than the limit, however long this thread was kept waiting.
@@ -68,7 +79,17 @@ static void queue_pass(struct pump *pump, uint64_t slack_ns)
 	if (evtimer_pending(pump->pass, NULL))
 		return;
 	pump->pass_limit_ns = MAX(pump->pass_limit_ns, clock_mono_ns() - slack_ns);
-	evtimer_add(pump->pass, &(struct timeval){ 0 });
+	pump->polls = 0;
+	poll_first(pump);
+}
+
+/* libevent takes POLL_FIRST_SIZE descriptors from a poll, and more only after a poll that was full.
+ */
+static bool may_have_missed_bells(struct pump *pump)
+{
+	return event_base_get_max_events(pump->base, EVENT_BASE_COUNT_ACTIVE, false) >=
+		       POLL_FIRST_SIZE &&
+	       pump->polls < POLLS_MAX;
 }
 
 static void begin_rings(struct pump *pump)
@@ -155,6 +176,10 @@ static void on_pass(int fd, short what, void *userdata)
 	struct pump *pump = userdata;
 	uint64_t limit_ns, delivered_ns = pump->delivered_ns;
 
+	if (may_have_missed_bells(pump)) {
+		poll_first(pump);
+		return;
+	}
 	pump->in_pass = true;
 	begin_rings(pump);
 	enum merge_result result = deliver(pump, &limit_ns);
@@ -220,10 +245,8 @@ void pump_free(struct pump *pump)
 {
 	if (!pump)
 		return;
-	if (pump->timer)
-		event_free(pump->timer);
-	if (pump->pass)
-		event_free(pump->pass);
+	loop_event_free(pump->timer);
+	loop_event_free(pump->pass);
 	close_fd(&pump->timer_fd);
 	merge_free(pump->merge);
 	free(pump);

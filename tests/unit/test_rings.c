@@ -188,6 +188,37 @@ static void test_sample_of_an_unknown_event_or_longer_than_its_record_is_counted
 	expect(rig, 20, "bad=1 bad=1 12@0: ");
 }
 
+static void on_bell(int fd, short what, void *userdata)
+{
+	struct rig *rig = userdata;
+
+	pump_wake(rig->mock->pump, &rig->mock->lanes[0].ring);
+}
+
+static void on_other(int fd, short what, void *userdata)
+{
+}
+
+static void test_pass_waits_for_a_bell_behind_more_descriptors_than_one_poll_takes(void **state)
+{
+	struct rig *rig = *state;
+	int fds[200];
+
+	put(rig, 0, sample_at(10));
+	put(rig, 1, sample_at(20));
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
+		fds[i] = eventfd(1, 0);
+		event_base_once(rig->mock->base, fds[i], EV_READ,
+				i + 1 < ARRAY_SIZE(fds) ? on_other : on_bell, rig, NULL);
+	}
+	pump_hurry(rig->mock->pump, &rig->mock->lanes[1].ring);
+	alarm_set(&rig->alarm, rig->mock->pump, 30);
+	event_base_dispatch(rig->mock->base);
+	assert_string_equal(rig->heard.data, "10@0: 20@2: ");
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
+		close(fds[i]);
+}
+
 static void test_ring_size_is_a_power_of_two_pages(void **state)
 {
 	assert_int_equal(ring_data_size(8193, 4 * KIB), 16 * KIB);
@@ -208,6 +239,7 @@ int main(void)
 		WITH_RIG(test_lost_record_counts_whichever_event_it_names),
 		WITH_RIG(test_impossible_size_is_one_error_and_the_ring_goes_on),
 		WITH_RIG(test_sample_of_an_unknown_event_or_longer_than_its_record_is_counted),
+		WITH_RIG(test_pass_waits_for_a_bell_behind_more_descriptors_than_one_poll_takes),
 		cmocka_unit_test(test_ring_size_is_a_power_of_two_pages),
 	};
 
