@@ -59,11 +59,6 @@ unsigned cpuset_count(const struct cpuset *set)
 	return count;
 }
 
-bool cpuset_equal(const struct cpuset *a, const struct cpuset *b)
-{
-	return memcmp(a, b, sizeof(*a)) == 0;
-}
-
 void cpuset_intersect(struct cpuset *set, const struct cpuset *with)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(set->words); i++)

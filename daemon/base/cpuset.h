@@ -16,7 +16,6 @@ int cpuset_parse(const char *text, struct cpuset *ret);
 /* Returns the first member at or after cpu, or -1. */
 int cpuset_next(const struct cpuset *set, int cpu);
 unsigned cpuset_count(const struct cpuset *set);
-bool cpuset_equal(const struct cpuset *a, const struct cpuset *b);
 void cpuset_intersect(struct cpuset *set, const struct cpuset *with);
 void cpuset_add_all(struct cpuset *set, const struct cpuset *from);
 

@@ -14,11 +14,11 @@
 #include "config/keys.h"
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
-#define AT(member) offsetof(struct config, member)
+#define AT(member) .offset = offsetof(struct config, member)
 
 static const struct key daemon_keys[] = {
-	{ "socket_group", KEY_WORD, .offset = AT(socket_group) },
-	{ "admin_group", KEY_WORD, .offset = AT(admin_group) },
+	{ "socket_group", KEY_WORD, AT(socket_group) },
+	{ "admin_group", KEY_WORD, AT(admin_group) },
 	{ "max_clients", KEY_COUNT, AT(max_clients), "1024", .min = 1, .max = 65536 },
 	{ 0 },
 };
@@ -58,7 +58,7 @@ void config_free(struct config *config)
 	free(config);
 }
 
-void config_add_error(struct config *config, const struct error *err)
+static void add_error(struct config *config, const struct error *err)
 {
 	if (config->error_count < CONFIG_ERRORS_MAX)
 		strv_add(&config->errors, err->message);
@@ -88,7 +88,7 @@ static void end_section(struct parser *parser)
 
 	if (entry && !entry->is_broken && spec_validate(entry->spec, &err) < 0) {
 		entry->is_broken = true;
-		config_add_error(parser->config, &err);
+		add_error(parser->config, &err);
 	}
 	parser->state = IN_BROKEN_SECTION;
 }
@@ -215,7 +215,7 @@ void config_parse(struct config *config, const char *file, const char *text, siz
 		if (current_entry(&parser))
 			current_entry(&parser)->is_broken = true;
 		error_prefix(&err, r, "%s:%u: ", file, item.line);
-		config_add_error(config, &err);
+		add_error(config, &err);
 	}
 	end_section(&parser);
 }
@@ -235,7 +235,7 @@ static void read_file(struct config *config, const char *path)
 		error_set(&err, r, "%s: the file is larger than the limit of 1 MiB", path);
 	else
 		error_set(&err, r, "%s: cannot read the file: %m", path);
-	config_add_error(config, &err);
+	add_error(config, &err);
 }
 
 /* Editors leave hidden lock and swap files beside what they edit. */
@@ -272,7 +272,7 @@ void config_read(struct config *config, const char *path)
 	snprintf(directory, sizeof(directory), "%.*sconf.d", slash ? (int)(slash - path + 1) : 0,
 		 path);
 	if (list_directory(directory, &names, &err) < 0) {
-		config_add_error(config, &err);
+		add_error(config, &err);
 		return;
 	}
 	STRV_EACH(name, &names) {

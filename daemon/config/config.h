@@ -33,7 +33,5 @@ void config_free(struct config *config);
 void config_read(struct config *config, const char *path);
 void config_parse(struct config *config, const char *file, const char *text, size_t size);
 
-void config_add_error(struct config *config, const struct error *err);
-
 /* Puts the place of a [daemon] key in front of the message. Returns -abs(code). */
 int config_locate(const struct config *config, const char *key, int code, struct error *err);

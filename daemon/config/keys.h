@@ -23,15 +23,14 @@ enum key_type {
 };
 
 /* A table ends with a key that has no name. */
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): ordered for reading the tables */
 struct key {
 	const char *name;
 	enum key_type type;
+	bool repeats;
 	size_t offset;
 	const char *fallback;
 	uint64_t min, max;
 	const char *words[4];
-	bool repeats;
 };
 
 /* Ignores case. Returns NULL, and fills err (which may be NULL), if there is no such key. */

@@ -7,14 +7,14 @@
 #include "base/clock.h"
 #include "config/keys.h"
 
-#define AT(member) offsetof(struct spec, member)
+#define AT(member) .offset = offsetof(struct spec, member)
 #define GIB (1024 * MIB)
 #define DAY_NS (86400 * NS_PER_S)
 
 static const struct key keys[] = {
 	{ "event", KEY_LIST, AT(events), .repeats = true },
-	{ "filter", KEY_FILTER, .offset = AT(filter) },
-	{ "fields", KEY_LIST, .offset = AT(fields) },
+	{ "filter", KEY_FILTER, AT(filter) },
+	{ "fields", KEY_LIST, AT(fields) },
 	{ "frequency", KEY_COUNT, AT(frequency), .min = 1, .max = 10000 },
 	{ "sample_every", KEY_COUNT, AT(sample_every), .min = 1, .max = 1000000000 },
 	{ "max_rate", KEY_COUNT, AT(max_rate), .min = 1, .max = 1000000000 },
@@ -22,26 +22,26 @@ static const struct key keys[] = {
 	{ "backlog", KEY_BYTES, AT(backlog_bytes), "4M", .min = 4 * KIB, .max = GIB },
 	{ "optional", KEY_YES_NO, AT(optional), .fallback = "no" },
 	{ "enabled", KEY_YES_NO, AT(enabled), .fallback = "yes" },
-	{ "readers", KEY_LIST, .offset = AT(readers) },
-	{ "cpus", KEY_CPUS, .offset = AT(cpus) },
+	{ "readers", KEY_LIST, AT(readers) },
+	{ "cpus", KEY_CPUS, AT(cpus) },
 	{ "pid", KEY_COUNT, AT(pid), .min = 1, .max = 4194304 },
 	{ "from_exec", KEY_YES_NO, AT(from_exec), .fallback = "no" },
-	{ "cgroup", KEY_TEXT, .offset = AT(cgroup) },
-	{ "unit", KEY_WORD, .offset = AT(unit) },
+	{ "cgroup", KEY_TEXT, AT(cgroup) },
+	{ "unit", KEY_WORD, AT(unit) },
 	{ "context", KEY_FLAGS, AT(context), .words = { "process", "cmdline", "cgroup" } },
 	{ "stack", KEY_FLAGS, AT(stack), .words = { "kernel", "user" } },
-	{ "subject", KEY_WORD, .offset = AT(subject) },
+	{ "subject", KEY_WORD, AT(subject) },
 	{ "redact", KEY_TEXTS, AT(redact), .max = 32, .repeats = true },
-	{ "until", KEY_LIST, .offset = AT(until) },
-	{ "until_filter", KEY_FILTER, .offset = AT(until_filter) },
-	{ "match", KEY_LIST, .offset = AT(match) },
-	{ "keep", KEY_FILTER, .offset = AT(keep) },
+	{ "until", KEY_LIST, AT(until) },
+	{ "until_filter", KEY_FILTER, AT(until_filter) },
+	{ "match", KEY_LIST, AT(match) },
+	{ "keep", KEY_FILTER, AT(keep) },
 	{ "timeout", KEY_NANOSECONDS, AT(timeout_ns), "5m", .min = NS_PER_MS, .max = DAY_NS },
 	{ "min_duration", KEY_NANOSECONDS, AT(min_duration_ns), .max = DAY_NS },
 	{ "interval", KEY_NANOSECONDS, AT(interval_ns), .min = 10 * NS_PER_MS, .max = DAY_NS },
-	{ "by", KEY_LIST, .offset = AT(by) },
-	{ "sum", KEY_WORD, .offset = AT(sum) },
-	{ "histogram", KEY_WORD, .offset = AT(histogram) },
+	{ "by", KEY_LIST, AT(by) },
+	{ "sum", KEY_WORD, AT(sum) },
+	{ "histogram", KEY_WORD, AT(histogram) },
 	{ 0 },
 };
 

@@ -26,7 +26,8 @@ enum {
 /* A key that was not given is NULL, empty or 0, unless it has a default. */
 struct spec {
 	char name[SPEC_NAME_MAX + 1];
-	char *file; /* NULL for a request */
+	char title[SPEC_NAME_MAX + 1]; /* a trace's name in the config text that it came from */
+	char *file;                    /* NULL for a request */
 	unsigned line;
 	unsigned key_lines[SPEC_KEYS_MAX]; /* where each key of the key table was given, or 0 */
 	unsigned *event_lines;             /* and each of the events */

@@ -1,6 +1,5 @@
 #include "engine/bulletin.h"
 
-#include <assert.h>
 #include <stdio.h>
 
 #include "base/cleanup.h"
@@ -9,7 +8,7 @@
 
 static void log_step(const struct change *change, const struct step *step)
 {
-	const char *name = instance_spec(step->to ?: step->from)->name;
+	const char *name = instance_spec(step_subject(step))->name;
 
 	if (step->to && step->to != step->from)
 		instance_log_missing(step->to);
@@ -53,9 +52,8 @@ static void announce_reload(struct change *change)
 	LIST_EACH(struct step, step, &change->steps, link) {
 		struct amendment *amendment = &notice->amendments[notice->count++];
 
-		assert(step->from || step->to);
 		snprintf(amendment->name, sizeof(amendment->name), "%s",
-			 instance_spec(step->to ?: step->from)->name);
+			 instance_spec(step_subject(step))->name);
 		if ((amendment->existed = step->from))
 			amendment->before = step->from->audience;
 		if ((amendment->exists = step->to))

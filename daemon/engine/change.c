@@ -99,7 +99,8 @@ static void conclude(struct change *change)
 static void enlist(struct change *change, struct step *step)
 {
 	struct engine *engine = change->engine;
-	struct instance *from = step->from, *to = step->to, *either = to ?: from;
+	struct instance *from = step->from, *to = step->to;
+	const struct instance *either = step_subject(step);
 	struct channel *channel = either->subscription->channel;
 
 	if (to == from)

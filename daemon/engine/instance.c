@@ -51,8 +51,6 @@ static int prepare(struct instance *instance, const struct instance *before,
 		instance->is_paused = before->is_paused;
 	if (before && instance_spec(before)->pid == spec->pid)
 		instance->founder = before->founder;
-	if (before)
-		memcpy(instance->title, before->title, sizeof(instance->title));
 	return instance->signature.failed ? error_no_memory(err) : 0;
 }
 

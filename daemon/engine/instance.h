@@ -15,7 +15,6 @@ struct instance {
 	struct list link;
 	struct subscription *subscription;
 	struct tracer tracer;
-	char title[SPEC_NAME_MAX + 1]; /* a trace's name in the config text that it came from */
 	struct audience audience;
 	bool is_paused;
 

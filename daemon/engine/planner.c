@@ -1,6 +1,5 @@
 #include "engine/planner.h"
 
-#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -244,18 +243,10 @@ static void plan_traces(struct change *change)
 	}
 	for (size_t i = 0; i < config->count && change->result == CHANGE_DONE; i++) {
 		struct spec *spec = TAKE(config->entries[i].spec);
-		char title[sizeof(spec->name)];
 
-		memcpy(title, spec->name, sizeof(title));
+		memcpy(spec->title, spec->name, sizeof(spec->title));
 		snprintf(spec->name, sizeof(spec->name), "trace.%" PRIu64, ++number);
 		plan_entry(change, spec);
-		if (change->result != CHANGE_DONE)
-			break;
-
-		struct instance *made = CONTAINER_OF(change->steps.prev, struct step, link)->to;
-
-		assert(made);
-		memcpy(made->title, title, sizeof(title));
 	}
 }
 

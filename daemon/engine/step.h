@@ -1,6 +1,8 @@
 /* What a change does to one subscription. The calls come in this order, each on its thread. */
 #pragma once
 
+#include <assert.h>
+
 #include "engine/instance.h"
 #include "stream/hub.h"
 
@@ -19,6 +21,13 @@ struct step {
 	struct feeds stops, starts;
 	bool was_running, will_run, overlaps, is_exact;
 };
+
+/* The version that it leads to, or else the one that it removes. */
+static inline const struct instance *step_subject(const struct step *step)
+{
+	assert(step->to || step->from);
+	return step->to ?: step->from;
+}
 
 /* Loop. The last part that can fail. step_abandon() undoes it, also if it failed or never ran. */
 int step_attach(struct step *step, struct hub *hub, struct pump *pump, struct error *err);

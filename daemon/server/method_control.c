@@ -166,15 +166,16 @@ static void on_traces_changed(const struct change *change)
 	}
 	text_puts(out, "\"subscriptions\":{");
 	LIST_EACH(struct step, step, &change->steps, link) {
-		const struct instance *trace = step->to ?: step->from;
+		const struct instance *trace = step_subject(step);
+		const struct spec *spec = instance_spec(trace);
 
 		if (step->to && call->client)
 			follow_trace(call, trace);
 		text_separate(out);
-		text_printf(out, "\"%s\":{\"next_seq\":%" PRIu64, instance_spec(trace)->name,
+		text_printf(out, "\"%s\":{\"next_seq\":%" PRIu64, spec->name,
 			    channel_next_seq(trace->subscription->channel));
-		if (trace->title[0])
-			text_printf(out, ",\"name\":\"%s\"", trace->title);
+		if (spec->title[0])
+			text_printf(out, ",\"name\":\"%s\"", spec->title);
 		text_puts(out, "}");
 	}
 	text_puts(out, "}");

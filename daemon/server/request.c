@@ -8,7 +8,11 @@
 
 DEFINE_CLEANUP(struct json_tokener *, json_tokener_free);
 
-/* json-c's own limit on depth counts values and not brackets, and it cuts a name at a NUL. */
+/*
+ * json-c's own limit on depth counts values and not brackets, and it cuts a name at a NUL. Its
+ * check of UTF-8 lets overlong forms and surrogates through, so text is checked again on its way
+ * out.
+ */
 static int scan(const char *line, size_t length, struct error *err)
 {
 	bool in_string = false;

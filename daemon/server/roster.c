@@ -3,21 +3,38 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/cleanup.h"
 #include "base/suggest.h"
 
+#define NAMES_SHOWN 4
 #define PATTERNS_MAX 1024
 /* The loop tries each glob on each name, at a cost of the product of their lengths. */
 #define GLOBS_MAX_BYTES KIB
 
 void roster_refuse_name(struct call *call, const char *name)
 {
+	CLEANUP(text_clear) struct text others = { 0 };
 	struct suggestion near = { .wanted = name };
 	struct error err;
+	size_t count = 0;
 
-	LIST_EACH(struct channel, channel, &call->engine->hub.listed, link)
-		if (call->client && audience_admits(&channel->audience, &call->client->peer.viewer))
-			suggest_offer(&near, channel->name);
-	error_set(&err, ENOENT, "there is no subscription '%.80s'%s", name, suggest_hint(&near));
+	LIST_EACH(struct channel, channel, &call->engine->hub.listed, link) {
+		if (!call->client ||
+		    !audience_admits(&channel->audience, &call->client->peer.viewer))
+			continue;
+		suggest_offer(&near, channel->name);
+		if (count++ < NAMES_SHOWN)
+			text_printf(&others, "%s%s", count > 1 ? ", " : ", only ", channel->name);
+	}
+	if (count > NAMES_SHOWN)
+		text_printf(&others, " and %zu more", count - NAMES_SHOWN);
+	if (*suggest_hint(&near))
+		error_set(&err, ENOENT, "there is no subscription '%.80s'%s", name, near.hint);
+	else
+		error_set(&err, ENOENT,
+			  "there is no subscription '%.80s'%s; add it to the config, or link a "
+			  "recipe into conf.d, and reload",
+			  name, others.data ?: "");
 	call_fail(call, "no_such_subscription", err.message);
 }
 

@@ -26,13 +26,6 @@ struct notice *notice_new(enum notice_kind kind, const char *text, size_t capaci
 	return notice;
 }
 
-void notice_free(struct notice *notice)
-{
-	if (notice)
-		free(notice->text);
-	free(notice);
-}
-
 /* To someone who gains or loses sight of a subscription, it is added or removed. */
 static enum effect effect_for(const struct amendment *amendment, const struct viewer *viewer)
 {
@@ -112,7 +105,8 @@ static void drop_oldest(struct notices *notices)
 
 	notices->first_index++;
 	notices->bytes -= notice_bytes(notice);
-	notice_free(notice);
+	free(notice->text);
+	free(notice);
 }
 
 void notices_add(struct notices *notices, struct notice *notice, uint64_t wanted_index)

@@ -37,7 +37,6 @@ struct notices {
 
 /* Returns NULL without memory. text may be NULL. There is room for `capacity` amendments. */
 struct notice *notice_new(enum notice_kind kind, const char *text, size_t capacity);
-void notice_free(struct notice *notice);
 
 /* Gives the seq at which a reader's ledger for a name starts, if the reader follows that name. */
 typedef bool notice_seq_fn(void *userdata, const char *name, uint64_t *ret);

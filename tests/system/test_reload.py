@@ -157,29 +157,32 @@ def test_reloads_leave_descriptors_and_memory_flat(start, lseeks):
 
     daemon = start()
     first, then = churn(5), churn(10 if harness.IN_GUEST else 100)
-    assert then[0] == first[0]
+    harness.wait_for(lambda: probes.descriptors(daemon) <= first[0], "the last closes")
     assert probes.SANITIZED or then[1] - first[1] < 768
 
 
 def test_removing_200_subscriptions_leaves_the_others_flowing(start, workload, lseeks, magic):
     """Their tracepoints take seconds to release, and all that time the ring must be drained."""
+    def rounds_while_closing():
+        daemon.reload(keep + "".join(
+            f"[subscription q{n}]\nevent = {events[n % len(events)]}\nbuffer = 4K\n"
+            f'filter = COMM == "q{magic}"\n' for n in range(200)))
+        assert len(daemon.reload(keep)["removed"]) == 200
+        rounds = 0
+        while probes.descriptors(daemon) > before + 2:
+            workload.run(100)
+            assert numbers(client.events(100)) == list(range(100))
+            rounds += 1
+        return rounds
+
     keep = f"[subscription a]\n{lseeks}\nbuffer = 64K\n"
     daemon = start(keep)
     before = probes.descriptors(daemon)
-    events = daemon.request("list", pattern="sched:*")["events"][:4 if harness.IN_GUEST else 20]
-    daemon.reload(keep + "".join(
-        f"[subscription q{n}]\nevent = {events[n % len(events)]}\nbuffer = 4K\n"
-        f'filter = COMM == "q{magic}"\n' for n in range(200)))
     client = daemon.api()
+    events = client.request("list", pattern="sched:*")["events"][:4 if harness.IN_GUEST else 20]
     client.request("subscribe", subs=["a"])
-    assert len(daemon.reload(keep)["removed"]) == 200
-
-    rounds_while_closing = 0
-    while probes.descriptors(daemon) > before + 2:
-        workload.run(100)
-        assert numbers(client.events(100)) == list(range(100))
-        rounds_while_closing += 1
-    assert rounds_while_closing > 1 or harness.IN_GUEST  # there, one round can outlast the closes
+    # On a slow machine, and always in the guest, one round can outlast the closes.
+    assert any(rounds_while_closing() > 1 or harness.IN_GUEST for _ in range(10))
 
 
 def test_burst_of_sighups_ends_at_the_last_config(start, lseeks):

@@ -178,3 +178,18 @@ def test_half_closed_connection_is_closed_after_its_traces_last_record(start, mi
     client.send({"method": "untrace"})
     client.socket.shutdown(socket.SHUT_WR)
     assert [record["type"] for record in client.rest()] == ["reply", "reply", "summary"]
+
+
+def test_unknown_subscription_names_those_that_exist_and_the_remedy(start):
+    daemon = start("".join(f"[subscription s{n}]\nevent = no:such\noptional = yes\n"
+                           for n in range(6)))
+    with pytest.raises(RequestError, match="'execs', only s0, s1, s2, s3 and 2 more; add.*reload"):
+        daemon.request("subscribe", subs="execs")
+
+
+def test_false_utf8_that_the_parser_lets_in_is_never_written_out(start):
+    client = start().api()
+    client.request("subscribe")
+    client.send(b'{"method":"mark","id":"a\xc0\x80","params":{"text":"b\xed\xa0\x80"}}\n')
+    reply, mark = client.until("mark")
+    assert (set(reply["id"]), set(mark["text"])) == ({"a", "\ufffd"}, {"b", "\ufffd"})
