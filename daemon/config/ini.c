@@ -39,6 +39,12 @@ static struct span trim(struct span span)
 	}
 }
 
+void ini_mend_spaces(char *text)
+{
+	while ((text = strstr(text, NO_BREAK_SPACE)))
+		text[0] = text[1] = ' ';
+}
+
 static char *cut(char *start, const char *end)
 {
 	struct span span = trim((struct span){ start, end });
@@ -109,6 +115,7 @@ static int read_header(char *line, struct ini_item *item, struct error *err)
 				 "text follows the section header; a key or a comment takes a line "
 				 "of its own");
 	item->section = cut(line + 1, close);
+	ini_mend_spaces(item->section);
 	return 1;
 }
 

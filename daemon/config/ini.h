@@ -24,3 +24,6 @@ struct ini_item {
  * NULL if the line was meant as a header, and reading can go on.
  */
 int ini_next(struct ini *ini, struct ini_item *item, struct error *err);
+
+/* Turns no-break spaces into plain ones. */
+void ini_mend_spaces(char *text);

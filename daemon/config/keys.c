@@ -6,6 +6,7 @@
 #include "base/cpuset.h"
 #include "base/strv.h"
 #include "base/suggest.h"
+#include "config/ini.h"
 #include "config/quantity.h"
 
 #define SEPARATORS ", \t\"'"
@@ -168,11 +169,10 @@ static int parse(const struct key *key, void *place, const char *value, struct e
 	}
 }
 
-static bool has_comment(const struct key *key, const char *value)
+/* In these, any character may be meant. */
+static bool is_free_text(const struct key *key)
 {
-	/* In these, the two characters may be meant. */
-	return key->type != KEY_FILTER && key->type != KEY_TEXTS && key->type != KEY_TEXT &&
-	       strpbrk(value, "#;");
+	return key->type == KEY_FILTER || key->type == KEY_TEXTS || key->type == KEY_TEXT;
 }
 
 int key_set(const struct key *key, void *object, const char *value, struct error *err)
@@ -185,7 +185,9 @@ int key_set(const struct key *key, void *object, const char *value, struct error
 	if (!*copy)
 		return error_set(err, EINVAL, "%s has no value; give one, or remove the key",
 				 key->name);
-	if (has_comment(key, copy))
+	if (!is_free_text(key))
+		ini_mend_spaces(copy);
+	if (!is_free_text(key) && strpbrk(copy, "#;"))
 		return error_set(
 			err, EINVAL,
 			"%s: '#' and ';' cannot be part of a value; a comment takes a line "

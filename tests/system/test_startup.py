@@ -162,3 +162,12 @@ def test_unprivileged_start_gives_one_message_with_the_remedy(root, scratch, lse
                         scratch / "conf", "--runtime-dir", scratch], status=1)
     (message,) = done.stderr.splitlines()
     assert "root" in message and "no such tracepoint" not in message
+
+
+def test_no_break_spaces_from_a_web_page_are_spaces(start, workload, magic):
+    pasted = "[subscription a]\nevent = sys_enter_lseek\nfields = fd, offset\nbuffer = 64 KiB\n"
+    daemon = start(pasted.replace(" ", "\xa0") + f"filter = whence == {magic}")
+    stream = daemon.stream()
+    workload.run()
+    assert list(stream.next("event")["fields"]) == ["fd", "offset"]
+    assert daemon.status("a")["buffer_bytes"] == 65536
