@@ -167,7 +167,7 @@ a reload hid the subscription from this reader. *repeated* counts apart.
 A line may have 64 MiB and nest 32 deep. Past 131,072 runs and ledgers, the run
 that has been silent longest is forgotten. Past 1,024 holes in a ledger, the
 lowest stays missing for good. Resuming is one request of at most 64 KiB, which
-holds the names and positions of at least 700 subscriptions.
+holds the names and positions of at least 400 subscriptions.
 
 # SEE ALSO
 

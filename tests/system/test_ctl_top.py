@@ -34,8 +34,12 @@ def test_it_fits_a_terminal_that_changes_size_and_gives_it_back(busy, scratch, c
                  r'who +comm="busy\\x1b\[2J" [^\n]*█\nwho +comm=calm ')
     tmux("resize-window", "-x", "40", "-y", "12")
     await_screen(r"(?s)SUBSCRIPTION +EVENTS/s +LOST/s +LOST\n.*comm=calm +\d")
+    busy.stop()
+    await_screen(r"(?s)^before\n.*waiting for the daemon")
+    busy.start()
+    await_screen(r"comm=calm +\d")
     tmux("send-keys", "q")
-    await_screen(r"^before\nexit 0\n")
+    await_screen(r"(?s)^before\n.*\nexit 0\n")
 
 
 def test_a_pipe_gets_a_status_reply_for_each_update(busy):
