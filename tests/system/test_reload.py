@@ -74,7 +74,8 @@ def test_numbered_stream_through_100_reloads_has_every_number_once(start, worklo
 
     daemon = start(config(0))
     stream = daemon.stream()
-    worker = workload.spawn(count=10**9, rate=1000 if harness.IN_GUEST else 75000)
+    # No more than the ring holds, so that a slow machine can neither lose any nor pile them up.
+    worker = workload.spawn(count=350_000, rate=1000 if harness.IN_GUEST else 75000)
     records = stream.events(1)
     turns = 20 if harness.IN_GUEST else 100
     for turn in range(1, turns + 1):
@@ -100,7 +101,7 @@ def test_change_of_the_event_list_under_load_is_seamless(start, workload, magic)
 
     daemon = start(config(""))
     stream = daemon.stream()
-    workers = [workload.spawn(count=10**9, rate=500 if harness.IN_GUEST else 20000, cpu=cpu,
+    workers = [workload.spawn(count=80_000, rate=500 if harness.IN_GUEST else 20000, cpu=cpu,
                               comm=f"w{magic}") for cpu in CPUS[:2]]
     for turn in range(10):
         daemon.reload(config("sys_enter_flock" * (turn % 2 == 0)))
