@@ -30,7 +30,8 @@ static long real_syscall(long number, const void *first, const long *rest)
 {
 	static long (*real)(long, ...);
 
-	real = real ?: dlsym(RTLD_NEXT, "syscall");
+	if (!real)
+		real = dlsym(RTLD_NEXT, "syscall");
 	return real(number, first, rest[0], rest[1], rest[2], rest[3], rest[4]);
 }
 

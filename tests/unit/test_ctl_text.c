@@ -87,7 +87,9 @@ static void test_times_keep_their_nanoseconds(void **state)
 
 	assert_true(units_parse_time("2001-09-09T01:46:40.123456789Z", &ns));
 	assert_int_equal(ns, 1000000000123456789);
-	assert_false(units_parse_time("2001-09-09T01:46:40+02:00", &ns));
+	assert_true(units_parse_time("2001-09-09T03:46:40.5+02:00", &ns));
+	assert_int_equal(ns, 1000000000500000000);
+	assert_false(units_parse_time("2001-09-09T01:46:40", &ns));
 }
 
 static void test_addresses_are_read_as_people_write_them(void **state)
