@@ -99,14 +99,19 @@ static inline struct task *tasks_find(const struct tasks *tasks, int32_t tid)
 	return task;
 }
 
-/* The same, but quicker for a task that is asked for again and again. */
+/* The task, if tasks_find_busy() has just found it; or NULL. */
+static inline struct task *tasks_recall(const struct tasks *tasks, int32_t tid)
+{
+	struct task *task = tasks->recent[(uint32_t)tid % TASKS_RECENT];
+
+	return task && task->tid == tid ? task : NULL;
+}
+
+/* Like tasks_find(), but quicker for a task that is asked for again and again. */
 static inline struct task *tasks_find_busy(struct tasks *tasks, int32_t tid)
 {
-	struct task **slot = &tasks->recent[(uint32_t)tid % TASKS_RECENT];
-
-	if (UNLIKELY(!*slot || (*slot)->tid != tid))
-		*slot = tasks_find(tasks, tid);
-	return *slot;
+	return tasks_recall(tasks, tid)
+		       ?: (tasks->recent[(uint32_t)tid % TASKS_RECENT] = tasks_find(tasks, tid));
 }
 
 struct process *tasks_find_process(const struct tasks *tasks, int32_t pid);

@@ -154,22 +154,46 @@ static inline void replace_top(struct merge *merge, struct merge_slot slot)
 	merge->heap[at] = slot;
 }
 
+/* The time up to which the first source's records come before those of all others. */
+static inline uint64_t run_limit_ns(const struct merge *merge, uint64_t limit_ns)
+{
+	for (size_t child = 1; child <= 2 && child < merge->count; child++)
+		limit_ns = MIN(limit_ns,
+			       merge->heap[child].time_ns - (merge->heap[child].time_ns > 0));
+	return limit_ns;
+}
+
+/* Delivers at least one record, unless that is put off. Returns whether none was. */
+static inline bool deliver_run(struct merge *merge, struct merge_source *source, uint64_t limit_ns,
+			       size_t *budget)
+{
+	const struct ring ring = source->ring;
+	const struct merge_entry *next = window_at(source, 0);
+
+	do {
+		const struct perf_event_header *header = ring_word(&ring, next->position);
+
+		if (!source->ops->deliver(
+			    source, ring_record(&ring, next->position, header->size, merge->spare)))
+			return false;
+		source->first++;
+		if (--source->count < MERGE_WINDOW / 2 && source->scanned != source->head)
+			window_fill(source);
+		next = window_at(source, 0);
+	} while (--*budget && source->count && next->time_ns <= limit_ns);
+	return true;
+}
+
 enum merge_result merge_deliver(struct merge *merge, uint64_t limit_ns, size_t *budget)
 {
 	while (merge->count && merge->heap[0].time_ns <= limit_ns) {
 		struct merge_source *source = merge->heap[0].source;
-		uint64_t position = window_at(source, 0)->position;
-		const struct perf_event_header *header = ring_word(&source->ring, position);
 
 		if (*budget == 0)
 			return MERGE_MORE;
-		if (!source->ops->deliver(source, ring_record(&source->ring, position, header->size,
-							      merge->spare)))
-			return MERGE_HELD;
-		--*budget;
-		source->first++;
-		if (--source->count < MERGE_WINDOW / 2 && source->scanned != source->head)
-			window_fill(source);
+
+		bool is_held = !deliver_run(merge, source, run_limit_ns(merge, limit_ns), budget);
+
 		if (LIKELY(source->count)) {
 			replace_top(merge,
 				    (struct merge_slot){ window_at(source, 0)->time_ns, source });
@@ -177,6 +201,8 @@ enum merge_result merge_deliver(struct merge *merge, uint64_t limit_ns, size_t *
 			replace_top(merge, merge->heap[--merge->count]);
 			source->ops->drained(source);
 		}
+		if (is_held)
+			return MERGE_HELD;
 	}
 	return MERGE_DONE;
 }

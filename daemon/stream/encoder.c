@@ -244,7 +244,7 @@ static inline char *put_task(struct encoder *encoder, const struct hit *hit, cha
 
 static inline char *put_fields(struct encoder *encoder, const struct sample *sample, char *out)
 {
-	const struct plan *plan = encoder->forms[sample->event].plan;
+	struct plan *plan = encoder->forms[sample->event].plan;
 
 	if (UNLIKELY(!plan))
 		return PUT_LITERAL(out, "\"fields\":{}");

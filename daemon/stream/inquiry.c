@@ -315,8 +315,9 @@ static __attribute__((noinline)) bool answer_in_full(struct inquiry *inquiry,
 	return true;
 }
 
-bool inquiry_answer(struct inquiry *inquiry, const struct sample *sample, bool with_members,
-		    struct answer *ret)
+static __attribute__((noinline)) bool look_up_and_answer(struct inquiry *inquiry,
+							 const struct sample *sample,
+							 bool with_members, struct answer *ret)
 {
 	struct task *task;
 
@@ -324,6 +325,19 @@ bool inquiry_answer(struct inquiry *inquiry, const struct sample *sample, bool w
 		return false;
 	if (!inquiry->is_plain)
 		return answer_in_full(inquiry, sample, with_members, task, ret);
+	answer_comm(inquiry, task, ret);
+	return true;
+}
+
+/* The usual case, a busy task's comm and nothing else, makes no call. */
+bool inquiry_answer(struct inquiry *inquiry, const struct sample *sample, bool with_members,
+		    struct answer *ret)
+{
+	const struct task *task = tasks_recall(&inquiry->witness->tasks, sample->tid);
+
+	if (UNLIKELY(!inquiry->is_plain || !witness_vouches_for(inquiry->witness, task, sample) ||
+		     !task->json_length))
+		return look_up_and_answer(inquiry, sample, with_members, ret);
 	answer_comm(inquiry, task, ret);
 	return true;
 }

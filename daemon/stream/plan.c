@@ -13,6 +13,7 @@
 
 /* Keys are copied in one block of this size, which the compiler turns into two moves. */
 #define KEY_BLOCK 32
+#define ECHO_BLOCK 32
 
 #define FIELDS_OPEN "\"fields\":{"
 #define TEXT_OPEN ",\"text\":{"
@@ -20,8 +21,7 @@
 enum step_kind {
 	STEP_UNSIGNED_32,
 	STEP_SIGNED_32,
-	STEP_UNSIGNED_64,
-	STEP_SIGNED_64,
+	STEP_64,
 	STEP_OTHER,
 };
 
@@ -31,6 +31,10 @@ struct step {
 	uint16_t offset; /* of the bytes that count */
 	enum step_kind kind;
 	const struct field *field;
+
+	uint64_t last_bits;
+	size_t echo_length;    /* or 0 */
+	char echo[ECHO_BLOCK]; /* "name":value, for last_bits */
 };
 
 struct plan {
@@ -63,7 +67,7 @@ static struct step make_step(struct plan *plan, const struct field *field)
 
 	step.key_length = snprintf(step.key, sizeof(step.key), "\"%s\":", field->name);
 	if (field->type == FIELD_INTEGER && field->width == 8)
-		step.kind = field->is_signed ? STEP_SIGNED_64 : STEP_UNSIGNED_64;
+		step.kind = STEP_64;
 	else if (field->type == FIELD_INTEGER && field->width == 4)
 		step.kind = field->is_signed ? STEP_SIGNED_32 : STEP_UNSIGNED_32;
 	if (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
@@ -146,8 +150,8 @@ static inline char *put_key(char *out, const struct step *step)
 	return out + step->key_length;
 }
 
-static char *put_texts(const struct plan *plan, const void *raw, size_t size, char *out,
-		       struct annex *annex)
+static __attribute__((noinline)) char *put_texts(const struct plan *plan, const void *raw,
+						 size_t size, char *out, struct annex *annex)
 {
 	const struct step *step = plan->steps + plan->value_count, *last = step + plan->text_count;
 	char *first = PUT_LITERAL(out, TEXT_OPEN), *at = first;
@@ -164,36 +168,56 @@ static char *put_texts(const struct plan *plan, const void *raw, size_t size, ch
 	return at == first ? out : PUT_LITERAL(at - 1, "}");
 }
 
-char *plan_encode(const struct plan *plan, const void *raw, size_t size, char *out,
-		  struct annex *annex)
+static inline char *put_integer(char *out, const struct step *step, uint64_t bits)
 {
-	const struct step *step = plan->steps, *last = step + plan->value_count;
+	out = put_key(out, step);
+	if (step->kind == STEP_SIGNED_32)
+		bits = (int64_t)(int32_t)bits;
+	if ((int64_t)bits < 0 && step->field->is_signed) {
+		*out++ = '-';
+		bits = -bits;
+	}
+	return PUT_LITERAL(put_unsigned(out, bits), ",");
+}
+
+/* Many fields keep their value from event to event. One that comes twice is copied from then on. */
+static inline char *put_integer_step(char *out, struct step *step, uint64_t bits)
+{
+	if (bits == step->last_bits && LIKELY(step->echo_length)) {
+		memcpy(out, step->echo, ECHO_BLOCK);
+		return out + step->echo_length;
+	}
+
+	char *end = put_integer(out, step, bits);
+
+	step->echo_length = 0;
+	if (bits == step->last_bits && end - out <= ECHO_BLOCK) {
+		memcpy(step->echo, out, ECHO_BLOCK);
+		step->echo_length = end - out;
+	}
+	step->last_bits = bits;
+	return end;
+}
+
+char *plan_encode(struct plan *plan, const void *raw, size_t size, char *out, struct annex *annex)
+{
+	struct step *step = plan->steps, *last = step + plan->value_count;
 
 	if (UNLIKELY(size < plan->min_size))
 		return NULL;
 	for (out = PUT_LITERAL(out, FIELDS_OPEN); step < last; step++) {
 		const char *at = (const char *)raw + step->offset;
 
-		out = put_key(out, step);
-		switch (step->kind) {
-		case STEP_UNSIGNED_32:
-			out = put_unsigned(out, bits_load(at, 4));
-			break;
-		case STEP_SIGNED_32:
-			out = put_signed(out, (int32_t)bits_load(at, 4));
-			break;
-		case STEP_UNSIGNED_64:
-			out = put_unsigned(out, bits_load(at, 8));
-			break;
-		case STEP_SIGNED_64:
-			out = put_signed(out, (int64_t)bits_load(at, 8));
-			break;
-		case STEP_OTHER:
-			out = plan_value_put(step->field, &plan->context, raw, size, out, annex);
-			if (UNLIKELY(!out))
-				return NULL;
-			break;
+		if (LIKELY(step->kind != STEP_OTHER)) {
+			out = put_integer_step(out, step,
+					       step->kind == STEP_64 ? bits_load(at, 8)
+								     : bits_load(at, 4));
+			continue;
 		}
+		out = plan_value_put(step->field, &plan->context, raw, size, put_key(out, step),
+				     annex);
+		if (UNLIKELY(!out))
+			return NULL;
 		*out++ = ',';
 	}
 	out = PUT_LITERAL(plan->value_count ? out - 1 : out, "}");

@@ -27,8 +27,7 @@ size_t plan_max_bytes(const struct plan *plan, size_t raw_size);
  * Writes "fields":{...} and, unless it would be empty, ,"text":{...}. Returns the new end, or NULL
  * if a field lies outside the record.
  */
-char *plan_encode(const struct plan *plan, const void *raw, size_t size, char *out,
-		  struct annex *annex);
+char *plan_encode(struct plan *plan, const void *raw, size_t size, char *out, struct annex *annex);
 
 /*
  * One of the plan's fields by itself, for a summary's key. Both return NULL as plan_encode() does.

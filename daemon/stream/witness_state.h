@@ -73,14 +73,21 @@ bool witness_find(struct witness *witness, const struct sample *sample, int32_t 
 
 bool witness_search_cause(struct witness *witness, const struct sample *sample, struct task **ret);
 
-/* The same for the task that caused the sample. */
+/* Whether task, which may be NULL, is known as it was at the sample's moment. */
+static inline bool witness_vouches_for(const struct witness *witness, const struct task *task,
+				       const struct sample *sample)
+{
+	return task && task->comm.known && task->changed_ns <= sample->time_ns &&
+	       sample->time_ns > witness->blind_until_ns;
+}
+
+/* Like witness_find(), for the task that caused the sample. */
 static inline bool witness_find_cause(struct witness *witness, const struct sample *sample,
 				      struct task **ret)
 {
 	struct task *task = *ret = tasks_find_busy(&witness->tasks, sample->tid);
 
-	return LIKELY(task && task->comm.known && task->changed_ns <= sample->time_ns &&
-		      sample->time_ns > witness->blind_until_ns) ||
+	return LIKELY(witness_vouches_for(witness, task, sample)) ||
 	       witness_search_cause(witness, sample, ret);
 }
 

@@ -7,7 +7,7 @@
 #include "stream/plan.h"
 
 /* Returns a JSON object as a new string, or NULL if the record is undecodable. */
-static inline char *encode_record(const struct plan *plan, const void *record, size_t size)
+static inline char *encode_record(struct plan *plan, const void *record, size_t size)
 {
 	size_t room = plan_max_bytes(plan, size);
 	char *raw = malloc(MAX(size, 1)), *out = malloc(room);
