@@ -13,15 +13,17 @@
 
 /* A lone event waits one short tick. While events keep coming the tick doubles, to batch them. */
 #define TICK_MIN_NS (1500 * NS_PER_US)
-#define TICK_MAX_NS (12 * NS_PER_MS)
+#define TICK_TRICKLE_NS (12 * NS_PER_MS) /* the most, for fewer than TRICKLE_RECORDS a pass */
+#define TICK_MAX_NS (24 * NS_PER_MS)
+#define TRICKLE_RECORDS 16
 #define QUIET_NS (8 * NS_PER_MS)
 #define POLL_NS (20 * NS_PER_MS)
 #define RETRY_NS NS_PER_MS
 #define WAIT_MAX_NS (250 * NS_PER_MS)
 
 /* A batch's output stays in the cache until it is written; a pass gives way to requests. */
-#define BATCH_RECORDS 512
-#define PASS_BATCHES 16
+#define BATCH_RECORDS 1024
+#define PASS_BATCHES 8
 
 #define POLL_FIRST_SIZE 32
 #define POLLS_MAX 8
@@ -44,6 +46,7 @@ struct pump {
 	unsigned polls;         /* since the pass was queued */
 	uint64_t pass_limit_ns; /* of the pass that is queued or running */
 	uint64_t wait_after_ns; /* later records may be put off */
+	size_t records;         /* that the last pass delivered */
 	uint64_t tick_ns, delivered_ns;
 };
 
@@ -137,6 +140,7 @@ static enum merge_result deliver(struct pump *pump, uint64_t *limit_ns)
 
 		*limit_ns = MIN(pump->pass_limit_ns, next_alarm_ns(pump));
 		result = merge_deliver(pump->merge, *limit_ns, &budget);
+		pump->records += BATCH_RECORDS - budget;
 		if (budget < BATCH_RECORDS) {
 			pump->delivered_ns = pump->pass_limit_ns + SLACK_NS;
 			pump->flush(pump->userdata);
@@ -174,18 +178,21 @@ static uint64_t next_pass_ns(struct pump *pump, enum pump_need need)
 static void on_pass(int fd, short what, void *userdata)
 {
 	struct pump *pump = userdata;
-	uint64_t limit_ns, delivered_ns = pump->delivered_ns;
+	uint64_t limit_ns;
 
 	if (may_have_missed_bells(pump)) {
 		poll_first(pump);
 		return;
 	}
 	pump->in_pass = true;
+	pump->records = 0;
 	begin_rings(pump);
 	enum merge_result result = deliver(pump, &limit_ns);
 
-	if (pump->delivered_ns != delivered_ns)
-		pump->tick_ns = MIN(2 * pump->tick_ns, TICK_MAX_NS);
+	if (pump->records)
+		pump->tick_ns =
+			MIN(2 * pump->tick_ns,
+			    pump->records < TRICKLE_RECORDS ? TICK_TRICKLE_NS : TICK_MAX_NS);
 	else if (!pump->is_continuing)
 		pump->tick_ns = TICK_MIN_NS;
 
@@ -288,11 +295,13 @@ static void watch(struct pump *pump, struct pump_ring *ring)
 void pump_wake(struct pump *pump, struct pump_ring *ring)
 {
 	uint64_t now_ns = clock_mono_ns();
+	bool was_asleep = list_empty(&ring->link);
 
 	watch(pump, ring);
 	if (now_ns > pump->delivered_ns + (pump_is_ticking(pump) ? 2 * TICK_MAX_NS : QUIET_NS))
 		pump->tick_ns = TICK_MIN_NS;
-	pass_by(pump, now_ns + pump->tick_ns);
+	/* A ring that slept has a lone event, which need not wait for the others' batch. */
+	pass_by(pump, now_ns + (was_asleep ? TICK_MIN_NS : pump->tick_ns));
 }
 
 void pump_hurry(struct pump *pump, struct pump_ring *ring)

@@ -86,7 +86,7 @@ def print_slow_down(results, count):
 
 def subscriptions(busy=1, quiet=0):
     """Quiet ones watch a call that the workload does not make, so that only the daemon pays."""
-    silence = f"event = syscalls:sys_enter_flock\nfilter = cmd == {tools.MAGIC}\n"
+    silence = f"event = syscalls:sys_enter_flock\nfilter = cmd == {tools.MAGIC}\nbuffer = 16K\n"
     return "".join([*(f"[subscription a{n or ''}]\n{LSEEKS}buffer = 8M\n" for n in range(busy)),
                     *(f"[subscription q{n}]\n{silence}" for n in range(quiet))])
 
@@ -108,6 +108,13 @@ def flood(options):
 
 
 @section
+def burst(options):
+    """60,000 calls flat out. They fit the rings, so every tool records all of them."""
+    count = 60_000
+    print_slow_down(compare_tools(options, (*TOOLS, tools.Untraced), count=count), count)
+
+
+@section
 def rejected(options):
     """A million calls that the filter rejects, so that only the traced process pays."""
     count = 1_000_000
@@ -117,8 +124,8 @@ def rejected(options):
 
 @section
 def steady(options):
-    """50,000 events a second, a rate that the peers can follow."""
-    print_costs(compare_tools(options, TOOLS, count=50_000, rate=50_000))
+    """50,000 events a second for 5 s, a rate that the peers can follow."""
+    print_costs(compare_tools(options, TOOLS, count=250_000, rate=50_000))
 
 
 @section
