@@ -2,7 +2,7 @@
 
 ACLOCAL_AMFLAGS = -I build-aux
 AM_DEFAULT_SOURCE_EXT = .c
-AM_CPPFLAGS = -include config.h -I$(srcdir)/daemon -I$(srcdir)/client/lib \
+AM_CPPFLAGS = -include config.h -I$(srcdir) -I$(srcdir)/daemon -I$(srcdir)/client/lib \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DPKGDATADIR='"$(pkgdatadir)"' \
 	$(EVENT_CFLAGS) $(SYSTEMD_CFLAGS) $(JSON_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread $(WARNING_CFLAGS) $(SANITIZER_CFLAGS)
@@ -18,7 +18,7 @@ CLEANFILES =
 # All of the daemon but main(), so that tests can link any part of it.
 noinst_LIBRARIES = libdaemon.a
 libdaemon_a_SOURCES =
-daemon_libs = libdaemon.a $(EVENT_LIBS) $(SYSTEMD_LIBS) $(JSON_LIBS)
+daemon_libs = libdaemon.a libcommon.a $(EVENT_LIBS) $(SYSTEMD_LIBS) $(JSON_LIBS)
 
 # A program added to one of these is built from the .c file of its name and linked with LDADD.
 unit_tests =
@@ -32,6 +32,7 @@ if FUZZERS
 noinst_PROGRAMS += $(fuzzers)
 endif
 
+include common/local.mk
 include daemon/base/local.mk
 include daemon/config/local.mk
 include daemon/schema/local.mk

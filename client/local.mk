@@ -75,7 +75,7 @@ if HAVE_NATS
 libctl_a_SOURCES += client/ctl/broker.c client/ctl/broker.h client/ctl/fleet.c client/ctl/sink_nats.c
 endif
 libctl_a_CPPFLAGS = $(AM_CPPFLAGS) $(DW_CFLAGS) $(NATS_CFLAGS)
-ctl_libs = libctl.a libclient.la $(JSON_LIBS) $(EVENT_HTTP_LIBS) $(SYSTEMD_LIBS) $(DW_LIBS) \
+ctl_libs = libctl.a libcommon.a libclient.la $(JSON_LIBS) $(EVENT_HTTP_LIBS) $(SYSTEMD_LIBS) $(DW_LIBS) \
 	$(NATS_LIBS)
 
 bin_PROGRAMS += tracepointctl

@@ -52,26 +52,8 @@ struct brief units_duration(double ns)
 
 bool units_parse_duration(const char *text, uint64_t *ret_ns)
 {
-	static const struct {
-		const char *name;
-		double ns;
-	} units[] = { { "ns", 1 },   { "us", 1e3 },   { "ms", 1e6 },   { "s", 1e9 },
-		      { "m", 60e9 }, { "h", 3600e9 }, { "d", 86400e9 } };
-	char *end;
-	double number = strtod(text, &end);
-
-	if (end != text + strspn(text, "0123456789."))
-		return false;
-	end += strspn(end, " ");
-	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
-		double ns = number * units[i].ns;
-
-		if (strcmp(end, units[i].name) == 0 && ns >= 1 && ns < 1e18) {
-			*ret_ns = ns;
-			return true;
-		}
-	}
-	return false;
+	return units_parse(UNITS_DURATION, text, ret_ns) == 0 && *ret_ns > 0 &&
+	       *ret_ns < NS_PER_S * NS_PER_S;
 }
 
 bool units_parse_time(const char *text, uint64_t *ret_ns)

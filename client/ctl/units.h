@@ -4,8 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define NS_PER_MS UINT64_C(1000000)
-#define NS_PER_S UINT64_C(1000000000)
+#include "common/units.h"
 
 /* Returned by value, so that printf("%s", units_count(n).text) needs no buffer. */
 struct brief {
