@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "perf/cpus.h"
 #include "perf/explain.h"
-#include "perf/tap.h"
+#include "perf/perf_fd.h"
 
 /* Room for a modest config: this many subscriptions, each of one tracepoint with default rings. */
 #define SUBSCRIPTIONS 10

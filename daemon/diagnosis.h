@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "schema/tracefs.h"
+#include "source/tracefs.h"
 
 enum verdict {
 	VERDICT_OK,

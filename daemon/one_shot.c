@@ -4,7 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/log.h"
-#include "schema/describe.h"
+#include "encode/describe.h"
 
 struct check {
 	struct event_base *base;

@@ -1,7 +1,7 @@
 /* --check and --describe. Each returns the exit status. */
 #pragma once
 
-#include "engine/change.h"
+#include "engine/transaction.h"
 #include "options.h"
 
 int one_shot_check(struct event_base *base, struct engine *engine);

@@ -10,7 +10,7 @@
 
 #include "base/cleanup.h"
 #include "diagnosis.h"
-#include "engine/change.h"
+#include "engine/transaction.h"
 
 #define BASE_CALLS 111
 /* No real call has such a `whence`. The daemon's pid is added, to tell two self-tests apart. */

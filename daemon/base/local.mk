@@ -1,10 +1,11 @@
 libdaemon_a_SOURCES += \
-	daemon/base/annex.c daemon/base/annex.h \
+	daemon/base/blob.h \
 	daemon/base/cleanup.h \
 	daemon/base/clock.h \
 	daemon/base/cpuset.c daemon/base/cpuset.h \
 	daemon/base/error.c daemon/base/error.h \
 	daemon/base/file.c daemon/base/file.h \
+	daemon/base/int_table.h \
 	daemon/base/list.h \
 	daemon/base/log.c daemon/base/log.h \
 	daemon/base/loop.h \
@@ -14,6 +15,7 @@ libdaemon_a_SOURCES += \
 	daemon/base/table.c daemon/base/table.h \
 	daemon/base/text.c daemon/base/text.h \
 	daemon/base/util.h \
+	daemon/base/wallclock.c daemon/base/wallclock.h \
 	daemon/base/worker.c daemon/base/worker.h
 
 unit_tests += tests/unit/test_base

@@ -4,7 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/loop.h"
-#include "engine/change.h"
+#include "engine/transaction.h"
 #include "engine/host.h"
 #include "perf/cpus.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/instance.h"
-#include "stream/hub.h"
+#include "stream/channel_registry.h"
 
 #define ENGINE_TRACES_MAX 64
 

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/strv.h"
-#include "stream/audience.h"
+#include "stream/acl.h"
 
 #define NO_GROUP ((gid_t)-1)
 

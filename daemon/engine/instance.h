@@ -1,9 +1,9 @@
 /* A subscription with all that was found out to run it: its audience, its scope and its feeds. */
 #pragma once
 
-#include "engine/blueprint.h"
-#include "engine/family.h"
-#include "engine/place.h"
+#include "engine/evlist_builder.h"
+#include "scope/thread_map.h"
+#include "scope/cgroup_scope.h"
 
 /* Who a trace belongs to. All zeros for a configured subscription. */
 struct tracer {

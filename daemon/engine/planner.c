@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "engine/groups.h"
 #include "engine/host.h"
-#include "engine/step.h"
+#include "engine/sub_op.h"
 #include "perf/cpus.h"
 
 static bool is_hosts_fault(int code)

@@ -1,7 +1,7 @@
 /* The first phase of a change, which decides its steps and opens what they need. */
 #pragma once
 
-#include "engine/change.h"
+#include "engine/transaction.h"
 
 /* Worker. */
 void planner_run(struct change *change);

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "perf/explain.h"
-#include "perf/tap.h"
+#include "perf/perf_fd.h"
 
 /* Longer than a tick of the coarsest scheduler clock. */
 #define CLOCK_TICK_NS (11 * NS_PER_MS)

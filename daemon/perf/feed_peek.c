@@ -1,5 +1,5 @@
 /* Looking at records before their turn. */
-#include "perf/lane.h"
+#include "perf/cpu_buffer.h"
 
 struct peek {
 	const struct feed_handler *viewer;

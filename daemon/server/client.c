@@ -6,7 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/loop.h"
-#include "engine/change.h"
+#include "engine/transaction.h"
 #include "server/request.h"
 
 #define READ_BYTES (4 * KIB)

@@ -6,7 +6,7 @@
 
 #include "engine/engine.h"
 #include "server/peer.h"
-#include "server/ration.h"
+#include "server/request_budget.h"
 
 struct client;
 

@@ -9,11 +9,11 @@ libdaemon_a_SOURCES += \
 	daemon/server/method_subscribe.c \
 	daemon/server/methods.c daemon/server/methods.h \
 	daemon/server/peer.c daemon/server/peer.h \
-	daemon/server/ration.c daemon/server/ration.h \
 	daemon/server/request.c daemon/server/request.h \
-	daemon/server/roster.c daemon/server/roster.h \
+	daemon/server/request_budget.c daemon/server/request_budget.h \
 	daemon/server/server.c daemon/server/server.h \
-	daemon/server/trace_params.c daemon/server/trace_params.h
+	daemon/server/trace_params.c daemon/server/trace_params.h \
+	daemon/server/visible_subs.c daemon/server/visible_subs.h
 
 fuzzers += tests/fuzz/fuzz_request
 EXTRA_DIST += tests/fuzz/corpus/fuzz_request

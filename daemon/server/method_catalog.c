@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "schema/describe.h"
-#include "schema/filter.h"
+#include "encode/describe.h"
+#include "filter/filter.h"
 #include "server/methods.h"
 
 #define PATTERN_MAX_BYTES 256

@@ -6,10 +6,10 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "engine/change.h"
-#include "engine/step.h"
+#include "engine/transaction.h"
+#include "engine/sub_op.h"
 #include "server/methods.h"
-#include "server/roster.h"
+#include "server/visible_subs.h"
 #include "server/trace_params.h"
 
 #define MARK_MAX_BYTES (4 * KIB)

@@ -4,7 +4,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "server/methods.h"
-#include "server/roster.h"
+#include "server/visible_subs.h"
 
 static bool is_visible(const struct call *call, const struct instance *instance)
 {

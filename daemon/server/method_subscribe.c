@@ -4,7 +4,7 @@
 
 #include "base/cleanup.h"
 #include "server/methods.h"
-#include "server/roster.h"
+#include "server/visible_subs.h"
 
 struct start {
 	bool from_oldest, is_restart;

@@ -1,7 +1,7 @@
 /* Who is at the other end of a connection, as the kernel recorded it at connect(). */
 #pragma once
 
-#include "stream/audience.h"
+#include "stream/acl.h"
 
 struct peer {
 	pid_t pid; /* 0 outside the daemon's pid namespace */

@@ -9,7 +9,7 @@
 #include "base/loop.h"
 #include "server/listeners.h"
 #include "server/methods.h"
-#include "server/roster.h"
+#include "server/visible_subs.h"
 
 #define ACCEPTS_PER_TURN 16
 #define ACCEPT_PAUSE_NS (100 * NS_PER_MS)

@@ -7,9 +7,9 @@
 #include "base/list.h"
 #include "base/text.h"
 #include "config/spec.h"
-#include "stream/audience.h"
+#include "stream/acl.h"
 #include "stream/backlog.h"
-#include "stream/wallclock.h"
+#include "base/wallclock.h"
 
 enum loss_reason {
 	LOSS_RING_FULL,

@@ -1,6 +1,6 @@
 /* The input is a copy of a stack. Its arguments must be argc strings, and free of the secret. */
-#include "context/cmdline.h"
-#include "context/exec_stack.h"
+#include "process/cmdline.h"
+#include "process/exec_stack.h"
 
 #define SECRET "pw="
 

@@ -6,7 +6,7 @@
 
 #include "../unit/formats.h"
 #include "base/cleanup.h"
-#include "schema/filter.h"
+#include "filter/filter.h"
 
 #define RECORD_BYTES 128
 

@@ -3,8 +3,8 @@
 
 #include "../unit/encode.h"
 #include "base/cleanup.h"
-#include "schema/describe.h"
-#include "schema/format.h"
+#include "encode/describe.h"
+#include "format/format.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,7 +2,7 @@
  * The input is a choice of sample layout, a place in the ring, and the ring's bytes. All of them
  * are consumed, and nothing that a sample points to lies outside its memory.
  */
-#include "../unit/mock_feed.h"
+#include "../unit/mock_evlist.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,6 +1,6 @@
 /* The input is a run of side-band records. In any order they must leave the tables sound. */
-#include "context/cgroups.h"
-#include "context/dossier.h"
+#include "process/cgroups.h"
+#include "process/dossier.h"
 
 /* So few that they are reused all the time. */
 #define PID_MASK 7

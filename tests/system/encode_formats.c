@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "../unit/encode.h"
-#include "schema/tracefs.h"
+#include "source/tracefs.h"
 
 #define DYNAMIC_BYTES 40
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/put.h"
-#include "stream/plan.h"
+#include "encode/field_encoder.h"
 
 /* Returns a JSON object as a new string, or NULL if the record is undecodable. */
 static inline char *encode_record(struct plan *plan, const void *record, size_t size)

@@ -1,7 +1,7 @@
 /* Spells format files for tests. */
 #pragma once
 
-#include "schema/format.h"
+#include "format/format.h"
 
 #define FORMAT_FIELD(declaration, offset, size, is_signed)                                         \
 	"\tfield:" declaration ";\toffset:" #offset ";\tsize:" #size ";\tsigned:" #is_signed ";\n"

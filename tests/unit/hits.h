@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "formats.h"
-#include "stream/hit.h"
-#include "stream/selection.h"
+#include "aggregate/hit.h"
+#include "source/source_list.h"
 
 enum {
 	START,

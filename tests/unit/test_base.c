@@ -12,7 +12,7 @@
 
 #include "base/cpuset.h"
 #include "base/put.h"
-#include "stream/wallclock.h"
+#include "base/wallclock.h"
 
 static void check_number(uint64_t value)
 {

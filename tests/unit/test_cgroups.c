@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "context/cgroup_names.h"
-#include "context/cgroupfs.h"
-#include "context/cgroups.h"
+#include "process/cgroup_names.h"
+#include "process/cgroupfs.h"
+#include "process/cgroups.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 #define OTHER_ID "ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff"

@@ -4,8 +4,8 @@
 
 #include <cmocka.h>
 
-#include "context/cmdline.h"
-#include "context/exec_stack.h"
+#include "process/cmdline.h"
+#include "process/exec_stack.h"
 
 #include <elf.h>
 #include <errno.h>

@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 #include "formats.h"
-#include "schema/filter.h"
+#include "filter/filter.h"
 
 static struct tracepoint *event, *call;
 

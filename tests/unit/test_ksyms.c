@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "context/ksyms.h"
+#include "stack/ksyms.h"
 
 static int file;
 

@@ -14,7 +14,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "stream/hub.h"
+#include "stream/channel_registry.h"
 
 #define SUBS 3
 #define READERS 4

@@ -4,7 +4,7 @@
 
 #include <cmocka.h>
 
-#include "context/maps.h"
+#include "stack/maps.h"
 
 #define PAGES 64
 

@@ -7,8 +7,8 @@
 
 #include "base/clock.h"
 #include "hits.h"
-#include "schema/bits.h"
-#include "stream/pairs.h"
+#include "format/bits.h"
+#include "aggregate/pairs.h"
 
 #define NO_PAIR UINT64_MAX
 #define ID(number) ((struct record){ .id = (number) })

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "mock_feed.h"
+#include "mock_evlist.h"
 
 #define RAW_BYTES 20
 

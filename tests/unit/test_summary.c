@@ -8,8 +8,8 @@
 
 #include "base/cleanup.h"
 #include "hits.h"
-#include "stream/summary.h"
-#include "stream/tally.h"
+#include "aggregate/summary.h"
+#include "aggregate/group_table.h"
 
 static struct setup setup;
 static struct summary *summary;

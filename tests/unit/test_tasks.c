@@ -4,7 +4,7 @@
 
 #include <cmocka.h>
 
-#include "context/dossier.h"
+#include "process/dossier.h"
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 #define ALL_SHOWN (FACT_EXE | FACT_IDS | FACT_CMDLINE)

@@ -12,7 +12,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "formats.h"
-#include "schema/tracefs.h"
+#include "source/tracefs.h"
 
 static char directory[] = "/tmp/test_tracefs.XXXXXX";
 

@@ -1,0 +1,70 @@
+/* A name in `match`, `by`, `sum` or `histogram`: a field of the event, or a member of its record.
+ */
+#pragma once
+
+#include "aggregate/hit.h"
+#include "source/source_list.h"
+
+enum operand_use {
+	OPERAND_START_KEY, /* the part of a `match` name before any colon */
+	OPERAND_END_KEY, /* and after it; it is read from a hit that holds just the end's sample */
+	OPERAND_GROUP_KEY,
+	OPERAND_MEASURE,
+};
+
+enum member {
+	MEMBER_FIELD,
+	MEMBER_PID,
+	MEMBER_TID,
+	MEMBER_CPU,
+	MEMBER_DURATION,
+	MEMBER_COMM, /* this and those after it are text */
+	MEMBER_EVENT,
+	MEMBER_UNIT,
+	MEMBER_CONTAINER,
+	MEMBER_SUBJECT_COMM,
+	MEMBER_SUBJECT_UNIT,
+	MEMBER_SUBJECT_CONTAINER,
+};
+
+/* All zeros can be cleared. */
+struct operand {
+	const struct selection *selection;
+	const struct field **fields; /* by event; NULL where `member` applies */
+	enum member member;
+	bool of_end;     /* it is end.NAME */
+	bool has_fields; /* for some event */
+	bool is_signed;  /* for some event */
+	bool has_numbers, has_text;
+};
+
+struct operand_value {
+	const struct field *field;   /* or NULL */
+	const struct sample *sample; /* that it was read from */
+	enum {
+		VALUE_UNKNOWN,
+		VALUE_NUMBER,
+		VALUE_BYTES
+	} kind;
+	uint64_t number;
+	const void *data;
+	size_t size;
+};
+
+/* It borrows the selection. */
+int operand_init(struct operand *operand, const char *name, enum operand_use use,
+		 const struct spec *spec, const struct selection *selection, struct error *err);
+void operand_clear(struct operand *operand);
+
+/* The CONTEXT_* that reading it takes. */
+unsigned operand_context(const struct operand *operand);
+
+/* Returns false if a field lies outside the record. */
+bool operand_read(const struct operand *operand, const struct hit *hit, struct operand_value *ret);
+
+/*
+ * Replaces key with bytes that are equal just when all the values are. Returns how many of them
+ * are unknown, or -EBADMSG where a read fails.
+ */
+int operands_make_key(const struct operand *operands, size_t count, const struct hit *hit,
+		      struct text *key);

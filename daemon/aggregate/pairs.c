@@ -1,0 +1,381 @@
+#include "aggregate/pairs.h"
+
+#include "base/cleanup.h"
+#include "base/table.h"
+#include "filter/filter.h"
+#include "aggregate/key_expr.h"
+
+#define COMM_JSON_READ_BYTES 32
+
+/* Its key, and all that its sample and answer point to, follow it in one allocation. */
+struct start {
+	UT_hash_handle hh;
+	size_t bytes;
+	struct start *replaced; /* until it is known whether this hit is also that one's end */
+	struct sample sample;
+	struct answer answer;
+	struct annex annex;
+};
+
+struct pairs {
+	const struct spec *spec;
+	const struct selection *selection;
+	struct operand start_keys[SPEC_OPERANDS_MAX], end_keys[SPEC_OPERANDS_MAX];
+	size_t key_count;
+	const struct operand *thread_key; /* if both sides match on tid */
+	struct predicate **keep;          /* by event */
+
+	struct start *open; /* in the order of their times */
+	struct start *closed;
+	size_t bytes;
+	struct text key;
+	uint64_t distrust_ns, last_end_ns;
+	struct pair_counts counts;
+};
+
+DEFINE_CLEANUP(struct pairs *, pairs_free);
+
+static int add_key(struct pairs *pairs, const char *both, struct error *err)
+{
+	struct operand *start = &pairs->start_keys[pairs->key_count];
+	struct operand *end = &pairs->end_keys[pairs->key_count++];
+	CLEANUP(freep) char *name = strndup(both, strcspn(both, ":"));
+	const char *colon = strchr(both, ':');
+
+	if (!name)
+		return error_no_memory(err);
+
+	int r = operand_init(start, name, OPERAND_START_KEY, pairs->spec, pairs->selection, err);
+	if (r == 0)
+		r = operand_init(end, colon ? colon + 1 : name, OPERAND_END_KEY, pairs->spec,
+				 pairs->selection, err);
+	if (r == 0 && (start->has_numbers != end->has_numbers || start->has_text != end->has_text))
+		r = error_set(err, EINVAL,
+			      "'%s' compares a number with text, and would never match", both);
+	if (start->member == MEMBER_TID && end->member == MEMBER_TID && !start->has_fields &&
+	    !end->has_fields)
+		pairs->thread_key = start;
+	return r;
+}
+
+int pairs_new(const struct spec *spec, const struct selection *selection, struct pairs **ret,
+	      struct error *err)
+{
+	CLEANUP(pairs_freep) struct pairs *pairs = calloc(1, sizeof(*pairs));
+	int r;
+
+	if (!pairs)
+		return error_no_memory(err);
+	pairs->spec = spec;
+	pairs->selection = selection;
+	if (spec->min_duration_ns > spec->timeout_ns) {
+		error_set(err, EINVAL,
+			  "is longer than timeout, so no pair could pass; raise timeout");
+		return spec_locate(spec, "min_duration", EINVAL, err);
+	}
+	STRV_EACH(name, &spec->match)
+		if ((r = add_key(pairs, name, err)) < 0)
+			return spec_locate(spec, "match", r, err);
+	if (spec->keep && !(pairs->keep = calloc(selection->count + 1, sizeof(void *))))
+		return error_no_memory(err);
+	for (size_t i = selection->start_count; spec->keep && i < selection->count; i++)
+		if ((r = predicate_new(selection->tracepoints[i], spec->keep, &pairs->keep[i],
+				       err)) < 0)
+			return spec_locate(spec, "keep", r, err);
+	*ret = TAKE(pairs);
+	return 0;
+}
+
+void pairs_free(struct pairs *pairs)
+{
+	if (!pairs)
+		return;
+	pairs_distrust(pairs, 0);
+	for (size_t i = 0; i < pairs->key_count; i++) {
+		operand_clear(&pairs->start_keys[i]);
+		operand_clear(&pairs->end_keys[i]);
+	}
+	for (size_t i = 0; pairs->keep && i < pairs->selection->count; i++)
+		predicate_free(pairs->keep[i]);
+	free(pairs->keep);
+	free(pairs->closed);
+	text_clear(&pairs->key);
+	free(pairs);
+}
+
+bool pairs_ask_about_ends(const struct pairs *pairs)
+{
+	for (size_t i = 0; i < pairs->key_count; i++)
+		if (pairs->end_keys[i].member >= MEMBER_COMM)
+			return true;
+	return pairs->keep;
+}
+
+unsigned pairs_context(const struct pairs *pairs)
+{
+	unsigned context = 0;
+
+	for (size_t i = 0; i < pairs->key_count; i++)
+		context |= operand_context(&pairs->start_keys[i]) |
+			   operand_context(&pairs->end_keys[i]);
+	return context;
+}
+
+bool pairs_stay_in_thread(const struct pairs *pairs)
+{
+	return pairs->thread_key;
+}
+
+/* With no memory to copy to, it only measures. */
+struct copier {
+	char *memory;
+	size_t used;
+};
+
+static void *keep_bytes(struct copier *copier, const void *data, size_t size)
+{
+	char *copy = copier->memory && data ? copier->memory + copier->used : NULL;
+
+	if (copy)
+		memcpy(copy, data, size);
+	copier->used += data ? size : 0;
+	return copy;
+}
+
+static void keep_party(struct copier *copier, struct party *party)
+{
+	const char **strings[] = { &party->comm, &party->unit, &party->container };
+
+	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
+		if (*strings[i])
+			*strings[i] = keep_bytes(copier, *strings[i], strlen(*strings[i]) + 1);
+}
+
+static struct text keep_text(struct copier *copier, const struct text *text)
+{
+	return (struct text){ .data = keep_bytes(copier, text->data, text->length),
+			      .length = text->length };
+}
+
+static void keep_hit(struct copier *copier, const struct hit *hit, struct start *start)
+{
+	struct answer *answer = &start->answer;
+
+	start->sample = *hit->sample;
+	start->sample.raw = keep_bytes(copier, hit->sample->raw, hit->sample->raw_size);
+	start->sample.frames = NULL;
+	start->sample.frame_count = 0;
+
+	*answer = hit->answer;
+	keep_party(copier, &answer->task);
+	keep_party(copier, &answer->subject);
+	answer->comm_json = keep_bytes(copier, answer->comm_json,
+				       MAX(answer->comm_json_length, COMM_JSON_READ_BYTES));
+	if (answer->members_length)
+		answer->members = keep_bytes(copier, answer->members, answer->members_length);
+	if (answer->annex) {
+		start->annex.bytes = keep_text(copier, &answer->annex->bytes);
+		start->annex.truncated = keep_text(copier, &answer->annex->truncated);
+		answer->annex = &start->annex;
+	}
+}
+
+static struct start *copy_start(const struct text *key, const struct hit *hit)
+{
+	struct copier copier = { .used = sizeof(struct start) + key->length };
+	struct start measured, *start;
+
+	keep_hit(&copier, hit, &measured);
+	if (!(start = malloc(copier.used)))
+		return NULL;
+	start->bytes = copier.used;
+	start->replaced = NULL;
+	copier = (struct copier){ (char *)start, sizeof(*start) };
+	keep_bytes(&copier, key->data, key->length);
+	keep_hit(&copier, hit, start);
+	return start;
+}
+
+static struct start *take_replaced(struct pairs *pairs, struct start *start)
+{
+	if (start->replaced)
+		pairs->bytes -= start->replaced->bytes;
+	return TAKE(start->replaced);
+}
+
+static struct start *take_out(struct pairs *pairs, struct start *start)
+{
+	pairs->counts.unmatched += start->replaced != NULL;
+	free(take_replaced(pairs, start));
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): start is in the table */
+	HASH_DELETE(hh, pairs->open, start);
+	pairs->bytes -= start->bytes;
+	pairs->counts.open--;
+	return start;
+}
+
+static void give_up(struct pairs *pairs, struct start *start, uint64_t *count)
+{
+	free(take_out(pairs, start));
+	++*count;
+}
+
+/* Fills pairs->key. Returns what operands_make_key() does. */
+static int make_key(struct pairs *pairs, const struct operand *keys, const struct hit *hit)
+{
+	int r = operands_make_key(keys, pairs->key_count, hit, &pairs->key);
+	struct operand_value tid;
+
+	/* Each CPU has an idle task of its own, and all of them have tid 0. */
+	if (pairs->thread_key && !hit->sample->tid &&
+	    operand_read(&keys[pairs->thread_key - pairs->start_keys], hit, &tid) && !tid.number)
+		text_append(&pairs->key, &hit->sample->cpu, sizeof(hit->sample->cpu));
+	return r;
+}
+
+static struct start *find(const struct pairs *pairs)
+{
+	struct start *start;
+
+	HASH_FIND(hh, pairs->open, pairs->key.data, pairs->key.length, start);
+	return start;
+}
+
+/*
+ * One hit can be both an end and a start. The kernel writes the end's copy first, as it should be
+ * taken, except where only the start is tied to a task.
+ */
+static bool end_may_follow(const struct pairs *pairs, const struct sample *start)
+{
+	const struct selection *selection = pairs->selection;
+
+	if (!pairs->spec->pid || (pairs->thread_key && !cpuset_count(&pairs->spec->cpus)))
+		return false;
+	for (size_t i = selection->start_count; i < selection->count; i++)
+		if (selection->tracepoints[i]->id == selection->tracepoints[start->event]->id)
+			return true;
+	return false;
+}
+
+static struct start *add(struct pairs *pairs, const struct hit *hit)
+{
+	struct start *start = copy_start(&pairs->key, hit);
+
+	if (start)
+		HASH_ADD_KEYPTR(hh, pairs->open, start + 1, pairs->key.length, start);
+	if (!start || !start->hh.tbl) {
+		free(start);
+		pairs->counts.dropped++;
+		return NULL;
+	}
+	pairs->bytes += start->bytes;
+	pairs->counts.open++;
+	return start;
+}
+
+int pairs_start(struct pairs *pairs, const struct hit *hit)
+{
+	uint64_t time_ns = hit->sample->time_ns;
+
+	int unknown = make_key(pairs, pairs->start_keys, hit);
+	if (unknown < 0)
+		return unknown;
+
+	struct start *old = find(pairs);
+
+	if (unknown || (old && old->sample.time_ns > time_ns)) {
+		pairs->counts.unmatched++;
+		return 0;
+	}
+	/* If it comes late, its end may have passed already. */
+	if (time_ns <= pairs->distrust_ns || time_ns < pairs->last_end_ns) {
+		if (old)
+			give_up(pairs, old, &pairs->counts.unmatched);
+		pairs->counts.unmatched++;
+		return 0;
+	}
+	if (old)
+		take_out(pairs, old);
+
+	struct start *start = add(pairs, hit);
+
+	if (old && start && end_may_follow(pairs, hit->sample)) {
+		start->replaced = old;
+		pairs->bytes += old->bytes;
+	} else if (old) {
+		free(old);
+		pairs->counts.unmatched++;
+	}
+	while (pairs->counts.open > PAIRS_MAX || pairs->bytes > PAIRS_MAX_BYTES)
+		give_up(pairs, pairs->open, &pairs->counts.dropped);
+	return 0;
+}
+
+static bool is_same_hit(const struct pairs *pairs, const struct sample *start,
+			const struct sample *end)
+{
+	return end_may_follow(pairs, start) && start->cpu == end->cpu &&
+	       start->raw_size == end->raw_size && memcmp(start->raw, end->raw, end->raw_size) == 0;
+}
+
+static bool is_kept(const struct pairs *pairs, const struct hit *hit)
+{
+	const struct sample *end = hit->sample;
+	struct predicate_task task = { hit->answer.task.comm, end->cpu };
+
+	return !pairs->keep ||
+	       predicate_test(pairs->keep[end->event], end->raw, end->raw_size, &task);
+}
+
+int pairs_end(struct pairs *pairs, const struct hit *hit, struct hit *pair)
+{
+	const struct sample *end = hit->sample;
+
+	if (make_key(pairs, pairs->end_keys, hit) < 0)
+		return -EBADMSG;
+	pairs->last_end_ns = MAX(pairs->last_end_ns, end->time_ns);
+
+	struct start *start = find(pairs);
+
+	if (!start || end->time_ns < start->sample.time_ns)
+		return 0;
+	free(pairs->closed);
+	start = pairs->closed = is_same_hit(pairs, &start->sample, end)
+					? take_replaced(pairs, start)
+					: take_out(pairs, start);
+	if (!start)
+		return 0;
+
+	uint64_t duration_ns = end->time_ns - start->sample.time_ns;
+
+	if (duration_ns > pairs->spec->timeout_ns) {
+		pairs->counts.expired++;
+		return 0;
+	}
+	*pair = (struct hit){ &start->sample, end, start->answer };
+	return duration_ns >= pairs->spec->min_duration_ns && is_kept(pairs, hit);
+}
+
+void pairs_distrust(struct pairs *pairs, uint64_t until_ns)
+{
+	while (pairs->open)
+		give_up(pairs, pairs->open, &pairs->counts.unmatched);
+	pairs->distrust_ns = MAX(pairs->distrust_ns, until_ns);
+}
+
+uint64_t pairs_expire(struct pairs *pairs, uint64_t now_ns)
+{
+	while (pairs->open) {
+		uint64_t expiry_ns = pairs->open->sample.time_ns + pairs->spec->timeout_ns + 1;
+
+		if (expiry_ns > now_ns)
+			return expiry_ns;
+		give_up(pairs, pairs->open, &pairs->counts.expired);
+	}
+	return 0;
+}
+
+struct pair_counts *pairs_counts(struct pairs *pairs)
+{
+	return &pairs->counts;
+}

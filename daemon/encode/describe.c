@@ -1,0 +1,85 @@
+#include "encode/describe.h"
+
+static const char *const type_names[] = {
+	[FIELD_INTEGER] = "integer", [FIELD_BOOLEAN] = "boolean", [FIELD_STRING] = "string",
+	[FIELD_POINTER] = "pointer", [FIELD_ADDRESS] = "address", [FIELD_ARRAY] = "array",
+};
+
+static const char *const legend_names[] = {
+	[LEGEND_ENUM] = "enum",         [LEGEND_FLAGS] = "flags",   [LEGEND_SIGNAL] = "signal",
+	[LEGEND_ERRNO] = "errno",       [LEGEND_DEVICE] = "device", [LEGEND_SYMBOL] = "symbol",
+	[LEGEND_CONSTANT] = "constant", [LEGEND_PATH] = "path",     [LEGEND_BUFFER] = "buffer",
+	[LEGEND_CPUS] = "cpus",
+};
+
+/* Gives value to parent, under key or, without one, as its last element. Either may be NULL. */
+static bool add(struct json_object *parent, const char *key, struct json_object *value)
+{
+	if (parent && value &&
+	    (key ? json_object_object_add(parent, key, value)
+		 : json_object_array_add(parent, value)) == 0)
+		return true;
+	json_object_put(value);
+	return false;
+}
+
+static struct json_object *whole_or_null(struct json_object *object, bool whole)
+{
+	if (whole)
+		return object;
+	json_object_put(object);
+	return NULL;
+}
+
+static struct json_object *describe_values(const struct field *field)
+{
+	struct json_object *values = json_object_new_object();
+	bool ok = true;
+
+	for (size_t i = 0; ok && i < field->legend.count; i++) {
+		const struct label *label = &field->legend.labels[i];
+
+		ok = add(values, label->name,
+			 field->is_signed ? json_object_new_int64(label->value)
+					  : json_object_new_uint64(label->value));
+	}
+	return whole_or_null(values, ok);
+}
+
+static struct json_object *describe_field(const struct field *field)
+{
+	struct json_object *object = json_object_new_object();
+	enum legend_kind kind = field->legend.kind;
+	bool ok = add(object, "name", json_object_new_string(field->name)) &&
+		  add(object, "type", json_object_new_string(type_names[field->type])) &&
+		  add(object, "c_type", json_object_new_string(field->c_type));
+
+	if (ok && kind != LEGEND_NONE)
+		ok = add(object, "text", json_object_new_string(legend_names[kind]));
+	if (ok && (kind == LEGEND_ENUM || kind == LEGEND_FLAGS || kind == LEGEND_SIGNAL))
+		ok = add(object, "values", describe_values(field));
+	if (ok && field->is_buffer)
+		ok = add(object, "buffer", json_object_new_boolean(true));
+	return whole_or_null(object, ok);
+}
+
+static struct json_object *describe_fields(const struct tracepoint *tracepoint)
+{
+	struct json_object *fields = json_object_new_array();
+	bool ok = true;
+
+	for (size_t i = 0; ok && i < tracepoint->field_count; i++)
+		if (!field_is_internal(&tracepoint->fields[i]))
+			ok = add(fields, NULL, describe_field(&tracepoint->fields[i]));
+	return whole_or_null(fields, ok);
+}
+
+struct json_object *describe_tracepoint(const struct tracepoint *tracepoint)
+{
+	struct json_object *object = json_object_new_object();
+
+	return whole_or_null(object,
+			     add(object, "event", json_object_new_string(tracepoint->name)) &&
+				     add(object, "id", json_object_new_int64(tracepoint->id)) &&
+				     add(object, "fields", describe_fields(tracepoint)));
+}

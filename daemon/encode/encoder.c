@@ -1,0 +1,317 @@
+#include "encode/encoder.h"
+
+#include "base/cleanup.h"
+#include "base/put.h"
+#include "encode/field_encoder.h"
+
+#define END_PREFIX "end."
+/* All of a record but its event's name, fields and context, with room for the copies in blocks. */
+#define FRAME_MAX_BYTES 768
+#define BLOCK_BYTES 64
+#define STEM_BYTES 32
+#define PREFETCH_BYTES 1024
+
+/* Text that is copied in whole blocks, which is quicker than copying it to the byte. */
+struct piece {
+	char *data;
+	size_t length;
+};
+
+/* The leading digits that a rising number shares with its neighbours. */
+struct stem {
+	uint64_t base;
+	size_t length;
+	char text[STEM_BYTES];
+};
+
+struct form {
+	const struct tracepoint *tracepoint;
+	struct plan *plan;
+	size_t fixed_bytes, bytes_per_raw; /* the most that its name and its plan write */
+	struct piece name;                 /* a start's: ,"event":"NAME","cpu": */
+};
+
+struct encoder {
+	struct piece head;
+	struct stem seq, mono;
+	struct form *forms;
+	size_t count;
+	uint64_t weight;
+	bool in_pid_namespace;
+	struct annex annex;
+
+	/* Most events come from the same task as the one before. */
+	int32_t pid, tid;
+	size_t ids_length;
+	char ids[BLOCK_BYTES];
+};
+
+DEFINE_CLEANUP(struct encoder *, encoder_free);
+
+static int make_piece(struct piece *piece, const char *before, const char *name, const char *after)
+{
+	CLEANUP(text_clear) struct text text = { 0 };
+
+	text_puts(&text, before);
+	text_put_json(&text, name);
+	text_puts(&text, after);
+	if (text.failed || !(piece->data = calloc(1, text.length + BLOCK_BYTES)))
+		return -ENOMEM;
+	memcpy(piece->data, text.data, text.length);
+	piece->length = text.length;
+	return 0;
+}
+
+static inline char *put_piece(char *out, const struct piece *piece)
+{
+	memcpy(out, piece->data, BLOCK_BYTES);
+	if (UNLIKELY(piece->length > BLOCK_BYTES))
+		memcpy(out, piece->data, piece->length);
+	return out + piece->length;
+}
+
+static bool any_has_field(const struct selection *selection, size_t from, size_t to,
+			  const char *name, struct error *err)
+{
+	for (size_t i = to; i-- > from;) {
+		const struct field *field = tracepoint_field(selection->tracepoints[i], name, err);
+
+		if (field && !field_is_internal(field))
+			return true;
+		if (field)
+			error_set(err, EINVAL, "%s is the kernel's own, and is not published",
+				  name);
+	}
+	return false;
+}
+
+/* A name is the start's field if it has one, else the end's; end.NAME is always the end's. */
+static int find_end_fields(const struct spec *spec, const struct selection *selection,
+			   struct strv *of_end, struct error *err)
+{
+	size_t starts = selection->start_count, all = selection->count;
+
+	STRV_EACH(name, &spec->fields) {
+		bool is_end = all > starts && strncmp(name, END_PREFIX, strlen(END_PREFIX)) == 0;
+		const char *bare = is_end ? name + strlen(END_PREFIX) : name;
+
+		if (!is_end && any_has_field(selection, 0, starts, bare, err))
+			continue;
+		if (!any_has_field(selection, starts, all, bare, is_end ? err : NULL) &&
+		    !selection->missing.count)
+			return spec_locate(spec, "fields", EINVAL, err);
+		if (all > starts && strv_add(of_end, bare) < 0)
+			return error_no_memory(err);
+	}
+	return 0;
+}
+
+static int make_forms(struct encoder *encoder, const struct spec *spec,
+		      const struct selection *selection, struct ksyms *ksyms, struct error *err)
+{
+	CLEANUP(strv_clear) struct strv of_end = { 0 };
+
+	int r = find_end_fields(spec, selection, &of_end, err);
+
+	for (size_t i = 0; i < selection->count && r >= 0; i++) {
+		struct form *form = &encoder->forms[encoder->count++];
+		bool is_end = i >= selection->start_count;
+		struct plan_spec plan = {
+			.tracepoint = selection->tracepoints[i],
+			.fields = is_end ? &of_end : &spec->fields,
+			.path_prefix = is_end ? ".end.fields." : "",
+			.ksyms = ksyms,
+		};
+
+		form->tracepoint = plan.tracepoint;
+		if (make_piece(&form->name, is_end ? ",\"end\":{\"event\":" : ",\"event\":",
+			       selection_name(selection, i), is_end ? "," : ",\"cpu\":") < 0)
+			return error_no_memory(err);
+		if (plan.tracepoint && (r = plan_new(&plan, &form->plan, err)) < 0)
+			spec_locate(spec, "event", r, err);
+		form->fixed_bytes = form->name.length;
+		if (form->plan) {
+			form->fixed_bytes += plan_max_bytes(form->plan, 0);
+			form->bytes_per_raw =
+				plan_max_bytes(form->plan, 1) - plan_max_bytes(form->plan, 0);
+		}
+	}
+	return r;
+}
+
+int encoder_new(const struct spec *spec, const struct selection *selection, struct ksyms *ksyms,
+		bool in_pid_namespace, struct encoder **ret, struct error *err)
+{
+	CLEANUP(encoder_freep) struct encoder *encoder = calloc(1, sizeof(*encoder));
+
+	if (!encoder || !(encoder->forms = calloc(selection->count + 1, sizeof(struct form))) ||
+	    make_piece(&encoder->head, "{\"type\":\"event\",\"sub\":", spec->name, ",\"seq\":") < 0)
+		return error_no_memory(err);
+	encoder->weight = spec->sample_every;
+	encoder->in_pid_namespace = in_pid_namespace;
+
+	int r = make_forms(encoder, spec, selection, ksyms, err);
+	if (r < 0)
+		return r;
+	*ret = TAKE(encoder);
+	return 0;
+}
+
+void encoder_free(struct encoder *encoder)
+{
+	if (!encoder)
+		return;
+	for (size_t i = 0; i < encoder->count; i++) {
+		plan_free(encoder->forms[i].plan);
+		free(encoder->forms[i].name.data);
+	}
+	free(encoder->forms);
+	free(encoder->head.data);
+	annex_clear(&encoder->annex);
+	free(encoder);
+}
+
+static inline size_t form_max_bytes(const struct encoder *encoder, const struct sample *sample)
+{
+	const struct form *form = &encoder->forms[sample->event];
+
+	return form->fixed_bytes + form->bytes_per_raw * sample->raw_size;
+}
+
+size_t encoder_max_bytes(const struct encoder *encoder, const struct hit *hit)
+{
+	const struct answer *answer = &hit->answer;
+
+	return FRAME_MAX_BYTES + form_max_bytes(encoder, hit->sample) +
+	       (hit->end ? form_max_bytes(encoder, hit->end) : 0) + answer->comm_json_length +
+	       answer->members_length + (answer->annex ? annex_length(answer->annex) : 0);
+}
+
+/* Writes the number but for its last digits, which are those of value - stem->base < step. */
+static inline char *put_stem(struct stem *stem, uint64_t value, uint64_t step, char *out)
+{
+	if (UNLIKELY(value - stem->base >= step)) {
+		stem->base = value - value % step;
+		stem->length = put_unsigned(stem->text, value / step) - stem->text;
+	}
+	memcpy(out, stem->text, STEM_BYTES);
+	return out + stem->length;
+}
+
+static inline char *put_seq(struct stem *stem, uint64_t seq, char *out)
+{
+	if (UNLIKELY(seq < 1000))
+		return put_unsigned(out, seq);
+	out = put_stem(stem, seq, 1000, out);
+	return put_three_digits(out, seq - stem->base);
+}
+
+static inline char *put_mono(struct stem *stem, uint64_t time_ns, char *out)
+{
+	if (UNLIKELY(time_ns < NS_PER_S))
+		return put_unsigned(out, time_ns);
+	out = put_stem(stem, time_ns, NS_PER_S, out);
+	return put_nine_digits(out, time_ns - stem->base);
+}
+
+static char *put_id(const struct encoder *encoder, int32_t id, char *out)
+{
+	if (id < 0 || (id == 0 && encoder->in_pid_namespace))
+		return PUT_LITERAL(out, "null");
+	return put_unsigned(out, id);
+}
+
+static inline char *put_task(struct encoder *encoder, const struct hit *hit, char *out)
+{
+	const struct sample *sample = hit->sample;
+	const struct answer *answer = &hit->answer;
+
+	if (sample->tid != encoder->tid || sample->pid != encoder->pid || !encoder->ids_length) {
+		char *end = put_id(encoder, sample->pid, PUT_LITERAL(encoder->ids, ",\"pid\":"));
+
+		end = put_id(encoder, sample->tid, PUT_LITERAL(end, ",\"tid\":"));
+		encoder->ids_length = PUT_LITERAL(end, ",\"comm\":") - encoder->ids;
+		encoder->pid = sample->pid;
+		encoder->tid = sample->tid;
+	}
+	memcpy(out, encoder->ids, BLOCK_BYTES);
+	out += encoder->ids_length;
+	memcpy(out, answer->comm_json, 32);
+	if (UNLIKELY(answer->comm_json_length > 32))
+		memcpy(out, answer->comm_json, answer->comm_json_length);
+	return out + answer->comm_json_length;
+}
+
+static inline char *put_fields(struct encoder *encoder, const struct sample *sample, char *out)
+{
+	struct plan *plan = encoder->forms[sample->event].plan;
+
+	if (UNLIKELY(!plan))
+		return PUT_LITERAL(out, "\"fields\":{}");
+	return plan_encode(plan, sample->raw, sample->raw_size, out, &encoder->annex);
+}
+
+static char *put_end(struct encoder *encoder, const struct hit *hit, char *out)
+{
+	out = PUT_LITERAL(out, ",\"duration_ns\":");
+	out = put_unsigned(out, hit->end->time_ns - hit->sample->time_ns);
+	out = put_fields(encoder, hit->end, put_piece(out, &encoder->forms[hit->end->event].name));
+	return out ? PUT_LITERAL(out, "}") : NULL;
+}
+
+/* A backlog is larger than the cache, so the next lines' memory is asked for early. */
+static inline void prefetch_room(const char *out)
+{
+#pragma GCC unroll 4
+	for (int line = 0; line < 4; line++)
+		__builtin_prefetch(out + PREFETCH_BYTES + line * BLOCK_BYTES, 1);
+}
+
+static inline char *put_event(struct encoder *encoder, struct channel *channel,
+			      const struct hit *hit, char *out)
+{
+	const struct sample *sample = hit->sample;
+	const struct form *form = &encoder->forms[sample->event];
+	struct timeline *timeline = channel->timeline;
+	uint64_t time_ns = (hit->end ?: sample)->time_ns;
+
+	prefetch_room(out);
+	out = put_seq(&encoder->seq, channel->backlog.next_seq, put_piece(out, &encoder->head));
+	out = wallclock_put(&timeline->clock, time_ns, PUT_LITERAL(out, ",\"time\":"));
+	out = put_mono(&encoder->mono, time_ns, PUT_LITERAL(out, ",\"mono_ns\":"));
+	out = put_unsigned(put_piece(out, &form->name), sample->cpu);
+	out = put_fields(encoder, sample, PUT_LITERAL(put_task(encoder, hit, out), ","));
+	if (UNLIKELY(out && hit->end))
+		out = put_end(encoder, hit, out);
+	if (UNLIKELY(!out))
+		return NULL;
+
+	if (form->tracepoint && tracepoint_in_irq(form->tracepoint, sample->raw, sample->raw_size))
+		out = PUT_LITERAL(out, ",\"irq\":true");
+	if (encoder->weight)
+		out = put_unsigned(PUT_LITERAL(out, ",\"weight\":"), encoder->weight);
+	if (LIKELY(time_ns >= timeline->newest_ns)) {
+		timeline->newest_ns = time_ns;
+	} else {
+		out = PUT_LITERAL(out, ",\"late\":true");
+		channel->late++;
+	}
+	if (hit->answer.members_length)
+		out = put_bytes(out, hit->answer.members, hit->answer.members_length);
+	if (UNLIKELY(hit->answer.annex))
+		annex_add_all(&encoder->annex, hit->answer.annex);
+	return PUT_LITERAL(annex_put(&encoder->annex, out), "}\n");
+}
+
+void encoder_publish(struct encoder *encoder, struct channel *channel, const struct hit *hit,
+		     size_t max_bytes)
+{
+	char *out = channel_reserve(channel, max_bytes);
+
+	if (LIKELY(out && (out = put_event(encoder, channel, hit, out)))) {
+		channel_commit(channel, out);
+		return;
+	}
+	annex_reset(&encoder->annex);
+	channel_lose(channel, LOSS_UNDECODABLE, 1);
+}

@@ -1,0 +1,22 @@
+/* Writes a subscription's event records, straight into its backlog. */
+#pragma once
+
+#include "stream/channel.h"
+#include "aggregate/hit.h"
+#include "source/source_list.h"
+
+struct encoder;
+
+/*
+ * May block. It borrows the selection. In a pid namespace, pid 0 stands for any task outside it,
+ * and is published as null.
+ */
+int encoder_new(const struct spec *spec, const struct selection *selection, struct ksyms *ksyms,
+		bool in_pid_namespace, struct encoder **ret, struct error *err);
+void encoder_free(struct encoder *encoder);
+
+size_t encoder_max_bytes(const struct encoder *encoder, const struct hit *hit);
+
+/* The hit takes the channel's next seq: as an event or, if it cannot be decoded, as a loss. */
+void encoder_publish(struct encoder *encoder, struct channel *channel, const struct hit *hit,
+		     size_t max_bytes);

@@ -1,0 +1,158 @@
+#include "engine/evlist_builder.h"
+
+#include <inttypes.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "filter/filter.h"
+
+#define RING_DEFAULT_BYTES MIB
+#define RINGS_DEFAULT_TOTAL_BYTES (16 * MIB)
+#define RING_DEFAULT_MIN_BYTES (16 * KIB)
+
+static int choose_cpus(const struct spec *spec, const struct site *site, struct cpuset *ret,
+		       struct error *err)
+{
+	*ret = cpuset_count(&spec->cpus) ? spec->cpus : site->possible;
+	CPUSET_EACH(cpu, ret) {
+		if (!cpuset_has(&site->possible, cpu)) {
+			error_set(err, EINVAL,
+				  "this host has no CPU %d; /sys/devices/system/cpu/possible lists "
+				  "those that it can have",
+				  cpu);
+			return spec_locate(spec, "cpus", EINVAL, err);
+		}
+	}
+	return 0;
+}
+
+static size_t choose_ring_bytes(const struct subscription *subscription,
+				const struct blueprint *blueprint, const struct site *site)
+{
+	bool needs_samples = !spec_only_counts(subscription->spec);
+	struct cpuset cpus = site->online;
+	size_t bytes = RING_DEFAULT_BYTES;
+
+	for (size_t i = 0; i < subscription->selection.count; i++)
+		needs_samples |= blueprint->events[i].weighted;
+	if (!needs_samples)
+		return 0;
+	if (subscription->spec->buffer_bytes)
+		return subscription->spec->buffer_bytes;
+	if (!subscription->pairs)
+		cpuset_intersect(&cpus, &blueprint->scope.cpus);
+	while (bytes > RING_DEFAULT_MIN_BYTES &&
+	       bytes * cpuset_count(&cpus) > RINGS_DEFAULT_TOTAL_BYTES)
+		bytes /= 2;
+	return bytes;
+}
+
+static int add_filter(struct blueprint *blueprint, const struct subscription *subscription,
+		      size_t index, const struct self *self, struct error *err)
+{
+	const char *own = subscription->selection.filters[index];
+	struct feed_event *event = &blueprint->events[index];
+	CLEANUP(text_clear) struct text filter = { 0 };
+
+	if (own)
+		text_printf(&filter, self ? "(%s) && " : "%s", own);
+	if (self)
+		self_put_filter(self, subscription->client_pid,
+				subscription->selection.tracepoints[index], &filter);
+	if (filter.length > FILTER_KERNEL_MAX) {
+		error_set(err, E2BIG,
+			  "with the test that leaves out the daemon itself, it compiles to %zu "
+			  "bytes, more than the kernel's limit of 4095; split the subscription",
+			  filter.length);
+		return spec_locate(subscription->spec, event->is_end ? "until_filter" : "filter",
+				   E2BIG, err);
+	}
+	if (filter.failed || (filter.length && strv_add(&blueprint->filters, filter.data) < 0))
+		return error_no_memory(err);
+	if (filter.length)
+		event->filter = blueprint->filters.items[blueprint->filters.count - 1];
+	return 0;
+}
+
+static int draw_event(struct blueprint *blueprint, const struct subscription *subscription,
+		      size_t index, const struct site *site, struct error *err)
+{
+	const struct selection *selection = &subscription->selection;
+	const struct tracepoint *tracepoint = selection->tracepoints[index];
+	const struct spec *spec = subscription->spec;
+	struct feed_event *event = &blueprint->events[index];
+
+	event->name = selection_name(selection, index);
+	if (!tracepoint) {
+		event->kind = FEED_CPU_CLOCK;
+		return 0;
+	}
+	event->kind = FEED_TRACEPOINT;
+	event->id = tracepoint->id;
+	event->is_end = index >= selection->start_count;
+	event->optional = !strv_contains(&selection->named, event->name);
+	event->weighted = selection_is_weighted(selection, index);
+
+	/* Nothing may hide an end. Even its own thread can move to another CPU or cgroup. */
+	bool any_task = event->is_end && !pairs_stay_in_thread(subscription->pairs);
+
+	event->unscoped = any_task || (event->is_end && (cpuset_count(&spec->cpus) || !spec->pid));
+
+	bool may_be_self = event->unscoped || !spec->pid;
+
+	return add_filter(blueprint, subscription, index,
+			  may_be_self && !any_task ? &site->self : NULL, err);
+}
+
+int blueprint_draw(struct blueprint *blueprint, const struct subscription *subscription,
+		   const struct site *site, struct error *err)
+{
+	const struct spec *spec = subscription->spec;
+	size_t count = subscription->selection.count;
+
+	*blueprint = (struct blueprint){ .scope.cgroup_fd = -1 };
+	blueprint->events = calloc(count + 1, sizeof(*blueprint->events));
+	if (!blueprint->events)
+		return error_no_memory(err);
+
+	int r = choose_cpus(spec, site, &blueprint->scope.cpus, err);
+
+	for (size_t i = 0; i < count && r == 0; i++)
+		r = draw_event(blueprint, subscription, i, site, err);
+	blueprint->feed = (struct feed_spec){
+		.events = blueprint->events,
+		.event_count = count,
+		.online = &site->online,
+		.scope = &blueprint->scope,
+		.ring_bytes = choose_ring_bytes(subscription, blueprint, site),
+		.period = spec->frequency ? NS_PER_S / spec->frequency : spec->sample_every,
+		.kernel_stack = spec->stack & STACK_KERNEL,
+		.user_stack = spec->stack & STACK_USER,
+		.cgroup = subscription->context & CONTEXT_CGROUP,
+	};
+	return r;
+}
+
+void blueprint_clear(struct blueprint *blueprint)
+{
+	free(TAKE(blueprint->events));
+	strv_clear(&blueprint->filters);
+}
+
+void blueprint_put_signature(const struct blueprint *blueprint,
+			     const struct subscription *subscription, struct text *out)
+{
+	const struct spec *spec = subscription->spec;
+	const struct feed_spec *feed = &blueprint->feed;
+
+	/* The default ring follows the number of CPUs, which is no reason to open it again. */
+	text_printf(out, "%d %" PRIu64 " %" PRIu64 " %" PRIu64 " %u %u %s", feed->ring_bytes > 0,
+		    spec->buffer_bytes, feed->period, spec->pid, subscription->context, spec->stack,
+		    spec->subject ?: "");
+	CPUSET_EACH(cpu, &spec->cpus)
+		text_printf(out, ",%d", cpu);
+	for (const struct feed_event *event = feed->events;
+	     event < feed->events + feed->event_count; event++)
+		text_printf(out, "\n%s %" PRIu32 " %d %d %s", event->name, event->id, event->is_end,
+			    event->unscoped, event->filter ?: "");
+}

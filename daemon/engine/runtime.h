@@ -1,0 +1,14 @@
+/* What every subscription is made with. After the start, only the worker changes any of it. */
+#pragma once
+
+#include "scope/self.h"
+#include "engine/subscription.h"
+
+struct site {
+	struct surroundings surroundings;
+	struct tracefs *tracefs;
+	struct worker *worker;
+	struct self self;
+	struct cpuset online, possible;
+	int inotify_fd;
+};

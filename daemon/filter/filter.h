@@ -1,0 +1,35 @@
+/* The filter language: checked against a tracepoint, then run by the kernel or by the daemon. */
+#pragma once
+
+#include "format/event_format.h"
+
+#define FILTER_KERNEL_MAX 4095
+#define FILTER_STRING_MAX 255
+#define FILTER_NESTING_MAX 64
+
+/* Compiles text to the kernel's syntax; the caller frees *ret. An error gives the column. */
+int filter_compile(const struct tracepoint *tracepoint, const char *text, char **ret,
+		   struct error *err);
+
+/* Whether a valid filter has a test that can never match. If so, warning says where and why. */
+bool filter_has_warning(const struct tracepoint *tracepoint, const char *text,
+			struct error *warning);
+
+/* A filter that the daemon runs itself, for `keep`. It borrows the tracepoint. */
+struct predicate;
+
+/* What a filter may test besides the record: COMM and CPU. */
+struct predicate_task {
+	const char *comm; /* NULL when unknown */
+	int cpu;
+};
+
+int predicate_new(const struct tracepoint *tracepoint, const char *text, struct predicate **ret,
+		  struct error *err);
+
+/* For a filter that tests only the running task's name, and so needs no record. Otherwise NULL. */
+struct predicate *predicate_new_for_comm(const char *text);
+
+void predicate_free(struct predicate *predicate);
+bool predicate_test(const struct predicate *predicate, const void *raw, size_t size,
+		    const struct predicate_task *task);

@@ -1,0 +1,401 @@
+/*
+ * The right-hand side of a test. The kernel's own syntax keeps its meaning; what the kernel would
+ * refuse, or would accept and then misread, is refused here with the reason.
+ */
+#include <arpa/inet.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/suggest.h"
+#include "format/bits.h"
+#include "format/constants.h"
+#include "filter/filter_tree.h"
+
+#define MEANINGS_MAX 8
+
+struct number {
+	uint64_t bits;
+	bool negative;
+};
+
+/* A name can stand for several numbers: an errno of either sign, or a repeated label. */
+struct operand {
+	struct number meanings[MEANINGS_MAX];
+	size_t count;
+	uint64_t mask;
+	bool named;
+};
+
+static bool is_equality(enum filter_op op)
+{
+	return op == OP_EQ || op == OP_NE;
+}
+
+static bool is_quote(char c)
+{
+	return c == '"' || c == '\'';
+}
+
+/* The kernel has no escapes: a string runs to the next quote of its kind. */
+static bool take_quoted(struct filter_tree *tree, const char **at, struct span *ret)
+{
+	const char *end = strchr(*at + 1, **at);
+
+	if (!end)
+		return filter_tree_fail(tree, *at, "this string has no closing quote");
+	*ret = span_between(*at + 1, end);
+	if (ret->length > FILTER_STRING_MAX)
+		return filter_tree_fail(tree, *at,
+					"this string is longer than the kernel's limit of %d bytes",
+					FILTER_STRING_MAX);
+	*at = end + 1;
+	return true;
+}
+
+/* Takes a number, a name, a device or an address, quoted or not. */
+static bool take_term(struct filter_tree *tree, const char **at, struct span *ret)
+{
+	const char *start = *at;
+
+	if (is_quote(*start))
+		return take_quoted(tree, at, ret);
+	while (is_word_character(**at) || (**at && strchr(".:/", **at)))
+		++*at;
+	*ret = span_between(start, *at);
+	if (!ret->length)
+		return filter_tree_fail(tree, start, "expected a value%s",
+					*start ? "" : ", but the filter ends");
+	return true;
+}
+
+static void add_meaning(struct operand *operand, uint64_t bits, bool is_signed)
+{
+	if (operand->count < MEANINGS_MAX)
+		operand->meanings[operand->count++] =
+			(struct number){ bits, is_signed && (int64_t)bits < 0 };
+}
+
+/* Returns -EINVAL for what is no number at all. */
+static int read_number(const struct field *field, const char *term, bool minus,
+		       struct operand *operand)
+{
+	char *end;
+
+	if (!isdigit((unsigned char)*term))
+		return -EINVAL;
+	errno = 0;
+	uint64_t value = strtoull(term, &end, 0);
+
+	if (*end == ':' && isdigit((unsigned char)end[1]) && field->legend.kind == LEGEND_DEVICE) {
+		uint64_t minor = strtoull(end + 1, &end, 10);
+
+		if (minor >> DEVICE_MINOR_BITS || value > UINT32_MAX)
+			return -ERANGE;
+		value = value << DEVICE_MINOR_BITS | minor;
+	}
+	if (*end)
+		return -EINVAL;
+	if (errno || (minus && value > bits_sign(8)))
+		return -ERANGE;
+	add_meaning(operand, minus ? -value : value, minus);
+	return 0;
+}
+
+/* Takes 192.0.2.7 or 192.0.2.0/24, as the number that its four bytes make in memory. */
+static bool read_ipv4(char *term, struct operand *operand)
+{
+	char *slash = strchr(term, '/'), *end;
+	unsigned long prefix = 32;
+	struct in_addr address;
+
+	if (slash) {
+		prefix = strtoul(slash + 1, &end, 10);
+		if (*end || end == slash + 1 || prefix > 32)
+			return false;
+		*slash = '\0';
+	}
+	if (inet_pton(AF_INET, term, &address) != 1)
+		return false;
+	operand->mask = htonl((uint32_t)(UINT64_MAX << (32 - prefix)));
+	add_meaning(operand, address.s_addr & operand->mask, false);
+	return true;
+}
+
+static bool has_own_names(const struct field *field)
+{
+	return field->legend.count && field->legend.kind != LEGEND_ERRNO &&
+	       field->legend.kind != LEGEND_CONSTANT;
+}
+
+/* A name selects the values whose text it is. Signals and errors serve fields without names. */
+static bool read_name(const struct node *test, const char *name, bool minus,
+		      struct operand *operand)
+{
+	const struct field *field = test->field;
+	const struct legend *legend = &field->legend;
+	uint64_t value;
+
+	operand->named = true;
+	for (size_t i = 0; has_own_names(field) && !minus && i < legend->count; i++) {
+		if (strcmp(legend->labels[i].name, name) == 0) {
+			add_meaning(operand, legend->labels[i].value, field->is_signed);
+			operand->mask = legend->mask;
+		}
+	}
+	if (operand->count || (has_own_names(field) && !minus))
+		return operand->count;
+
+	if (constants_find(&constants_errno, span_of(name), &value)) {
+		bool is_errno = legend->kind == LEGEND_ERRNO;
+
+		add_meaning(operand, minus || is_errno ? -value : value, true);
+		if (!minus && legend->either_sign)
+			add_meaning(operand, value, true);
+	} else if (constants_find(&constants_signal, span_of(name), &value)) {
+		add_meaning(operand, minus ? -value : value, true);
+	} else if (!minus && (strcmp(name, "true") == 0 || strcmp(name, "false") == 0)) {
+		add_meaning(operand, *name == 't', false);
+	}
+	return operand->count;
+}
+
+static void offer_labels(struct suggestion *near, const struct legend *legend)
+{
+	for (size_t i = 0; i < legend->count; i++)
+		suggest_offer(near, legend->labels[i].name);
+}
+
+static bool unknown_name(struct filter_tree *tree, const struct field *field, const char *at,
+			 const char *name)
+{
+	struct suggestion near = { .wanted = name };
+
+	if (!is_quote(*at) && tracepoint_field(tree->tracepoint, name, NULL))
+		return filter_tree_fail(tree, at,
+					"the kernel cannot compare '%s' with the field '%s'",
+					field->name, name);
+	if (has_own_names(field))
+		offer_labels(&near, &field->legend);
+	if (!has_own_names(field) || at[-1] == '-')
+		offer_labels(&near, &constants_errno);
+	if (!field->legend.count)
+		offer_labels(&near, &constants_signal);
+	return filter_tree_fail(tree, at, "'%s' is neither a number nor a name that '%s' takes%s",
+				legend_is_plain(name, strlen(name)) ? name : "...", field->name,
+				near.best[0]           ? suggest_hint(&near)
+				: has_own_names(field) ? "; `describe` lists its names"
+						       : "");
+}
+
+static bool parse_term(struct filter_tree *tree, const struct node *test, const char **at,
+		       struct operand *operand)
+{
+	bool minus = skip_token(at, "-");
+	const char *start = *at;
+	char term[FILTER_STRING_MAX + 1];
+	struct span span;
+
+	*operand = (struct operand){ .mask = UINT64_MAX };
+	if (!take_term(tree, at, &span))
+		return false;
+	snprintf(term, sizeof(term), "%.*s", SPAN_ARGS(span));
+
+	int r = span.length < sizeof(term) ? read_number(test->field, term, minus, operand)
+					   : -ERANGE;
+	if (r == -ERANGE)
+		return filter_tree_fail(tree, start, "this number is too large");
+	if (r == 0)
+		return true;
+	if (test->field->type != FIELD_ADDRESS)
+		return read_name(test, term, minus, operand) ||
+		       unknown_name(tree, test->field, start, term);
+	if (minus || !is_equality(test->op) || !read_ipv4(term, operand))
+		return filter_tree_fail(tree, start,
+					"'%s' takes ==, != or in, with an address such as "
+					"192.0.2.7 or 192.0.2.0/24",
+					test->field->name);
+	return true;
+}
+
+/* A term, or flags joined by |, with or without parentheses. */
+static bool parse_operand(struct filter_tree *tree, const struct node *test, const char **at,
+			  struct operand *operand)
+{
+	bool parenthesis = skip_token(at, "(");
+	struct operand more;
+
+	if (!parse_term(tree, test, at, operand))
+		return false;
+	while (!starts_with(skip_spaces(*at), "||") && skip_token(at, "|")) {
+		if (!parse_term(tree, test, at, &more))
+			return false;
+		operand->count = 1;
+		operand->meanings[0].bits |= more.meanings[0].bits;
+		operand->meanings[0].negative |= more.meanings[0].negative;
+		operand->mask |= more.mask;
+	}
+	if (parenthesis && !skip_token(at, ")"))
+		return filter_tree_fail(tree, *at, "expected '|' or ')'");
+	return true;
+}
+
+static bool fits(struct number number, unsigned width, bool is_signed)
+{
+	uint64_t cut = bits_cut(number.bits, width, is_signed);
+
+	return cut == number.bits && number.negative == (is_signed && (int64_t)cut < 0);
+}
+
+/* Chooses the width and the sign at which the field is compared with number. */
+static void choose_reading(struct node *node, struct number number)
+{
+	const struct field *field = node->field;
+	bool tests_sign = !number.bits && (node->op == OP_LT || node->op == OP_GE);
+
+	node->width = field_is_number(field) ? field->width : field->size;
+	node->is_signed = field_is_number(field) ? field->is_signed : field->kernel_signed;
+	if (!field->is_argument)
+		return;
+	if (number.negative || tests_sign) {
+		/* Callers pass -1 whatever the type, and mmap() declares its int fd as a long. */
+		node->is_signed = true;
+		if (strcmp(field->name, "fd") == 0)
+			node->width = MIN(node->width, 4);
+	} else if (!fits(number, node->width, node->is_signed)) {
+		/* As in the kernel's own syntax, it speaks of the whole register. */
+		node->width = field->size;
+		node->is_signed = false;
+	}
+}
+
+/* The kernel cuts a number to the field's size without a word, so 65616 would match port 80. */
+static bool set_value(struct node *node, struct number number)
+{
+	uint64_t all = bits_mask(node->width), max = node->is_signed ? all / 2 : all;
+
+	node->value = bits_cut(number.bits, node->width, node->is_signed);
+	if (fits(number, node->width, node->is_signed))
+		return true;
+	if (node->op == OP_BITS)
+		return node->value;
+	if (is_equality(node->op))
+		return fits(number, node->width, false);
+	if (number.negative && !node->is_signed)
+		return false;
+
+	bool below = node->op == OP_LT || node->op == OP_LE;
+
+	node->value = number.negative ? ~max : max;
+	node->op = number.negative ? (below ? OP_LT : OP_GE) : (below ? OP_LE : OP_GT);
+	return true;
+}
+
+static struct node *compare_with(struct filter_tree *tree, const struct node *test, const char *at,
+				 const struct operand *operand, struct number number)
+{
+	struct node node = *test;
+
+	node.kind = NODE_NUMBER;
+	choose_reading(&node, number);
+	node.mask = operand->mask & bits_mask(node.width);
+	if (!set_value(&node, number))
+		return filter_tree_fail(tree, at, "this value is out of range for '%s' (%s)",
+					node.field->name, node.field->c_type);
+	if (node.op == OP_BITS && operand->named && !node.value)
+		return filter_tree_fail(tree, at, "this name stands for 0, so & never finds it");
+	return filter_tree_add(tree, &node);
+}
+
+static struct node *parse_number(struct filter_tree *tree, const struct node *test, const char **at)
+{
+	struct node any = { .kind = test->op == OP_EQ ? NODE_OR : NODE_AND }, **last = &any.first;
+	const char *start = *at;
+	struct operand operand;
+
+	if (test->op == OP_GLOB)
+		return filter_tree_fail(tree, test->at,
+					"'%s' is not a string, so ~ cannot match it",
+					test->field->name);
+	if (test->op == OP_BITS && test->field == &filter_cpu)
+		return filter_tree_fail(tree, test->at,
+					"the kernel never finds bits in CPU; write CPU in (0, 1)");
+	if (!parse_operand(tree, test, at, &operand))
+		return NULL;
+	for (size_t i = 0; i < (is_equality(test->op) ? operand.count : 1); i++) {
+		*last = compare_with(tree, test, start, &operand, operand.meanings[i]);
+		if (!*last)
+			return NULL;
+		last = &(*last)->next;
+	}
+	return any.first && any.first->next ? filter_tree_add(tree, &any) : any.first;
+}
+
+static struct node *parse_string(struct filter_tree *tree, const struct node *test, const char **at)
+{
+	struct node node = *test;
+
+	if (!is_equality(test->op) && test->op != OP_GLOB)
+		return filter_tree_fail(tree, test->at,
+					"'%s' is a string: it takes ==, !=, ~, !~ and in",
+					test->field->name);
+	if (!is_quote(**at))
+		return filter_tree_fail(tree, *at, "'%s' is a string: it takes a value in quotes",
+					test->field->name);
+	if (!take_quoted(tree, at, &node.text))
+		return NULL;
+	node.kind = NODE_STRING;
+	/* Without the suffix, most kernels read the pointer as their own and never match. */
+	if (test->field->is_argument)
+		node.suffix = ".ustring";
+	return filter_tree_add(tree, &node);
+}
+
+static struct node *parse_kernel_test(struct filter_tree *tree, const struct node *test,
+				      const char **at)
+{
+	const char *start = *at;
+	struct node node = *test;
+
+	if (strcmp(test->suffix, ".function") == 0) {
+		if (!is_equality(test->op) || !span_word(start).length)
+			return filter_tree_fail(tree, start,
+						".function takes == or != and a function's name");
+		*at += span_word(start).length;
+	} else {
+		*at += strlen("CPUS{") + strspn(start + strlen("CPUS{"), "0123456789,-:/ Nal");
+		if (!skip_token(at, "}") || (!is_equality(test->op) && test->op != OP_BITS))
+			return filter_tree_fail(tree, start,
+						"a list of CPUs follows ==, != or &, and looks "
+						"like CPUS{0-3,8}");
+	}
+	node.kind = NODE_KERNEL;
+	node.text = span_between(start, *at);
+	return filter_tree_add(tree, &node);
+}
+
+/* The kernel goes by the name of the type, so to it an array of unsigned char is a string too. */
+static bool is_kernel_string(const struct field *field)
+{
+	return field_points_to_string(field) ||
+	       (!field_is_number(field) && strstr(field->c_type, "char"));
+}
+
+struct node *filter_parse_value(struct filter_tree *tree, const struct node *test, const char **at)
+{
+	const struct field *field = test->field;
+
+	*at = skip_spaces(*at);
+	if (is_kernel_string(field) && strcmp(test->suffix, ".function") != 0)
+		return parse_string(tree, test, at);
+	if (strcmp(test->suffix, ".ustring") == 0)
+		return filter_tree_fail(tree, test->at, "'%s' (%s) does not point to a string",
+					field->name, field->c_type);
+	if (*test->suffix || starts_with(*at, "CPUS{"))
+		return parse_kernel_test(tree, test, at);
+	if (field->storage == STORED_FIXED && bits_is_width(field->size))
+		return parse_number(tree, test, at);
+	return filter_tree_fail(
+		tree, test->at, "the kernel cannot test '%s', which is %s (%s)", field->name,
+		field->type == FIELD_ADDRESS ? "an address other than plain IPv4" : "an array",
+		field->c_type);
+}

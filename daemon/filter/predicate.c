@@ -1,0 +1,205 @@
+/* Runs a checked filter over a record, with the results that the kernel would give. */
+#include "base/cleanup.h"
+#include "format/bits.h"
+#include "filter/filter_tree.h"
+
+struct predicate {
+	struct filter_tree tree;
+	char text[];
+};
+
+struct sample {
+	const void *raw;
+	size_t size;
+	const struct predicate_task *task;
+};
+
+static void refuse_kernel_tests(struct filter_tree *tree, const struct node *node)
+{
+	if (node->kind == NODE_KERNEL)
+		filter_tree_fail(tree, node->at,
+				 "only the kernel can run CPUS{} and .function, and this test "
+				 "runs in the daemon");
+	if (node->kind == NODE_STRING && field_is_number(node->field))
+		filter_tree_fail(tree, node->at,
+				 "only the kernel can follow the pointer '%s', and this test runs "
+				 "in the daemon",
+				 node->field->name);
+	for (node = node->first; node; node = node->next)
+		refuse_kernel_tests(tree, node);
+}
+
+int predicate_new(const struct tracepoint *tracepoint, const char *text, struct predicate **ret,
+		  struct error *err)
+{
+	struct predicate *predicate = malloc(sizeof(*predicate) + strlen(text) + 1);
+
+	if (!predicate)
+		return error_no_memory(err);
+	struct filter_tree *tree = &predicate->tree;
+
+	*tree = (struct filter_tree){ tracepoint, strcpy(predicate->text, text), .err = err };
+	if (filter_tree_parse(tree) == 0)
+		refuse_kernel_tests(tree, tree->root);
+	tree->err = NULL;
+
+	int r = tree->status;
+	if (r < 0)
+		predicate_free(predicate);
+	else
+		*ret = predicate;
+	return r;
+}
+
+struct predicate *predicate_new_for_comm(const char *text)
+{
+	static const struct tracepoint without_fields = { .name = (char *)"" };
+	struct predicate *predicate = NULL;
+
+	if (predicate_new(&without_fields, text, &predicate, NULL) < 0 || !predicate)
+		return NULL;
+	for (const struct node *node = predicate->tree.newest; node; node = node->older) {
+		if (node->field == &filter_cpu) {
+			predicate_free(predicate);
+			return NULL;
+		}
+	}
+	return predicate;
+}
+
+void predicate_free(struct predicate *predicate)
+{
+	if (predicate)
+		filter_tree_clear(&predicate->tree);
+	free(predicate);
+}
+
+/* Matches c with the class that opens at *at, and moves past it. Without a ], the [ is itself. */
+static bool class_matches(const char **at, const char *end, unsigned char c)
+{
+	const char *p = *at + 1;
+	bool inverted = p < end && *p == '!', found = false;
+
+	for (const char *first = p += inverted; p < end; p++) {
+		if (*p == ']' && p > first) {
+			*at = p + 1;
+			return found != inverted;
+		}
+		unsigned char low = *p;
+
+		if (end - p > 2 && p[1] == '-' && p[2] != ']')
+			p += 2;
+		found |= low <= c && c <= (unsigned char)*p;
+	}
+	++*at;
+	return c == '[';
+}
+
+static bool character_matches(const char **at, const char *end, char c)
+{
+	if (**at == '[')
+		return class_matches(at, end, c);
+	char wanted = *(*at)++;
+
+	if (wanted == '\\')
+		return *at < end && *(*at)++ == c;
+	return wanted == '?' || wanted == c;
+}
+
+/* The kernel's dialect, which fnmatch() does not speak: only ! inverts, and there are no [:names:].
+ */
+static bool glob_matches(struct span glob, struct span string)
+{
+	const char *at = glob.at, *end = at + glob.length, *after_star = NULL;
+	size_t i = 0, star_end = 0;
+
+	while (i < string.length || at < end) {
+		if (at < end && *at == '*') {
+			after_star = ++at;
+			star_end = i;
+		} else if (at < end && i < string.length &&
+			   character_matches(&at, end, string.at[i])) {
+			i++;
+		} else if (after_star && star_end < string.length) {
+			at = after_star;
+			i = ++star_end;
+		} else {
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool test_string(const struct node *node, const struct sample *sample)
+{
+	struct span wanted = node->text;
+	const void *data = sample->task->comm;
+	size_t size = filter_comm.size;
+
+	if (node->field == &filter_comm
+		    ? !data
+		    : !field_read_bytes(node->field, sample->raw, sample->size, &data, &size))
+		return false;
+	struct span string = { data, strnlen(data, size) };
+
+	if (node->op != OP_GLOB)
+		return (string.length == wanted.length &&
+			!memcmp(data, wanted.at, wanted.length)) == (node->op == OP_EQ);
+	if (*wanted.at == '!')
+		return !glob_matches((struct span){ wanted.at + 1, wanted.length - 1 }, string);
+	return glob_matches(wanted, string);
+}
+
+static bool test_number(const struct node *node, const struct sample *sample)
+{
+	const struct field *field = node->field;
+	uint64_t value = sample->task->cpu, wanted = node->value;
+
+	if (field != &filter_cpu) {
+		if (field->offset + field->size > sample->size)
+			return false;
+		value = bits_load((const char *)sample->raw + field->offset, field->size);
+	}
+	value = bits_cut(value, node->width, node->is_signed);
+	bool less = node->is_signed ? (int64_t)value < (int64_t)wanted : value < wanted;
+
+	switch (node->op) {
+	case OP_EQ:
+		return !((value ^ wanted) & node->mask);
+	case OP_NE:
+		return (value ^ wanted) & node->mask;
+	case OP_LT:
+		return less;
+	case OP_LE:
+		return less || value == wanted;
+	case OP_GT:
+		return !less && value != wanted;
+	case OP_GE:
+		return !less;
+	default:
+		return value & wanted;
+	}
+}
+
+static bool test_node(const struct node *node, const struct sample *sample)
+{
+	if (node->kind == NODE_NUMBER)
+		return test_number(node, sample);
+	if (node->kind == NODE_STRING)
+		return test_string(node, sample);
+	if (node->kind == NODE_NOT)
+		return !test_node(node->first, sample);
+
+	bool decisive = node->kind == NODE_OR;
+
+	for (node = node->first; node; node = node->next)
+		if (test_node(node, sample) == decisive)
+			return decisive;
+	return !decisive;
+}
+
+bool predicate_test(const struct predicate *predicate, const void *raw, size_t size,
+		    const struct predicate_task *task)
+{
+	return test_node(predicate->tree.root, &(struct sample){ raw, size, task });
+}

@@ -1,0 +1,15 @@
+/* What the name of a C type says, where a format file's size and sign do not say it. */
+#pragma once
+
+#include <stdint.h>
+
+#include "format/span.h"
+
+struct c_type {
+	bool known;
+	bool is_pointer, is_bool, is_char, is_signed;
+	uint8_t width; /* 0: that of the kernel's long */
+};
+
+/* Takes the type of one value, such as "const unsigned int", without any array bounds. */
+struct c_type c_type_of(struct span text);

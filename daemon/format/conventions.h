@@ -1,0 +1,7 @@
+/* What the kernel's habits in naming fields tell, where a print line shows a bare number. */
+#pragma once
+
+#include "format/event_format.h"
+
+/* Call it after print_line_apply(), whose legends it leaves alone. */
+void conventions_apply(struct tracepoint *tracepoint);

@@ -1,0 +1,82 @@
+#include "format/event_format.h"
+
+#include <stdlib.h>
+
+#include "base/suggest.h"
+#include "format/bits.h"
+#include "format/span.h"
+
+void tracepoint_free(struct tracepoint *tracepoint)
+{
+	if (!tracepoint)
+		return;
+	for (size_t i = 0; i < tracepoint->field_count; i++) {
+		free(tracepoint->fields[i].name);
+		free(tracepoint->fields[i].c_type);
+		legend_clear(&tracepoint->fields[i].legend);
+	}
+	free(tracepoint->fields);
+	free(tracepoint->name);
+	free(tracepoint);
+}
+
+const struct field *tracepoint_field(const struct tracepoint *tracepoint, const char *name,
+				     struct error *err)
+{
+	for (size_t i = 0; i < tracepoint->field_count; i++)
+		if (strcmp(tracepoint->fields[i].name, name) == 0)
+			return &tracepoint->fields[i];
+	if (!err)
+		return NULL;
+
+	struct suggestion near = { .wanted = name };
+
+	for (size_t i = 0; i < tracepoint->field_count; i++)
+		suggest_offer(&near, tracepoint->fields[i].name);
+	error_set(err, ENOENT, "%s has no field '%s'%s", tracepoint->name, name,
+		  suggest_hint(&near));
+	return NULL;
+}
+
+bool field_is_internal(const struct field *field)
+{
+	return starts_with(field->name, "common_") || starts_with(field->name, "__");
+}
+
+bool field_read_integer(const struct field *field, const void *raw, size_t size, uint64_t *ret)
+{
+	if (field->offset + field->size > size || !bits_is_width(field->size))
+		return false;
+	*ret = bits_cut(bits_load((const char *)raw + field->offset, field->size), field->width,
+			field->is_signed);
+	return true;
+}
+
+bool field_read_bytes(const struct field *field, const void *raw, size_t size, const void **ret,
+		      size_t *ret_size)
+{
+	size_t start = field->offset, length = field->size;
+
+	if (start + length > size)
+		return false;
+	if (field->storage == STORED_TAIL) {
+		length = size - start;
+	} else if (field->storage != STORED_FIXED) {
+		uint32_t descriptor = bits_load((const char *)raw + start, 4);
+
+		start = (descriptor & 0xffff) + (field->storage == STORED_REL_LOC ? start + 4 : 0);
+		length = descriptor >> 16;
+		if (start + length > size)
+			return false;
+	}
+	*ret = (const char *)raw + start;
+	*ret_size =
+		field->type == FIELD_STRING && !field->is_buffer ? strnlen(*ret, length) : length;
+	return true;
+}
+
+bool field_points_to_string(const struct field *field)
+{
+	return field->type == FIELD_POINTER &&
+	       (strcmp(field->c_type, "char *") == 0 || strcmp(field->c_type, "const char *") == 0);
+}

@@ -1,0 +1,102 @@
+/* A tracepoint's fields, from its format file. It never changes once made. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "format/value_names.h"
+
+/* In common_flags: a hard interrupt, a soft one, or an NMI. */
+#define TRACEPOINT_IRQ_FLAGS 0x58
+
+enum field_type {
+	FIELD_INTEGER,
+	FIELD_BOOLEAN,
+	FIELD_STRING,
+	FIELD_POINTER,
+	FIELD_ADDRESS,
+	FIELD_ARRAY,
+};
+
+enum field_storage {
+	STORED_FIXED,
+	STORED_DATA_LOC, /* the field holds the length and the offset of the value */
+	STORED_REL_LOC,  /* the same, with the offset counted from the field's end */
+	STORED_TAIL,     /* the value runs to the end of the record */
+};
+
+enum address_kind {
+	ADDRESS_IPV4,
+	ADDRESS_IPV6,
+	ADDRESS_MAC,
+	ADDRESS_UUID,
+	ADDRESS_GUID, /* a UUID whose first three groups are little-endian */
+	ADDRESS_SOCKET,
+};
+
+struct field {
+	char *name;
+	char *c_type;
+	enum field_type type;
+	bool is_signed; /* as the C type declares */
+
+	enum field_storage storage;
+	uint32_t offset, size;
+	uint8_t width;      /* bytes that count: of the value, or of each element of an array */
+	bool kernel_signed; /* how the kernel's filters compare it */
+	bool is_argument;   /* of a system call: a whole register, whatever the C type */
+	bool is_buffer;     /* someone's data, published only on request */
+
+	enum field_type element;   /* of an array */
+	enum address_kind address; /* of an address */
+	struct legend legend;
+	const struct field *copy; /* the kernel's copy of what a pointer points to, or NULL */
+};
+
+struct tracepoint {
+	char *name; /* system:name */
+	uint32_t id;
+	struct field *fields; /* common_* and __* too */
+	size_t field_count;
+	const struct field *common_flags; /* may be NULL */
+};
+
+void tracepoint_free(struct tracepoint *tracepoint);
+
+/* Returns NULL, and fills err (which may be NULL) with the nearest name, if there is none. */
+const struct field *tracepoint_field(const struct tracepoint *tracepoint, const char *name,
+				     struct error *err);
+
+/* Whether common_flags says that the record was raised in a hard or soft interrupt or an NMI. */
+static inline bool tracepoint_in_irq(const struct tracepoint *tracepoint, const void *raw,
+				     size_t size)
+{
+	const struct field *flags = tracepoint->common_flags;
+
+	return flags && flags->offset < size &&
+	       ((const uint8_t *)raw)[flags->offset] & TRACEPOINT_IRQ_FLAGS;
+}
+
+/*
+ * Each reads a field of a raw record, and returns false if it lies outside the record.
+ * field_read_integer() takes integers, booleans and pointers: it cuts the value to its C type and
+ * extends the sign. field_read_bytes() takes the rest, and ends a string before its NUL.
+ */
+bool field_read_integer(const struct field *field, const void *raw, size_t size, uint64_t *ret);
+bool field_read_bytes(const struct field *field, const void *raw, size_t size, const void **ret,
+		      size_t *ret_size);
+
+/* Whether it is the kernel's own bookkeeping (common_* and __*), which records leave out. */
+bool field_is_internal(const struct field *field);
+
+/* Whether field_read_integer() takes it. */
+static inline bool field_is_number(const struct field *field)
+{
+	return field->type == FIELD_INTEGER || field->type == FIELD_BOOLEAN ||
+	       field->type == FIELD_POINTER;
+}
+
+/* Whether the kernel's filters take it for a pointer to a string. */
+bool field_points_to_string(const struct field *field);

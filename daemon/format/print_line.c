@@ -1,0 +1,368 @@
+/*
+ * Pairs each conversion of the print line with its argument. An argument teaches something only
+ * if it depends on one field alone; anything else is passed over, so that no text is a guess.
+ */
+#include "format/print_line.h"
+
+#include "base/cleanup.h"
+#include "format/bits.h"
+#include "format/c_type.h"
+#include "format/expr.h"
+
+/* An expression of the form ((±field) >> shift) & something, as bits of the field. */
+struct slice {
+	struct field *field;
+	uint64_t mask;
+	unsigned shift;
+	bool negated;
+	bool is_exponent; /* the expression is 1 << field instead */
+};
+
+static struct field *field_named(struct tracepoint *tracepoint, struct span name)
+{
+	for (size_t i = 0; i < tracepoint->field_count; i++)
+		if (span_is(name, tracepoint->fields[i].name))
+			return &tracepoint->fields[i];
+	return NULL;
+}
+
+static const struct expr *without_casts(const struct expr *expr)
+{
+	while (expr->kind == EXPR_CAST)
+		expr = expr->first;
+	return expr;
+}
+
+static bool calls(const struct expr *expr, const char *prefix)
+{
+	return expr->kind == EXPR_CALL && starts_with(expr->text.at, prefix);
+}
+
+/* The field of REC->name, &REC->name or __get_something(name). */
+static struct field *whole_field(struct tracepoint *tracepoint, const struct expr *expr)
+{
+	expr = without_casts(expr);
+	if (expr_is(expr, EXPR_UNARY, "&"))
+		expr = expr->first;
+	if (calls(expr, "__get_") && !memmem(expr->text.at, expr->text.length, "_len", 4))
+		return field_named(tracepoint, expr->first->text);
+	return expr->kind == EXPR_FIELD ? field_named(tracepoint, expr->text) : NULL;
+}
+
+static bool is_whole(const struct slice *slice)
+{
+	return slice->mask == UINT64_MAX && !slice->negated && !slice->is_exponent;
+}
+
+static bool find_slice(struct tracepoint *tracepoint, const struct expr *expr, struct slice *ret)
+{
+	uint64_t constant;
+
+	expr = without_casts(expr);
+	if (expr->kind == EXPR_FIELD) {
+		*ret = (struct slice){ field_named(tracepoint, expr->text), .mask = UINT64_MAX };
+		return ret->field && ret->field->type == FIELD_INTEGER;
+	}
+	if (expr_is(expr, EXPR_UNARY, "-")) {
+		if (!find_slice(tracepoint, expr->first, ret) || !is_whole(ret))
+			return false;
+		ret->negated = true;
+		return true;
+	}
+	if (expr_is(expr, EXPR_BINARY, "<<")) {
+		if (!find_slice(tracepoint, expr->first->next, ret) || !is_whole(ret))
+			return false;
+		ret->is_exponent = true;
+		return expr_evaluate(expr->first, NULL, &constant) && constant == 1;
+	}
+	if (expr->kind != EXPR_BINARY || !find_slice(tracepoint, expr->first, ret) ||
+	    ret->negated || ret->is_exponent || !expr_evaluate(expr->first->next, NULL, &constant))
+		return false;
+	if (span_is(expr->text, "&")) {
+		ret->mask &= constant << ret->shift;
+		return true;
+	}
+	if (!span_is(expr->text, ">>") || constant >= 64 - ret->shift)
+		return false;
+	ret->shift += constant;
+	ret->mask &= UINT64_MAX << ret->shift;
+	return true;
+}
+
+/* Follows ?: for a field's value. Returns NULL if a condition depends on something else. */
+static const struct expr *branch_taken(const struct expr *expr, const struct field *field,
+				       uint64_t value)
+{
+	const struct expr_binding binding = { field->name, value };
+	uint64_t condition;
+
+	while (expr->kind == EXPR_CHOICE) {
+		if (!expr_evaluate(expr->first, &binding, &condition))
+			return NULL;
+		expr = condition ? expr->first->next : expr->first->next->next;
+	}
+	return expr;
+}
+
+static const struct expr *find_table(const struct expr *expr)
+{
+	if (expr->kind == EXPR_CHOICE) {
+		const struct expr *table = find_table(expr->first->next);
+
+		return table ? table : find_table(expr->first->next->next);
+	}
+	return calls(expr, "__print_symbolic") || calls(expr, "__print_flags") ? expr : NULL;
+}
+
+/* Joins adjacent literals, as in "KVM_EXIT_" "IO". A placeholder such as "-" is no name. */
+static int add_label(struct legend *legend, uint64_t value, const struct expr *string)
+{
+	char joined[LEGEND_NAME_MAX];
+	bool inside = true, has_word = false;
+	size_t length = 0;
+
+	if (!string || string->kind != EXPR_STRING || string->text.length > sizeof(joined))
+		return 0;
+	for (size_t i = 0; i < string->text.length; i++) {
+		char c = string->text.at[i];
+
+		if (c == '"')
+			inside = !inside;
+		else if (inside)
+			joined[length++] = c;
+		has_word |= is_word_character(c);
+	}
+	struct span name = span_trim((struct span){ joined, length });
+
+	if (!has_word || !legend_is_plain(name.at, name.length))
+		return 0;
+	return legend_add(legend, value, name.at, name.length);
+}
+
+static bool copy_mark(char mark[LEGEND_MARK_MAX + 1], const struct expr *string)
+{
+	if (!string || string->kind != EXPR_STRING || string->text.length > LEGEND_MARK_MAX ||
+	    !legend_is_plain(string->text.at, string->text.length))
+		return false;
+	*(char *)mempcpy(mark, string->text.at, string->text.length) = '\0';
+	return true;
+}
+
+/* The value that the field has when a table's entry applies. */
+static bool entry_value(const struct expr *entry, const struct slice *slice, uint64_t *ret)
+{
+	const struct field *field = slice->field;
+	uint64_t value;
+
+	if (entry->kind != EXPR_BRACES || !expr_evaluate(entry->first, NULL, &value))
+		return false;
+	if (slice->is_exponent && __builtin_popcountll(value) != 1)
+		return false;
+	if (slice->is_exponent)
+		value = __builtin_ctzll(value);
+	value = slice->negated ? -value : value << slice->shift;
+	*ret = bits_cut(value, field->width, field->is_signed);
+	return (value & ~slice->mask) == 0 && (value == bits_cut(value, field->width, false) ||
+					       value == bits_cut(value, field->width, true));
+}
+
+static int fill_legend(struct legend *legend, const struct expr *argument, const struct expr *table,
+		       const struct slice *slice)
+{
+	/* In `x ? table : "none"`, the string names zero. */
+	int r = add_label(legend, 0, branch_taken(argument, slice->field, 0));
+
+	for (const struct expr *entry = table->first->next; entry && r >= 0; entry = entry->next) {
+		uint64_t value;
+
+		if (entry_value(entry, slice, &value) &&
+		    branch_taken(argument, slice->field, value) == table)
+			r = add_label(legend, value & legend->mask, entry->first->next);
+	}
+	return r;
+}
+
+static int learn_table(struct tracepoint *tracepoint, const struct expr *argument,
+		       const struct expr *table)
+{
+	CLEANUP(legend_clear) struct legend legend = { .kind = LEGEND_ENUM };
+	struct slice slice;
+
+	if (!find_slice(tracepoint, table->first, &slice))
+		return 0;
+	struct field *field = slice.field;
+
+	/* Of several tables for one field, the first stands unless a later one covers all bits. */
+	if (field->legend.kind != LEGEND_NONE && slice.mask != UINT64_MAX)
+		return 0;
+	legend.mask = slice.mask;
+	if (calls(table, "__print_flags") && !slice.is_exponent) {
+		legend.kind = LEGEND_FLAGS;
+		legend.no_flags = legend.mask &= bits_mask(field->width);
+		if (!copy_mark(legend.separator, table->first->next))
+			strcpy(legend.separator, "|");
+	}
+	int r = fill_legend(&legend, argument, table, &slice);
+
+	if (r >= 0 && legend.count && (!field->legend.count || field->legend.mask != legend.mask)) {
+		legend_clear(&field->legend);
+		field->legend = legend;
+		legend = (struct legend){ 0 };
+	}
+	return r;
+}
+
+/* `x & BIT ? "+" : ""`, for a bit that the field's flags leave out. */
+static void learn_suffix(struct tracepoint *tracepoint, const struct expr *choice)
+{
+	const struct expr *yes = choice->first->next;
+	struct slice slice;
+
+	if (!find_slice(tracepoint, choice->first, &slice) || !expr_is(yes->next, EXPR_STRING, ""))
+		return;
+	struct legend *legend = &slice.field->legend;
+
+	if (legend->kind == LEGEND_FLAGS && !legend->suffix_mask && !(legend->mask & slice.mask) &&
+	    copy_mark(legend->suffix, yes))
+		legend->suffix_mask = slice.mask;
+}
+
+static void make_array(struct field *field, unsigned width)
+{
+	field->type = FIELD_ARRAY;
+	field->element = FIELD_INTEGER;
+	field->width = width;
+}
+
+/* Helpers such as __print_hex() show that an array of char is not a string. */
+static void learn_array(struct tracepoint *tracepoint, const struct expr *call)
+{
+	const struct expr *last = call->first;
+	struct field *field = last->kind == EXPR_NAME ? field_named(tracepoint, last->text)
+						      : whole_field(tracepoint, last);
+	uint64_t width;
+
+	if (!field || (field->type != FIELD_STRING && field->type != FIELD_ARRAY))
+		return;
+	while (last->next)
+		last = last->next;
+	if (calls(call, "__print_hex")) {
+		make_array(field, field->width);
+	} else if (calls(call, "__print_array") || calls(call, "__print_dynamic_array")) {
+		bool stated = expr_evaluate(last, NULL, &width) && bits_is_width(width);
+
+		make_array(field, stated ? width : field->width);
+	} else if (memmem(call->text.at, call->text.length, "mask", 4) && calls(call, "__get_")) {
+		make_array(field, sizeof(long));
+		field->legend.kind = LEGEND_CPUS;
+	} else if (calls(call, "__get_") && field->width == 1) {
+		field->type = FIELD_STRING;
+	}
+}
+
+static int learn_string(struct tracepoint *tracepoint, const struct expr *argument)
+{
+	const struct expr *table = find_table(argument);
+	struct field *field = whole_field(tracepoint, argument);
+
+	if (table)
+		return learn_table(tracepoint, argument, table);
+	if (argument->kind == EXPR_CHOICE)
+		learn_suffix(tracepoint, argument);
+	else if (argument->kind == EXPR_CALL)
+		learn_array(tracepoint, argument);
+	else if (field && field->type == FIELD_ARRAY && field->width == 1)
+		field->type = FIELD_STRING;
+	return 0;
+}
+
+/* extension is what follows %p. */
+static void learn_pointer(struct field *field, const struct expr *argument, const char *extension)
+{
+	static const struct {
+		const char *extension;
+		enum address_kind kind;
+		uint32_t size;
+	} addresses[] = {
+		{ "I4", ADDRESS_IPV4, 4 },   { "i4", ADDRESS_IPV4, 4 },
+		{ "I6", ADDRESS_IPV6, 16 },  { "i6", ADDRESS_IPV6, 16 },
+		{ "IS", ADDRESS_SOCKET, 2 }, { "iS", ADDRESS_SOCKET, 2 },
+		{ "M", ADDRESS_MAC, 6 },     { "m", ADDRESS_MAC, 6 },
+		{ "Ul", ADDRESS_GUID, 16 },  { "UL", ADDRESS_GUID, 16 },
+		{ "U", ADDRESS_UUID, 16 },
+	};
+
+	if (field_is_number(field) && !expr_is(without_casts(argument), EXPR_UNARY, "&")) {
+		/* Without a cast, only a pointer suits %p, whatever its typedef is called. */
+		if (argument->kind == EXPR_FIELD && !c_type_of(span_of(field->c_type)).known)
+			field->type = FIELD_POINTER;
+		if (*extension && strchr("SsFfB", *extension) && field->legend.kind == LEGEND_NONE)
+			field->legend.kind = LEGEND_SYMBOL;
+		return;
+	}
+	if (*extension == 'h' && field->type == FIELD_STRING)
+		make_array(field, 1);
+	for (size_t i = 0; i < ARRAY_SIZE(addresses); i++) {
+		if (!starts_with(extension, addresses[i].extension) ||
+		    (field->storage == STORED_FIXED && field->size < addresses[i].size))
+			continue;
+		field->type = FIELD_ADDRESS;
+		field->address = addresses[i].kind;
+		legend_clear(&field->legend);
+		return;
+	}
+}
+
+/* MAJOR(x) followed by MINOR(x). */
+static void learn_device(struct tracepoint *tracepoint, const struct expr *argument)
+{
+	struct slice major, minor;
+
+	if (argument->next && find_slice(tracepoint, argument, &major) &&
+	    find_slice(tracepoint, argument->next, &minor) && major.field == minor.field &&
+	    major.shift == DEVICE_MINOR_BITS && minor.mask == (1U << DEVICE_MINOR_BITS) - 1 &&
+	    major.field->legend.kind == LEGEND_NONE)
+		major.field->legend.kind = LEGEND_DEVICE;
+}
+
+static int learn(struct tracepoint *tracepoint, const char *conversion, const struct expr *argument)
+{
+	struct field *field = whole_field(tracepoint, argument);
+
+	if (*conversion == 's')
+		return learn_string(tracepoint, argument);
+	if (*conversion != 'p')
+		learn_device(tracepoint, argument);
+	else if (field)
+		learn_pointer(field, argument, conversion + 1);
+	return 0;
+}
+
+int print_line_apply(struct tracepoint *tracepoint, const char *line)
+{
+	CLEANUP(expr_pool_clear) struct expr_pool pool = { 0 };
+	const struct expr *format = expr_parse_list(&pool, line);
+
+	if (!format)
+		return -ENOMEM;
+	if (format->kind != EXPR_STRING)
+		return 0;
+
+	const struct expr *argument = format->next;
+	const char *at = format->text.at, *end = at + format->text.length;
+
+	while (argument && at < end) {
+		if (*at++ != '%')
+			continue;
+		for (; at < end && strchr("-+ #.*0123456789hlLzZtj", *at); at++)
+			if (*at == '*' && argument)
+				argument = argument->next;
+		if (argument && at < end && *at != '%') {
+			if (learn(tracepoint, at, argument) < 0)
+				return -ENOMEM;
+			argument = argument->next;
+		}
+		at++;
+	}
+	return 0;
+}

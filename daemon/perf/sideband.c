@@ -1,0 +1,137 @@
+#include "perf/sideband.h"
+
+#include <string.h>
+
+struct task_record {
+	struct perf_event_header header;
+	int32_t pid, parent_pid, tid, parent_tid;
+};
+
+struct comm_record {
+	struct perf_event_header header;
+	int32_t pid, tid;
+};
+
+struct mmap_record {
+	struct perf_event_header header;
+	int32_t pid, tid;
+	uint64_t start, length, offset;
+	uint8_t build_id_size, reserved[3], build_id[BUILD_ID_MAX]; /* or the device and inode */
+	uint32_t protection, flags;
+};
+
+struct cgroup_record {
+	struct perf_event_header header;
+	uint64_t id;
+};
+
+struct spaces_record {
+	struct perf_event_header header;
+	int32_t pid, tid;
+	uint64_t count;
+	struct perf_ns_link_info links[USER_NS_INDEX + 1];
+};
+
+/* The string that follows a record's fixed part, or NULL if either is cut short. */
+static const char *name_after(const struct perf_event_header *record, size_t fixed_bytes)
+{
+	if (record->size <= fixed_bytes)
+		return NULL;
+
+	const char *name = (const char *)record + fixed_bytes;
+
+	return memchr(name, '\0', record->size - fixed_bytes) ? name : NULL;
+}
+
+static bool parse_task(const struct perf_event_header *record, struct sideband *ret)
+{
+	const struct task_record *task = (const void *)record;
+
+	if (record->size < sizeof(*task))
+		return false;
+	ret->kind = record->type == PERF_RECORD_FORK ? SIDEBAND_FORK : SIDEBAND_EXIT;
+	ret->pid = task->pid;
+	ret->tid = task->tid;
+	ret->parent_pid = task->parent_pid;
+	ret->parent_tid = task->parent_tid;
+	return true;
+}
+
+static bool parse_comm(const struct perf_event_header *record, struct sideband *ret)
+{
+	const struct comm_record *comm = (const void *)record;
+
+	ret->name = name_after(record, sizeof(*comm));
+	if (!ret->name)
+		return false;
+	ret->kind = record->misc & PERF_RECORD_MISC_COMM_EXEC ? SIDEBAND_EXEC : SIDEBAND_RENAME;
+	ret->pid = comm->pid;
+	ret->tid = comm->tid;
+	return true;
+}
+
+static bool parse_mmap(const struct perf_event_header *record, struct sideband *ret)
+{
+	const struct mmap_record *mmap = (const void *)record;
+
+	ret->name = name_after(record, sizeof(*mmap));
+	if (!ret->name || mmap->start + mmap->length <= mmap->start)
+		return false;
+	ret->kind = SIDEBAND_MMAP;
+	ret->pid = mmap->pid;
+	ret->tid = mmap->tid;
+	ret->start = mmap->start;
+	ret->end = mmap->start + mmap->length;
+	ret->offset = mmap->offset;
+	if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID && mmap->build_id_size <= BUILD_ID_MAX) {
+		ret->build_id = mmap->build_id;
+		ret->build_id_size = mmap->build_id_size;
+	}
+	return true;
+}
+
+static bool parse_cgroup(const struct perf_event_header *record, struct sideband *ret)
+{
+	const struct cgroup_record *cgroup = (const void *)record;
+
+	ret->name = name_after(record, sizeof(*cgroup));
+	if (!ret->name)
+		return false;
+	ret->kind = SIDEBAND_CGROUP;
+	ret->cgroup_id = cgroup->id;
+	return true;
+}
+
+static bool parse_spaces(const struct perf_event_header *record, struct sideband *ret)
+{
+	const struct spaces_record *spaces = (const void *)record;
+
+	if (record->size < sizeof(*spaces) || spaces->count <= USER_NS_INDEX)
+		return false;
+	ret->kind = SIDEBAND_SPACES;
+	ret->pid = spaces->pid;
+	ret->tid = spaces->tid;
+	ret->spaces.users = spaces->links[USER_NS_INDEX].ino;
+	ret->spaces.pids = spaces->links[PID_NS_INDEX].ino;
+	return true;
+}
+
+bool sideband_parse(const struct perf_event_header *record, struct sideband *ret)
+{
+	*ret = (struct sideband){ 0 };
+	switch (record->type) {
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		return parse_task(record, ret);
+	case PERF_RECORD_COMM:
+		return parse_comm(record, ret);
+	case PERF_RECORD_MMAP2:
+		return parse_mmap(record, ret);
+	case PERF_RECORD_CGROUP:
+		return parse_cgroup(record, ret);
+	case PERF_RECORD_NAMESPACES:
+		return parse_spaces(record, ret);
+	default:
+		return false;
+	}
+}

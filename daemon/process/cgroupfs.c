@@ -1,0 +1,160 @@
+/* A cgroup's id is the inode number of its directory. */
+#include "process/cgroupfs.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+
+#define CONTROLLER "perf_event"
+
+DEFINE_CLEANUP(FILE *, fclose);
+
+/* Whether the list, which has commas between its words and ends at length, holds the controller. */
+static bool names_controller(const char *list, size_t length)
+{
+	for (size_t at = 0, size; at < length; at += size + 1) {
+		size = MIN(strcspn(list + at, ",\n"), length - at);
+		if (size == strlen(CONTROLLER) && memcmp(list + at, CONTROLLER, size) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* The file spells a space in a path \040. */
+static char *unescape(const char *word)
+{
+	char *copy = strdup(word), *out = copy;
+
+	for (; copy && *word; word++) {
+		if (word[0] == '\\' && strspn(word + 1, "01234567") >= 3) {
+			*out++ = (char)((word[1] - '0') << 6 | (word[2] - '0') << 3 |
+					(word[3] - '0'));
+			word += 3;
+		} else {
+			*out++ = *word;
+		}
+	}
+	if (copy)
+		*out = '\0';
+	return copy;
+}
+
+/* A line reads "ID PARENT DEVICE ROOT MOUNT OPTIONS... - TYPE SOURCE OPTIONS". */
+static void consider(char *line, struct cgroupfs *best)
+{
+	char *tail = strstr(line, " - "), *words[5];
+
+	if (!tail)
+		return;
+
+	const char *options = strrchr(tail, ' ') + 1;
+	bool is_v1 =
+		strncmp(tail, " - cgroup ", 10) == 0 && names_controller(options, strlen(options));
+
+	if (!is_v1 && (best->is_v1 || strncmp(tail, " - cgroup2 ", 11) != 0))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		if (!(words[i] = strsep(&line, " ")))
+			return;
+
+	const char *root = strcmp(words[3], "/") == 0 ? "" : words[3];
+
+	/* Of several mounts of one hierarchy, the one that shows the most of it. */
+	if (best->mount && is_v1 == best->is_v1 && strlen(root) >= strlen(best->root))
+		return;
+	cgroupfs_clear(best);
+	*best = (struct cgroupfs){ unescape(words[4]), unescape(root), is_v1 };
+	if (!best->mount || !best->root)
+		cgroupfs_clear(best);
+}
+
+int cgroupfs_find(const char *mountinfo_path, struct cgroupfs *ret)
+{
+	CLEANUP(fclosep) FILE *file = fopen(mountinfo_path, "re");
+	CLEANUP(freep) char *line = NULL;
+	size_t capacity = 0;
+
+	*ret = (struct cgroupfs){ 0 };
+	if (!file)
+		return -errno;
+	while (getline(&line, &capacity, file) > 0)
+		consider(line, ret);
+	return ret->mount ? 0 : -ENOENT;
+}
+
+void cgroupfs_clear(struct cgroupfs *fs)
+{
+	free(fs->mount);
+	free(fs->root);
+	*fs = (struct cgroupfs){ 0 };
+}
+
+/* Adds the directories in one to the queue, which holds each path with its NUL. */
+static void queue_children(const char *directory, const char *path, struct text *queue)
+{
+	DIR *listing = opendir(directory);
+
+	if (!listing)
+		return;
+	for (const struct dirent *entry; (entry = readdir(listing));)
+		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
+		    strcmp(entry->d_name, "..") != 0)
+			text_printf(queue, "%s/%s%c", path, entry->d_name, '\0');
+	closedir(listing);
+}
+
+/* Breadth first, so that a tenant's deep or wide subtree cannot crowd out the host's units. */
+void cgroupfs_walk(const struct cgroupfs *fs,
+		   bool (*visit)(void *userdata, uint64_t id, const char *path), void *userdata)
+{
+	CLEANUP(text_clear) struct text queue = { 0 };
+	char directory[PATH_MAX], path[PATH_MAX];
+	struct stat status;
+
+	text_append(&queue, fs->root, strlen(fs->root) + 1);
+	for (size_t at = 0; at < queue.length; at += strlen(queue.data + at) + 1) {
+		const char *below_root = queue.data + at + strlen(fs->root);
+
+		if (snprintf(path, sizeof(path), "%s", queue.data + at) >= PATH_MAX ||
+		    snprintf(directory, sizeof(directory), "%s%s", fs->mount, below_root) >=
+			    PATH_MAX ||
+		    stat(directory, &status) < 0)
+			continue;
+		if (!visit(userdata, status.st_ino, path[0] ? path : "/"))
+			return;
+		/* Most have no children, and listing their dozens of files is what takes time. */
+		if (status.st_nlink != 2)
+			queue_children(directory, path, &queue);
+	}
+}
+
+/* A line reads "NUMBER:CONTROLLERS:PATH", and v2 has no controllers. */
+uint64_t cgroupfs_id_of_task(const struct cgroupfs *fs, const char *memberships)
+{
+	size_t root_length = strlen(fs->root);
+	char directory[PATH_MAX];
+	struct stat status;
+
+	for (const char *line = memberships, *end; (end = strchr(line, '\n')); line = end + 1) {
+		const char *list = memchr(line, ':', end - line);
+		const char *colon = list ? memchr(list + 1, ':', end - list - 1) : NULL;
+
+		if (!colon ||
+		    !(fs->is_v1 ? names_controller(list + 1, colon - list - 1) : colon == list + 1))
+			continue;
+
+		const char *path = colon + 1;
+
+		if (strncmp(path, fs->root, root_length) != 0 ||
+		    !strchr("/\n", path[root_length]) ||
+		    snprintf(directory, sizeof(directory), "%s%.*s", fs->mount,
+			     (int)(end - path - root_length), path + root_length) >= PATH_MAX)
+			return 0;
+		return stat(directory, &status) < 0 ? 0 : status.st_ino;
+	}
+	return 0;
+}

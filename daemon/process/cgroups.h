@@ -1,0 +1,44 @@
+/* The host's cgroups by id. Does no I/O. A pointer into the table holds until it next changes. */
+#pragma once
+
+#include "base/int_table.h"
+#include "encode/json_out.h"
+
+/* Further cgroups stay unknown. A usual one takes some 500 bytes. */
+#define CGROUPS_MAX_BYTES (32 * MIB)
+
+struct cgroup {
+	uint64_t id;
+	char *path, *unit, *container, *pod; /* all but the path may be NULL */
+	struct text json;                    /* empty if it has to be written afresh each time */
+	unsigned sweeps;                     /* since it was last added */
+	size_t bytes;
+	UT_hash_handle hh;
+};
+
+/* All zeros is the empty table. */
+struct cgroups {
+	struct cgroup *table;
+	size_t bytes;
+};
+
+/* Adds the cgroup, or notes that it still exists. */
+void cgroups_add(struct cgroups *cgroups, uint64_t id, const char *path);
+
+/*
+ * Call it after adding all that exist. The kernel does not tell of a removal, and samples may
+ * still be waiting, so a cgroup is forgotten when it has been absent twice.
+ */
+void cgroups_sweep(struct cgroups *cgroups);
+void cgroups_clear(struct cgroups *cgroups);
+
+static inline const struct cgroup *cgroups_find(const struct cgroups *cgroups, uint64_t id)
+{
+	struct cgroup *cgroup;
+
+	HASH_FIND(hh, cgroups->table, &id, sizeof(id), cgroup);
+	return cgroup;
+}
+
+/* Writes ,"cgroup":{...}. For NULL its members are null. */
+void cgroup_put(const struct cgroup *cgroup, const struct sheet *sheet);

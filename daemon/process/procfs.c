@@ -1,0 +1,204 @@
+#include "process/procfs.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+
+/* The kernel's PROC_PID_INIT_INO, PF_EXITING and PF_WQ_WORKER. */
+#define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
+#define FLAG_EXITING 0x4
+#define FLAG_WORKER 0x20
+
+/* Places among the numbers that follow the state in a stat file. */
+enum {
+	STAT_PARENT = 0,
+	STAT_FLAGS = 5,
+	STAT_THREADS = 16,
+	STAT_NUMBERS,
+};
+
+#define STAT_MAX_BYTES KIB
+#define STATUS_MAX_BYTES MIB /* it lists up to 65,536 groups */
+#define PATH_BYTES 64
+
+int procfs_open(void)
+{
+	CLEANUP(close_fd) int fd = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	char self[16] = "";
+
+	if (fd < 0 || readlinkat(fd, "self", self, sizeof(self) - 1) < 0)
+		return -errno;
+	return strtol(self, NULL, 10) == getpid() ? take_fd(&fd) : -ESRCH;
+}
+
+int procfs_open_file(int proc_fd, int32_t tid, const char *name)
+{
+	char path[PATH_BYTES];
+
+	snprintf(path, sizeof(path), "%d/%s", tid, name);
+
+	int fd = openat(proc_fd, path, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+int procfs_read(int proc_fd, int32_t tid, const char *name, size_t max_bytes, struct text *text)
+{
+	CLEANUP(close_fd) int fd = procfs_open_file(proc_fd, tid, name);
+
+	if (fd < 0)
+		return fd;
+	while (max_bytes) {
+		size_t size = MIN(max_bytes, MAX(text->length, 4 * KIB));
+		char *room = text_reserve(text, size);
+
+		if (!room)
+			return -ENOMEM;
+
+		ssize_t count = read(fd, room, size);
+
+		if (count <= 0)
+			return count < 0 ? -errno : 0;
+		text_commit(text, room + count);
+		max_bytes -= count;
+	}
+	return 0;
+}
+
+/* /proc appends a worker's latest job to its comm: kworker/0:1-events. */
+static size_t worker_comm_length(const char *name, size_t length)
+{
+	const char *colon = memchr(name, ':', length);
+
+	return colon ? MIN(length, colon - name + strcspn(colon, "+-")) : length;
+}
+
+int procfs_read_stat(int proc_fd, struct task_sighting *sighting, long *ret_threads)
+{
+	CLEANUP(text_clear) struct text text = { 0 };
+	long long numbers[STAT_NUMBERS];
+	char path[32];
+
+	/* The process's own stat file would add up all its threads. */
+	snprintf(path, sizeof(path), "task/%d/stat", sighting->tid);
+
+	int r = procfs_read(proc_fd, sighting->pid, path, STAT_MAX_BYTES, &text);
+	if (r < 0 || !text.data)
+		return r < 0 ? r : -EBADMSG;
+
+	/* "PID (COMM) STATE NUMBER...", where COMM may hold anything. */
+	char *name = strchr(text.data, '('), *name_end = strrchr(text.data, ')');
+
+	if (!name || !name_end || name_end < name || strlen(name_end) < 4)
+		return -EBADMSG;
+	name++;
+
+	char *at = name_end + 3;
+	size_t length = name_end - name;
+
+	for (size_t i = 0; i < STAT_NUMBERS; i++)
+		numbers[i] = strtoll(at, &at, 10);
+	if (numbers[STAT_FLAGS] & FLAG_WORKER)
+		length = worker_comm_length(name, length);
+	sighting->comm = comm_from(name, length);
+	sighting->parent_pid = numbers[STAT_PARENT];
+	sighting->exited = numbers[STAT_FLAGS] & FLAG_EXITING;
+	*ret_threads = numbers[STAT_THREADS];
+	return 0;
+}
+
+/* Reads the first two numbers of the line that key starts, and returns how many there are. */
+static size_t scan_line(const char *status, const char *key, unsigned long numbers[2])
+{
+	const char *at = strstr(status, key);
+	size_t count = 0;
+
+	for (at = at ? at + strlen(key) : ""; count < 2 && *at == '\t'; count++) {
+		char *end;
+
+		numbers[count] = strtoul(at, &end, 10);
+		at = end;
+	}
+	return count;
+}
+
+int procfs_read_status(int proc_fd, int32_t tid, struct procfs_status *ret)
+{
+	CLEANUP(text_clear) struct text text = { 0 };
+	unsigned long pid[2], parent[2], uid[2], gid[2];
+
+	int r = procfs_read(proc_fd, tid, "status", STATUS_MAX_BYTES, &text);
+	if (r < 0)
+		return r;
+	/* The kernel escapes a newline in the name, so no task can forge a line. */
+	if (!text.data || !scan_line(text.data, "\nTgid:", pid) ||
+	    !scan_line(text.data, "\nPPid:", parent) || scan_line(text.data, "\nUid:", uid) < 2 ||
+	    !scan_line(text.data, "\nGid:", gid))
+		return -EBADMSG;
+	*ret = (struct procfs_status){
+		.pid = pid[0],
+		.parent_pid = parent[0],
+		.ids = { .uid = uid[0], .gid = gid[0], .euid = uid[1] },
+	};
+	return 0;
+}
+
+static int read_space(int proc_fd, int32_t tid, const char *kind, uint64_t *ret)
+{
+	char path[PATH_BYTES];
+	struct stat space;
+
+	*ret = 0;
+	snprintf(path, sizeof(path), "%d/ns/%s", tid, kind);
+	if (fstatat(proc_fd, path, &space, 0) == 0) {
+		*ret = space.st_ino;
+		return 0;
+	}
+	/* A kernel without namespaces of this kind has no such file for anyone. */
+	snprintf(path, sizeof(path), "self/ns/%s", kind);
+	return faccessat(proc_fd, path, F_OK, 0) < 0 && errno == ENOENT ? 0 : -ESRCH;
+}
+
+int procfs_read_spaces(int proc_fd, int32_t tid, struct spaces *ret)
+{
+	return read_space(proc_fd, tid, "user", &ret->users)
+		       ?: read_space(proc_fd, tid, "pid", &ret->pids);
+}
+
+int procfs_read_exe(int proc_fd, int32_t tid, struct text *text)
+{
+	char path[PATH_BYTES], target[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%d/exe", tid);
+
+	ssize_t length = readlinkat(proc_fd, path, target, sizeof(target));
+
+	if (length < 0)
+		return -errno;
+	text_append(text, target, length);
+	return text->failed ? -ENOMEM : 0;
+}
+
+/* Reading this file takes the lock that an exec holds across both steps. */
+void procfs_await_exec(int proc_fd, int32_t tid)
+{
+	CLEANUP(text_clear) struct text text = { 0 };
+
+	procfs_read(proc_fd, tid, "personality", 1, &text);
+}
+
+bool procfs_pid_exists(int32_t pid)
+{
+	return getpgid(pid) >= 0 || errno != ESRCH;
+}
+
+bool procfs_has_global_pids(int proc_fd)
+{
+	uint64_t space;
+
+	return read_space(proc_fd, getpid(), "pid", &space) == 0 &&
+	       (!space || space == INITIAL_PID_NAMESPACE);
+}

@@ -1,7 +1,0 @@
-/* What the kernel's habits in naming fields tell, where a print line shows a bare number. */
-#pragma once
-
-#include "schema/tracepoint.h"
-
-/* Call it after print_line_apply(), whose legends it leaves alone. */
-void conventions_apply(struct tracepoint *tracepoint);

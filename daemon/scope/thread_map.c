@@ -1,0 +1,158 @@
+#include "scope/thread_map.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "process/procfs.h"
+
+/* In a stat file, the start time is this many spaces after the name. */
+#define START_TIME_SPACES 20
+
+DEFINE_CLEANUP(DIR *, closedir);
+
+static int read_born_ticks(int proc_fd, pid_t pid, uint64_t *ret)
+{
+	CLEANUP(freep) char *text = NULL;
+	char path[32];
+
+	snprintf(path, sizeof(path), "%d/stat", pid);
+	int r = file_read(proc_fd, path, 4 * KIB, &text, NULL);
+	if (r < 0)
+		return r == -ENOENT ? -ESRCH : r;
+
+	const char *at = strrchr(text, ')');
+
+	for (int i = 0; at && i < START_TIME_SPACES; i++)
+		at = strchr(at + 1, ' ');
+	if (!at)
+		return -ESRCH;
+	*ret = strtoull(at, NULL, 10);
+	return 0;
+}
+
+static int explain(int code, pid_t pid, struct error *err)
+{
+	if (code == -ESRCH)
+		return error_set(err, code, "there is no process %d", pid);
+	if (code == -E2BIG)
+		return error_set(
+			err, code,
+			"process %d has more than the limit of %d threads; use cgroup or unit", pid,
+			FAMILY_THREADS_MAX);
+	return error_set(err, code, "cannot list the threads of process %d in /proc: %m", pid);
+}
+
+static int open_proc(struct error *err)
+{
+	int fd = procfs_open();
+
+	if (fd == -ESRCH || fd == -ENOENT)
+		return error_set(
+			err, ENOTSUP,
+			"/proc does not show the daemon's pid namespace; mount a proc file "
+			"system of its own there");
+	return fd < 0 ? error_set(err, fd, "cannot open /proc: %m") : fd;
+}
+
+int family_found(pid_t pid, struct founder *ret, struct error *err)
+{
+	CLEANUP(close_fd) int proc_fd = open_proc(err);
+
+	if (proc_fd < 0)
+		return proc_fd;
+	if (pid == getpid())
+		return error_set(err, EINVAL, "%d is the daemon, which never traces itself", pid);
+
+	int r = read_born_ticks(proc_fd, pid, &ret->born_ticks);
+	if (r < 0)
+		return explain(r, pid, err);
+	ret->pid = pid;
+	ret->since_ticks = clock_read_ns(CLOCK_BOOTTIME) / (NS_PER_S / sysconf(_SC_CLK_TCK));
+	return 0;
+}
+
+static int add_threads(int proc_fd, pid_t pid, struct family *family)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "%d/task", pid);
+	int fd = openat(proc_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		return errno == ENOENT ? 0 : -errno;
+
+	CLEANUP(closedirp) DIR *directory = fdopendir(fd);
+
+	if (!directory) {
+		close(fd);
+		return -ENOMEM;
+	}
+	for (struct dirent *entry; (entry = readdir(directory));) {
+		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (tid > 0 && family->count == FAMILY_THREADS_MAX)
+			return -E2BIG;
+		if (tid > 0)
+			family->tids[family->count++] = tid;
+	}
+	return 0;
+}
+
+static int add_children(int proc_fd, pid_t tid, uint64_t since_ticks, struct family *family)
+{
+	CLEANUP(freep) char *text = NULL;
+	uint64_t born_ticks = 0;
+	char path[64];
+	int r = 0;
+
+	snprintf(path, sizeof(path), "%d/task/%d/children", tid, tid);
+	if (file_read(proc_fd, path, MIB, &text, NULL) < 0)
+		return 0;
+
+	char *at = text;
+
+	for (pid_t child; r == 0 && (child = (pid_t)strtol(at, &at, 10)) > 0;)
+		if (child != getpid() && read_born_ticks(proc_fd, child, &born_ticks) == 0 &&
+		    born_ticks >= since_ticks)
+			r = add_threads(proc_fd, child, family);
+	return r;
+}
+
+static int compare_tids(const void *a, const void *b)
+{
+	return *(const pid_t *)a - *(const pid_t *)b;
+}
+
+int family_list(const struct founder *founder, bool descendants, struct family *ret,
+		struct error *err)
+{
+	CLEANUP(close_fd) int proc_fd = open_proc(err);
+	uint64_t born_ticks = 0;
+
+	if (proc_fd < 0)
+		return proc_fd;
+	ret->count = 0;
+
+	int r = read_born_ticks(proc_fd, founder->pid, &born_ticks);
+	if (r == 0 && born_ticks == founder->born_ticks)
+		r = add_threads(proc_fd, founder->pid, ret);
+	for (size_t i = 0; descendants && i < ret->count && r == 0; i++)
+		r = add_children(proc_fd, ret->tids[i], founder->since_ticks, ret);
+	if (r < 0 || !ret->count)
+		return explain(r ?: -ESRCH, founder->pid, err);
+	qsort(ret->tids, ret->count, sizeof(pid_t), compare_tids);
+	return 0;
+}
+
+bool family_includes(const struct family *family, const struct family *part)
+{
+	for (size_t i = 0; i < part->count; i++)
+		if (!bsearch(&part->tids[i], family->tids, family->count, sizeof(pid_t),
+			     compare_tids))
+			return false;
+	return true;
+}

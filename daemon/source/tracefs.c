@@ -1,0 +1,338 @@
+/* Only "no such file" means that a tracepoint is missing. Every other failure is told as it is. */
+#include "source/tracefs.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/suggest.h"
+#include "base/text.h"
+#include "format/format.h"
+#include "source/mount.h"
+#include "format/span.h"
+
+#define PRINTK_FORMATS_BYTES_MAX (4 * MIB)
+#define ACCESS_REMEDY                                                                              \
+	"run as root, grant CAP_DAC_READ_SEARCH, or mount tracefs with gid= and mode=750 for a "   \
+	"group of this user"
+#define MOUNT_REMEDY "as root, run: mount -t tracefs nodev /sys/kernel/tracing"
+
+struct tracefs {
+	int fd;
+	char path[];
+};
+
+/* A pattern in its two parts. */
+struct pattern {
+	char system[NAME_MAX + 1], event[NAME_MAX + 1];
+	bool is_bare, is_glob;
+};
+
+DEFINE_CLEANUP(DIR *, closedir);
+DEFINE_CLEANUP(struct tracepoint *, tracepoint_free);
+
+static bool is_missing(int r)
+{
+	return r == -ENOENT || r == -ENOTDIR;
+}
+
+static bool is_denied(int r)
+{
+	return r == -EACCES || r == -EPERM;
+}
+
+static int unreadable(const char *root, const char *path, int r, struct error *err)
+{
+	return error_set(err, r, "cannot read %s in tracefs (%s): %m%s", path, root,
+			 is_denied(r) ? "; " ACCESS_REMEDY : "");
+}
+
+/* Takes fd, which may be a negative errno, if it leads to a readable events directory. */
+static int adopt(int fd, const char *path, struct tracefs **ret)
+{
+	CLEANUP(close_fd) int root = fd;
+
+	if (root < 0)
+		return fd;
+	CLEANUP(close_fd) int events = openat(root, "events", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (events < 0)
+		return -errno;
+	*ret = malloc(sizeof(**ret) + strlen(path) + 1);
+	if (!*ret)
+		return -ENOMEM;
+	(*ret)->fd = take_fd(&root);
+	strcpy((*ret)->path, path);
+	return 0;
+}
+
+static int open_place(const char *path, struct tracefs **ret)
+{
+	int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return adopt(fd < 0 ? -errno : fd, path, ret);
+}
+
+static int open_private(struct tracefs **ret, struct text *tried)
+{
+	int fd = mount_private_tracefs();
+	int r = adopt(fd, "a private mount", ret);
+
+	if (fd == -ENODEV)
+		text_puts(tried, "this kernel has no tracefs: it needs CONFIG_EVENT_TRACING; ");
+	else if (fd < 0)
+		text_printf(tried, "mounting it privately needs CAP_SYS_ADMIN: %s; ",
+			    strerror(-fd));
+	else if (is_missing(r))
+		text_puts(tried, "a private mount has no events, as under kernel lockdown; ");
+	else if (r < 0)
+		text_printf(tried, "a private mount: %s; ", strerror(-r));
+	return fd < 0 ? -ENOENT : r;
+}
+
+bool tracefs_is_locked_down(void)
+{
+	CLEANUP(freep) char *modes = NULL;
+
+	return file_read(AT_FDCWD, "/sys/kernel/security/lockdown", KIB, &modes, NULL) == 0 &&
+	       strstr(modes, "[confidentiality]");
+}
+
+int tracefs_search(const char *const *places, bool may_mount, struct tracefs **ret,
+		   struct error *err)
+{
+	CLEANUP(text_clear) struct text tried = { 0 };
+	bool denied = false;
+
+	for (const char *const *place = places; *place; place++) {
+		int r = open_place(*place, ret);
+		if (r == 0)
+			return 0;
+		text_printf(&tried, "%s: %s; ", *place,
+			    is_missing(r) ? "not mounted" : strerror(-r));
+		/* The later places lie in debugfs, which refuses whether or not tracefs is there.
+		 */
+		denied |= is_denied(r) && place == places;
+	}
+	if (may_mount && !denied) {
+		int r = open_private(ret, &tried);
+		if (r == 0)
+			return 0;
+		denied = is_denied(r);
+	}
+	if (!tried.data)
+		return error_no_memory(err);
+	if (tracefs_is_locked_down())
+		return error_set(err, EPERM,
+				 "kernel lockdown in confidentiality mode leaves tracefs without "
+				 "events; boot with lockdown=integrity");
+	if (denied)
+		return error_set(err, EACCES, "cannot read tracefs: %s" ACCESS_REMEDY, tried.data);
+	return error_set(err, ENODEV, "cannot find tracefs: %s" MOUNT_REMEDY, tried.data);
+}
+
+int tracefs_open(const char *dir, struct tracefs **ret, struct error *err)
+{
+	static const char *const usual[] = { "/sys/kernel/tracing", "/sys/kernel/debug/tracing",
+					     NULL };
+
+	if (!dir)
+		return tracefs_search(usual, true, ret, err);
+	int r = open_place(dir, ret);
+	if (is_missing(r))
+		return error_set(err, ENODEV,
+				 "cannot find tracefs: %s has no events directory; name another "
+				 "place or, as root, run: mount -t tracefs nodev %s",
+				 dir, dir);
+	return r < 0 ? unreadable(dir, "events", r, err) : 0;
+}
+
+void tracefs_free(struct tracefs *tracefs)
+{
+	if (tracefs)
+		close_fd(&tracefs->fd);
+	free(tracefs);
+}
+
+const char *tracefs_path(const struct tracefs *tracefs)
+{
+	return tracefs->path;
+}
+
+bool tracefs_is_glob(const char *pattern)
+{
+	return strpbrk(pattern, "*?[");
+}
+
+/* Keeps paths inside the events directory, and names fit to stand in JSON as they are. */
+static bool is_valid_part(const char *name)
+{
+	return name[0] && name[0] != '.' && !strpbrk(name, "/:") &&
+	       legend_is_plain(name, strlen(name));
+}
+
+static bool parse_pattern(const char *text, struct pattern *ret)
+{
+	const char *separator = strpbrk(text, ":/"), *event = separator ? separator + 1 : text;
+	struct span system = separator ? span_between(text, separator) : span_of("*");
+
+	if (system.length > NAME_MAX || strlen(event) > NAME_MAX)
+		return false;
+	*ret = (struct pattern){ .is_bare = !separator, .is_glob = tracefs_is_glob(text) };
+	memcpy(ret->system, system.at, system.length);
+	strcpy(ret->event, event);
+	return is_valid_part(ret->system) && is_valid_part(ret->event);
+}
+
+/* Lists the entries of path that pattern selects. A plain name is taken on trust. */
+static int list_directory(const struct tracefs *tracefs, const char *path, const char *pattern,
+			  struct strv *names, struct error *err)
+{
+	if (!tracefs_is_glob(pattern))
+		return strv_add(names, pattern) < 0 ? error_no_memory(err) : 0;
+
+	CLEANUP(close_fd) int fd = openat(tracefs->fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	CLEANUP(closedirp) DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+
+	if (!dir)
+		return is_missing(-errno) ? 0 : unreadable(tracefs->path, path, -errno, err);
+	take_fd(&fd);
+	for (const struct dirent *entry; (entry = readdir(dir));)
+		if (entry->d_type != DT_REG && is_valid_part(entry->d_name) &&
+		    fnmatch(pattern, entry->d_name, 0) == 0 && strv_add(names, entry->d_name) < 0)
+			return error_no_memory(err);
+	return 0;
+}
+
+static int match_system(const struct tracefs *tracefs, const char *system, const char *pattern,
+			struct strv *names, struct error *err)
+{
+	CLEANUP(strv_clear) struct strv events = { 0 };
+	char path[2 * NAME_MAX + 32];
+	struct stat status;
+
+	snprintf(path, sizeof(path), "events/%s", system);
+	int r = list_directory(tracefs, path, pattern, &events, err);
+	if (r < 0)
+		return r;
+	STRV_EACH(event, &events) {
+		snprintf(path, sizeof(path), "events/%s/%s/format", system, event);
+		if (fstatat(tracefs->fd, path, &status, 0) < 0) {
+			if (is_missing(-errno))
+				continue;
+			return unreadable(tracefs->path, path, -errno, err);
+		}
+		snprintf(path, sizeof(path), "%s:%s", system, event);
+		if (strv_add(names, path) < 0)
+			return error_no_memory(err);
+	}
+	return 0;
+}
+
+static int match_all(const struct tracefs *tracefs, const struct pattern *pattern,
+		     struct strv *names, struct error *err)
+{
+	CLEANUP(strv_clear) struct strv systems = { 0 };
+
+	int r = list_directory(tracefs, "events", pattern->system, &systems, err);
+
+	STRV_EACH(system, &systems)
+		if (r >= 0 && !(pattern->is_glob && strcmp(system, "ftrace") == 0))
+			r = match_system(tracefs, system, pattern->event, names, err);
+	strv_sort_unique(names);
+	return r;
+}
+
+/* Compares events' own names, so that a right name under a wrong system is found too. */
+static int no_match(const struct tracefs *tracefs, const char *text, const struct pattern *pattern,
+		    struct error *err)
+{
+	static const struct pattern everything = { "*", "*", .is_glob = true };
+	CLEANUP(strv_clear) struct strv all = { 0 };
+	struct suggestion near = { .wanted = pattern->is_glob ? pattern->system : pattern->event };
+	const char *best = NULL;
+
+	match_all(tracefs, &everything, &all, NULL);
+	for (size_t i = 0; i < all.count; i++) {
+		char *name = all.items[i], *colon = strchrnul(name, ':');
+		size_t before = near.best[0] ? near.distance : SIZE_MAX;
+
+		if (pattern->is_glob)
+			*colon = '\0';
+		suggest_offer(&near, pattern->is_glob ? name : colon + 1);
+		if (near.best[0] && near.distance < before)
+			best = name;
+	}
+	if (!best)
+		return error_set(err, ENOENT, "no such tracepoint '%s'", text);
+	return error_set(err, ENOENT, "no such tracepoint '%s'; did you mean '%s%s'?", text, best,
+			 pattern->is_glob ? ":*" : "");
+}
+
+int tracefs_match(struct tracefs *tracefs, const char *pattern, struct strv *names,
+		  struct error *err)
+{
+	CLEANUP(strv_clear) struct strv found = { 0 };
+	struct pattern parts;
+
+	if (!parse_pattern(pattern, &parts))
+		return error_set(
+			err, ENOENT,
+			"no such tracepoint '%.200s'; a name looks like sched:sched_switch",
+			pattern);
+	int r = match_all(tracefs, &parts, &found, err);
+	if (r < 0)
+		return r;
+	if (!found.count && parts.is_glob && strcmp(parts.system, "ftrace") == 0)
+		return error_set(err, ENOENT, "globs leave out ftrace:*; name one in full");
+	if (!found.count)
+		return err ? no_match(tracefs, pattern, &parts, err) : -ENOENT;
+	if (found.count > 1 && !parts.is_glob)
+		return error_set(err, EINVAL, "'%s' is ambiguous: write %s or %s", pattern,
+				 found.items[0], found.items[1]);
+	return strv_add_all(names, &found) < 0 ? error_no_memory(err) : 0;
+}
+
+/* Without printk_formats, pointers to constant strings only lack their text. */
+static int add_constants(const struct tracefs *tracefs, struct tracepoint *tracepoint)
+{
+	CLEANUP(freep) char *text = NULL;
+
+	if (!format_needs_constants(tracepoint) ||
+	    file_read(tracefs->fd, "printk_formats", PRINTK_FORMATS_BYTES_MAX, &text, NULL) < 0)
+		return 0;
+	return format_add_constants(tracepoint, text);
+}
+
+int tracefs_load(struct tracefs *tracefs, const char *name, struct tracepoint **ret,
+		 struct error *err)
+{
+	CLEANUP(tracepoint_freep) struct tracepoint *tracepoint = NULL;
+	CLEANUP(freep) char *text = NULL;
+	char path[2 * NAME_MAX + 32];
+	struct pattern parts;
+	int r = -ENOENT;
+
+	if (parse_pattern(name, &parts) && !parts.is_bare) {
+		snprintf(path, sizeof(path), "events/%s/%s/format", parts.system, parts.event);
+		r = file_read(tracefs->fd, path, FORMAT_BYTES_MAX, &text, NULL);
+	}
+	if (is_missing(r))
+		return error_set(err, ENOENT, "no such tracepoint '%.200s'", name);
+	if (r == -EFBIG)
+		return error_set(err, r, "the format of %s is longer than the limit of %zu KiB",
+				 name, FORMAT_BYTES_MAX / KIB);
+	if (r < 0)
+		return unreadable(tracefs->path, path, r, err);
+	r = format_parse(name, text, &tracepoint, err);
+	if (r < 0)
+		return r;
+	if (add_constants(tracefs, tracepoint) < 0)
+		return error_no_memory(err);
+	*ret = TAKE(tracepoint);
+	return 0;
+}

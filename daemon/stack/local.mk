@@ -1,0 +1,5 @@
+libdaemon_a_SOURCES += \
+	daemon/stack/ksyms.c daemon/stack/ksyms.h \
+	daemon/stack/maps.c daemon/stack/maps.h
+
+unit_tests += tests/unit/test_ksyms tests/unit/test_maps
