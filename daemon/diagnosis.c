@@ -14,7 +14,7 @@
 
 /* Room for a modest config: this many subscriptions, each of one tracepoint with default rings. */
 #define SUBSCRIPTIONS 10
-#define DESCRIPTORS_PER_LANE 4
+#define DESCRIPTORS_PER_CPU 4
 #define DESCRIPTORS_BESIDES 64
 
 bool diagnosis_print(enum verdict verdict, const char *subject, const char *format, ...)
@@ -78,14 +78,15 @@ static bool check_rights(const struct perf_rights *rights)
 
 static bool check_perf(int cpu)
 {
-	CLEANUP(close_fd) int fd = tap_open_dummy(cpu, 0);
+	CLEANUP(close_fd) int fd = perf_fd_open_dummy(cpu, 0);
 	CLEANUP(freep) char *status = NULL;
 	struct error err;
 
 	if (fd >= 0)
 		return diagnosis_print(VERDICT_OK, "perf events", "losses come from %s",
-				       tap_counts_losses() ? "the kernel's exact counters"
-							   : "LOST records, as before Linux 6.0");
+				       perf_fd_counts_losses()
+					       ? "the kernel's exact counters"
+					       : "LOST records, as before Linux 6.0");
 	file_read(AT_FDCWD, "/proc/self/status", MIB, &status, NULL);
 	if (status && strstr(status, "\nSeccomp:\t2"))
 		return diagnosis_print(VERDICT_FAILED, "perf events",
@@ -111,7 +112,7 @@ static void check_limits(const struct perf_rights *rights, unsigned cpu_count)
 	file_read_number("/proc/sys/kernel/perf_event_mlock_kb", &allowance_kib);
 
 	bool few = files.rlim_cur <
-		   SUBSCRIPTIONS * DESCRIPTORS_PER_LANE * cpu_count + DESCRIPTORS_BESIDES;
+		   SUBSCRIPTIONS * DESCRIPTORS_PER_CPU * cpu_count + DESCRIPTORS_BESIDES;
 	unsigned long long kib = locked.rlim_cur / KIB + allowance_kib * cpu_count;
 	bool little = kib < SUBSCRIPTIONS * MIN(cpu_count, 16) * KIB;
 

@@ -7,7 +7,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 
-#define FEEDS_PER_TIMEOUT 3
+#define PINGS_PER_TIMEOUT 3
 
 /* Each message takes a new socket, and the watchdog must be fed even when clients hold the rest. */
 static void send_message(const char *message)
@@ -19,7 +19,7 @@ static void send_message(const char *message)
 		spare_fd = open("/", O_PATH | O_CLOEXEC);
 }
 
-static void on_feeding_time(int fd, short what, void *userdata)
+static void on_watchdog(int fd, short what, void *userdata)
 {
 	send_message("WATCHDOG=1");
 }
@@ -31,9 +31,9 @@ int notify_start_watchdog(struct event_base *base, struct event **ret, struct er
 	if (sd_watchdog_enabled(false, &timeout_us) <= 0)
 		return 0;
 
-	struct timeval interval = clock_timeval(timeout_us * NS_PER_US / FEEDS_PER_TIMEOUT);
+	struct timeval interval = clock_timeval(timeout_us * NS_PER_US / PINGS_PER_TIMEOUT);
 
-	*ret = event_new(base, -1, EV_PERSIST, on_feeding_time, NULL);
+	*ret = event_new(base, -1, EV_PERSIST, on_watchdog, NULL);
 	return *ret && event_add(*ret, &interval) == 0 ? 0 : error_no_memory(err);
 }
 

@@ -3,7 +3,7 @@
 
 #include "engine/engine.h"
 
-/* Feeds the watchdog from the loop, so that it starves if the loop hangs. *ret may be NULL. */
+/* Pings the watchdog from the loop, so that systemd notices if the loop hangs. *ret may be NULL. */
 int notify_start_watchdog(struct event_base *base, struct event **ret, struct error *err);
 
 /* Sends state, such as "READY=1\n" or "", along with the status text. */

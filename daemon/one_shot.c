@@ -11,14 +11,14 @@ struct check {
 	int status;
 };
 
-static void on_checked(const struct change *change)
+static void on_checked(const struct transaction *transaction)
 {
-	struct check *check = change->userdata;
+	struct check *check = transaction->userdata;
 
-	check->status = exit_status_of(change);
+	check->status = exit_status_of(transaction);
 	if (check->status == 0)
-		printf("%s: %zu subscription%s, no errors\n", change->engine->config_path,
-		       change->config->count, change->config->count == 1 ? "" : "s");
+		printf("%s: %zu subscription%s, no errors\n", transaction->engine->config_path,
+		       transaction->config->count, transaction->config->count == 1 ? "" : "s");
 	event_base_loopbreak(check->base);
 }
 
@@ -26,21 +26,21 @@ int one_shot_check(struct event_base *base, struct engine *engine)
 {
 	struct check check = { base, EXIT_FAILURE };
 
-	if (change_submit(engine, &(struct change){ CHANGE_CHECK, .done = on_checked,
-						    .userdata = &check }) == 0)
+	if (transaction_submit(engine, &(struct transaction){ TRANSACTION_CHECK, .done = on_checked,
+							      .userdata = &check }) == 0)
 		event_base_dispatch(base);
 	return check.status;
 }
 
 static int describe_one(struct tracefs *tracefs, const char *name, struct error *err)
 {
-	struct tracepoint *tracepoint = NULL;
+	struct event_format *format = NULL;
 
-	int r = tracefs_load(tracefs, name, &tracepoint, err);
+	int r = tracefs_load(tracefs, name, &format, err);
 	if (r < 0)
 		return r;
 
-	struct json_object *schema = describe_tracepoint(tracepoint);
+	struct json_object *schema = describe_event_format(format);
 	const char *json =
 		schema ? json_object_to_json_string_ext(schema, DESCRIBE_JSON_FLAGS) : NULL;
 
@@ -49,7 +49,7 @@ static int describe_one(struct tracefs *tracefs, const char *name, struct error 
 	else
 		r = error_no_memory(err);
 	json_object_put(schema);
-	tracepoint_free(tracepoint);
+	event_format_free(format);
 	return r;
 }
 

@@ -7,9 +7,9 @@
 int one_shot_check(struct event_base *base, struct engine *engine);
 int one_shot_describe(const char *tracefs_dir, const char *pattern);
 
-static inline int exit_status_of(const struct change *change)
+static inline int exit_status_of(const struct transaction *transaction)
 {
-	if (change->result == CHANGE_DONE)
+	if (transaction->result == TRANSACTION_DONE)
 		return 0;
-	return change->result == CHANGE_REFUSED ? EXIT_USAGE : 1;
+	return transaction->result == TRANSACTION_REFUSED ? EXIT_USAGE : 1;
 }

@@ -16,7 +16,7 @@
 /* No real call has such a `whence`. The daemon's pid is added, to tell two self-tests apart. */
 #define MAGIC 0x54000000
 
-struct tally {
+struct cpu_counts {
 	uint64_t counted, delivered;
 };
 
@@ -24,12 +24,12 @@ struct self_test {
 	struct event_base *base;
 	struct engine *engine;
 	long magic;
-	struct viewer viewer;
+	struct peer_creds creds;
 	struct reader reader;
 	struct json_tokener *tokener;
 	bool has_failed;
 	struct cpuset visited;
-	struct tally tallies[CPUSET_MAX];
+	struct cpu_counts counts[CPUSET_MAX];
 };
 
 static uint64_t calls_on(int cpu)
@@ -47,17 +47,17 @@ static void take_record(struct self_test *test, struct json_object *record)
 {
 	struct json_object *fields = json_object_object_get(record, "fields");
 	struct json_object *per_cpu = json_object_object_get(record, "per_cpu");
-	struct tally *tally = &test->tallies[number_in(record, "cpu") % CPUSET_MAX];
+	struct cpu_counts *counts = &test->counts[number_in(record, "cpu") % CPUSET_MAX];
 
-	if (fields && number_in(fields, "offset") == tally->delivered)
-		tally->delivered++;
+	if (fields && number_in(fields, "offset") == counts->delivered)
+		counts->delivered++;
 	else if (fields)
 		test->has_failed = !diagnosis_print(VERDICT_FAILED, "events", "unexpected: %s",
 						    json_object_to_json_string(record));
 	if (!per_cpu)
 		return;
 	json_object_object_foreach(per_cpu, cpu, count)
-		test->tallies[strtoul(cpu, NULL, 10) % CPUSET_MAX].counted +=
+		test->counts[strtoul(cpu, NULL, 10) % CPUSET_MAX].counted +=
 			json_object_get_uint64(count);
 }
 
@@ -112,30 +112,30 @@ static bool make_calls(int cpu, long magic)
 	return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
-static void on_stopped(const struct change *change)
+static void on_stopped(const struct transaction *transaction)
 {
-	struct self_test *test = change->userdata;
+	struct self_test *test = transaction->userdata;
 
-	hub_flush(&test->engine->hub);
+	registry_flush(&test->engine->registry);
 	event_base_loopbreak(test->base);
 }
 
-static void on_loaded(const struct change *change)
+static void on_loaded(const struct transaction *transaction)
 {
-	struct self_test *test = change->userdata;
+	struct self_test *test = transaction->userdata;
 	struct engine *engine = test->engine;
 
-	if (change->result != CHANGE_DONE ||
-	    hub_subscribe(&engine->hub, &test->reader, &(struct strv){ 0 }) < 0) {
+	if (transaction->result != TRANSACTION_DONE ||
+	    registry_subscribe(&engine->registry, &test->reader, &(struct strv){ 0 }) < 0) {
 		test->has_failed = !diagnosis_print(VERDICT_FAILED, "subscriptions",
 						    "cannot be opened, for the reason above");
 	} else {
-		CPUSET_EACH(cpu, &engine->site.online)
+		CPUSET_EACH(cpu, &engine->runtime.online)
 			if (make_calls(cpu, test->magic))
 				cpuset_add(&test->visited, cpu);
 	}
-	if (change_submit(engine, &(struct change){ CHANGE_STOP, .done = on_stopped,
-						    .userdata = test }) < 0)
+	if (transaction_submit(engine, &(struct transaction){ TRANSACTION_STOP, .done = on_stopped,
+							      .userdata = test }) < 0)
 		exit(EXIT_FAILURE);
 }
 
@@ -159,10 +159,10 @@ static void report(struct self_test *test)
 {
 	char subject[16];
 
-	CPUSET_EACH(cpu, &test->engine->site.online) {
-		const struct tally *tally = &test->tallies[cpu];
+	CPUSET_EACH(cpu, &test->engine->runtime.online) {
+		const struct cpu_counts *counts = &test->counts[cpu];
 		bool is_exact =
-			tally->counted == calls_on(cpu) && tally->delivered == calls_on(cpu);
+			counts->counted == calls_on(cpu) && counts->delivered == calls_on(cpu);
 
 		snprintf(subject, sizeof(subject), "CPU %d", cpu);
 		if (!cpuset_has(&test->visited, cpu))
@@ -173,7 +173,7 @@ static void report(struct self_test *test)
 			test->has_failed |= !diagnosis_print(
 				is_exact ? VERDICT_OK : VERDICT_FAILED, subject,
 				"%" PRIu64 " calls, %" PRIu64 " counted, %" PRIu64 " events%s",
-				calls_on(cpu), tally->counted, tally->delivered,
+				calls_on(cpu), counts->counted, counts->delivered,
 				is_exact ? ""
 					 : "; a BPF program on this tracepoint may be hiding them");
 	}
@@ -189,12 +189,12 @@ static bool run_pipeline(struct event_base *base, struct engine *engine)
 	test->base = base;
 	test->engine = engine;
 	test->magic = MAGIC + getpid();
-	reader_init(&test->reader, &engine->hub.timeline, &test->viewer, on_ready);
+	reader_init(&test->reader, &engine->registry.timeline, &test->creds, on_ready);
 
-	struct change load = { CHANGE_LOAD, make_config(test->magic), .done = on_loaded,
-			       .userdata = test };
+	struct transaction load = { TRANSACTION_LOAD, make_config(test->magic), .done = on_loaded,
+				    .userdata = test };
 
-	test->has_failed = !load.config || change_submit(engine, &load) < 0;
+	test->has_failed = !load.config || transaction_submit(engine, &load) < 0;
 	if (!test->has_failed)
 		event_base_dispatch(base);
 	if (engine->is_loaded)

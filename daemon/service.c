@@ -25,9 +25,9 @@ static void on_server_stopped(void *userdata)
 	event_base_loopbreak(((struct service *)userdata)->base);
 }
 
-static void on_engine_stopped(const struct change *change)
+static void on_engine_stopped(const struct transaction *transaction)
 {
-	struct service *service = change->userdata;
+	struct service *service = transaction->userdata;
 
 	server_stop(service->server, on_server_stopped, service);
 }
@@ -35,29 +35,31 @@ static void on_engine_stopped(const struct change *change)
 /* The events stop first and the rings are drained, so that `bye` follows complete ledgers. */
 static void stop(struct service *service, int status)
 {
-	struct change change = { CHANGE_STOP, .done = on_engine_stopped, .userdata = service };
+	struct transaction transaction = { TRANSACTION_STOP, .done = on_engine_stopped,
+					   .userdata = service };
 
 	service->status = service->status ?: status;
 	notify_state(service->engine, "STOPPING=1\n");
-	if (change_submit(service->engine, &change) == -ENOMEM)
+	if (transaction_submit(service->engine, &transaction) == -ENOMEM)
 		exit(EXIT_FAILURE);
 }
 
-static void on_reloaded(const struct change *change)
+static void on_reloaded(const struct transaction *transaction)
 {
-	if (!change->engine->is_stopping)
-		notify_state(change->engine, "READY=1\n");
+	if (!transaction->engine->is_stopping)
+		notify_state(transaction->engine, "READY=1\n");
 }
 
 /* A reload that has not begun will read the same files. */
 static void reload(struct service *service)
 {
-	const struct change *waiting = change_find_waiting(service->engine, CHANGE_LOAD);
+	const struct transaction *waiting =
+		transaction_find_waiting(service->engine, TRANSACTION_LOAD);
 
 	if (service->engine->is_stopping || (waiting && waiting->done == on_reloaded))
 		return;
-	if (change_submit(service->engine, &(struct change){ CHANGE_LOAD, .done = on_reloaded }) <
-	    0)
+	if (transaction_submit(service->engine,
+			       &(struct transaction){ TRANSACTION_LOAD, .done = on_reloaded }) < 0)
 		log_error("cannot reload: out of memory");
 	else if (service->engine->is_loaded)
 		notify_state(service->engine, "RELOADING=1\n");
@@ -79,27 +81,27 @@ static void on_changed(void *userdata)
 		notify_state(engine, "");
 }
 
-static void on_loaded(const struct change *change)
+static void on_loaded(const struct transaction *transaction)
 {
-	struct service *service = change->userdata;
+	struct service *service = transaction->userdata;
 	struct error err;
 
-	if (change->result != CHANGE_DONE) {
-		stop(service, exit_status_of(change));
+	if (transaction->result != TRANSACTION_DONE) {
+		stop(service, exit_status_of(transaction));
 	} else if (server_start(service->server, &err) < 0) {
 		log_error("%s", err.message);
 		stop(service, EXIT_FAILURE);
 	} else {
 		log_info("%s is ready in %s: %zu subscription%s on %u CPUs", PACKAGE_STRING,
-			 service->runtime_dir, change->config->count,
-			 change->config->count == 1 ? "" : "s", service->engine->cpu_count);
-		on_reloaded(change);
+			 service->runtime_dir, transaction->config->count,
+			 transaction->config->count == 1 ? "" : "s", service->engine->cpu_count);
+		on_reloaded(transaction);
 	}
 }
 
 static int start(struct service *service, struct error *err)
 {
-	struct change load = { CHANGE_LOAD, .done = on_loaded, .userdata = service };
+	struct transaction load = { TRANSACTION_LOAD, .done = on_loaded, .userdata = service };
 
 	int r = server_new(service->base, service->engine, service->runtime_dir, &service->server,
 			   err);
@@ -113,7 +115,7 @@ static int start(struct service *service, struct error *err)
 	}
 	service->engine->hooks.changed = on_changed;
 	service->engine->hooks.changed_userdata = service->engine;
-	return r == 0 && change_submit(service->engine, &load) < 0 ? error_no_memory(err) : r;
+	return r == 0 && transaction_submit(service->engine, &load) < 0 ? error_no_memory(err) : r;
 }
 
 int service_run(struct event_base *base, struct engine *engine, const char *runtime_dir)

@@ -2,12 +2,11 @@
 # lower layers. The client includes nothing of the daemon's.
 
 BEGIN {
-	layer["base"] = 1
-	layer["config"] = layer["schema"] = layer["perf"] = layer["context"] = 2
-	layer["stream"] = 3
-	layer["engine"] = 4
-	layer["server"] = 5
-	layer["."] = 6
+	count = split("common base config,format,perf filter,stack,stream source process scope,aggregate " \
+		"encode engine server .", levels, " ")
+	for (level = 1; level <= count; level++)
+		for (i = split(levels[level], names, ","); i > 0; i--)
+			layer[names[i]] = level
 }
 
 function directory(path) {

@@ -38,143 +38,146 @@ static void group_free(struct group *group)
 	free(group);
 }
 
-void tally_clear(struct tally *tally)
+void group_table_clear(struct group_table *table)
 {
-	struct group *group = tally->groups;
+	struct group *group = table->groups;
 
-	HASH_CLEAR(hh, tally->groups);
+	HASH_CLEAR(hh, table->groups);
 	for (struct group *next; group; group = next) {
 		next = group->hh.next;
 		group_free(group);
 	}
-	group_free(tally->overflow);
-	free(tally->per_cpu);
-	*tally = (struct tally){ .shape = tally->shape };
+	group_free(table->overflow);
+	free(table->per_cpu);
+	*table = (struct group_table){ .shape = table->shape };
 }
 
-void tally_count(struct tally *tally, int cpu, uint64_t count)
+void group_table_count(struct group_table *table, int cpu, uint64_t count)
 {
-	tally->count += count;
-	if (UNLIKELY((size_t)cpu >= tally->cpu_count)) {
+	table->count += count;
+	if (UNLIKELY((size_t)cpu >= table->cpu_count)) {
 		size_t cpu_count = 2 * (size_t)cpu + 1;
-		uint64_t *per_cpu = reallocarray(tally->per_cpu, cpu_count, sizeof(*per_cpu));
+		uint64_t *per_cpu = reallocarray(table->per_cpu, cpu_count, sizeof(*per_cpu));
 
 		if (!per_cpu)
 			return;
-		while (tally->cpu_count < cpu_count)
-			per_cpu[tally->cpu_count++] = 0;
-		tally->per_cpu = per_cpu;
+		while (table->cpu_count < cpu_count)
+			per_cpu[table->cpu_count++] = 0;
+		table->per_cpu = per_cpu;
 	}
-	tally->per_cpu[cpu] = MAX(tally->per_cpu[cpu], 1) + count;
+	table->per_cpu[cpu] = MAX(table->per_cpu[cpu], 1) + count;
 }
 
-static struct group *find(const struct tally *tally, const char *key, size_t length)
+static struct group *find(const struct group_table *table, const char *key, size_t length)
 {
 	struct group *group;
 
-	HASH_FIND(hh, tally->groups, key ?: "", length, group);
+	HASH_FIND(hh, table->groups, key ?: "", length, group);
 	return group;
 }
 
-struct group *tally_find(const struct tally *tally, const struct text *key)
+struct group *group_table_find(const struct group_table *table, const struct text *key)
 {
-	return find(tally, key->data, key->length);
+	return find(table, key->data, key->length);
 }
 
-bool tally_is_full(const struct tally *tally)
+bool group_table_is_full(const struct group_table *table)
 {
-	return HASH_COUNT(tally->groups) >= TALLY_GROUPS_MAX ||
-	       tally->key_bytes >= TALLY_KEYS_MAX_BYTES || tally->bucket_count >= TALLY_BUCKETS_MAX;
+	return HASH_COUNT(table->groups) >= GROUP_TABLE_GROUPS_MAX ||
+	       table->key_bytes >= GROUP_TABLE_KEYS_MAX_BYTES ||
+	       table->bucket_count >= GROUP_TABLE_BUCKETS_MAX;
 }
 
-static struct group *add(struct tally *tally, const char *key, size_t key_length, const char *label,
-			 size_t label_length)
+static struct group *add(struct group_table *table, const char *key, size_t key_length,
+			 const char *label, size_t label_length)
 {
 	struct group *group =
-		tally_is_full(tally) ? NULL : group_new(key, key_length, label, label_length);
+		group_table_is_full(table) ? NULL : group_new(key, key_length, label, label_length);
 
 	if (!group)
 		return NULL;
-	HASH_ADD_KEYPTR(hh, tally->groups, group->data, key_length, group);
+	HASH_ADD_KEYPTR(hh, table->groups, group->data, key_length, group);
 	if (group->hh.tbl)
-		tally->key_bytes += key_length + label_length;
+		table->key_bytes += key_length + label_length;
 	else
 		group_free(TAKE(group));
 	return group;
 }
 
-struct group *tally_add_group(struct tally *tally, const struct text *key, const struct text *label)
+struct group *group_table_add_group(struct group_table *table, const struct text *key,
+				    const struct text *label)
 {
-	return add(tally, key->data, key->length, label->data, label->length);
+	return add(table, key->data, key->length, label->data, label->length);
 }
 
-static struct group *overflow(struct tally *tally)
+static struct group *overflow(struct group_table *table)
 {
-	if (!tally->overflow)
-		tally->overflow = group_new(NULL, 0, NULL_LABEL, strlen(NULL_LABEL));
-	return tally->overflow;
+	if (!table->overflow)
+		table->overflow = group_new(NULL, 0, NULL_LABEL, strlen(NULL_LABEL));
+	return table->overflow;
 }
 
-int tally_measure(struct tally *tally, struct group *group, uint64_t sum, uint64_t histogram)
+int group_table_measure(struct group_table *table, struct group *group, uint64_t sum,
+			uint64_t histogram)
 {
-	struct measure value = { histogram, tally->shape.histogram_is_signed };
+	struct measure value = { histogram, table->shape.histogram_is_signed };
 
-	if (!group || (tally->bucket_count >= TALLY_BUCKETS_MAX &&
+	if (!group || (table->bucket_count >= GROUP_TABLE_BUCKETS_MAX &&
 		       !histogram_has_bucket(&group->histogram, value)))
-		group = overflow(tally);
+		group = overflow(table);
 	if (!group)
 		return -ENOMEM;
 
 	size_t before = group->histogram.bucket_count;
 
-	if (tally->shape.has_histogram && histogram_add(&group->histogram, value) < 0)
+	if (table->shape.has_histogram && histogram_add(&group->histogram, value) < 0)
 		return -ENOMEM;
-	tally->bucket_count += group->histogram.bucket_count - before;
-	measure_add(&group->sum, (struct measure){ sum, tally->shape.sum_is_signed });
+	table->bucket_count += group->histogram.bucket_count - before;
+	measure_add(&group->sum, (struct measure){ sum, table->shape.sum_is_signed });
 	group->count++;
 	return 0;
 }
 
-static void absorb_group(struct tally *tally, struct group *group, const struct group *from)
+static void absorb_group(struct group_table *table, struct group *group, const struct group *from)
 {
-	if (!group || (tally->bucket_count >= TALLY_BUCKETS_MAX &&
+	if (!group || (table->bucket_count >= GROUP_TABLE_BUCKETS_MAX &&
 		       !histogram_has_buckets(&group->histogram, &from->histogram)))
-		group = overflow(tally);
+		group = overflow(table);
 	if (!group)
 		return;
 
 	size_t before = group->histogram.bucket_count;
 
-	histogram_merge(&group->histogram, &from->histogram, tally->shape.histogram_is_signed);
-	tally->bucket_count += group->histogram.bucket_count - before;
-	measure_add(&group->sum, (struct measure){ from->sum, tally->shape.sum_is_signed });
+	histogram_merge(&group->histogram, &from->histogram, table->shape.histogram_is_signed);
+	table->bucket_count += group->histogram.bucket_count - before;
+	measure_add(&group->sum, (struct measure){ from->sum, table->shape.sum_is_signed });
 	group->count += from->count;
 }
 
-void tally_absorb(struct tally *tally, struct tally *from)
+void group_table_absorb(struct group_table *table, struct group_table *from)
 {
-	uint64_t count = tally->count + from->count;
+	uint64_t count = table->count + from->count;
 
 	for (size_t cpu = 0; cpu < from->cpu_count; cpu++)
 		if (from->per_cpu[cpu])
-			tally_count(tally, (int)cpu, from->per_cpu[cpu] - 1);
-	tally->count = count;
-	tally->lost += from->lost;
+			group_table_count(table, (int)cpu, from->per_cpu[cpu] - 1);
+	table->count = count;
+	table->lost += from->lost;
 	for (const struct group *each = from->groups; each; each = each->hh.next) {
-		struct group *group = find(tally, each->data, each->key_length);
+		struct group *group = find(table, each->data, each->key_length);
 
 		if (!group)
-			group = add(tally, each->data, each->key_length,
+			group = add(table, each->data, each->key_length,
 				    each->data + each->key_length, each->label_length);
-		absorb_group(tally, group, each);
+		absorb_group(table, group, each);
 	}
 	if (from->overflow)
-		absorb_group(tally, NULL, from->overflow);
-	tally_clear(from);
+		absorb_group(table, NULL, from->overflow);
+	group_table_clear(from);
 }
 
-static void put_group(const struct tally_shape *shape, const struct group *group, bool is_first,
-		      struct text *out)
+static void put_group(const struct group_table_shape *shape, const struct group *group,
+		      bool is_first, struct text *out)
 {
 	text_puts(out, is_first ? "{" : ",{");
 	text_append(out, group->data + group->key_length, group->label_length);
@@ -196,27 +199,27 @@ static int busiest_first(const struct group *a, const struct group *b)
 	return (a->count < b->count) - (a->count > b->count);
 }
 
-void tally_put_members(struct tally *tally, struct text *out)
+void group_table_put_members(struct group_table *table, struct text *out)
 {
 	const char *comma = "";
 
-	text_printf(out, "\"count\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"per_cpu\":{", tally->count,
-		    tally->lost);
-	for (size_t cpu = 0; cpu < tally->cpu_count; cpu++) {
-		if (tally->per_cpu[cpu]) {
-			text_printf(out, "%s\"%zu\":%" PRIu64, comma, cpu, tally->per_cpu[cpu] - 1);
+	text_printf(out, "\"count\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"per_cpu\":{", table->count,
+		    table->lost);
+	for (size_t cpu = 0; cpu < table->cpu_count; cpu++) {
+		if (table->per_cpu[cpu]) {
+			text_printf(out, "%s\"%zu\":%" PRIu64, comma, cpu, table->per_cpu[cpu] - 1);
 			comma = ",";
 		}
 	}
 	text_puts(out, "}");
-	if (!tally->shape.has_groups)
+	if (!table->shape.has_groups)
 		return;
 
-	HASH_SORT(tally->groups, busiest_first);
+	HASH_SORT(table->groups, busiest_first);
 	text_puts(out, ",\"groups\":[");
-	for (const struct group *group = tally->groups; group; group = group->hh.next)
-		put_group(&tally->shape, group, group == tally->groups, out);
-	if (tally->overflow)
-		put_group(&tally->shape, tally->overflow, !tally->groups, out);
+	for (const struct group *group = table->groups; group; group = group->hh.next)
+		put_group(&table->shape, group, group == table->groups, out);
+	if (table->overflow)
+		put_group(&table->shape, table->overflow, !table->groups, out);
 	text_puts(out, "]");
 }

@@ -3,12 +3,12 @@
 
 #include "aggregate/histogram.h"
 
-#define TALLY_GROUPS_MAX 10000
-#define TALLY_KEYS_MAX_BYTES (4 * MIB)
-#define TALLY_BUCKETS_MAX 250000
+#define GROUP_TABLE_GROUPS_MAX 10000
+#define GROUP_TABLE_KEYS_MAX_BYTES (4 * MIB)
+#define GROUP_TABLE_BUCKETS_MAX 250000
 
 /* What is measured. It is the same for tallies that are merged. */
-struct tally_shape {
+struct group_table_shape {
 	bool has_groups, has_sum, has_histogram;
 	bool sum_is_signed, histogram_is_signed;
 };
@@ -16,8 +16,8 @@ struct tally_shape {
 struct group;
 
 /* All zeros but the shape is an empty one. */
-struct tally {
-	struct tally_shape shape;
+struct group_table {
+	struct group_table_shape shape;
 	uint64_t count, lost;
 	uint64_t *per_cpu; /* each count plus one, so that 0 is a CPU that has no part in it */
 	size_t cpu_count;
@@ -26,23 +26,24 @@ struct tally {
 	size_t key_bytes, bucket_count;
 };
 
-void tally_clear(struct tally *tally);
+void group_table_clear(struct group_table *table);
 
 /* Adds to the total and to the CPU. */
-void tally_count(struct tally *tally, int cpu, uint64_t count);
+void group_table_count(struct group_table *table, int cpu, uint64_t count);
 
-struct group *tally_find(const struct tally *tally, const struct text *key);
-bool tally_is_full(const struct tally *tally);
+struct group *group_table_find(const struct group_table *table, const struct text *key);
+bool group_table_is_full(const struct group_table *table);
 
 /* label is the group's first members, as JSON. Returns NULL if there is no room. */
-struct group *tally_add_group(struct tally *tally, const struct text *key,
-			      const struct text *label);
+struct group *group_table_add_group(struct group_table *table, const struct text *key,
+				    const struct text *label);
 
 /* Adds one to group, or to the null group if that is NULL. Fails only without memory. */
-int tally_measure(struct tally *tally, struct group *group, uint64_t sum, uint64_t histogram);
+int group_table_measure(struct group_table *table, struct group *group, uint64_t sum,
+			uint64_t histogram);
 
 /* Adds all of from to tally, and leaves from empty. */
-void tally_absorb(struct tally *tally, struct tally *from);
+void group_table_absorb(struct group_table *table, struct group_table *from);
 
 /* Appends "count", "lost", "per_cpu" and "groups", the busiest first. */
-void tally_put_members(struct tally *tally, struct text *out);
+void group_table_put_members(struct group_table *table, struct text *out);

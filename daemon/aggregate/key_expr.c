@@ -32,145 +32,143 @@ static enum member find_member(const char *name, struct suggestion *near)
 	return MEMBER_FIELD;
 }
 
-static int check_member(const struct operand *operand, enum operand_use use,
-			const struct spec *spec, struct error *err)
+static int check_member(const struct key_expr *expr, enum key_use use, const struct spec *spec,
+			struct error *err)
 {
-	const char *name = member_names[operand->member];
-	bool in_match = use < OPERAND_GROUP_KEY;
+	const char *name = member_names[expr->member];
+	bool in_match = use < USE_GROUP_KEY;
 
-	if (in_match && (operand->member == MEMBER_DURATION || operand->member == MEMBER_EVENT))
+	if (in_match && (expr->member == MEMBER_DURATION || expr->member == MEMBER_EVENT))
 		return error_set(err, EINVAL, "%s cannot tell which end belongs to a start", name);
-	if (operand->member == MEMBER_DURATION && !spec->until.count)
+	if (expr->member == MEMBER_DURATION && !spec->until.count)
 		return error_set(err, EINVAL, "only pairs have duration_ns; add until and match");
-	if (operand->member >= MEMBER_SUBJECT_COMM && !spec->subject)
+	if (expr->member >= MEMBER_SUBJECT_COMM && !spec->subject)
 		return error_set(err, EINVAL, "%s needs subject, the field with that task's pid",
 				 name);
 	return 0;
 }
 
-static bool any_end_has(const struct selection *selection, const char *name)
+static bool any_end_has(const struct source_list *sources, const char *name)
 {
-	for (size_t i = selection->start_count; i < selection->count; i++)
-		if (tracepoint_field(selection->tracepoints[i], name, NULL))
+	for (size_t i = sources->start_count; i < sources->count; i++)
+		if (event_format_field(sources->formats[i], name, NULL))
 			return true;
 	return false;
 }
 
-static int refuse_name(const struct selection *selection, size_t event, enum operand_use use,
+static int refuse_name(const struct source_list *sources, size_t event, enum key_use use,
 		       struct suggestion *near, struct error *err)
 {
-	const struct tracepoint *tracepoint = selection->tracepoints[event];
+	const struct event_format *format = sources->formats[event];
 	const char *name = near->wanted;
 
-	if (event < selection->start_count && any_end_has(selection, name))
+	if (event < sources->start_count && any_end_has(sources, name))
 		return error_set(err, EINVAL, "%s has no field '%s'; for the end's, write %s%s",
-				 selection_name(selection, event), name,
-				 use == OPERAND_START_KEY ? "NAME:" : END_PREFIX, name);
-	if (event >= selection->start_count && find_member(name, near))
+				 source_list_name(sources, event), name,
+				 use == USE_START_KEY ? "NAME:" : END_PREFIX, name);
+	if (event >= sources->start_count && find_member(name, near))
 		return error_set(err, EINVAL, "an end has no '%s'; leave out '" END_PREFIX "'",
 				 name);
-	for (size_t i = 0; tracepoint && i < tracepoint->field_count; i++)
-		if (!field_is_internal(&tracepoint->fields[i]))
-			suggest_offer(near, tracepoint->fields[i].name);
+	for (size_t i = 0; format && i < format->field_count; i++)
+		if (!field_is_internal(&format->fields[i]))
+			suggest_offer(near, format->fields[i].name);
 	return error_set(err, EINVAL,
 			 "'%.60s' is neither a field of %s nor a member of its record%s", name,
-			 selection_name(selection, event), suggest_hint(near));
+			 source_list_name(sources, event), suggest_hint(near));
 }
 
 /* An end's task is not looked up, so it has only the members that its sample holds. */
-static bool has_member(const struct operand *operand)
+static bool has_member(const struct key_expr *expr)
 {
-	if (operand->of_end && operand->member > MEMBER_CPU)
-		return operand->member == MEMBER_EVENT;
-	return operand->member != MEMBER_FIELD;
+	if (expr->of_end && expr->member > MEMBER_CPU)
+		return expr->member == MEMBER_EVENT;
+	return expr->member != MEMBER_FIELD;
 }
 
-static void bind_field(struct operand *operand, size_t event, const struct field *field,
-		       enum operand_use use)
+static void bind_field(struct key_expr *expr, size_t event, const struct field *field,
+		       enum key_use use)
 {
 	/* People who group by a path mean its text, and not where it lay in memory. */
-	if (field->copy && use == OPERAND_GROUP_KEY)
+	if (field->copy && use == USE_GROUP_KEY)
 		field = field->copy;
-	operand->fields[event] = field;
-	operand->has_fields = true;
-	operand->is_signed |= field->is_signed;
-	operand->has_numbers |= field_is_number(field);
-	operand->has_text |= !field_is_number(field);
+	expr->fields[event] = field;
+	expr->has_fields = true;
+	expr->is_signed |= field->is_signed;
+	expr->has_numbers |= field_is_number(field);
+	expr->has_text |= !field_is_number(field);
 }
 
-static void bind_member(struct operand *operand, size_t event, enum operand_use use)
+static void bind_member(struct key_expr *expr, size_t event, enum key_use use)
 {
-	const struct tracepoint *tracepoint = operand->selection->tracepoints[event];
+	const struct event_format *format = expr->sources->formats[event];
 
 	/* A sample's tid does not tell apart tasks that are reaped, or in another pid namespace. */
-	if (operand->member == MEMBER_TID && use < OPERAND_GROUP_KEY && tracepoint)
-		operand->fields[event] = tracepoint_field(tracepoint, GLOBAL_TID, NULL);
-	operand->has_numbers |= operand->member < MEMBER_COMM;
-	operand->has_text |= operand->member >= MEMBER_COMM;
+	if (expr->member == MEMBER_TID && use < USE_GROUP_KEY && format)
+		expr->fields[event] = event_format_field(format, GLOBAL_TID, NULL);
+	expr->has_numbers |= expr->member < MEMBER_COMM;
+	expr->has_text |= expr->member >= MEMBER_COMM;
 }
 
-int operand_init(struct operand *operand, const char *name, enum operand_use use,
-		 const struct spec *spec, const struct selection *selection, struct error *err)
+int key_expr_init(struct key_expr *expr, const char *name, enum key_use use,
+		  const struct spec *spec, const struct source_list *sources, struct error *err)
 {
-	bool of_end =
-		use >= OPERAND_GROUP_KEY && strncmp(name, END_PREFIX, strlen(END_PREFIX)) == 0;
-	bool in_ends = of_end || use == OPERAND_END_KEY, uses_member = false;
+	bool of_end = use >= USE_GROUP_KEY && strncmp(name, END_PREFIX, strlen(END_PREFIX)) == 0;
+	bool in_ends = of_end || use == USE_END_KEY, uses_member = false;
 	struct suggestion near = { .wanted = of_end ? name + strlen(END_PREFIX) : name };
 
 	if (of_end && !spec->until.count)
 		return error_set(err, EINVAL, "only pairs have an end; add until and match");
-	*operand = (struct operand){
-		.selection = selection,
-		.fields = calloc(selection->count + 1, sizeof(void *)),
+	*expr = (struct key_expr){
+		.sources = sources,
+		.fields = calloc(sources->count + 1, sizeof(void *)),
 		.member = find_member(near.wanted, &near),
 		.of_end = of_end,
 	};
-	if (!operand->fields)
+	if (!expr->fields)
 		return error_no_memory(err);
 
-	for (size_t i = in_ends ? selection->start_count : 0;
-	     i < (in_ends ? selection->count : selection->start_count); i++) {
-		const struct tracepoint *tracepoint = selection->tracepoints[i];
+	for (size_t i = in_ends ? sources->start_count : 0;
+	     i < (in_ends ? sources->count : sources->start_count); i++) {
+		const struct event_format *format = sources->formats[i];
 		const struct field *field =
-			tracepoint ? tracepoint_field(tracepoint, near.wanted, NULL) : NULL;
+			format ? event_format_field(format, near.wanted, NULL) : NULL;
 
 		if (field)
-			bind_field(operand, i, field, use);
-		else if (has_member(operand))
-			bind_member(operand, i, use);
+			bind_field(expr, i, field, use);
+		else if (has_member(expr))
+			bind_member(expr, i, use);
 		else
-			return refuse_name(selection, i, use, &near, err);
+			return refuse_name(sources, i, use, &near, err);
 		uses_member |= !field;
 	}
-	if (use == OPERAND_MEASURE && operand->has_text)
+	if (use == USE_MEASURE && expr->has_text)
 		return error_set(err, EINVAL, "'%s' is not a number", name);
 	if (!uses_member)
-		operand->member = MEMBER_FIELD;
-	return uses_member ? check_member(operand, use, spec, err) : 0;
+		expr->member = MEMBER_FIELD;
+	return uses_member ? check_member(expr, use, spec, err) : 0;
 }
 
-void operand_clear(struct operand *operand)
+void key_expr_clear(struct key_expr *expr)
 {
-	free(operand->fields);
-	operand->fields = NULL;
+	free(expr->fields);
+	expr->fields = NULL;
 }
 
-unsigned operand_context(const struct operand *operand)
+unsigned key_expr_context(const struct key_expr *expr)
 {
-	return operand->member >= MEMBER_UNIT && operand->member != MEMBER_SUBJECT_COMM
-		       ? CONTEXT_CGROUP
-		       : 0;
+	return expr->member >= MEMBER_UNIT && expr->member != MEMBER_SUBJECT_COMM ? CONTEXT_CGROUP
+										  : 0;
 }
 
-static const char *member_text(const struct operand *operand, const struct hit *hit,
+static const char *member_text(const struct key_expr *expr, const struct hit *hit,
 			       const struct sample *sample)
 {
 	const struct party *party =
-		operand->member >= MEMBER_SUBJECT_COMM ? &hit->answer.subject : &hit->answer.task;
+		expr->member >= MEMBER_SUBJECT_COMM ? &hit->answer.subject : &hit->answer.task;
 
-	switch (operand->member) {
+	switch (expr->member) {
 	case MEMBER_EVENT:
-		return selection_name(operand->selection, sample->event);
+		return source_list_name(expr->sources, sample->event);
 	case MEMBER_UNIT:
 	case MEMBER_SUBJECT_UNIT:
 		return party->unit;
@@ -183,25 +181,25 @@ static const char *member_text(const struct operand *operand, const struct hit *
 }
 
 /* Id 0 is the idle task's, and also that of every task outside the daemon's pid namespace. */
-static bool is_outsider(const struct operand *operand, const struct sample *sample)
+static bool is_outsider(const struct key_expr *expr, const struct sample *sample)
 {
-	const struct tracepoint *tracepoint = operand->selection->tracepoints[sample->event];
+	const struct event_format *format = expr->sources->formats[sample->event];
 	const struct field *field =
-		tracepoint && !sample->tid ? tracepoint_field(tracepoint, GLOBAL_TID, NULL) : NULL;
+		format && !sample->tid ? event_format_field(format, GLOBAL_TID, NULL) : NULL;
 	uint64_t tid;
 
 	return field && field_read_integer(field, sample->raw, sample->raw_size, &tid) && tid;
 }
 
 /* Negative where it is unknown. */
-static int64_t member_number(const struct operand *operand, const struct hit *hit,
+static int64_t member_number(const struct key_expr *expr, const struct hit *hit,
 			     const struct sample *sample)
 {
-	switch (operand->member) {
+	switch (expr->member) {
 	case MEMBER_PID:
-		return is_outsider(operand, sample) ? -1 : sample->pid;
+		return is_outsider(expr, sample) ? -1 : sample->pid;
 	case MEMBER_TID:
-		return is_outsider(operand, sample) ? -1 : sample->tid;
+		return is_outsider(expr, sample) ? -1 : sample->tid;
 	case MEMBER_CPU:
 		return sample->cpu;
 	default:
@@ -209,12 +207,12 @@ static int64_t member_number(const struct operand *operand, const struct hit *hi
 	}
 }
 
-bool operand_read(const struct operand *operand, const struct hit *hit, struct operand_value *ret)
+bool key_expr_read(const struct key_expr *expr, const struct hit *hit, struct key_value *ret)
 {
-	const struct sample *sample = operand->of_end ? hit->end : hit->sample;
-	const struct field *field = operand->fields[sample->event];
+	const struct sample *sample = expr->of_end ? hit->end : hit->sample;
+	const struct field *field = expr->fields[sample->event];
 
-	*ret = (struct operand_value){ .field = field, .sample = sample, .kind = VALUE_NUMBER };
+	*ret = (struct key_value){ .field = field, .sample = sample, .kind = VALUE_NUMBER };
 	if (field && field_is_number(field))
 		return field_read_integer(field, sample->raw, sample->raw_size, &ret->number);
 	if (field) {
@@ -222,29 +220,29 @@ bool operand_read(const struct operand *operand, const struct hit *hit, struct o
 		return field_read_bytes(field, sample->raw, sample->raw_size, &ret->data,
 					&ret->size);
 	}
-	if (operand->member < MEMBER_COMM) {
-		int64_t number = member_number(operand, hit, sample);
+	if (expr->member < MEMBER_COMM) {
+		int64_t number = member_number(expr, hit, sample);
 
 		ret->number = MAX(number, 0);
 		ret->kind = number < 0 ? VALUE_UNKNOWN : VALUE_NUMBER;
 	} else {
-		ret->data = member_text(operand, hit, sample);
+		ret->data = member_text(expr, hit, sample);
 		ret->size = ret->data ? strlen(ret->data) : 0;
 		ret->kind = ret->data ? VALUE_BYTES : VALUE_UNKNOWN;
 	}
 	return true;
 }
 
-int operands_make_key(const struct operand *operands, size_t count, const struct hit *hit,
-		      struct text *key)
+int key_exprs_make_key(const struct key_expr *exprs, size_t count, const struct hit *hit,
+		       struct text *key)
 {
-	struct operand_value value;
+	struct key_value value;
 	int unknown = 0;
 	char *out;
 
 	text_reset(key);
 	for (size_t i = 0; i < count; i++) {
-		if (!operand_read(&operands[i], hit, &value) ||
+		if (!key_expr_read(&exprs[i], hit, &value) ||
 		    !(out = text_reserve(key, 1 + sizeof(uint64_t) + value.size)))
 			return -EBADMSG;
 		unknown += value.kind == VALUE_UNKNOWN;

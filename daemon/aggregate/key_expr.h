@@ -5,11 +5,11 @@
 #include "aggregate/hit.h"
 #include "source/source_list.h"
 
-enum operand_use {
-	OPERAND_START_KEY, /* the part of a `match` name before any colon */
-	OPERAND_END_KEY, /* and after it; it is read from a hit that holds just the end's sample */
-	OPERAND_GROUP_KEY,
-	OPERAND_MEASURE,
+enum key_use {
+	USE_START_KEY, /* the part of a `match` name before any colon */
+	USE_END_KEY,   /* and after it; it is read from a hit that holds just the end's sample */
+	USE_GROUP_KEY,
+	USE_MEASURE,
 };
 
 enum member {
@@ -28,8 +28,8 @@ enum member {
 };
 
 /* All zeros can be cleared. */
-struct operand {
-	const struct selection *selection;
+struct key_expr {
+	const struct source_list *sources;
 	const struct field **fields; /* by event; NULL where `member` applies */
 	enum member member;
 	bool of_end;     /* it is end.NAME */
@@ -38,7 +38,7 @@ struct operand {
 	bool has_numbers, has_text;
 };
 
-struct operand_value {
+struct key_value {
 	const struct field *field;   /* or NULL */
 	const struct sample *sample; /* that it was read from */
 	enum {
@@ -51,20 +51,20 @@ struct operand_value {
 	size_t size;
 };
 
-/* It borrows the selection. */
-int operand_init(struct operand *operand, const char *name, enum operand_use use,
-		 const struct spec *spec, const struct selection *selection, struct error *err);
-void operand_clear(struct operand *operand);
+/* It borrows the source list. */
+int key_expr_init(struct key_expr *expr, const char *name, enum key_use use,
+		  const struct spec *spec, const struct source_list *sources, struct error *err);
+void key_expr_clear(struct key_expr *expr);
 
 /* The CONTEXT_* that reading it takes. */
-unsigned operand_context(const struct operand *operand);
+unsigned key_expr_context(const struct key_expr *expr);
 
 /* Returns false if a field lies outside the record. */
-bool operand_read(const struct operand *operand, const struct hit *hit, struct operand_value *ret);
+bool key_expr_read(const struct key_expr *expr, const struct hit *hit, struct key_value *ret);
 
 /*
  * Replaces key with bytes that are equal just when all the values are. Returns how many of them
  * are unknown, or -EBADMSG where a read fails.
  */
-int operands_make_key(const struct operand *operands, size_t count, const struct hit *hit,
-		      struct text *key);
+int key_exprs_make_key(const struct key_expr *exprs, size_t count, const struct hit *hit,
+		       struct text *key);

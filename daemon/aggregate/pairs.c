@@ -1,9 +1,9 @@
 #include "aggregate/pairs.h"
 
+#include "aggregate/key_expr.h"
 #include "base/cleanup.h"
 #include "base/table.h"
 #include "filter/filter.h"
-#include "aggregate/key_expr.h"
 
 #define COMM_JSON_READ_BYTES 32
 
@@ -14,16 +14,16 @@ struct start {
 	struct start *replaced; /* until it is known whether this hit is also that one's end */
 	struct sample sample;
 	struct answer answer;
-	struct annex annex;
+	struct json_extras extras;
 };
 
 struct pairs {
 	const struct spec *spec;
-	const struct selection *selection;
-	struct operand start_keys[SPEC_OPERANDS_MAX], end_keys[SPEC_OPERANDS_MAX];
+	const struct source_list *sources;
+	struct key_expr start_keys[SPEC_KEY_NAMES_MAX], end_keys[SPEC_KEY_NAMES_MAX];
 	size_t key_count;
-	const struct operand *thread_key; /* if both sides match on tid */
-	struct predicate **keep;          /* by event */
+	const struct key_expr *thread_key; /* if both sides match on tid */
+	struct predicate **keep;           /* by event */
 
 	struct start *open; /* in the order of their times */
 	struct start *closed;
@@ -37,18 +37,18 @@ DEFINE_CLEANUP(struct pairs *, pairs_free);
 
 static int add_key(struct pairs *pairs, const char *both, struct error *err)
 {
-	struct operand *start = &pairs->start_keys[pairs->key_count];
-	struct operand *end = &pairs->end_keys[pairs->key_count++];
+	struct key_expr *start = &pairs->start_keys[pairs->key_count];
+	struct key_expr *end = &pairs->end_keys[pairs->key_count++];
 	CLEANUP(freep) char *name = strndup(both, strcspn(both, ":"));
 	const char *colon = strchr(both, ':');
 
 	if (!name)
 		return error_no_memory(err);
 
-	int r = operand_init(start, name, OPERAND_START_KEY, pairs->spec, pairs->selection, err);
+	int r = key_expr_init(start, name, USE_START_KEY, pairs->spec, pairs->sources, err);
 	if (r == 0)
-		r = operand_init(end, colon ? colon + 1 : name, OPERAND_END_KEY, pairs->spec,
-				 pairs->selection, err);
+		r = key_expr_init(end, colon ? colon + 1 : name, USE_END_KEY, pairs->spec,
+				  pairs->sources, err);
 	if (r == 0 && (start->has_numbers != end->has_numbers || start->has_text != end->has_text))
 		r = error_set(err, EINVAL,
 			      "'%s' compares a number with text, and would never match", both);
@@ -58,7 +58,7 @@ static int add_key(struct pairs *pairs, const char *both, struct error *err)
 	return r;
 }
 
-int pairs_new(const struct spec *spec, const struct selection *selection, struct pairs **ret,
+int pairs_new(const struct spec *spec, const struct source_list *sources, struct pairs **ret,
 	      struct error *err)
 {
 	CLEANUP(pairs_freep) struct pairs *pairs = calloc(1, sizeof(*pairs));
@@ -67,7 +67,7 @@ int pairs_new(const struct spec *spec, const struct selection *selection, struct
 	if (!pairs)
 		return error_no_memory(err);
 	pairs->spec = spec;
-	pairs->selection = selection;
+	pairs->sources = sources;
 	if (spec->min_duration_ns > spec->timeout_ns) {
 		error_set(err, EINVAL,
 			  "is longer than timeout, so no pair could pass; raise timeout");
@@ -76,11 +76,10 @@ int pairs_new(const struct spec *spec, const struct selection *selection, struct
 	STRV_EACH(name, &spec->match)
 		if ((r = add_key(pairs, name, err)) < 0)
 			return spec_locate(spec, "match", r, err);
-	if (spec->keep && !(pairs->keep = calloc(selection->count + 1, sizeof(void *))))
+	if (spec->keep && !(pairs->keep = calloc(sources->count + 1, sizeof(void *))))
 		return error_no_memory(err);
-	for (size_t i = selection->start_count; spec->keep && i < selection->count; i++)
-		if ((r = predicate_new(selection->tracepoints[i], spec->keep, &pairs->keep[i],
-				       err)) < 0)
+	for (size_t i = sources->start_count; spec->keep && i < sources->count; i++)
+		if ((r = predicate_new(sources->formats[i], spec->keep, &pairs->keep[i], err)) < 0)
 			return spec_locate(spec, "keep", r, err);
 	*ret = TAKE(pairs);
 	return 0;
@@ -92,10 +91,10 @@ void pairs_free(struct pairs *pairs)
 		return;
 	pairs_distrust(pairs, 0);
 	for (size_t i = 0; i < pairs->key_count; i++) {
-		operand_clear(&pairs->start_keys[i]);
-		operand_clear(&pairs->end_keys[i]);
+		key_expr_clear(&pairs->start_keys[i]);
+		key_expr_clear(&pairs->end_keys[i]);
 	}
-	for (size_t i = 0; pairs->keep && i < pairs->selection->count; i++)
+	for (size_t i = 0; pairs->keep && i < pairs->sources->count; i++)
 		predicate_free(pairs->keep[i]);
 	free(pairs->keep);
 	free(pairs->closed);
@@ -116,8 +115,8 @@ unsigned pairs_context(const struct pairs *pairs)
 	unsigned context = 0;
 
 	for (size_t i = 0; i < pairs->key_count; i++)
-		context |= operand_context(&pairs->start_keys[i]) |
-			   operand_context(&pairs->end_keys[i]);
+		context |= key_expr_context(&pairs->start_keys[i]) |
+			   key_expr_context(&pairs->end_keys[i]);
 	return context;
 }
 
@@ -173,10 +172,10 @@ static void keep_hit(struct copier *copier, const struct hit *hit, struct start 
 				       MAX(answer->comm_json_length, COMM_JSON_READ_BYTES));
 	if (answer->members_length)
 		answer->members = keep_bytes(copier, answer->members, answer->members_length);
-	if (answer->annex) {
-		start->annex.bytes = keep_text(copier, &answer->annex->bytes);
-		start->annex.truncated = keep_text(copier, &answer->annex->truncated);
-		answer->annex = &start->annex;
+	if (answer->extras) {
+		start->extras.bytes = keep_text(copier, &answer->extras->bytes);
+		start->extras.truncated = keep_text(copier, &answer->extras->truncated);
+		answer->extras = &start->extras;
 	}
 }
 
@@ -220,15 +219,15 @@ static void give_up(struct pairs *pairs, struct start *start, uint64_t *count)
 	++*count;
 }
 
-/* Fills pairs->key. Returns what operands_make_key() does. */
-static int make_key(struct pairs *pairs, const struct operand *keys, const struct hit *hit)
+/* Fills pairs->key. Returns what key_exprs_make_key() does. */
+static int make_key(struct pairs *pairs, const struct key_expr *keys, const struct hit *hit)
 {
-	int r = operands_make_key(keys, pairs->key_count, hit, &pairs->key);
-	struct operand_value tid;
+	int r = key_exprs_make_key(keys, pairs->key_count, hit, &pairs->key);
+	struct key_value tid;
 
 	/* Each CPU has an idle task of its own, and all of them have tid 0. */
 	if (pairs->thread_key && !hit->sample->tid &&
-	    operand_read(&keys[pairs->thread_key - pairs->start_keys], hit, &tid) && !tid.number)
+	    key_expr_read(&keys[pairs->thread_key - pairs->start_keys], hit, &tid) && !tid.number)
 		text_append(&pairs->key, &hit->sample->cpu, sizeof(hit->sample->cpu));
 	return r;
 }
@@ -247,12 +246,12 @@ static struct start *find(const struct pairs *pairs)
  */
 static bool end_may_follow(const struct pairs *pairs, const struct sample *start)
 {
-	const struct selection *selection = pairs->selection;
+	const struct source_list *sources = pairs->sources;
 
 	if (!pairs->spec->pid || (pairs->thread_key && !cpuset_count(&pairs->spec->cpus)))
 		return false;
-	for (size_t i = selection->start_count; i < selection->count; i++)
-		if (selection->tracepoints[i]->id == selection->tracepoints[start->event]->id)
+	for (size_t i = sources->start_count; i < sources->count; i++)
+		if (sources->formats[i]->id == sources->formats[start->event]->id)
 			return true;
 	return false;
 }

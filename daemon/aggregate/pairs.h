@@ -18,7 +18,7 @@ struct pair_counts {
 };
 
 /* It borrows both. */
-int pairs_new(const struct spec *spec, const struct selection *selection, struct pairs **ret,
+int pairs_new(const struct spec *spec, const struct source_list *sources, struct pairs **ret,
 	      struct error *err);
 void pairs_free(struct pairs *pairs);
 

@@ -2,30 +2,30 @@
 
 #include <inttypes.h>
 
+#include "aggregate/group_table.h"
+#include "aggregate/key_expr.h"
 #include "base/cleanup.h"
 #include "base/put.h"
-#include "aggregate/key_expr.h"
 #include "encode/field_encoder.h"
-#include "aggregate/group_table.h"
 
 struct summary {
 	const struct spec *spec;
-	const struct selection *selection;
-	struct operand keys[SPEC_OPERANDS_MAX], sum, histogram;
-	struct plan **plans; /* by event, for the fields among the keys */
+	const struct source_list *sources;
+	struct key_expr keys[SPEC_KEY_NAMES_MAX], sum, histogram;
+	struct field_encoder **field_encoders; /* by event, for the fields among the keys */
 
-	struct tally interval, totals;
+	struct group_table interval, totals;
 	struct text key, label, texts;
-	struct annex annex;
+	struct json_extras extras;
 };
 
 DEFINE_CLEANUP(struct summary *, summary_free);
 
-static int init_operand(struct summary *summary, struct operand *operand, const char *key,
-			const char *name, struct error *err)
+static int init_key_expr(struct summary *summary, struct key_expr *expr, const char *key,
+			 const char *name, struct error *err)
 {
-	enum operand_use use = strcmp(key, "by") == 0 ? OPERAND_GROUP_KEY : OPERAND_MEASURE;
-	int r = name ? operand_init(operand, name, use, summary->spec, summary->selection, err) : 0;
+	enum key_use use = strcmp(key, "by") == 0 ? USE_GROUP_KEY : USE_MEASURE;
+	int r = name ? key_expr_init(expr, name, use, summary->spec, summary->sources, err) : 0;
 
 	return r < 0 ? spec_locate(summary->spec, key, r, err) : 0;
 }
@@ -34,9 +34,9 @@ static int init_operands(struct summary *summary, struct error *err)
 {
 	const struct spec *spec = summary->spec;
 
-	int r = init_operand(summary, &summary->sum, "sum", spec->sum, err);
+	int r = init_key_expr(summary, &summary->sum, "sum", spec->sum, err);
 	if (r == 0)
-		r = init_operand(summary, &summary->histogram, "histogram", spec->histogram, err);
+		r = init_key_expr(summary, &summary->histogram, "histogram", spec->histogram, err);
 	for (size_t i = 0; i < spec->by.count && r == 0; i++) {
 		const char *name = spec->by.items[i];
 
@@ -45,16 +45,19 @@ static int init_operands(struct summary *summary, struct error *err)
 			return spec_locate(spec, "by",
 					   error_set(err, EINVAL, "'%s' is given twice", name),
 					   err);
-		r = init_operand(summary, &summary->keys[i], "by", name, err);
+		r = init_key_expr(summary, &summary->keys[i], "by", name, err);
 	}
 	return r;
 }
 
-static int make_plan(struct summary *summary, size_t event, struct ksyms *ksyms, struct error *err)
+static int make_field_encoder(struct summary *summary, size_t event, struct ksyms *ksyms,
+			      struct error *err)
 {
 	CLEANUP(strv_clear) struct strv names = { 0 };
-	struct plan_spec plan = { summary->selection->tracepoints[event], &names,
-				  event < summary->selection->start_count ? "" : "end.", ksyms };
+	struct field_encoder_config field_encoder = {
+		summary->sources->formats[event], &names,
+		event < summary->sources->start_count ? "" : "end.", ksyms
+	};
 
 	for (size_t i = 0; i < summary->spec->by.count; i++) {
 		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every key has been bound */
@@ -63,25 +66,26 @@ static int make_plan(struct summary *summary, size_t event, struct ksyms *ksyms,
 		if (field && !field_is_internal(field) && strv_add(&names, field->name) < 0)
 			return error_no_memory(err);
 	}
-	return names.count ? plan_new(&plan, &summary->plans[event], err) : 0;
+	return names.count ? field_encoder_new(&field_encoder, &summary->field_encoders[event], err)
+			   : 0;
 }
 
-int summary_new(const struct spec *spec, const struct selection *selection, struct ksyms *ksyms,
+int summary_new(const struct spec *spec, const struct source_list *sources, struct ksyms *ksyms,
 		struct summary **ret, struct error *err)
 {
 	CLEANUP(summary_freep) struct summary *summary = calloc(1, sizeof(*summary));
 
-	if (!summary || !(summary->plans = calloc(selection->count + 1, sizeof(void *))))
+	if (!summary || !(summary->field_encoders = calloc(sources->count + 1, sizeof(void *))))
 		return error_no_memory(err);
 	summary->spec = spec;
-	summary->selection = selection;
+	summary->sources = sources;
 
 	int r = init_operands(summary, err);
-	for (size_t event = 0; event < selection->count && r >= 0; event++)
-		r = make_plan(summary, event, ksyms, err);
+	for (size_t event = 0; event < sources->count && r >= 0; event++)
+		r = make_field_encoder(summary, event, ksyms, err);
 	if (r < 0)
 		return r;
-	summary->totals.shape = summary->interval.shape = (struct tally_shape){
+	summary->totals.shape = summary->interval.shape = (struct group_table_shape){
 		.has_groups = spec->by.count || spec->sum || spec->histogram,
 		.has_sum = spec->sum,
 		.has_histogram = spec->histogram,
@@ -96,19 +100,19 @@ void summary_free(struct summary *summary)
 {
 	if (!summary)
 		return;
-	for (size_t i = 0; i < SPEC_OPERANDS_MAX; i++)
-		operand_clear(&summary->keys[i]);
-	operand_clear(&summary->sum);
-	operand_clear(&summary->histogram);
-	for (size_t i = 0; summary->selection && i < summary->selection->count; i++)
-		plan_free(summary->plans[i]);
-	free(summary->plans);
-	tally_clear(&summary->interval);
-	tally_clear(&summary->totals);
+	for (size_t i = 0; i < SPEC_KEY_NAMES_MAX; i++)
+		key_expr_clear(&summary->keys[i]);
+	key_expr_clear(&summary->sum);
+	key_expr_clear(&summary->histogram);
+	for (size_t i = 0; summary->sources && i < summary->sources->count; i++)
+		field_encoder_free(summary->field_encoders[i]);
+	free(summary->field_encoders);
+	group_table_clear(&summary->interval);
+	group_table_clear(&summary->totals);
 	text_clear(&summary->key);
 	text_clear(&summary->label);
 	text_clear(&summary->texts);
-	annex_clear(&summary->annex);
+	json_extras_clear(&summary->extras);
 	free(summary);
 }
 
@@ -117,25 +121,25 @@ unsigned summary_context(const struct summary *summary)
 	unsigned context = 0;
 
 	for (size_t i = 0; i < summary->spec->by.count; i++)
-		context |= operand_context(&summary->keys[i]);
+		context |= key_expr_context(&summary->keys[i]);
 	return context;
 }
 
-static bool put_field(struct summary *summary, const char *name, const struct operand_value *value)
+static bool put_field(struct summary *summary, const char *name, const struct key_value *value)
 {
 	const struct sample *sample = value->sample;
-	const struct plan *plan = summary->plans[sample->event];
-	size_t max_bytes = plan_max_bytes(plan, sample->raw_size);
+	const struct field_encoder *field_encoder = summary->field_encoders[sample->event];
+	size_t max_bytes = field_encoder_max_bytes(field_encoder, sample->raw_size);
 	char *start = text_reserve(&summary->label, 2 * max_bytes), *end;
 
-	if (!start || !(end = plan_put_value(plan, value->field, sample->raw, sample->raw_size,
-					     start, &summary->annex)))
+	if (!start || !(end = field_encoder_put_value(field_encoder, value->field, sample->raw,
+						      sample->raw_size, start, &summary->extras)))
 		return false;
 
 	/* The readable form passes through the spare room, on its way to the other member. */
 	char *readable = end + 1;
-	char *readable_end =
-		plan_put_text(plan, value->field, sample->raw, sample->raw_size, readable);
+	char *readable_end = field_encoder_put_text(field_encoder, value->field, sample->raw,
+						    sample->raw_size, readable);
 
 	if (readable_end && readable_end > readable) {
 		text_printf(&summary->texts, ",\"%s\":", name);
@@ -145,7 +149,7 @@ static bool put_field(struct summary *summary, const char *name, const struct op
 	return true;
 }
 
-static bool put_value(struct summary *summary, const char *name, const struct operand_value *value)
+static bool put_value(struct summary *summary, const char *name, const struct key_value *value)
 {
 	bool invalid = false;
 
@@ -164,7 +168,7 @@ static bool put_value(struct summary *summary, const char *name, const struct op
 		out = PUT_LITERAL(out, "null");
 	text_commit(&summary->label, out);
 	if (invalid)
-		annex_add_bytes(&summary->annex, "", name, value->data, value->size);
+		json_extras_add_bytes(&summary->extras, "", name, value->data, value->size);
 	return true;
 }
 
@@ -172,17 +176,17 @@ static bool put_value(struct summary *summary, const char *name, const struct op
 static bool make_label(struct summary *summary, const struct hit *hit)
 {
 	struct text *label = &summary->label;
-	struct operand_value value;
+	struct key_value value;
 
 	text_reset(label);
 	text_reset(&summary->texts);
-	annex_reset(&summary->annex);
+	json_extras_reset(&summary->extras);
 	text_puts(label, "\"key\":{");
 	for (size_t i = 0; i < summary->spec->by.count; i++) {
 		const char *name = summary->spec->by.items[i];
 
 		text_printf(label, "%s\"%s\":", i ? "," : "", name);
-		if (!operand_read(&summary->keys[i], hit, &value) ||
+		if (!key_expr_read(&summary->keys[i], hit, &value) ||
 		    !put_value(summary, name, &value))
 			return false;
 	}
@@ -190,17 +194,18 @@ static bool make_label(struct summary *summary, const struct hit *hit)
 	if (summary->texts.length)
 		text_printf(label, ",\"text\":{%s}", summary->texts.data + 1);
 
-	char *out = text_reserve(label, annex_length(&summary->annex) + ANNEX_FRAME_MAX);
+	char *out =
+		text_reserve(label, json_extras_length(&summary->extras) + JSON_EXTRAS_FRAME_MAX);
 
 	if (out)
-		text_commit(label, annex_put(&summary->annex, out));
+		text_commit(label, json_extras_put(&summary->extras, out));
 	return out && !summary->texts.failed;
 }
 
-static bool read_measure(const struct operand *operand, const struct hit *hit, uint64_t *ret)
+static bool read_measure(const struct key_expr *expr, const struct hit *hit, uint64_t *ret)
 {
-	struct operand_value value = { 0 };
-	bool is_read = !operand->fields || operand_read(operand, hit, &value);
+	struct key_value value = { 0 };
+	bool is_read = !expr->fields || key_expr_read(expr, hit, &value);
 
 	*ret = value.number;
 	return is_read;
@@ -208,35 +213,35 @@ static bool read_measure(const struct operand *operand, const struct hit *hit, u
 
 static bool add_to_group(struct summary *summary, const struct hit *hit)
 {
-	struct tally *tally = &summary->interval;
+	struct group_table *table = &summary->interval;
 	uint64_t sum, histogram;
 
-	if (operands_make_key(summary->keys, summary->spec->by.count, hit, &summary->key) < 0 ||
+	if (key_exprs_make_key(summary->keys, summary->spec->by.count, hit, &summary->key) < 0 ||
 	    !read_measure(&summary->sum, hit, &sum) ||
 	    !read_measure(&summary->histogram, hit, &histogram))
 		return false;
 
-	struct group *group = tally_find(tally, &summary->key);
+	struct group *group = group_table_find(table, &summary->key);
 
-	if (!group && !tally_is_full(tally)) {
+	if (!group && !group_table_is_full(table)) {
 		if (!make_label(summary, hit))
 			return false;
-		group = tally_add_group(tally, &summary->key, &summary->label);
+		group = group_table_add_group(table, &summary->key, &summary->label);
 	}
-	return tally_measure(tally, group, sum, histogram) == 0;
+	return group_table_measure(table, group, sum, histogram) == 0;
 }
 
 int summary_add(struct summary *summary, const struct hit *hit)
 {
 	if (summary->interval.shape.has_groups && !add_to_group(summary, hit))
 		return -EBADMSG;
-	tally_count(&summary->interval, hit->sample->cpu, 1);
+	group_table_count(&summary->interval, hit->sample->cpu, 1);
 	return 0;
 }
 
 void summary_count(struct summary *summary, int cpu, uint64_t count)
 {
-	tally_count(&summary->interval, cpu, count);
+	group_table_count(&summary->interval, cpu, count);
 }
 
 void summary_lose(struct summary *summary, uint64_t count)
@@ -274,9 +279,9 @@ void summary_publish(struct summary *summary, struct channel *channel, uint64_t 
 		    channel->name, channel_next_seq(channel), (int)sizeof(time), time, end_ns,
 		    end_ns - start_ns);
 	put_measures(summary, false, &line);
-	tally_put_members(&summary->interval, &line);
+	group_table_put_members(&summary->interval, &line);
 	text_puts(&line, "}\n");
-	tally_absorb(&summary->totals, &summary->interval);
+	group_table_absorb(&summary->totals, &summary->interval);
 
 	char *out = line.failed ? NULL : channel_reserve(channel, line.length);
 
@@ -293,7 +298,7 @@ void summary_put_totals(struct summary *summary, struct text *out)
 		text_printf(out, "%s\"%s\"", i ? "," : "", summary->spec->by.items[i]);
 	text_puts(out, "],");
 	put_measures(summary, true, out);
-	tally_put_members(&summary->totals, out);
+	group_table_put_members(&summary->totals, out);
 	text_puts(out, "}");
 }
 
@@ -317,5 +322,5 @@ void summary_inherit(struct summary *summary, struct summary *from)
 	    strv_equal(&summary->spec->readers, &from->spec->readers) &&
 	    summary->sum.is_signed == from->sum.is_signed &&
 	    summary->histogram.is_signed == from->histogram.is_signed)
-		tally_absorb(&summary->totals, &from->totals);
+		group_table_absorb(&summary->totals, &from->totals);
 }

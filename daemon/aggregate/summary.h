@@ -1,14 +1,14 @@
 /* Counts a subscription's hits by `by`, `sum` and `histogram`, and publishes each interval. */
 #pragma once
 
-#include "stream/channel.h"
 #include "aggregate/hit.h"
 #include "source/source_list.h"
+#include "stream/channel.h"
 
 struct summary;
 
-/* May block. It borrows spec and selection. */
-int summary_new(const struct spec *spec, const struct selection *selection, struct ksyms *ksyms,
+/* May block. It borrows spec and source list. */
+int summary_new(const struct spec *spec, const struct source_list *sources, struct ksyms *ksyms,
 		struct summary **ret, struct error *err);
 void summary_free(struct summary *summary);
 

@@ -39,7 +39,7 @@ static struct span trim(struct span span)
 	}
 }
 
-void ini_mend_spaces(char *text)
+void ini_mend_namespaces(char *text)
 {
 	while ((text = strstr(text, NO_BREAK_SPACE)))
 		text[0] = text[1] = ' ';
@@ -115,7 +115,7 @@ static int read_header(char *line, struct ini_item *item, struct error *err)
 				 "text follows the section header; a key or a comment takes a line "
 				 "of its own");
 	item->section = cut(line + 1, close);
-	ini_mend_spaces(item->section);
+	ini_mend_namespaces(item->section);
 	return 1;
 }
 

@@ -186,7 +186,7 @@ int key_set(const struct key *key, void *object, const char *value, struct error
 		return error_set(err, EINVAL, "%s has no value; give one, or remove the key",
 				 key->name);
 	if (!is_free_text(key))
-		ini_mend_spaces(copy);
+		ini_mend_namespaces(copy);
 	if (!is_free_text(key) && strpbrk(copy, "#;"))
 		return error_set(
 			err, EINVAL,

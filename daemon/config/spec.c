@@ -262,8 +262,8 @@ int spec_validate(const struct spec *spec, struct error *err)
 			"hides arguments only, so it needs 'context = cmdline'; to leave out a "
 			"field use fields",
 			err);
-	if (spec->by.count > SPEC_OPERANDS_MAX || spec->match.count > SPEC_OPERANDS_MAX)
-		return refuse(spec, spec->by.count > SPEC_OPERANDS_MAX ? "by" : "match",
+	if (spec->by.count > SPEC_KEY_NAMES_MAX || spec->match.count > SPEC_KEY_NAMES_MAX)
+		return refuse(spec, spec->by.count > SPEC_KEY_NAMES_MAX ? "by" : "match",
 			      "more than the limit of 8 names", err);
 
 	int r = validate_rules(spec, err);

@@ -9,7 +9,7 @@
 
 #define SPEC_NAME_MAX 64
 #define SPEC_KEYS_MAX 40
-#define SPEC_OPERANDS_MAX 8
+#define SPEC_KEY_NAMES_MAX 8
 #define SPEC_CPU_CLOCK "cpu-clock"
 
 enum {

@@ -5,11 +5,11 @@ static const char *const type_names[] = {
 	[FIELD_POINTER] = "pointer", [FIELD_ADDRESS] = "address", [FIELD_ARRAY] = "array",
 };
 
-static const char *const legend_names[] = {
-	[LEGEND_ENUM] = "enum",         [LEGEND_FLAGS] = "flags",   [LEGEND_SIGNAL] = "signal",
-	[LEGEND_ERRNO] = "errno",       [LEGEND_DEVICE] = "device", [LEGEND_SYMBOL] = "symbol",
-	[LEGEND_CONSTANT] = "constant", [LEGEND_PATH] = "path",     [LEGEND_BUFFER] = "buffer",
-	[LEGEND_CPUS] = "cpus",
+static const char *const kind_names[] = {
+	[NAMES_ENUM] = "enum",         [NAMES_FLAGS] = "flags",   [NAMES_SIGNAL] = "signal",
+	[NAMES_ERRNO] = "errno",       [NAMES_DEVICE] = "device", [NAMES_SYMBOL] = "symbol",
+	[NAMES_CONSTANT] = "constant", [NAMES_PATH] = "path",     [NAMES_BUFFER] = "buffer",
+	[NAMES_CPUS] = "cpus",
 };
 
 /* Gives value to parent, under key or, without one, as its last element. Either may be NULL. */
@@ -36,8 +36,8 @@ static struct json_object *describe_values(const struct field *field)
 	struct json_object *values = json_object_new_object();
 	bool ok = true;
 
-	for (size_t i = 0; ok && i < field->legend.count; i++) {
-		const struct label *label = &field->legend.labels[i];
+	for (size_t i = 0; ok && i < field->names.count; i++) {
+		const struct label *label = &field->names.labels[i];
 
 		ok = add(values, label->name,
 			 field->is_signed ? json_object_new_int64(label->value)
@@ -49,37 +49,36 @@ static struct json_object *describe_values(const struct field *field)
 static struct json_object *describe_field(const struct field *field)
 {
 	struct json_object *object = json_object_new_object();
-	enum legend_kind kind = field->legend.kind;
+	enum value_kind kind = field->names.kind;
 	bool ok = add(object, "name", json_object_new_string(field->name)) &&
 		  add(object, "type", json_object_new_string(type_names[field->type])) &&
 		  add(object, "c_type", json_object_new_string(field->c_type));
 
-	if (ok && kind != LEGEND_NONE)
-		ok = add(object, "text", json_object_new_string(legend_names[kind]));
-	if (ok && (kind == LEGEND_ENUM || kind == LEGEND_FLAGS || kind == LEGEND_SIGNAL))
+	if (ok && kind != NAMES_NONE)
+		ok = add(object, "text", json_object_new_string(kind_names[kind]));
+	if (ok && (kind == NAMES_ENUM || kind == NAMES_FLAGS || kind == NAMES_SIGNAL))
 		ok = add(object, "values", describe_values(field));
 	if (ok && field->is_buffer)
 		ok = add(object, "buffer", json_object_new_boolean(true));
 	return whole_or_null(object, ok);
 }
 
-static struct json_object *describe_fields(const struct tracepoint *tracepoint)
+static struct json_object *describe_fields(const struct event_format *format)
 {
 	struct json_object *fields = json_object_new_array();
 	bool ok = true;
 
-	for (size_t i = 0; ok && i < tracepoint->field_count; i++)
-		if (!field_is_internal(&tracepoint->fields[i]))
-			ok = add(fields, NULL, describe_field(&tracepoint->fields[i]));
+	for (size_t i = 0; ok && i < format->field_count; i++)
+		if (!field_is_internal(&format->fields[i]))
+			ok = add(fields, NULL, describe_field(&format->fields[i]));
 	return whole_or_null(fields, ok);
 }
 
-struct json_object *describe_tracepoint(const struct tracepoint *tracepoint)
+struct json_object *describe_event_format(const struct event_format *format)
 {
 	struct json_object *object = json_object_new_object();
 
-	return whole_or_null(object,
-			     add(object, "event", json_object_new_string(tracepoint->name)) &&
-				     add(object, "id", json_object_new_int64(tracepoint->id)) &&
-				     add(object, "fields", describe_fields(tracepoint)));
+	return whole_or_null(object, add(object, "event", json_object_new_string(format->name)) &&
+					     add(object, "id", json_object_new_int64(format->id)) &&
+					     add(object, "fields", describe_fields(format)));
 }

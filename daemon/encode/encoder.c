@@ -25,9 +25,9 @@ struct stem {
 };
 
 struct form {
-	const struct tracepoint *tracepoint;
-	struct plan *plan;
-	size_t fixed_bytes, bytes_per_raw; /* the most that its name and its plan write */
+	const struct event_format *format;
+	struct field_encoder *field_encoder;
+	size_t fixed_bytes, bytes_per_raw; /* the most that its name and its field encoder write */
 	struct piece name;                 /* a start's: ,"event":"NAME","cpu": */
 };
 
@@ -38,7 +38,7 @@ struct encoder {
 	size_t count;
 	uint64_t weight;
 	bool in_pid_namespace;
-	struct annex annex;
+	struct json_extras extras;
 
 	/* Most events come from the same task as the one before. */
 	int32_t pid, tid;
@@ -70,11 +70,11 @@ static inline char *put_piece(char *out, const struct piece *piece)
 	return out + piece->length;
 }
 
-static bool any_has_field(const struct selection *selection, size_t from, size_t to,
+static bool any_has_field(const struct source_list *sources, size_t from, size_t to,
 			  const char *name, struct error *err)
 {
 	for (size_t i = to; i-- > from;) {
-		const struct field *field = tracepoint_field(selection->tracepoints[i], name, err);
+		const struct field *field = event_format_field(sources->formats[i], name, err);
 
 		if (field && !field_is_internal(field))
 			return true;
@@ -86,19 +86,19 @@ static bool any_has_field(const struct selection *selection, size_t from, size_t
 }
 
 /* A name is the start's field if it has one, else the end's; end.NAME is always the end's. */
-static int find_end_fields(const struct spec *spec, const struct selection *selection,
+static int find_end_fields(const struct spec *spec, const struct source_list *sources,
 			   struct strv *of_end, struct error *err)
 {
-	size_t starts = selection->start_count, all = selection->count;
+	size_t starts = sources->start_count, all = sources->count;
 
 	STRV_EACH(name, &spec->fields) {
 		bool is_end = all > starts && strncmp(name, END_PREFIX, strlen(END_PREFIX)) == 0;
 		const char *bare = is_end ? name + strlen(END_PREFIX) : name;
 
-		if (!is_end && any_has_field(selection, 0, starts, bare, err))
+		if (!is_end && any_has_field(sources, 0, starts, bare, err))
 			continue;
-		if (!any_has_field(selection, starts, all, bare, is_end ? err : NULL) &&
-		    !selection->missing.count)
+		if (!any_has_field(sources, starts, all, bare, is_end ? err : NULL) &&
+		    !sources->missing.count)
 			return spec_locate(spec, "fields", EINVAL, err);
 		if (all > starts && strv_add(of_end, bare) < 0)
 			return error_no_memory(err);
@@ -107,50 +107,51 @@ static int find_end_fields(const struct spec *spec, const struct selection *sele
 }
 
 static int make_forms(struct encoder *encoder, const struct spec *spec,
-		      const struct selection *selection, struct ksyms *ksyms, struct error *err)
+		      const struct source_list *sources, struct ksyms *ksyms, struct error *err)
 {
 	CLEANUP(strv_clear) struct strv of_end = { 0 };
 
-	int r = find_end_fields(spec, selection, &of_end, err);
+	int r = find_end_fields(spec, sources, &of_end, err);
 
-	for (size_t i = 0; i < selection->count && r >= 0; i++) {
+	for (size_t i = 0; i < sources->count && r >= 0; i++) {
 		struct form *form = &encoder->forms[encoder->count++];
-		bool is_end = i >= selection->start_count;
-		struct plan_spec plan = {
-			.tracepoint = selection->tracepoints[i],
+		bool is_end = i >= sources->start_count;
+		struct field_encoder_config field_encoder = {
+			.format = sources->formats[i],
 			.fields = is_end ? &of_end : &spec->fields,
 			.path_prefix = is_end ? ".end.fields." : "",
 			.ksyms = ksyms,
 		};
 
-		form->tracepoint = plan.tracepoint;
+		form->format = field_encoder.format;
 		if (make_piece(&form->name, is_end ? ",\"end\":{\"event\":" : ",\"event\":",
-			       selection_name(selection, i), is_end ? "," : ",\"cpu\":") < 0)
+			       source_list_name(sources, i), is_end ? "," : ",\"cpu\":") < 0)
 			return error_no_memory(err);
-		if (plan.tracepoint && (r = plan_new(&plan, &form->plan, err)) < 0)
+		if (field_encoder.format &&
+		    (r = field_encoder_new(&field_encoder, &form->field_encoder, err)) < 0)
 			spec_locate(spec, "event", r, err);
 		form->fixed_bytes = form->name.length;
-		if (form->plan) {
-			form->fixed_bytes += plan_max_bytes(form->plan, 0);
-			form->bytes_per_raw =
-				plan_max_bytes(form->plan, 1) - plan_max_bytes(form->plan, 0);
+		if (form->field_encoder) {
+			form->fixed_bytes += field_encoder_max_bytes(form->field_encoder, 0);
+			form->bytes_per_raw = field_encoder_max_bytes(form->field_encoder, 1) -
+					      field_encoder_max_bytes(form->field_encoder, 0);
 		}
 	}
 	return r;
 }
 
-int encoder_new(const struct spec *spec, const struct selection *selection, struct ksyms *ksyms,
+int encoder_new(const struct spec *spec, const struct source_list *sources, struct ksyms *ksyms,
 		bool in_pid_namespace, struct encoder **ret, struct error *err)
 {
 	CLEANUP(encoder_freep) struct encoder *encoder = calloc(1, sizeof(*encoder));
 
-	if (!encoder || !(encoder->forms = calloc(selection->count + 1, sizeof(struct form))) ||
+	if (!encoder || !(encoder->forms = calloc(sources->count + 1, sizeof(struct form))) ||
 	    make_piece(&encoder->head, "{\"type\":\"event\",\"sub\":", spec->name, ",\"seq\":") < 0)
 		return error_no_memory(err);
 	encoder->weight = spec->sample_every;
 	encoder->in_pid_namespace = in_pid_namespace;
 
-	int r = make_forms(encoder, spec, selection, ksyms, err);
+	int r = make_forms(encoder, spec, sources, ksyms, err);
 	if (r < 0)
 		return r;
 	*ret = TAKE(encoder);
@@ -162,12 +163,12 @@ void encoder_free(struct encoder *encoder)
 	if (!encoder)
 		return;
 	for (size_t i = 0; i < encoder->count; i++) {
-		plan_free(encoder->forms[i].plan);
+		field_encoder_free(encoder->forms[i].field_encoder);
 		free(encoder->forms[i].name.data);
 	}
 	free(encoder->forms);
 	free(encoder->head.data);
-	annex_clear(&encoder->annex);
+	json_extras_clear(&encoder->extras);
 	free(encoder);
 }
 
@@ -184,7 +185,7 @@ size_t encoder_max_bytes(const struct encoder *encoder, const struct hit *hit)
 
 	return FRAME_MAX_BYTES + form_max_bytes(encoder, hit->sample) +
 	       (hit->end ? form_max_bytes(encoder, hit->end) : 0) + answer->comm_json_length +
-	       answer->members_length + (answer->annex ? annex_length(answer->annex) : 0);
+	       answer->members_length + (answer->extras ? json_extras_length(answer->extras) : 0);
 }
 
 /* Writes the number but for its last digits, which are those of value - stem->base < step. */
@@ -244,11 +245,12 @@ static inline char *put_task(struct encoder *encoder, const struct hit *hit, cha
 
 static inline char *put_fields(struct encoder *encoder, const struct sample *sample, char *out)
 {
-	struct plan *plan = encoder->forms[sample->event].plan;
+	struct field_encoder *field_encoder = encoder->forms[sample->event].field_encoder;
 
-	if (UNLIKELY(!plan))
+	if (UNLIKELY(!field_encoder))
 		return PUT_LITERAL(out, "\"fields\":{}");
-	return plan_encode(plan, sample->raw, sample->raw_size, out, &encoder->annex);
+	return field_encoder_put(field_encoder, sample->raw, sample->raw_size, out,
+				 &encoder->extras);
 }
 
 static char *put_end(struct encoder *encoder, const struct hit *hit, char *out)
@@ -286,7 +288,7 @@ static inline char *put_event(struct encoder *encoder, struct channel *channel,
 	if (UNLIKELY(!out))
 		return NULL;
 
-	if (form->tracepoint && tracepoint_in_irq(form->tracepoint, sample->raw, sample->raw_size))
+	if (form->format && event_format_in_irq(form->format, sample->raw, sample->raw_size))
 		out = PUT_LITERAL(out, ",\"irq\":true");
 	if (encoder->weight)
 		out = put_unsigned(PUT_LITERAL(out, ",\"weight\":"), encoder->weight);
@@ -298,9 +300,9 @@ static inline char *put_event(struct encoder *encoder, struct channel *channel,
 	}
 	if (hit->answer.members_length)
 		out = put_bytes(out, hit->answer.members, hit->answer.members_length);
-	if (UNLIKELY(hit->answer.annex))
-		annex_add_all(&encoder->annex, hit->answer.annex);
-	return PUT_LITERAL(annex_put(&encoder->annex, out), "}\n");
+	if (UNLIKELY(hit->answer.extras))
+		json_extras_add_all(&encoder->extras, hit->answer.extras);
+	return PUT_LITERAL(json_extras_put(&encoder->extras, out), "}\n");
 }
 
 void encoder_publish(struct encoder *encoder, struct channel *channel, const struct hit *hit,
@@ -312,6 +314,6 @@ void encoder_publish(struct encoder *encoder, struct channel *channel, const str
 		channel_commit(channel, out);
 		return;
 	}
-	annex_reset(&encoder->annex);
+	json_extras_reset(&encoder->extras);
 	channel_lose(channel, LOSS_UNDECODABLE, 1);
 }

@@ -1,17 +1,17 @@
 /* Writes a subscription's event records, straight into its backlog. */
 #pragma once
 
-#include "stream/channel.h"
 #include "aggregate/hit.h"
 #include "source/source_list.h"
+#include "stream/channel.h"
 
 struct encoder;
 
 /*
- * May block. It borrows the selection. In a pid namespace, pid 0 stands for any task outside it,
+ * May block. It borrows the source list. In a pid namespace, pid 0 stands for any task outside it,
  * and is published as null.
  */
-int encoder_new(const struct spec *spec, const struct selection *selection, struct ksyms *ksyms,
+int encoder_new(const struct spec *spec, const struct source_list *sources, struct ksyms *ksyms,
 		bool in_pid_namespace, struct encoder **ret, struct error *err);
 void encoder_free(struct encoder *encoder);
 

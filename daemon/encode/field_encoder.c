@@ -1,6 +1,7 @@
 /*
- * A plan is a list of steps, each a key that is ready to copy and the way to write its value.
- * Integers, which most fields are, are written in the loop itself, after one check of the size.
+ * A field encoder is a list of steps, each a key that is ready to copy and the way to write its
+ * value. Integers, which most fields are, are written in the loop itself, after one check of the
+ * size.
  */
 #include "encode/field_encoder.h"
 
@@ -8,8 +9,8 @@
 
 #include "base/cleanup.h"
 #include "base/put.h"
-#include "format/bits.h"
 #include "encode/field_value.h"
+#include "format/bits.h"
 
 /* Keys are copied in one block of this size, which the compiler turns into two moves. */
 #define KEY_BLOCK 32
@@ -37,31 +38,31 @@ struct step {
 	char echo[ECHO_BLOCK]; /* "name":value, for last_bits */
 };
 
-struct plan {
-	struct plan_context context;
-	struct plan_bound bound;
+struct field_encoder {
+	struct field_encoder_context context;
+	struct field_encoder_bound bound;
 	size_t min_size; /* of a record that holds all the chosen fields */
 	size_t value_count, text_count;
 	struct step steps[]; /* those for "fields", then those for "text" */
 };
 
-DEFINE_CLEANUP(struct plan *, plan_free);
+DEFINE_CLEANUP(struct field_encoder *, field_encoder_free);
 
-static bool wants_value(const struct plan_spec *spec, const struct field *field)
+static bool wants_value(const struct field_encoder_config *spec, const struct field *field)
 {
 	if (spec->fields && spec->fields->count)
 		return strv_contains(spec->fields, field->name);
 	return !field_is_internal(field) && !field->is_buffer;
 }
 
-static bool wants_text(const struct plan_spec *spec, const struct field *field)
+static bool wants_text(const struct field_encoder_config *spec, const struct field *field)
 {
-	if (field->legend.kind == LEGEND_BUFFER)
+	if (field->names.kind == NAMES_BUFFER)
 		return spec->fields && strv_contains(spec->fields, field->name);
-	return field->legend.kind != LEGEND_NONE && wants_value(spec, field);
+	return field->names.kind != NAMES_NONE && wants_value(spec, field);
 }
 
-static struct step make_step(struct plan *plan, const struct field *field)
+static struct step make_step(struct field_encoder *field_encoder, const struct field *field)
 {
 	struct step step = { .kind = STEP_OTHER, .field = field, .offset = field->offset };
 
@@ -72,29 +73,31 @@ static struct step make_step(struct plan *plan, const struct field *field)
 		step.kind = field->is_signed ? STEP_SIGNED_32 : STEP_UNSIGNED_32;
 	if (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 		step.offset += field->size - field->width;
-	plan->min_size = MAX(plan->min_size, field->offset + field->size);
-	plan->bound.fixed += step.key_length + 1;
+	field_encoder->min_size = MAX(field_encoder->min_size, field->offset + field->size);
+	field_encoder->bound.fixed += step.key_length + 1;
 	return step;
 }
 
-static void add_steps(struct plan *plan, const struct plan_spec *spec)
+static void add_steps(struct field_encoder *field_encoder, const struct field_encoder_config *spec)
 {
-	const struct field *fields = spec->tracepoint->fields, *field;
-	const struct field *end = fields + spec->tracepoint->field_count;
+	const struct field *fields = spec->format->fields, *field;
+	const struct field *end = fields + spec->format->field_count;
 
-	plan->bound.fixed = sizeof(FIELDS_OPEN TEXT_OPEN "}}") + KEY_BLOCK;
+	field_encoder->bound.fixed = sizeof(FIELDS_OPEN TEXT_OPEN "}}") + KEY_BLOCK;
 	for (field = fields; field < end; field++) {
 		if (!wants_value(spec, field))
 			continue;
-		plan->steps[plan->value_count++] = make_step(plan, field);
-		plan_value_bound(field, &plan->context, &plan->bound);
+		field_encoder->steps[field_encoder->value_count++] =
+			make_step(field_encoder, field);
+		field_encoder_value_bound(field, &field_encoder->context, &field_encoder->bound);
 	}
 	for (field = fields; field < end; field++) {
 		if (!wants_text(spec, field))
 			continue;
-		plan->steps[plan->value_count + plan->text_count++] = make_step(plan, field);
-		plan_text_bound(field, &plan->context, &plan->bound);
-		if (field->legend.kind == LEGEND_SYMBOL && spec->ksyms)
+		field_encoder->steps[field_encoder->value_count + field_encoder->text_count++] =
+			make_step(field_encoder, field);
+		field_encoder_text_bound(field, &field_encoder->context, &field_encoder->bound);
+		if (field->names.kind == NAMES_SYMBOL && spec->ksyms)
 			ksyms_load(spec->ksyms);
 	}
 }
@@ -111,35 +114,37 @@ static char *text_prefix(const char *value_prefix)
 	return prefix;
 }
 
-int plan_new(const struct plan_spec *spec, struct plan **ret, struct error *err)
+int field_encoder_new(const struct field_encoder_config *spec, struct field_encoder **ret,
+		      struct error *err)
 {
 	const char *prefix = spec->path_prefix ? spec->path_prefix : "";
-	CLEANUP(plan_freep)
-	struct plan *plan =
-		calloc(1, sizeof(*plan) + 2 * spec->tracepoint->field_count * sizeof(struct step));
+	CLEANUP(field_encoder_freep)
+	struct field_encoder *field_encoder = calloc(
+		1, sizeof(*field_encoder) + 2 * spec->format->field_count * sizeof(struct step));
 
-	if (!plan)
+	if (!field_encoder)
 		return error_no_memory(err);
-	plan->context = (struct plan_context){ spec->ksyms, strdup(prefix), text_prefix(prefix) };
-	if (!plan->context.value_prefix || !plan->context.text_prefix)
+	field_encoder->context =
+		(struct field_encoder_context){ spec->ksyms, strdup(prefix), text_prefix(prefix) };
+	if (!field_encoder->context.value_prefix || !field_encoder->context.text_prefix)
 		return error_no_memory(err);
-	add_steps(plan, spec);
-	*ret = TAKE(plan);
+	add_steps(field_encoder, spec);
+	*ret = TAKE(field_encoder);
 	return 0;
 }
 
-void plan_free(struct plan *plan)
+void field_encoder_free(struct field_encoder *field_encoder)
 {
-	if (!plan)
+	if (!field_encoder)
 		return;
-	free(plan->context.value_prefix);
-	free(plan->context.text_prefix);
-	free(plan);
+	free(field_encoder->context.value_prefix);
+	free(field_encoder->context.text_prefix);
+	free(field_encoder);
 }
 
-size_t plan_max_bytes(const struct plan *plan, size_t raw_size)
+size_t field_encoder_max_bytes(const struct field_encoder *field_encoder, size_t raw_size)
 {
-	return plan->bound.fixed + plan->bound.per_byte * raw_size;
+	return field_encoder->bound.fixed + field_encoder->bound.per_byte * raw_size;
 }
 
 static inline char *put_key(char *out, const struct step *step)
@@ -150,15 +155,18 @@ static inline char *put_key(char *out, const struct step *step)
 	return out + step->key_length;
 }
 
-static __attribute__((noinline)) char *put_texts(const struct plan *plan, const void *raw,
-						 size_t size, char *out, struct annex *annex)
+static __attribute__((noinline)) char *put_texts(const struct field_encoder *field_encoder,
+						 const void *raw, size_t size, char *out,
+						 struct json_extras *extras)
 {
-	const struct step *step = plan->steps + plan->value_count, *last = step + plan->text_count;
+	const struct step *step = field_encoder->steps + field_encoder->value_count,
+			  *last = step + field_encoder->text_count;
 	char *first = PUT_LITERAL(out, TEXT_OPEN), *at = first;
 
 	for (; step < last; step++) {
 		char *value = put_key(at, step);
-		char *end = plan_text_put(step->field, &plan->context, raw, size, value, annex);
+		char *end = field_encoder_text_put(step->field, &field_encoder->context, raw, size,
+						   value, extras);
 
 		if (UNLIKELY(!end))
 			return NULL;
@@ -199,11 +207,12 @@ static inline char *put_integer_step(char *out, struct step *step, uint64_t bits
 	return end;
 }
 
-char *plan_encode(struct plan *plan, const void *raw, size_t size, char *out, struct annex *annex)
+char *field_encoder_put(struct field_encoder *field_encoder, const void *raw, size_t size,
+			char *out, struct json_extras *extras)
 {
-	struct step *step = plan->steps, *last = step + plan->value_count;
+	struct step *step = field_encoder->steps, *last = step + field_encoder->value_count;
 
-	if (UNLIKELY(size < plan->min_size))
+	if (UNLIKELY(size < field_encoder->min_size))
 		return NULL;
 	for (out = PUT_LITERAL(out, FIELDS_OPEN); step < last; step++) {
 		const char *at = (const char *)raw + step->offset;
@@ -214,24 +223,24 @@ char *plan_encode(struct plan *plan, const void *raw, size_t size, char *out, st
 								     : bits_load(at, 4));
 			continue;
 		}
-		out = plan_value_put(step->field, &plan->context, raw, size, put_key(out, step),
-				     annex);
+		out = field_encoder_value_put(step->field, &field_encoder->context, raw, size,
+					      put_key(out, step), extras);
 		if (UNLIKELY(!out))
 			return NULL;
 		*out++ = ',';
 	}
-	out = PUT_LITERAL(plan->value_count ? out - 1 : out, "}");
-	return plan->text_count ? put_texts(plan, raw, size, out, annex) : out;
+	out = PUT_LITERAL(field_encoder->value_count ? out - 1 : out, "}");
+	return field_encoder->text_count ? put_texts(field_encoder, raw, size, out, extras) : out;
 }
 
-char *plan_put_value(const struct plan *plan, const struct field *field, const void *raw,
-		     size_t size, char *out, struct annex *annex)
+char *field_encoder_put_value(const struct field_encoder *field_encoder, const struct field *field,
+			      const void *raw, size_t size, char *out, struct json_extras *extras)
 {
-	return plan_value_put(field, &plan->context, raw, size, out, annex);
+	return field_encoder_value_put(field, &field_encoder->context, raw, size, out, extras);
 }
 
-char *plan_put_text(const struct plan *plan, const struct field *field, const void *raw,
-		    size_t size, char *out)
+char *field_encoder_put_text(const struct field_encoder *field_encoder, const struct field *field,
+			     const void *raw, size_t size, char *out)
 {
-	return plan_text_put(field, &plan->context, raw, size, out, NULL);
+	return field_encoder_text_put(field, &field_encoder->context, raw, size, out, NULL);
 }

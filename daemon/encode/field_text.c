@@ -1,31 +1,32 @@
 #include <limits.h>
 
 #include "base/put.h"
-#include "format/bits.h"
 #include "encode/field_value.h"
+#include "format/bits.h"
 
 /* The kernel copies this much of a path or a buffer, and marks a longer path with CUT_MARK. */
 #define COPY_BYTES_MAX 63
 #define CUT_MARK "..."
 
-void plan_text_bound(const struct field *field, const struct plan_context *context,
-		     struct plan_bound *bound)
+void field_encoder_text_bound(const struct field *field,
+			      const struct field_encoder_context *context,
+			      struct field_encoder_bound *bound)
 {
-	const struct legend *legend = &field->legend;
+	const struct value_names *names = &field->names;
 	size_t longest = 0, all = 0;
 
-	for (size_t i = 0; i < legend->count; i++) {
-		longest = MAX(longest, legend->labels[i].length);
-		all += legend->labels[i].length + LEGEND_MARK_MAX;
+	for (size_t i = 0; i < names->count; i++) {
+		longest = MAX(longest, names->labels[i].length);
+		all += names->labels[i].length + VALUE_NAMES_MARK_MAX;
 	}
 	bound->fixed += KSYMS_TEXT_MAX + 2 * PUT_NUMBER_MAX;
-	bound->fixed += legend->kind == LEGEND_FLAGS ? all : PUT_STRING_MAX(longest);
+	bound->fixed += names->kind == NAMES_FLAGS ? all : PUT_STRING_MAX(longest);
 	if (field->copy) {
-		bound->fixed +=
-			ANNEX_ENTRY_MAX(strlen(context->text_prefix) + strlen(field->name), 0);
+		bound->fixed += JSON_EXTRAS_ENTRY_MAX(
+			strlen(context->text_prefix) + strlen(field->name), 0);
 		bound->per_byte += 8;
 	}
-	if (legend->kind == LEGEND_CPUS)
+	if (names->kind == NAMES_CPUS)
 		bound->per_byte += CHAR_BIT * sizeof("524287");
 }
 
@@ -42,53 +43,53 @@ static char *put_mark(char *out, const char *mark)
 }
 
 /* As the kernel does: each name takes its bits away, and what is left follows in hex. */
-static char *put_flags(char *out, const struct legend *legend, uint64_t value)
+static char *put_flags(char *out, const struct value_names *names, uint64_t value)
 {
-	uint64_t rest = value & legend->mask;
+	uint64_t rest = value & names->mask;
 	char *start = out;
 
-	if (!legend->labels[0].value && !(value & legend->no_flags))
-		out = put_label(out, &legend->labels[0]);
-	for (size_t i = 0; rest && i < legend->count; i++) {
-		const struct label *label = &legend->labels[i];
+	if (!names->labels[0].value && !(value & names->no_flags))
+		out = put_label(out, &names->labels[0]);
+	for (size_t i = 0; rest && i < names->count; i++) {
+		const struct label *label = &names->labels[i];
 
 		if (!label->value || (rest & label->value) != label->value)
 			continue;
 		rest &= ~label->value;
-		out = put_label(out == start ? out : put_mark(out, legend->separator), label);
+		out = put_label(out == start ? out : put_mark(out, names->separator), label);
 	}
 	if (out == start)
 		return out;
 	if (rest)
-		out = put_hex(PUT_LITERAL(put_mark(out, legend->separator), "0x"), rest);
-	return value & legend->suffix_mask ? put_mark(out, legend->suffix) : out;
+		out = put_hex(PUT_LITERAL(put_mark(out, names->separator), "0x"), rest);
+	return value & names->suffix_mask ? put_mark(out, names->suffix) : out;
 }
 
-static char *put_errno(char *out, const struct legend *legend, uint64_t value)
+static char *put_errno(char *out, const struct value_names *names, uint64_t value)
 {
 	if ((int64_t)value < 0)
-		return put_label(out, legend_find(legend, -value));
-	return value && legend->either_sign ? put_label(out, legend_find(legend, value)) : out;
+		return put_label(out, value_names_find(names, -value));
+	return value && names->either_sign ? put_label(out, value_names_find(names, value)) : out;
 }
 
 /* Writes without quotes, and nothing if the number has no name. */
 static char *put_name(char *out, const struct field *field, const struct ksyms *ksyms,
 		      uint64_t value)
 {
-	const struct legend *legend = &field->legend;
+	const struct value_names *names = &field->names;
 
-	switch (legend->kind) {
-	case LEGEND_FLAGS:
-		return put_flags(out, legend, value);
-	case LEGEND_ERRNO:
-		return put_errno(out, legend, value);
-	case LEGEND_DEVICE:
+	switch (names->kind) {
+	case NAMES_FLAGS:
+		return put_flags(out, names, value);
+	case NAMES_ERRNO:
+		return put_errno(out, names, value);
+	case NAMES_DEVICE:
 		out = PUT_LITERAL(put_unsigned(out, value >> DEVICE_MINOR_BITS), ":");
 		return put_unsigned(out, value & ((1U << DEVICE_MINOR_BITS) - 1));
-	case LEGEND_SYMBOL:
+	case NAMES_SYMBOL:
 		return ksyms ? ksyms_put(ksyms, value, out) : out;
 	default:
-		return put_label(out, legend_find(legend, value & legend->mask));
+		return put_label(out, value_names_find(names, value & names->mask));
 	}
 }
 
@@ -130,7 +131,7 @@ static bool is_cut(const struct field *field, const void *raw, size_t size, cons
 	const size_t mark = strlen(CUT_MARK);
 	uint64_t whole;
 
-	if (field->legend.kind == LEGEND_BUFFER)
+	if (field->names.kind == NAMES_BUFFER)
 		return field < field->copy && field[1].type == FIELD_INTEGER &&
 		       field_read_integer(&field[1], raw, size, &whole) && whole > *length;
 	if (*length <= COPY_BYTES_MAX || memcmp(bytes + *length - mark, CUT_MARK, mark) != 0)
@@ -140,7 +141,7 @@ static bool is_cut(const struct field *field, const void *raw, size_t size, cons
 }
 
 static char *put_copy(char *out, const struct field *field, const char *prefix, const void *raw,
-		      size_t size, struct annex *annex)
+		      size_t size, struct json_extras *extras)
 {
 	bool invalid = false;
 	const void *bytes;
@@ -151,29 +152,29 @@ static char *put_copy(char *out, const struct field *field, const char *prefix, 
 	/* An empty string has its NUL. No bytes at all: the kernel could not follow the pointer. */
 	if (!(bits_load((const char *)raw + field->copy->offset, field->copy->size) >> 16))
 		return out;
-	if (is_cut(field, raw, size, bytes, &length) && annex)
-		annex_add_truncated(annex, prefix, field->name);
+	if (is_cut(field, raw, size, bytes, &length) && extras)
+		json_extras_add_truncated(extras, prefix, field->name);
 	out = put_string(out, bytes, length, &invalid);
-	if (UNLIKELY(invalid) && annex)
-		annex_add_bytes(annex, prefix, field->name, bytes, length);
+	if (UNLIKELY(invalid) && extras)
+		json_extras_add_bytes(extras, prefix, field->name, bytes, length);
 	return out;
 }
 
-char *plan_text_put(const struct field *field, const struct plan_context *context, const void *raw,
-		    size_t size, char *out, struct annex *annex)
+char *field_encoder_text_put(const struct field *field, const struct field_encoder_context *context,
+			     const void *raw, size_t size, char *out, struct json_extras *extras)
 {
 	uint64_t value;
 
-	if (field->legend.kind == LEGEND_NONE)
+	if (field->names.kind == NAMES_NONE)
 		return out;
 	if (field->copy)
-		return put_copy(out, field, context->text_prefix, raw, size, annex);
-	if (field->legend.kind == LEGEND_CPUS)
+		return put_copy(out, field, context->text_prefix, raw, size, extras);
+	if (field->names.kind == NAMES_CPUS)
 		return put_cpus(out, field, raw, size);
 	if (!field_read_integer(field, raw, size, &value))
 		return NULL;
-	if (field->legend.kind == LEGEND_CONSTANT) {
-		const struct label *label = legend_find(&field->legend, value);
+	if (field->names.kind == NAMES_CONSTANT) {
+		const struct label *label = value_names_find(&field->names, value);
 
 		return label ? put_string(out, label->name, label->length, NULL) : out;
 	}

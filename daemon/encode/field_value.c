@@ -8,8 +8,9 @@
 /* "[ffff:ffff:ffff:ffff:ffff:ffff:255.255.255.255]:65535", and what put_unsigned() scribbles. */
 #define ADDRESS_TEXT_MAX (INET6_ADDRSTRLEN + 8 + PUT_NUMBER_MAX)
 
-void plan_value_bound(const struct field *field, const struct plan_context *context,
-		      struct plan_bound *bound)
+void field_encoder_value_bound(const struct field *field,
+			       const struct field_encoder_context *context,
+			       struct field_encoder_bound *bound)
 {
 	/* A byte takes at most \u0000 and two hex digits in a string, and "false," in an array. */
 	const size_t per_byte = 8;
@@ -17,7 +18,8 @@ void plan_value_bound(const struct field *field, const struct plan_context *cont
 	bound->fixed += ADDRESS_TEXT_MAX;
 	if (field->type != FIELD_STRING && field->type != FIELD_ARRAY)
 		return;
-	bound->fixed += ANNEX_ENTRY_MAX(strlen(context->value_prefix) + strlen(field->name), 0);
+	bound->fixed +=
+		JSON_EXTRAS_ENTRY_MAX(strlen(context->value_prefix) + strlen(field->name), 0);
 	if (field->storage == STORED_FIXED)
 		bound->fixed += per_byte * field->size;
 	else
@@ -134,8 +136,9 @@ static char *put_address(char *out, enum address_kind kind, const uint8_t *bytes
 	}
 }
 
-char *plan_value_put(const struct field *field, const struct plan_context *context, const void *raw,
-		     size_t size, char *out, struct annex *annex)
+char *field_encoder_value_put(const struct field *field,
+			      const struct field_encoder_context *context, const void *raw,
+			      size_t size, char *out, struct json_extras *extras)
 {
 	const void *bytes;
 	size_t length;
@@ -158,7 +161,7 @@ char *plan_value_put(const struct field *field, const struct plan_context *conte
 	bool invalid = false;
 
 	out = put_string(out, bytes, length, &invalid);
-	if (UNLIKELY(invalid) && annex)
-		annex_add_bytes(annex, context->value_prefix, field->name, bytes, length);
+	if (UNLIKELY(invalid) && extras)
+		json_extras_add_bytes(extras, context->value_prefix, field->name, bytes, length);
 	return out;
 }

@@ -10,57 +10,57 @@ static char *put_path(char *out, const char *prefix, const char *name)
 	return PUT_LITERAL(out, "\"");
 }
 
-void annex_add_bytes(struct annex *annex, const char *prefix, const char *name, const void *data,
-		     size_t size)
+void json_extras_add_bytes(struct json_extras *extras, const char *prefix, const char *name,
+			   const void *data, size_t size)
 {
-	char *out = text_reserve(&annex->bytes, strlen(prefix) + strlen(name) + 2 * size + 6);
+	char *out = text_reserve(&extras->bytes, strlen(prefix) + strlen(name) + 2 * size + 6);
 
 	if (!out)
 		return;
 	out = PUT_LITERAL(put_path(out, prefix, name), ":\"");
-	text_commit(&annex->bytes, PUT_LITERAL(put_hex_bytes(out, data, size), "\""));
+	text_commit(&extras->bytes, PUT_LITERAL(put_hex_bytes(out, data, size), "\""));
 }
 
-void annex_add_truncated(struct annex *annex, const char *prefix, const char *name)
+void json_extras_add_truncated(struct json_extras *extras, const char *prefix, const char *name)
 {
-	char *out = text_reserve(&annex->truncated, strlen(prefix) + strlen(name) + 3);
+	char *out = text_reserve(&extras->truncated, strlen(prefix) + strlen(name) + 3);
 
 	if (out)
-		text_commit(&annex->truncated, put_path(out, prefix, name));
+		text_commit(&extras->truncated, put_path(out, prefix, name));
 }
 
-void annex_add_all(struct annex *annex, const struct annex *from)
+void json_extras_add_all(struct json_extras *extras, const struct json_extras *from)
 {
 	if (from->bytes.length)
-		text_append(&annex->bytes, from->bytes.data, from->bytes.length);
+		text_append(&extras->bytes, from->bytes.data, from->bytes.length);
 	if (from->truncated.length)
-		text_append(&annex->truncated, from->truncated.data, from->truncated.length);
+		text_append(&extras->truncated, from->truncated.data, from->truncated.length);
 }
 
-char *annex_put_members(struct annex *annex, char *out)
+char *json_extras_put_members(struct json_extras *extras, char *out)
 {
-	if (annex->bytes.length) {
+	if (extras->bytes.length) {
 		out = PUT_LITERAL(out, ",\"bytes\":{");
-		out = put_bytes(out, annex->bytes.data + 1, annex->bytes.length - 1);
+		out = put_bytes(out, extras->bytes.data + 1, extras->bytes.length - 1);
 		*out++ = '}';
 	}
-	if (annex->truncated.length) {
+	if (extras->truncated.length) {
 		out = PUT_LITERAL(out, ",\"truncated\":[");
-		out = put_bytes(out, annex->truncated.data + 1, annex->truncated.length - 1);
+		out = put_bytes(out, extras->truncated.data + 1, extras->truncated.length - 1);
 		*out++ = ']';
 	}
-	annex_reset(annex);
+	json_extras_reset(extras);
 	return out;
 }
 
-void annex_reset(struct annex *annex)
+void json_extras_reset(struct json_extras *extras)
 {
-	text_reset(&annex->bytes);
-	text_reset(&annex->truncated);
+	text_reset(&extras->bytes);
+	text_reset(&extras->truncated);
 }
 
-void annex_clear(struct annex *annex)
+void json_extras_clear(struct json_extras *extras)
 {
-	text_clear(&annex->bytes);
-	text_clear(&annex->truncated);
+	text_clear(&extras->bytes);
+	text_clear(&extras->truncated);
 }

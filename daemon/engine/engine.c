@@ -4,8 +4,8 @@
 
 #include "base/cleanup.h"
 #include "base/loop.h"
-#include "engine/transaction.h"
 #include "engine/host.h"
+#include "engine/transaction.h"
 #include "perf/cpus.h"
 
 #define SWEEP_NS (500 * NS_PER_MS)
@@ -14,7 +14,7 @@ DEFINE_CLEANUP(struct engine *, engine_free);
 
 static void flush(void *userdata)
 {
-	hub_flush(userdata);
+	registry_flush(userdata);
 }
 
 static void on_host_changed(void *userdata, unsigned what)
@@ -22,13 +22,13 @@ static void on_host_changed(void *userdata, unsigned what)
 	struct engine *engine = userdata;
 
 	if (what & HOST_CLOCK)
-		wallclock_sync(&engine->hub.timeline.clock);
-	change_follow_host(engine, what);
+		wallclock_sync(&engine->registry.timeline.clock);
+	transaction_follow_host(engine, what);
 }
 
 static void on_retry(int fd, short what, void *userdata)
 {
-	change_follow_host(userdata, HOST_CPUS | HOST_CGROUPS);
+	transaction_follow_host(userdata, HOST_CPUS | HOST_CGROUPS);
 }
 
 static void on_sweep(int fd, short what, void *userdata)
@@ -38,23 +38,23 @@ static void on_sweep(int fd, short what, void *userdata)
 
 static int start_parts(struct engine *engine, struct event_base *base, struct error *err)
 {
-	struct site *site = &engine->site;
-	struct surroundings *shared = &site->surroundings;
+	struct runtime *runtime = &engine->runtime;
+	struct surroundings *shared = &runtime->surroundings;
 	int r;
 
-	if ((r = worker_new(base, &site->worker, err)) < 0 ||
+	if ((r = worker_new(base, &runtime->worker, err)) < 0 ||
 	    (r = worker_new(base, &engine->proc_reader, err)) < 0 ||
-	    (r = cpus_read_list(CPUS_DIRECTORY, "possible", &site->possible, err)) < 0 ||
-	    (r = cpus_read_list(CPUS_DIRECTORY, "online", &site->online, err)) < 0 ||
-	    (r = pump_new(base, flush, &engine->hub, &shared->pump, err)) < 0 ||
+	    (r = cpus_read_list(CPUS_DIRECTORY, "possible", &runtime->possible, err)) < 0 ||
+	    (r = cpus_read_list(CPUS_DIRECTORY, "online", &runtime->online, err)) < 0 ||
+	    (r = drain_new(base, flush, &engine->registry, &shared->drain, err)) < 0 ||
 	    (r = host_new(base, on_host_changed, engine, &engine->host, err)) < 0 ||
-	    (r = witness_new(shared->pump, engine->proc_reader, shared->ksyms, &shared->witness,
+	    (r = witness_new(shared->drain, engine->proc_reader, shared->ksyms, &shared->witness,
 			     err)) < 0)
 		return r;
-	site->inotify_fd = host_inotify_fd(engine->host);
-	r = self_learn(&site->self, (struct worker *[]){ site->worker, engine->proc_reader },
-		       site->tracefs, err);
-	shared->in_pid_namespace = site->self.in_pid_namespace;
+	runtime->inotify_fd = host_inotify_fd(engine->host);
+	r = self_learn(&runtime->self, (struct worker *[]){ runtime->worker, engine->proc_reader },
+		       runtime->tracefs, err);
+	shared->in_pid_namespace = runtime->self.in_pid_namespace;
 	return r;
 }
 
@@ -65,17 +65,17 @@ int engine_new(struct event_base *base, struct tracefs *tracefs, const char *con
 
 	if (!engine)
 		return error_no_memory(err);
-	hub_init(&engine->hub);
+	registry_init(&engine->registry);
 	list_init(&engine->instances);
-	list_init(&engine->changes);
+	list_init(&engine->transactions);
 	list_init(&engine->ended_traces);
 	engine->config_path = config_path;
-	engine->site.tracefs = tracefs;
-	engine->site.surroundings.ksyms = ksyms_new("/proc/kallsyms");
+	engine->runtime.tracefs = tracefs;
+	engine->runtime.surroundings.ksyms = ksyms_new("/proc/kallsyms");
 	engine->cpus = cpus_new(CPUS_DIRECTORY);
 	engine->sweep_timer = evtimer_new(base, on_sweep, engine);
 	engine->retry_timer = evtimer_new(base, on_retry, engine);
-	if (!engine->site.surroundings.ksyms || !engine->cpus || !engine->sweep_timer ||
+	if (!engine->runtime.surroundings.ksyms || !engine->cpus || !engine->sweep_timer ||
 	    !engine->retry_timer)
 		return error_no_memory(err);
 
@@ -91,18 +91,18 @@ void engine_free(struct engine *engine)
 	if (!engine)
 		return;
 	engine->is_stopping = true;
-	worker_free(engine->site.worker);
+	worker_free(engine->runtime.worker);
 	worker_free(engine->proc_reader);
-	witness_free(engine->site.surroundings.witness);
-	pump_free(engine->site.surroundings.pump);
-	ksyms_free(engine->site.surroundings.ksyms);
+	witness_free(engine->runtime.surroundings.witness);
+	drain_free(engine->runtime.surroundings.drain);
+	ksyms_free(engine->runtime.surroundings.ksyms);
 	host_free(engine->host);
 	cpus_free(engine->cpus);
 	loop_event_free(engine->sweep_timer);
 	loop_event_free(engine->retry_timer);
 	LIST_EACH(struct channel, channel, &engine->ended_traces, link)
 		channel_free(channel);
-	hub_clear(&engine->hub);
+	registry_clear(&engine->registry);
 	free(engine);
 }
 
@@ -117,11 +117,12 @@ struct instance *engine_find(const struct engine *engine, const char *name)
 void engine_sweep(struct engine *engine)
 {
 	LIST_EACH(struct channel, channel, &engine->ended_traces, link) {
-		hub_drop_finished(channel);
+		registry_drop_finished(channel);
 		if (list_empty(&channel->cursors))
 			channel_free(channel);
 	}
-	if (hub_sweep(&engine->hub, clock_mono_ns()) || !list_empty(&engine->ended_traces))
+	if (registry_sweep(&engine->registry, clock_mono_ns()) ||
+	    !list_empty(&engine->ended_traces))
 		loop_timer_set(engine->sweep_timer, SWEEP_NS);
 }
 

@@ -23,18 +23,18 @@ struct engine_hooks {
 };
 
 struct engine {
-	struct hub hub;
-	struct site site;
+	struct channel_registry registry;
+	struct runtime runtime;
 	struct engine_hooks hooks;
 	const char *config_path;
 
 	/* Only a change alters these, so the worker may read them while it plans one. */
 	struct list instances;
-	struct feed *task_feed; /* while any subscription has rings */
-	bool task_feed_is_stale;
+	struct evlist *task_evlist; /* while any subscription has rings */
+	bool task_evlist_is_stale;
 	bool is_loaded, last_reload_failed;
 
-	struct list changes; /* the first one is under way */
+	struct list transactions; /* the first one is under way */
 	bool is_stopping;
 	uint64_t reloads, failed_reloads, traces_begun;
 	unsigned cpu_count;

@@ -10,12 +10,12 @@
 #define RINGS_DEFAULT_TOTAL_BYTES (16 * MIB)
 #define RING_DEFAULT_MIN_BYTES (16 * KIB)
 
-static int choose_cpus(const struct spec *spec, const struct site *site, struct cpuset *ret,
+static int choose_cpus(const struct spec *spec, const struct runtime *runtime, struct cpuset *ret,
 		       struct error *err)
 {
-	*ret = cpuset_count(&spec->cpus) ? spec->cpus : site->possible;
+	*ret = cpuset_count(&spec->cpus) ? spec->cpus : runtime->possible;
 	CPUSET_EACH(cpu, ret) {
-		if (!cpuset_has(&site->possible, cpu)) {
+		if (!cpuset_has(&runtime->possible, cpu)) {
 			error_set(err, EINVAL,
 				  "this host has no CPU %d; /sys/devices/system/cpu/possible lists "
 				  "those that it can have",
@@ -27,13 +27,13 @@ static int choose_cpus(const struct spec *spec, const struct site *site, struct 
 }
 
 static size_t choose_ring_bytes(const struct subscription *subscription,
-				const struct blueprint *blueprint, const struct site *site)
+				const struct blueprint *blueprint, const struct runtime *runtime)
 {
 	bool needs_samples = !spec_only_counts(subscription->spec);
-	struct cpuset cpus = site->online;
+	struct cpuset cpus = runtime->online;
 	size_t bytes = RING_DEFAULT_BYTES;
 
-	for (size_t i = 0; i < subscription->selection.count; i++)
+	for (size_t i = 0; i < subscription->sources.count; i++)
 		needs_samples |= blueprint->events[i].weighted;
 	if (!needs_samples)
 		return 0;
@@ -50,15 +50,15 @@ static size_t choose_ring_bytes(const struct subscription *subscription,
 static int add_filter(struct blueprint *blueprint, const struct subscription *subscription,
 		      size_t index, const struct self *self, struct error *err)
 {
-	const char *own = subscription->selection.filters[index];
-	struct feed_event *event = &blueprint->events[index];
+	const char *own = subscription->sources.filters[index];
+	struct evsel *event = &blueprint->events[index];
 	CLEANUP(text_clear) struct text filter = { 0 };
 
 	if (own)
 		text_printf(&filter, self ? "(%s) && " : "%s", own);
 	if (self)
 		self_put_filter(self, subscription->client_pid,
-				subscription->selection.tracepoints[index], &filter);
+				subscription->sources.formats[index], &filter);
 	if (filter.length > FILTER_KERNEL_MAX) {
 		error_set(err, E2BIG,
 			  "with the test that leaves out the daemon itself, it compiles to %zu "
@@ -75,23 +75,23 @@ static int add_filter(struct blueprint *blueprint, const struct subscription *su
 }
 
 static int draw_event(struct blueprint *blueprint, const struct subscription *subscription,
-		      size_t index, const struct site *site, struct error *err)
+		      size_t index, const struct runtime *runtime, struct error *err)
 {
-	const struct selection *selection = &subscription->selection;
-	const struct tracepoint *tracepoint = selection->tracepoints[index];
+	const struct source_list *sources = &subscription->sources;
+	const struct event_format *format = sources->formats[index];
 	const struct spec *spec = subscription->spec;
-	struct feed_event *event = &blueprint->events[index];
+	struct evsel *event = &blueprint->events[index];
 
-	event->name = selection_name(selection, index);
-	if (!tracepoint) {
-		event->kind = FEED_CPU_CLOCK;
+	event->name = source_list_name(sources, index);
+	if (!format) {
+		event->kind = EVLIST_CPU_CLOCK;
 		return 0;
 	}
-	event->kind = FEED_TRACEPOINT;
-	event->id = tracepoint->id;
-	event->is_end = index >= selection->start_count;
-	event->optional = !strv_contains(&selection->named, event->name);
-	event->weighted = selection_is_weighted(selection, index);
+	event->kind = EVLIST_TRACEPOINT;
+	event->id = format->id;
+	event->is_end = index >= sources->start_count;
+	event->optional = !strv_contains(&sources->named, event->name);
+	event->weighted = source_list_is_weighted(sources, index);
 
 	/* Nothing may hide an end. Even its own thread can move to another CPU or cgroup. */
 	bool any_task = event->is_end && !pairs_stay_in_thread(subscription->pairs);
@@ -101,30 +101,30 @@ static int draw_event(struct blueprint *blueprint, const struct subscription *su
 	bool may_be_self = event->unscoped || !spec->pid;
 
 	return add_filter(blueprint, subscription, index,
-			  may_be_self && !any_task ? &site->self : NULL, err);
+			  may_be_self && !any_task ? &runtime->self : NULL, err);
 }
 
 int blueprint_draw(struct blueprint *blueprint, const struct subscription *subscription,
-		   const struct site *site, struct error *err)
+		   const struct runtime *runtime, struct error *err)
 {
 	const struct spec *spec = subscription->spec;
-	size_t count = subscription->selection.count;
+	size_t count = subscription->sources.count;
 
 	*blueprint = (struct blueprint){ .scope.cgroup_fd = -1 };
 	blueprint->events = calloc(count + 1, sizeof(*blueprint->events));
 	if (!blueprint->events)
 		return error_no_memory(err);
 
-	int r = choose_cpus(spec, site, &blueprint->scope.cpus, err);
+	int r = choose_cpus(spec, runtime, &blueprint->scope.cpus, err);
 
 	for (size_t i = 0; i < count && r == 0; i++)
-		r = draw_event(blueprint, subscription, i, site, err);
-	blueprint->feed = (struct feed_spec){
+		r = draw_event(blueprint, subscription, i, runtime, err);
+	blueprint->evlist = (struct evlist_config){
 		.events = blueprint->events,
 		.event_count = count,
-		.online = &site->online,
+		.online = &runtime->online,
 		.scope = &blueprint->scope,
-		.ring_bytes = choose_ring_bytes(subscription, blueprint, site),
+		.ring_bytes = choose_ring_bytes(subscription, blueprint, runtime),
 		.period = spec->frequency ? NS_PER_S / spec->frequency : spec->sample_every,
 		.kernel_stack = spec->stack & STACK_KERNEL,
 		.user_stack = spec->stack & STACK_USER,
@@ -143,16 +143,16 @@ void blueprint_put_signature(const struct blueprint *blueprint,
 			     const struct subscription *subscription, struct text *out)
 {
 	const struct spec *spec = subscription->spec;
-	const struct feed_spec *feed = &blueprint->feed;
+	const struct evlist_config *evlist = &blueprint->evlist;
 
 	/* The default ring follows the number of CPUs, which is no reason to open it again. */
-	text_printf(out, "%d %" PRIu64 " %" PRIu64 " %" PRIu64 " %u %u %s", feed->ring_bytes > 0,
-		    spec->buffer_bytes, feed->period, spec->pid, subscription->context, spec->stack,
-		    spec->subject ?: "");
+	text_printf(out, "%d %" PRIu64 " %" PRIu64 " %" PRIu64 " %u %u %s", evlist->ring_bytes > 0,
+		    spec->buffer_bytes, evlist->period, spec->pid, subscription->context,
+		    spec->stack, spec->subject ?: "");
 	CPUSET_EACH(cpu, &spec->cpus)
 		text_printf(out, ",%d", cpu);
-	for (const struct feed_event *event = feed->events;
-	     event < feed->events + feed->event_count; event++)
+	for (const struct evsel *event = evlist->events;
+	     event < evlist->events + evlist->event_count; event++)
 		text_printf(out, "\n%s %" PRIu32 " %d %d %s", event->name, event->id, event->is_end,
 			    event->unscoped, event->filter ?: "");
 }

@@ -46,14 +46,13 @@ int groups_find(const char *name, gid_t *ret, struct error *err)
 	return 0;
 }
 
-int groups_find_audience(const struct strv *names, struct audience *ret, struct error *err)
+int groups_find_acl(const struct strv *names, struct acl *ret, struct error *err)
 {
 	int r = 0;
 
-	*ret = (struct audience){ 0 };
-	if (names->count > AUDIENCE_GROUPS_MAX)
-		return error_set(err, E2BIG, "more than the limit of %d groups",
-				 AUDIENCE_GROUPS_MAX);
+	*ret = (struct acl){ 0 };
+	if (names->count > ACL_GROUPS_MAX)
+		return error_set(err, E2BIG, "more than the limit of %d groups", ACL_GROUPS_MAX);
 	for (size_t i = 0; i < names->count && r == 0; i++)
 		r = groups_find(names->items[i], &ret->groups[ret->count++], err);
 	return r;

@@ -10,4 +10,4 @@
 /* Takes a name or a number. NULL gives NO_GROUP. */
 int groups_find(const char *name, gid_t *ret, struct error *err);
 
-int groups_find_audience(const struct strv *names, struct audience *ret, struct error *err);
+int groups_find_acl(const struct strv *names, struct acl *ret, struct error *err);

@@ -5,35 +5,35 @@
 /* So that a loss is reported well within a second. */
 #define REPORT_NS (500 * NS_PER_MS)
 
-static void on_alarm(struct alarm *alarm)
+static void on_timer(struct stream_timer *timer)
 {
-	struct limiter *limiter = CONTAINER_OF(alarm, struct limiter, alarm);
+	struct limiter *limiter = CONTAINER_OF(timer, struct limiter, timer);
 
-	if (alarm->at_ns < limiter->window_end_ns && limiter->used >= limiter->max_rate) {
-		feed_report_losses(limiter->feed);
-		alarm_set(alarm, limiter->pump, limiter->window_end_ns);
+	if (timer->at_ns < limiter->window_end_ns && limiter->used >= limiter->max_rate) {
+		evlist_report_losses(limiter->evlist);
+		stream_timer_set(timer, limiter->drain, limiter->window_end_ns);
 	} else {
-		feed_throttle(limiter->feed, false);
+		evlist_throttle(limiter->evlist, false);
 	}
 }
 
-void limiter_init(struct limiter *limiter, uint64_t max_rate, struct pump *pump)
+void limiter_init(struct limiter *limiter, uint64_t max_rate, struct drain *drain)
 {
-	*limiter = (struct limiter){ .max_rate = max_rate, .pump = pump };
-	alarm_init(&limiter->alarm, on_alarm);
+	*limiter = (struct limiter){ .max_rate = max_rate, .drain = drain };
+	stream_timer_init(&limiter->timer, on_timer);
 }
 
-void limiter_start(struct limiter *limiter, struct feed *feed)
+void limiter_start(struct limiter *limiter, struct evlist *evlist)
 {
-	limiter->feed = feed;
+	limiter->evlist = evlist;
 }
 
 void limiter_stop(struct limiter *limiter)
 {
-	alarm_cancel(&limiter->alarm);
-	if (limiter->feed)
-		feed_throttle(limiter->feed, false);
-	limiter->feed = NULL;
+	stream_timer_cancel(&limiter->timer);
+	if (limiter->evlist)
+		evlist_throttle(limiter->evlist, false);
+	limiter->evlist = NULL;
 }
 
 bool limiter_check(struct limiter *limiter, uint64_t time_ns)
@@ -44,9 +44,9 @@ bool limiter_check(struct limiter *limiter, uint64_t time_ns)
 	}
 	if (limiter->used < limiter->max_rate)
 		return true;
-	feed_throttle(limiter->feed, true);
-	if (!alarm_is_set(&limiter->alarm))
-		alarm_set(&limiter->alarm, limiter->pump,
-			  MIN(limiter->window_end_ns, time_ns + REPORT_NS));
+	evlist_throttle(limiter->evlist, true);
+	if (!stream_timer_is_set(&limiter->timer))
+		stream_timer_set(&limiter->timer, limiter->drain,
+				 MIN(limiter->window_end_ns, time_ns + REPORT_NS));
 	return false;
 }

@@ -1,6 +1,6 @@
 /*
  * Lets max_rate samples through in each second, counted from the first. For the rest of that second
- * it throttles the feed, so that the kernel counts the excess and the daemon never sees it.
+ * it throttles the evlist, so that the kernel counts the excess and the daemon never sees it.
  */
 #pragma once
 
@@ -8,14 +8,14 @@
 
 struct limiter {
 	uint64_t max_rate, used, window_end_ns;
-	struct feed *feed;
-	struct pump *pump;
-	struct alarm alarm;
+	struct evlist *evlist;
+	struct drain *drain;
+	struct stream_timer timer;
 };
 
 /* A max_rate of 0 lets everything through. */
-void limiter_init(struct limiter *limiter, uint64_t max_rate, struct pump *pump);
-void limiter_start(struct limiter *limiter, struct feed *feed);
+void limiter_init(struct limiter *limiter, uint64_t max_rate, struct drain *drain);
+void limiter_start(struct limiter *limiter, struct evlist *evlist);
 void limiter_stop(struct limiter *limiter);
 
 bool limiter_check(struct limiter *limiter, uint64_t time_ns);

@@ -18,152 +18,155 @@ static bool is_hosts_fault(int code)
 	       code == -EIO;
 }
 
-void planner_refuse(struct change *change, enum change_result result, const struct error *err)
+void planner_refuse(struct transaction *transaction, enum transaction_result result,
+		    const struct error *err)
 {
-	size_t count = change->errors.count;
+	size_t count = transaction->errors.count;
 
-	change->result = change->result ?: result;
+	transaction->result = transaction->result ?: result;
 	if (count <= CONFIG_ERRORS_MAX)
-		strv_add(&change->errors,
+		strv_add(&transaction->errors,
 			 count < CONFIG_ERRORS_MAX ? err->message : CONFIG_MORE_ERRORS);
 }
 
-static void fail(struct change *change, int code, const struct error *err)
+static void fail(struct transaction *transaction, int code, const struct error *err)
 {
-	planner_refuse(change, is_hosts_fault(code) ? CHANGE_FAILED : CHANGE_REFUSED, err);
+	planner_refuse(transaction, is_hosts_fault(code) ? TRANSACTION_FAILED : TRANSACTION_REFUSED,
+		       err);
 }
 
 /* A new `to` leaves the waste, where each instance is until a step takes it. */
-static struct step *add_step(struct change *change, struct instance *from, struct instance *to)
+static struct sub_op *add_sub_op(struct transaction *transaction, struct instance *from,
+				 struct instance *to)
 {
-	struct step *step = malloc(sizeof(*step));
+	struct sub_op *op = malloc(sizeof(*op));
 	struct error err;
 
-	if (!step) {
-		fail(change, error_no_memory(&err), &err);
+	if (!op) {
+		fail(transaction, error_no_memory(&err), &err);
 		return NULL;
 	}
-	*step = (struct step){
-		.from = from, .to = to, .keeps_feeds = to == from, .pauses = to && to->is_paused
+	*op = (struct sub_op){
+		.from = from, .to = to, .keeps_evlists = to == from, .pauses = to && to->is_paused
 	};
 	if (to && to != from)
 		list_remove(&to->link);
-	list_append(&change->steps, &step->link);
-	return step;
+	list_append(&transaction->ops, &op->link);
+	return op;
 }
 
-static int prepare(struct change *change, struct spec *spec, const struct instance *from,
+static int prepare(struct transaction *transaction, struct spec *spec, const struct instance *from,
 		   struct instance **ret, struct error *err)
 {
-	struct tracer tracer = from ? from->tracer : change->tracer;
+	struct tracer tracer = from ? from->tracer : transaction->tracer;
 
 	*ret = NULL;
 
-	int r = spec ? instance_new(spec, tracer, from, &change->engine->site, ret, err)
+	int r = spec ? instance_new(spec, tracer, from, &transaction->engine->runtime, ret, err)
 		     : error_no_memory(err);
 	if (*ret)
-		list_append(&change->waste, &(*ret)->link);
+		list_append(&transaction->waste, &(*ret)->link);
 	return r;
 }
 
 static bool asks_the_same(const struct instance *a, const struct instance *b)
 {
-	return spec_equal(instance_spec(a), instance_spec(b)) &&
-	       audience_equal(&a->audience, &b->audience);
+	return spec_equal(instance_spec(a), instance_spec(b)) && acl_equal(&a->acl, &b->acl);
 }
 
 /* Takes spec, and adds the step from `from` to it unless there is nothing to do. */
-static int plan_version(struct change *change, struct spec *spec, struct instance *from,
+static int plan_version(struct transaction *transaction, struct spec *spec, struct instance *from,
 			struct error *err)
 {
 	struct instance *to;
 
-	int r = prepare(change, spec, from, &to, err);
+	int r = prepare(transaction, spec, from, &to, err);
 	if (r < 0)
 		return r;
 
-	bool keeps_feeds = from && instance_fits_feeds(to, from);
+	bool keeps_evlists = from && instance_fits_evlists(to, from);
 
 	/* After a failure, the rest are only looked at for mistakes of their own. */
-	if (!keeps_feeds && change->result == CHANGE_DONE)
-		r = instance_open(to, &change->engine->site, err);
+	if (!keeps_evlists && transaction->result == TRANSACTION_DONE)
+		r = instance_open(to, &transaction->engine->runtime, err);
 	instance_settle(to);
 
-	bool both_wait = from && !from->subscription->feed && !to->subscription->feed &&
+	bool both_wait = from && !from->subscription->evlist && !to->subscription->evlist &&
 			 from->place.id == to->place.id;
 	bool is_same = from && asks_the_same(to, from);
 
-	if (r < 0 || (is_same && (keeps_feeds || both_wait)))
+	if (r < 0 || (is_same && (keeps_evlists || both_wait)))
 		return r;
 
-	struct step *step = add_step(change, from, to);
+	struct sub_op *op = add_sub_op(transaction, from, to);
 
-	if (step) {
-		step->keeps_feeds = keeps_feeds;
-		step->comes_late = is_same;
+	if (op) {
+		op->keeps_evlists = keeps_evlists;
+		op->comes_late = is_same;
 	}
 	return 0;
 }
 
-static void plan_entry(struct change *change, struct spec *spec)
+static void plan_entry(struct transaction *transaction, struct spec *spec)
 {
-	struct instance *from = engine_find(change->engine, spec->name);
+	struct instance *from = engine_find(transaction->engine, spec->name);
 	bool is_unchanged = from && spec_equal(spec, instance_spec(from));
 	struct error err;
 
-	int r = plan_version(change, spec, from, &err);
+	int r = plan_version(transaction, spec, from, &err);
 	if (r < 0 && is_unchanged)
 		log_about(LOG_WARNING, instance_spec(from)->name, "%s stays as it is: %s",
 			  instance_spec(from)->name, err.message);
 	else if (r < 0)
-		fail(change, r, &err);
+		fail(transaction, r, &err);
 }
 
-static void check_entry(struct change *change, struct spec *spec, bool may_open)
+static void check_entry(struct transaction *transaction, struct spec *spec, bool may_open)
 {
 	struct instance *instance;
 	struct error err;
 
-	int r = prepare(change, spec, NULL, &instance, &err);
+	int r = prepare(transaction, spec, NULL, &instance, &err);
 	if (r == 0 && may_open)
-		r = instance_try(instance, &change->engine->site, &err);
+		r = instance_try(instance, &transaction->engine->runtime, &err);
 	if (r < 0) {
-		fail(change, r, &err);
+		fail(transaction, r, &err);
 		return;
 	}
 
-	const struct selection *selection = &instance->subscription->selection;
+	const struct source_list *sources = &instance->subscription->sources;
 
-	for (size_t i = 0; i < selection->count; i++)
-		log_debug("%s: %s%s%s", instance_spec(instance)->name, selection_name(selection, i),
-			  selection->filters[i] ? ": " : "", selection->filters[i] ?: "");
+	for (size_t i = 0; i < sources->count; i++)
+		log_debug("%s: %s%s%s", instance_spec(instance)->name, source_list_name(sources, i),
+			  sources->filters[i] ? ": " : "", sources->filters[i] ?: "");
 	if (may_open)
 		instance_log_missing(instance);
 	instance_settle(instance);
 }
 
-static void find_group(struct change *change, const char *key, const char *name, gid_t *ret)
+static void find_group(struct transaction *transaction, const char *key, const char *name,
+		       gid_t *ret)
 {
 	struct error err;
 
 	int r = groups_find(name, ret, &err);
 	if (r < 0)
-		fail(change, config_locate(change->config, key, r, &err), &err);
+		fail(transaction, config_locate(transaction->config, key, r, &err), &err);
 }
 
-static bool take_config_errors(struct change *change)
+static bool take_config_errors(struct transaction *transaction)
 {
 	struct error err;
 
-	if (!change->config && (change->config = config_new()))
-		config_read(change->config, change->engine->config_path);
-	if (!change->config) {
-		fail(change, error_no_memory(&err), &err);
+	if (!transaction->config && (transaction->config = config_new()))
+		config_read(transaction->config, transaction->engine->config_path);
+	if (!transaction->config) {
+		fail(transaction, error_no_memory(&err), &err);
 		return false;
 	}
-	if (change->config->error_count)
-		change->result = CHANGE_REFUSED;
-	strv_add_all(&change->errors, &change->config->errors);
+	if (transaction->config->error_count)
+		transaction->result = TRANSACTION_REFUSED;
+	strv_add_all(&transaction->errors, &transaction->config->errors);
 	return true;
 }
 
@@ -171,16 +174,16 @@ static int check_cpus(struct engine *engine, struct error *err)
 {
 	struct cpuset arrived = { 0 };
 
-	int r = cpus_check(engine->cpus, &engine->site.online, &arrived, err);
+	int r = cpus_check(engine->cpus, &engine->runtime.online, &arrived, err);
 
-	engine->task_feed_is_stale |= engine->task_feed && cpuset_count(&arrived);
+	engine->task_evlist_is_stale |= engine->task_evlist && cpuset_count(&arrived);
 	LIST_EACH(struct instance, instance, &engine->instances, link) {
 		const struct spec *spec = instance_spec(instance);
 		struct cpuset affected = arrived;
 
 		if (cpuset_count(&spec->cpus) && !spec->until.count)
 			cpuset_intersect(&affected, &spec->cpus);
-		if (instance->subscription->feed)
+		if (instance->subscription->evlist)
 			cpuset_add_all(&instance->stale, &affected);
 	}
 	return r;
@@ -194,78 +197,81 @@ static bool is_configured(const struct config *config, const char *name)
 	return false;
 }
 
-static void plan_load(struct change *change)
+static void plan_load(struct transaction *transaction)
 {
-	struct engine *engine = change->engine;
-	bool only_checks = change->kind == CHANGE_CHECK;
+	struct engine *engine = transaction->engine;
+	bool only_checks = transaction->kind == TRANSACTION_CHECK;
 	struct error err;
 
-	if (!take_config_errors(change))
+	if (!take_config_errors(transaction))
 		return;
 
-	struct config *config = change->config;
+	struct config *config = transaction->config;
 
-	find_group(change, "socket_group", config->socket_group, &change->settings.socket_group);
-	find_group(change, "admin_group", config->admin_group, &change->settings.admin_group);
-	change->settings.max_clients = config->max_clients;
+	find_group(transaction, "socket_group", config->socket_group,
+		   &transaction->settings.socket_group);
+	find_group(transaction, "admin_group", config->admin_group,
+		   &transaction->settings.admin_group);
+	transaction->settings.max_clients = config->max_clients;
 
 	int r = engine->is_loaded ? 0 : check_cpus(engine, &err);
 	if (r < 0 && only_checks)
 		log_warning("the kernel was not shown the filters: %s", err.message);
 	else if (r < 0)
-		fail(change, r, &err);
+		fail(transaction, r, &err);
 
 	LIST_EACH(struct instance, instance, &engine->instances, link)
 		if (!instance->tracer.serial &&
 		    !is_configured(config, instance_spec(instance)->name))
-			add_step(change, instance, NULL);
-	for (size_t i = 0; i < config->count && change->errors.count <= CONFIG_ERRORS_MAX; i++) {
+			add_sub_op(transaction, instance, NULL);
+	for (size_t i = 0; i < config->count && transaction->errors.count <= CONFIG_ERRORS_MAX;
+	     i++) {
 		struct config_entry *entry = &config->entries[i];
 
 		if (!entry->is_broken && only_checks)
-			check_entry(change, TAKE(entry->spec), r == 0);
-		else if (!entry->is_broken && change->result != CHANGE_FAILED)
-			plan_entry(change, TAKE(entry->spec));
+			check_entry(transaction, TAKE(entry->spec), r == 0);
+		else if (!entry->is_broken && transaction->result != TRANSACTION_FAILED)
+			plan_entry(transaction, TAKE(entry->spec));
 	}
 }
 
-static void plan_traces(struct change *change)
+static void plan_traces(struct transaction *transaction)
 {
-	struct config *config = change->config;
-	uint64_t number = change->engine->traces_begun;
+	struct config *config = transaction->config;
+	uint64_t number = transaction->engine->traces_begun;
 	struct error err;
 
-	if (change->traces_before + config->count > ENGINE_TRACES_MAX) {
+	if (transaction->traces_before + config->count > ENGINE_TRACES_MAX) {
 		error_set(&err, E2BIG,
 			  "more than the limit of %d traces; end one, or use the config",
 			  ENGINE_TRACES_MAX);
-		planner_refuse(change, CHANGE_PAST_LIMIT, &err);
+		planner_refuse(transaction, TRANSACTION_PAST_LIMIT, &err);
 	}
-	for (size_t i = 0; i < config->count && change->result == CHANGE_DONE; i++) {
+	for (size_t i = 0; i < config->count && transaction->result == TRANSACTION_DONE; i++) {
 		struct spec *spec = TAKE(config->entries[i].spec);
 
 		memcpy(spec->title, spec->name, sizeof(spec->title));
 		snprintf(spec->name, sizeof(spec->name), "trace.%" PRIu64, ++number);
-		plan_entry(change, spec);
+		plan_entry(transaction, spec);
 	}
 }
 
-static void plan_pause(struct change *change)
+static void plan_pause(struct transaction *transaction)
 {
-	struct instance *instance = engine_find(change->engine, change->name);
-	struct step *step = instance ? add_step(change, instance, instance) : NULL;
+	struct instance *instance = engine_find(transaction->engine, transaction->name);
+	struct sub_op *op = instance ? add_sub_op(transaction, instance, instance) : NULL;
 	struct error err;
 
-	if (step) {
-		step->pauses = change->kind == CHANGE_PAUSE;
+	if (op) {
+		op->pauses = transaction->kind == TRANSACTION_PAUSE;
 	} else if (!instance) {
-		error_set(&err, ENOENT, "there is no subscription '%s'", change->name);
-		planner_refuse(change, CHANGE_NO_SUCH_NAME, &err);
+		error_set(&err, ENOENT, "there is no subscription '%s'", transaction->name);
+		planner_refuse(transaction, TRANSACTION_NO_SUCH_NAME, &err);
 	}
 }
 
 /* The first failure gives a warning and the gaps; later ones are quiet. */
-static void put_off_reopening(struct change *change, struct instance *instance, int code,
+static void put_off_reopening(struct transaction *transaction, struct instance *instance, int code,
 			      const struct error *err)
 {
 	const char *name = instance_spec(instance)->name;
@@ -273,96 +279,96 @@ static void put_off_reopening(struct change *change, struct instance *instance, 
 	if (!instance->failed_to_reopen) {
 		log_about(LOG_WARNING, name, "%s misses events, and cannot be opened again: %s",
 			  name, err->message);
-		add_step(change, instance, instance);
+		add_sub_op(transaction, instance, instance);
 	}
 	instance->failed_to_reopen = true;
-	change->wants_retry |= is_hosts_fault(code);
+	transaction->wants_retry |= is_hosts_fault(code);
 }
 
-static void plan_host_changes(struct change *change)
+static void plan_host_changes(struct transaction *transaction)
 {
-	struct engine *engine = change->engine;
-	unsigned what = change->host_changes;
+	struct engine *engine = transaction->engine;
+	unsigned what = transaction->host_changes;
 	struct error err;
 
 	if (what & HOST_CPUS && check_cpus(engine, &err) < 0) {
 		log_debug("cannot check the CPUs: %s", err.message);
-		change->wants_retry = true;
+		transaction->wants_retry = true;
 	}
 	if (what & HOST_MODULES)
-		ksyms_reload(engine->site.surroundings.ksyms);
+		ksyms_reload(engine->runtime.surroundings.ksyms);
 	LIST_EACH(struct instance, instance, &engine->instances, link) {
 		const struct spec *spec = instance_spec(instance);
 
 		if (!cpuset_count(&instance->stale) && !(what & HOST_MODULES && spec->optional) &&
-		    !(what & HOST_CGROUPS && instance_has_moved(instance, &engine->site)))
+		    !(what & HOST_CGROUPS && instance_has_moved(instance, &engine->runtime)))
 			continue;
 
-		int r = plan_version(change, spec_copy(spec), instance, &err);
+		int r = plan_version(transaction, spec_copy(spec), instance, &err);
 		if (r < 0)
-			put_off_reopening(change, instance, r, &err);
+			put_off_reopening(transaction, instance, r, &err);
 	}
 }
 
 static int count_rings(const struct instance *instance)
 {
-	const struct feed *feed = instance ? instance->subscription->feed : NULL;
+	const struct evlist *evlist = instance ? instance->subscription->evlist : NULL;
 
-	return feed && feed_ring_bytes(feed);
+	return evlist && evlist_ring_bytes(evlist);
 }
 
 /* Task records cost every process on the host a little, so they run only while samples need them.
  */
-static void plan_task_feed(struct change *change)
+static void plan_task_evlist(struct transaction *transaction)
 {
-	struct engine *engine = change->engine;
+	struct engine *engine = transaction->engine;
 	struct error err;
 	int users = 0;
 
 	LIST_EACH(struct instance, instance, &engine->instances, link)
 		users += count_rings(instance);
-	LIST_EACH(struct step, step, &change->steps, link)
-		if (!step->keeps_feeds)
-			users += count_rings(step->to) - count_rings(step->from);
+	LIST_EACH(struct sub_op, op, &transaction->ops, link)
+		if (!op->keeps_evlists)
+			users += count_rings(op->to) - count_rings(op->from);
 
 	int r = 0;
 
-	if (users && (!engine->task_feed || engine->task_feed_is_stale))
-		r = witness_open_feed(&engine->site.online, engine->site.worker,
-				      &change->new_task_feed, &err);
-	if (r < 0 && engine->task_feed)
-		change->wants_retry = true;
+	if (users && (!engine->task_evlist || engine->task_evlist_is_stale))
+		r = witness_open_evlist(&engine->runtime.online, engine->runtime.worker,
+					&transaction->new_task_evlist, &err);
+	if (r < 0 && engine->task_evlist)
+		transaction->wants_retry = true;
 	else if (r < 0)
-		fail(change, r, &err);
-	else if (!users || change->new_task_feed)
-		change->old_task_feed = engine->task_feed;
+		fail(transaction, r, &err);
+	else if (!users || transaction->new_task_evlist)
+		transaction->old_task_evlist = engine->task_evlist;
 }
 
-void planner_run(struct change *change)
+void planner_run(struct transaction *transaction)
 {
-	switch (change->kind) {
-	case CHANGE_LOAD:
-	case CHANGE_CHECK:
-		plan_load(change);
+	switch (transaction->kind) {
+	case TRANSACTION_LOAD:
+	case TRANSACTION_CHECK:
+		plan_load(transaction);
 		break;
-	case CHANGE_TRACE:
-		plan_traces(change);
+	case TRANSACTION_TRACE:
+		plan_traces(transaction);
 		break;
-	case CHANGE_PAUSE:
-	case CHANGE_RESUME:
-		plan_pause(change);
+	case TRANSACTION_PAUSE:
+	case TRANSACTION_RESUME:
+		plan_pause(transaction);
 		break;
-	case CHANGE_FOLLOW_HOST:
-		plan_host_changes(change);
+	case TRANSACTION_FOLLOW_HOST:
+		plan_host_changes(transaction);
 		break;
-	case CHANGE_UNTRACE:
-	case CHANGE_STOP:
-		LIST_EACH(struct instance, instance, &change->engine->instances, link)
-			if (change->kind == CHANGE_STOP ||
-			    instance->tracer.serial == change->tracer.serial)
-				add_step(change, instance, NULL);
+	case TRANSACTION_UNTRACE:
+	case TRANSACTION_STOP:
+		LIST_EACH(struct instance, instance, &transaction->engine->instances, link)
+			if (transaction->kind == TRANSACTION_STOP ||
+			    instance->tracer.serial == transaction->tracer.serial)
+				add_sub_op(transaction, instance, NULL);
 		break;
 	}
-	if (change->result == CHANGE_DONE)
-		plan_task_feed(change);
+	if (transaction->result == TRANSACTION_DONE)
+		plan_task_evlist(transaction);
 }

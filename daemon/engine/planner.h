@@ -4,7 +4,8 @@
 #include "engine/transaction.h"
 
 /* Worker. */
-void planner_run(struct change *change);
+void planner_run(struct transaction *transaction);
 
 /* Adds an error. The first one decides the result. */
-void planner_refuse(struct change *change, enum change_result result, const struct error *err);
+void planner_refuse(struct transaction *transaction, enum transaction_result result,
+		    const struct error *err);

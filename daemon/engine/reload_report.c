@@ -6,80 +6,80 @@
 #include "base/log.h"
 #include "engine/sub_op.h"
 
-static void log_step(const struct change *change, const struct step *step)
+static void log_sub_op(const struct transaction *transaction, const struct sub_op *op)
 {
-	const char *name = instance_spec(step_subject(step))->name;
+	const char *name = instance_spec(sub_op_subject(op))->name;
 
-	if (step->to && step->to != step->from)
-		instance_log_missing(step->to);
-	if (change->kind == CHANGE_FOLLOW_HOST && step->to != step->from && step->will_run)
+	if (op->to && op->to != op->from)
+		instance_log_missing(op->to);
+	if (transaction->kind == TRANSACTION_FOLLOW_HOST && op->to != op->from && op->will_run)
 		log_about(LOG_INFO, name, "%s: attached afresh, since %s", name,
-			  cpuset_count(&step->from->stale) ? "a CPU has come online"
-							   : "what it watches has appeared");
+			  cpuset_count(&op->from->stale) ? "a CPU has come online"
+							 : "what it watches has appeared");
 }
 
-static void announce_failure(struct change *change)
+static void announce_failure(struct transaction *transaction)
 {
 	CLEANUP(text_clear) struct text reason = { 0 };
 
-	change->engine->failed_reloads++;
+	transaction->engine->failed_reloads++;
 	log_error("the reload failed, and nothing has changed");
-	change_put_errors(change, &reason);
+	transaction_put_errors(transaction, &reason);
 
 	struct notice *notice = notice_new(NOTICE_FAILED_RELOAD, reason.data ?: "", 0);
 
 	if (notice)
-		hub_announce(&change->engine->hub, notice);
+		registry_announce(&transaction->engine->registry, notice);
 }
 
-static void announce_reload(struct change *change)
+static void announce_reload(struct transaction *transaction)
 {
 	size_t count = 0, added = 0, removed = 0;
 
-	LIST_EACH(struct step, step, &change->steps, link) {
+	LIST_EACH(struct sub_op, op, &transaction->ops, link) {
 		count++;
-		added += !step->from;
-		removed += !step->to;
+		added += !op->from;
+		removed += !op->to;
 	}
-	change->engine->reloads++;
+	transaction->engine->reloads++;
 	log_info("reloaded: %zu added, %zu changed, %zu removed", added, count - added - removed,
 		 removed);
 
-	struct notice *notice = change->notice = notice_new(NOTICE_RELOAD, NULL, count);
+	struct notice *notice = transaction->notice = notice_new(NOTICE_RELOAD, NULL, count);
 
 	if (!notice)
 		return;
-	LIST_EACH(struct step, step, &change->steps, link) {
+	LIST_EACH(struct sub_op, op, &transaction->ops, link) {
 		struct amendment *amendment = &notice->amendments[notice->count++];
 
 		snprintf(amendment->name, sizeof(amendment->name), "%s",
-			 instance_spec(step_subject(step))->name);
-		if ((amendment->existed = step->from))
-			amendment->before = step->from->audience;
-		if ((amendment->exists = step->to))
-			amendment->after = step->to->audience;
+			 instance_spec(sub_op_subject(op))->name);
+		if ((amendment->existed = op->from))
+			amendment->before = op->from->acl;
+		if ((amendment->exists = op->to))
+			amendment->after = op->to->acl;
 	}
-	hub_announce(&change->engine->hub, notice);
+	registry_announce(&transaction->engine->registry, notice);
 }
 
-void bulletin_publish(struct change *change)
+void reload_report_publish(struct transaction *transaction)
 {
-	bool is_reload = change->kind == CHANGE_LOAD && change->engine->is_loaded;
+	bool is_reload = transaction->kind == TRANSACTION_LOAD && transaction->engine->is_loaded;
 
 	if (is_reload)
-		change->engine->last_reload_failed = change->result != CHANGE_DONE;
-	if (change->result == CHANGE_DONE) {
-		LIST_EACH(struct step, step, &change->steps, link)
-			log_step(change, step);
+		transaction->engine->last_reload_failed = transaction->result != TRANSACTION_DONE;
+	if (transaction->result == TRANSACTION_DONE) {
+		LIST_EACH(struct sub_op, op, &transaction->ops, link)
+			log_sub_op(transaction, op);
 		if (is_reload)
-			announce_reload(change);
+			announce_reload(transaction);
 		return;
 	}
 	/* A mistake in a request is its sender's business. */
-	if (change->kind == CHANGE_LOAD || change->kind == CHANGE_CHECK ||
-	    change->kind == CHANGE_FOLLOW_HOST)
-		STRV_EACH(message, &change->errors)
+	if (transaction->kind == TRANSACTION_LOAD || transaction->kind == TRANSACTION_CHECK ||
+	    transaction->kind == TRANSACTION_FOLLOW_HOST)
+		STRV_EACH(message, &transaction->errors)
 			log_error("%s", message);
 	if (is_reload)
-		announce_failure(change);
+		announce_failure(transaction);
 }

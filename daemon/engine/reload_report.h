@@ -4,4 +4,4 @@
 #include "engine/transaction.h"
 
 /* Loop. Sets change->notice for a reload that was done. */
-void bulletin_publish(struct change *change);
+void reload_report_publish(struct transaction *transaction);

@@ -1,10 +1,10 @@
 /* What every subscription is made with. After the start, only the worker changes any of it. */
 #pragma once
 
-#include "scope/self.h"
 #include "engine/subscription.h"
+#include "scope/self.h"
 
-struct site {
+struct runtime {
 	struct surroundings surroundings;
 	struct tracefs *tracefs;
 	struct worker *worker;

@@ -19,12 +19,12 @@ static void lose(struct subscription *subscription, enum loss_reason reason, uin
 	}
 }
 
-static void on_loss(void *userdata, const struct feed_loss *loss)
+static void on_loss(void *userdata, const struct evlist_loss *loss)
 {
 	static const enum loss_reason reasons[] = {
-		[FEED_RING_FULL] = LOSS_RING_FULL,
-		[FEED_THROTTLED] = LOSS_RATE_LIMIT,
-		[FEED_UNDECODABLE] = LOSS_UNDECODABLE,
+		[EVLIST_RING_FULL] = LOSS_RING_FULL,
+		[EVLIST_THROTTLED] = LOSS_RATE_LIMIT,
+		[EVLIST_UNDECODABLE] = LOSS_UNDECODABLE,
 	};
 	struct subscription *subscription = userdata;
 
@@ -57,20 +57,20 @@ static void set_expiry(struct subscription *subscription, uint64_t now_ns)
 	uint64_t next_ns = pairs_expire(subscription->pairs, now_ns);
 
 	if (next_ns)
-		alarm_set(&subscription->expiry_alarm, subscription->surroundings->pump,
-			  MAX(next_ns, now_ns + EXPIRY_STEP_NS));
+		stream_timer_set(&subscription->expiry_timer, subscription->surroundings->drain,
+				 MAX(next_ns, now_ns + EXPIRY_STEP_NS));
 }
 
-static void on_expiry(struct alarm *alarm)
+static void on_expiry(struct stream_timer *timer)
 {
-	set_expiry(CONTAINER_OF(alarm, struct subscription, expiry_alarm), alarm->at_ns);
+	set_expiry(CONTAINER_OF(timer, struct subscription, expiry_timer), timer->at_ns);
 }
 
 static void take_start(struct subscription *subscription, const struct hit *start)
 {
 	if (pairs_start(subscription->pairs, start) < 0)
 		lose(subscription, LOSS_UNDECODABLE, 1, start->sample->time_ns);
-	if (!alarm_is_set(&subscription->expiry_alarm))
+	if (!stream_timer_is_set(&subscription->expiry_timer))
 		set_expiry(subscription, start->sample->time_ns);
 }
 
@@ -113,16 +113,16 @@ static bool is_left_out(const struct subscription *subscription, const struct sa
 	if (LIKELY(sample->pid != subscription->client_pid && sample->pid != subscription->own_pid))
 		return false;
 
-	const struct tracepoint *tracepoint = subscription->selection.tracepoints[sample->event];
+	const struct event_format *format = subscription->sources.formats[sample->event];
 
 	return sample->pid &&
-	       !(tracepoint && tracepoint_in_irq(tracepoint, sample->raw, sample->raw_size));
+	       !(format && event_format_in_irq(format, sample->raw, sample->raw_size));
 }
 
 static bool on_sample(void *userdata, const struct sample *sample)
 {
 	struct subscription *subscription = userdata;
-	bool is_end = sample->event >= subscription->selection.start_count;
+	bool is_end = sample->event >= subscription->sources.start_count;
 
 	if (UNLIKELY(!subscription->is_live || (!is_end && is_left_out(subscription, sample))))
 		return true;
@@ -144,11 +144,11 @@ static void add_count(void *userdata, int cpu, uint64_t hits)
 
 static void close_interval(struct subscription *subscription, uint64_t end_ns)
 {
-	struct feed *feed = subscription->feed;
+	struct evlist *evlist = subscription->evlist;
 
-	if (!feed_ring_bytes(feed))
-		feed_read_counts(feed, add_count, subscription->summary);
-	CPUSET_EACH(cpu, feed_cpus(feed))
+	if (!evlist_ring_bytes(evlist))
+		evlist_read_counts(evlist, add_count, subscription->summary);
+	CPUSET_EACH(cpu, evlist_cpus(evlist))
 		summary_count(subscription->summary, cpu, 0);
 	end_ns = MAX(end_ns, subscription->interval_start_ns);
 	summary_publish(subscription->summary, subscription->channel,
@@ -158,19 +158,19 @@ static void close_interval(struct subscription *subscription, uint64_t end_ns)
 
 static void open_interval(struct subscription *subscription)
 {
-	alarm_set(&subscription->interval_alarm, subscription->surroundings->pump,
-		  subscription->interval_start_ns + subscription->spec->interval_ns);
+	stream_timer_set(&subscription->interval_timer, subscription->surroundings->drain,
+			 subscription->interval_start_ns + subscription->spec->interval_ns);
 }
 
-static void on_interval(struct alarm *alarm)
+static void on_interval(struct stream_timer *timer)
 {
 	struct subscription *subscription =
-		CONTAINER_OF(alarm, struct subscription, interval_alarm);
-	uint64_t length_ns = subscription->spec->interval_ns, end_ns = alarm->at_ns;
+		CONTAINER_OF(timer, struct subscription, interval_timer);
+	uint64_t length_ns = subscription->spec->interval_ns, end_ns = timer->at_ns;
 
 	/* A counter cannot say when its hits came, so intervals that were slept through become one.
 	 */
-	if (!feed_ring_bytes(subscription->feed))
+	if (!evlist_ring_bytes(subscription->evlist))
 		end_ns += (clock_mono_ns() - end_ns) / length_ns * length_ns;
 	close_interval(subscription, end_ns);
 	open_interval(subscription);
@@ -179,19 +179,19 @@ static void on_interval(struct alarm *alarm)
 static int build(struct subscription *subscription, struct error *err)
 {
 	const struct surroundings *surroundings = subscription->surroundings;
-	const struct selection *selection = &subscription->selection;
+	const struct source_list *sources = &subscription->sources;
 	const struct spec *spec = subscription->spec;
-	struct inquiry_spec inquiry = { spec, selection->tracepoints, selection->start_count,
-					selection->count - selection->start_count, 0 };
+	struct inquiry_spec inquiry = { spec, sources->formats, sources->start_count,
+					sources->count - sources->start_count, 0 };
 	int r;
 
 	if (spec->interval_ns)
-		r = summary_new(spec, selection, surroundings->ksyms, &subscription->summary, err);
+		r = summary_new(spec, sources, surroundings->ksyms, &subscription->summary, err);
 	else
-		r = encoder_new(spec, selection, surroundings->ksyms,
-				surroundings->in_pid_namespace, &subscription->encoder, err);
+		r = encoder_new(spec, sources, surroundings->ksyms, surroundings->in_pid_namespace,
+				&subscription->encoder, err);
 	if (r == 0 && spec->until.count)
-		r = pairs_new(spec, selection, &subscription->pairs, err);
+		r = pairs_new(spec, sources, &subscription->pairs, err);
 	if (r < 0)
 		return r;
 
@@ -205,28 +205,28 @@ static int build(struct subscription *subscription, struct error *err)
 	return inquiry_new(surroundings->witness, &inquiry, &subscription->inquiry, err);
 }
 
-int subscription_new(struct spec *spec, struct selection *selection,
+int subscription_new(struct spec *spec, struct source_list *sources,
 		     const struct surroundings *surroundings, struct subscription **ret,
 		     struct error *err)
 {
 	struct subscription *subscription = calloc(1, sizeof(*subscription));
 
 	if (!subscription) {
-		selection_clear(selection);
+		source_list_clear(sources);
 		spec_free(spec);
 		return error_no_memory(err);
 	}
 	subscription->spec = spec;
-	subscription->selection = *selection;
-	*selection = (struct selection){ 0 };
+	subscription->sources = *sources;
+	*sources = (struct source_list){ 0 };
 	subscription->surroundings = surroundings;
 	subscription->own_pid = spec_is_timed(spec) ? getpid() : 0;
-	limiter_init(&subscription->limiter, spec->max_rate, surroundings->pump);
-	alarm_init(&subscription->interval_alarm, on_interval);
-	alarm_init(&subscription->expiry_alarm, on_expiry);
+	limiter_init(&subscription->limiter, spec->max_rate, surroundings->drain);
+	stream_timer_init(&subscription->interval_timer, on_interval);
+	stream_timer_init(&subscription->expiry_timer, on_expiry);
 
 	/* The inquiry is made last, so what fails here can be freed on this thread. */
-	int r = subscription->selection.count ? build(subscription, err) : 0;
+	int r = subscription->sources.count ? build(subscription, err) : 0;
 	if (r < 0)
 		subscription_free(TAKE(subscription));
 	*ret = subscription;
@@ -241,27 +241,27 @@ void subscription_free(struct subscription *subscription)
 	pairs_free(subscription->pairs);
 	summary_free(subscription->summary);
 	encoder_free(subscription->encoder);
-	selection_clear(&subscription->selection);
+	source_list_clear(&subscription->sources);
 	spec_free(subscription->spec);
 	free(subscription);
 }
 
 void subscription_listen(struct subscription *subscription)
 {
-	static const struct feed_handler handler = { .sample = on_sample, .loss = on_loss };
+	static const struct evlist_handler handler = { .sample = on_sample, .loss = on_loss };
 
-	if (!subscription->feed)
+	if (!subscription->evlist)
 		return;
-	feed_set_handler(subscription->feed, &handler, subscription);
+	evlist_set_handler(subscription->evlist, &handler, subscription);
 	inquiry_listen(subscription->inquiry, subscription->companion);
 }
 
 void subscription_start(struct subscription *subscription, uint64_t now_ns)
 {
-	if (subscription->is_live || !subscription->feed)
+	if (subscription->is_live || !subscription->evlist)
 		return;
 	subscription->is_live = true;
-	limiter_start(&subscription->limiter, subscription->feed);
+	limiter_start(&subscription->limiter, subscription->evlist);
 	subscription->interval_start_ns = now_ns;
 	subscription->last_end_ns = UINT64_MAX;
 	if (subscription->summary)
@@ -278,8 +278,8 @@ bool subscription_stop(struct subscription *subscription, uint64_t now_ns)
 	if (!subscription->is_live)
 		return false;
 	limiter_stop(&subscription->limiter);
-	alarm_cancel(&subscription->interval_alarm);
-	alarm_cancel(&subscription->expiry_alarm);
+	stream_timer_cancel(&subscription->interval_timer);
+	stream_timer_cancel(&subscription->expiry_timer);
 	if (subscription->summary)
 		close_interval(subscription, now_ns);
 	channel_report_losses(subscription->channel);

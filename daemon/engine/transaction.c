@@ -4,43 +4,43 @@
 
 #include "base/cleanup.h"
 #include "base/loop.h"
-#include "engine/reload_report.h"
 #include "engine/host.h"
 #include "engine/planner.h"
+#include "engine/reload_report.h"
 #include "engine/sub_op.h"
 
 /* A hit that was under way at the switch is stamped a moment later. */
 #define SETTLE_NS (200 * NS_PER_US)
 #define RETRY_NS NS_PER_S
 
-static void begin(struct change *change);
+static void begin(struct transaction *transaction);
 
-static struct change *change_of(struct job *job)
+static struct transaction *transaction_of(struct job *job)
 {
-	return CONTAINER_OF(job, struct change, job);
+	return CONTAINER_OF(job, struct transaction, job);
 }
 
-static struct pump *pump_of(const struct change *change)
+static struct drain *drain_of(const struct transaction *transaction)
 {
-	return change->engine->site.surroundings.pump;
+	return transaction->engine->runtime.surroundings.drain;
 }
 
-static void run_on(struct worker *worker, struct change *change, void (*run)(struct job *job),
-		   void (*done)(struct job *job))
+static void run_on(struct worker *worker, struct transaction *transaction,
+		   void (*run)(struct job *job), void (*done)(struct job *job))
 {
-	change->job = (struct job){ .run = run, .done = done };
-	worker_submit(worker, &change->job);
+	transaction->job = (struct job){ .run = run, .done = done };
+	worker_submit(worker, &transaction->job);
 }
 
 static void close_waste(struct job *job)
 {
-	struct change *change = change_of(job);
+	struct transaction *transaction = transaction_of(job);
 
-	LIST_EACH(struct instance, instance, &change->waste, link)
+	LIST_EACH(struct instance, instance, &transaction->waste, link)
 		instance_close(instance);
-	feed_free(change->new_task_feed);
-	feed_free(change->old_task_feed);
-	config_free(change->config);
+	evlist_free(transaction->new_task_evlist);
+	evlist_free(transaction->old_task_evlist);
+	config_free(transaction->config);
 }
 
 static void trim(struct job *job)
@@ -62,45 +62,46 @@ static void return_memory(struct worker *worker)
 
 static void on_closed(struct job *job)
 {
-	struct change *change = change_of(job);
-	struct engine *engine = change->engine;
-	bool has_freed = change->config || !list_empty(&change->waste);
+	struct transaction *transaction = transaction_of(job);
+	struct engine *engine = transaction->engine;
+	bool has_freed = transaction->config || !list_empty(&transaction->waste);
 
-	LIST_EACH(struct instance, instance, &change->waste, link)
+	LIST_EACH(struct instance, instance, &transaction->waste, link)
 		instance_free(instance);
-	if (has_freed && change->kind != CHANGE_STOP)
-		return_memory(engine->site.worker);
-	LIST_EACH(struct step, step, &change->steps, link)
-		free(step);
-	strv_clear(&change->errors);
-	list_remove(&change->link);
-	free(change);
-	if (!list_empty(&engine->changes))
-		begin(CONTAINER_OF(engine->changes.next, struct change, link));
+	if (has_freed && transaction->kind != TRANSACTION_STOP)
+		return_memory(engine->runtime.worker);
+	LIST_EACH(struct sub_op, op, &transaction->ops, link)
+		free(op);
+	strv_clear(&transaction->errors);
+	list_remove(&transaction->link);
+	free(transaction);
+	if (!list_empty(&engine->transactions))
+		begin(CONTAINER_OF(engine->transactions.next, struct transaction, link));
 }
 
-static void conclude(struct change *change)
+static void conclude(struct transaction *transaction)
 {
-	struct engine *engine = change->engine;
+	struct engine *engine = transaction->engine;
 
-	bulletin_publish(change);
-	engine->is_loaded |= change->kind == CHANGE_LOAD && change->result == CHANGE_DONE;
-	engine->cpu_count = cpuset_count(&engine->site.online);
-	ksyms_collect(engine->site.surroundings.ksyms);
-	if (change->wants_retry)
+	reload_report_publish(transaction);
+	engine->is_loaded |=
+		transaction->kind == TRANSACTION_LOAD && transaction->result == TRANSACTION_DONE;
+	engine->cpu_count = cpuset_count(&engine->runtime.online);
+	ksyms_collect(engine->runtime.surroundings.ksyms);
+	if (transaction->wants_retry)
 		loop_timer_set(engine->retry_timer, RETRY_NS);
-	if (change->done)
-		change->done(change);
+	if (transaction->done)
+		transaction->done(transaction);
 	if (engine->hooks.changed)
 		engine->hooks.changed(engine->hooks.changed_userdata);
-	run_on(engine->site.worker, change, close_waste, on_closed);
+	run_on(engine->runtime.worker, transaction, close_waste, on_closed);
 }
 
-static void enlist(struct change *change, struct step *step)
+static void enlist(struct transaction *transaction, struct sub_op *op)
 {
-	struct engine *engine = change->engine;
-	struct instance *from = step->from, *to = step->to;
-	const struct instance *either = step_subject(step);
+	struct engine *engine = transaction->engine;
+	struct instance *from = op->from, *to = op->to;
+	const struct instance *either = sub_op_subject(op);
 	struct channel *channel = either->subscription->channel;
 
 	if (to == from)
@@ -109,43 +110,43 @@ static void enlist(struct change *change, struct step *step)
 		list_append(from ? &from->link : &engine->instances, &to->link);
 	if (from) {
 		list_remove(&from->link);
-		list_append(&change->waste, &from->link);
+		list_append(&transaction->waste, &from->link);
 	}
 	if (!either->tracer.serial && to)
-		hub_list(&engine->hub, channel);
+		registry_list(&engine->registry, channel);
 	else if (!either->tracer.serial)
-		hub_retire(&engine->hub, channel, clock_mono_ns());
+		registry_retire(&engine->registry, channel, clock_mono_ns());
 	else if (!to)
 		list_append(&engine->ended_traces, &channel->link);
 	else if (!from)
 		engine->traces_begun++;
 }
 
-static void finish(struct alarm *alarm)
+static void finish(struct stream_timer *timer)
 {
-	struct change *change = CONTAINER_OF(alarm, struct change, alarm);
-	struct engine *engine = change->engine;
+	struct transaction *transaction = CONTAINER_OF(timer, struct transaction, timer);
+	struct engine *engine = transaction->engine;
 
-	LIST_EACH(struct step, step, &change->steps, link) {
-		step_finish(step, alarm->at_ns);
-		enlist(change, step);
+	LIST_EACH(struct sub_op, op, &transaction->ops, link) {
+		sub_op_finish(op, timer->at_ns);
+		enlist(transaction, op);
 	}
-	if (change->old_task_feed)
-		feed_detach(TAKE(engine->task_feed));
-	if (change->new_task_feed) {
-		engine->task_feed = TAKE(change->new_task_feed);
-		engine->task_feed_is_stale = false;
-		feed_release(engine->task_feed);
+	if (transaction->old_task_evlist)
+		evlist_detach(TAKE(engine->task_evlist));
+	if (transaction->new_task_evlist) {
+		engine->task_evlist = TAKE(transaction->new_task_evlist);
+		engine->task_evlist_is_stale = false;
+		evlist_release(engine->task_evlist);
 	}
-	conclude(change);
+	conclude(transaction);
 	engine_sweep(engine);
 }
 
 static void await_stream(struct job *job)
 {
-	struct change *change = change_of(job);
+	struct transaction *transaction = transaction_of(job);
 
-	alarm_set(&change->alarm, pump_of(change), clock_mono_ns() + SETTLE_NS);
+	stream_timer_set(&transaction->timer, drain_of(transaction), clock_mono_ns() + SETTLE_NS);
 }
 
 static void do_nothing(struct job *job)
@@ -154,148 +155,155 @@ static void do_nothing(struct job *job)
 
 static void on_switched(struct job *job)
 {
-	struct change *change = change_of(job);
-	struct engine *engine = change->engine;
-	struct witness *witness = engine->site.surroundings.witness;
+	struct transaction *transaction = transaction_of(job);
+	struct engine *engine = transaction->engine;
+	struct witness *witness = engine->runtime.surroundings.witness;
 
-	if (change->new_task_feed)
+	if (transaction->new_task_evlist)
 		witness_resync(witness);
 	/* A first subscription is not live before /proc has been read, unless the reader is stuck.
 	 */
-	if (!change->new_task_feed || change->old_task_feed || !witness_reader_keeps_up(witness))
+	if (!transaction->new_task_evlist || transaction->old_task_evlist ||
+	    !witness_reader_keeps_up(witness))
 		await_stream(job);
 	else
-		run_on(engine->proc_reader, change, do_nothing, await_stream);
+		run_on(engine->proc_reader, transaction, do_nothing, await_stream);
 }
 
-static void switch_feeds(struct job *job)
+static void switch_evlists(struct job *job)
 {
-	struct change *change = change_of(job);
+	struct transaction *transaction = transaction_of(job);
 
-	feed_switch(NULL, change->new_task_feed);
-	LIST_EACH(struct step, step, &change->steps, link)
-		step_switch(step);
-	feed_switch(change->old_task_feed, NULL);
+	evlist_switch(NULL, transaction->new_task_evlist);
+	LIST_EACH(struct sub_op, op, &transaction->ops, link)
+		sub_op_switch(op);
+	evlist_switch(transaction->old_task_evlist, NULL);
 }
 
-static int attach(struct change *change, struct error *err)
+static int attach(struct transaction *transaction, struct error *err)
 {
-	struct engine *engine = change->engine;
+	struct engine *engine = transaction->engine;
 	const struct engine_hooks *hooks = &engine->hooks;
-	int r = change->new_task_feed ? feed_attach(change->new_task_feed, pump_of(change), err)
-				      : 0;
+	int r = transaction->new_task_evlist
+			? evlist_attach(transaction->new_task_evlist, drain_of(transaction), err)
+			: 0;
 
-	LIST_EACH(struct step, step, &change->steps, link)
+	LIST_EACH(struct sub_op, op, &transaction->ops, link)
 		if (r == 0)
-			r = step_attach(step, &engine->hub, pump_of(change), err);
-	if (r == 0 && change->kind == CHANGE_LOAD && hooks->configure)
-		r = hooks->configure(hooks->configure_userdata, &change->settings, err);
+			r = sub_op_attach(op, &engine->registry, drain_of(transaction), err);
+	if (r == 0 && transaction->kind == TRANSACTION_LOAD && hooks->configure)
+		r = hooks->configure(hooks->configure_userdata, &transaction->settings, err);
 	return r;
 }
 
-static void commit(struct change *change)
+static void commit(struct transaction *transaction)
 {
 	uint64_t now_ns = clock_mono_ns();
 
-	if (change->old_task_feed)
-		feed_hold(change->old_task_feed, NULL);
-	if (change->new_task_feed) {
-		witness_listen(change->engine->site.surroundings.witness, change->new_task_feed);
-		feed_hold(change->new_task_feed, NULL);
+	if (transaction->old_task_evlist)
+		evlist_hold(transaction->old_task_evlist, NULL);
+	if (transaction->new_task_evlist) {
+		witness_listen(transaction->engine->runtime.surroundings.witness,
+			       transaction->new_task_evlist);
+		evlist_hold(transaction->new_task_evlist, NULL);
 	}
-	LIST_EACH(struct step, step, &change->steps, link)
-		step_commit(step, now_ns);
-	run_on(change->engine->site.worker, change, switch_feeds, on_switched);
+	LIST_EACH(struct sub_op, op, &transaction->ops, link)
+		sub_op_commit(op, now_ns);
+	run_on(transaction->engine->runtime.worker, transaction, switch_evlists, on_switched);
 }
 
-static void abandon(struct change *change)
+static void abandon(struct transaction *transaction)
 {
-	LIST_EACH(struct step, step, &change->steps, link) {
-		step_abandon(step);
-		if (step->to && step->to != step->from)
-			list_append(&change->waste, &step->to->link);
+	LIST_EACH(struct sub_op, op, &transaction->ops, link) {
+		sub_op_abandon(op);
+		if (op->to && op->to != op->from)
+			list_append(&transaction->waste, &op->to->link);
 	}
-	if (change->new_task_feed)
-		feed_detach(change->new_task_feed);
-	change->old_task_feed = NULL;
-	conclude(change);
-	hub_flush(&change->engine->hub);
+	if (transaction->new_task_evlist)
+		evlist_detach(transaction->new_task_evlist);
+	transaction->old_task_evlist = NULL;
+	conclude(transaction);
+	registry_flush(&transaction->engine->registry);
 }
 
 static void on_planned(struct job *job)
 {
-	struct change *change = change_of(job);
-	bool is_idle = change->kind == CHANGE_FOLLOW_HOST && list_empty(&change->steps) &&
-		       !change->new_task_feed;
+	struct transaction *transaction = transaction_of(job);
+	bool is_idle = transaction->kind == TRANSACTION_FOLLOW_HOST &&
+		       list_empty(&transaction->ops) && !transaction->new_task_evlist;
 	struct error err;
 
-	if (change->result == CHANGE_DONE && change->kind != CHANGE_CHECK && !is_idle) {
-		int r = attach(change, &err);
+	if (transaction->result == TRANSACTION_DONE && transaction->kind != TRANSACTION_CHECK &&
+	    !is_idle) {
+		int r = attach(transaction, &err);
 
 		if (r == 0) {
-			commit(change);
+			commit(transaction);
 			return;
 		}
-		planner_refuse(change, CHANGE_FAILED, &err);
+		planner_refuse(transaction, TRANSACTION_FAILED, &err);
 	}
-	abandon(change);
+	abandon(transaction);
 }
 
 static void plan(struct job *job)
 {
-	planner_run(change_of(job));
+	planner_run(transaction_of(job));
 }
 
-static void begin(struct change *change)
+static void begin(struct transaction *transaction)
 {
-	if (change->kind == CHANGE_TRACE)
-		change->traces_before = engine_count_traces(change->engine);
-	run_on(change->engine->site.worker, change, plan, on_planned);
+	if (transaction->kind == TRANSACTION_TRACE)
+		transaction->traces_before = engine_count_traces(transaction->engine);
+	run_on(transaction->engine->runtime.worker, transaction, plan, on_planned);
 }
 
-int change_submit(struct engine *engine, const struct change *wanted)
+int transaction_submit(struct engine *engine, const struct transaction *wanted)
 {
-	struct change *change = engine->is_stopping ? NULL : malloc(sizeof(*change));
+	struct transaction *transaction = engine->is_stopping ? NULL : malloc(sizeof(*transaction));
 
-	if (!change) {
+	if (!transaction) {
 		config_free(wanted->config);
 		return engine->is_stopping ? -ESHUTDOWN : -ENOMEM;
 	}
-	*change = *wanted;
-	change->engine = engine;
-	list_init(&change->steps);
-	list_init(&change->waste);
-	alarm_init(&change->alarm, finish);
-	engine->is_stopping = change->kind == CHANGE_STOP;
-	list_append(&engine->changes, &change->link);
-	if (engine->changes.next == &change->link)
-		begin(change);
+	*transaction = *wanted;
+	transaction->engine = engine;
+	list_init(&transaction->ops);
+	list_init(&transaction->waste);
+	stream_timer_init(&transaction->timer, finish);
+	engine->is_stopping = transaction->kind == TRANSACTION_STOP;
+	list_append(&engine->transactions, &transaction->link);
+	if (engine->transactions.next == &transaction->link)
+		begin(transaction);
 	return 0;
 }
 
-struct change *change_find_waiting(const struct engine *engine, enum change_kind kind)
+struct transaction *transaction_find_waiting(const struct engine *engine,
+					     enum transaction_kind kind)
 {
-	if (engine->changes.prev == engine->changes.next)
+	if (engine->transactions.prev == engine->transactions.next)
 		return NULL;
 
-	struct change *last = CONTAINER_OF(engine->changes.prev, struct change, link);
+	struct transaction *last =
+		CONTAINER_OF(engine->transactions.prev, struct transaction, link);
 
 	return last->kind == kind ? last : NULL;
 }
 
-void change_follow_host(struct engine *engine, unsigned what)
+void transaction_follow_host(struct engine *engine, unsigned what)
 {
-	struct change *waiting = change_find_waiting(engine, CHANGE_FOLLOW_HOST);
+	struct transaction *waiting = transaction_find_waiting(engine, TRANSACTION_FOLLOW_HOST);
 
 	if (waiting)
 		waiting->host_changes |= what;
-	else if (change_submit(engine, &(struct change){ CHANGE_FOLLOW_HOST,
-							 .host_changes = what }) == -ENOMEM)
+	else if (transaction_submit(engine, &(struct transaction){ TRANSACTION_FOLLOW_HOST,
+								   .host_changes = what }) ==
+		 -ENOMEM)
 		loop_timer_set(engine->retry_timer, RETRY_NS);
 }
 
-void change_put_errors(const struct change *change, struct text *out)
+void transaction_put_errors(const struct transaction *transaction, struct text *out)
 {
-	for (size_t i = 0; i < change->errors.count; i++)
-		text_printf(out, "%s%s", i ? "\n" : "", change->errors.items[i]);
+	for (size_t i = 0; i < transaction->errors.count; i++)
+		text_printf(out, "%s%s", i ? "\n" : "", transaction->errors.items[i]);
 }

@@ -13,27 +13,27 @@
 #include "config/config.h"
 #include "engine/engine.h"
 
-enum change_kind {
-	CHANGE_LOAD,    /* the config; or `config`, if that is given */
-	CHANGE_CHECK,   /* the same, but nothing is started */
-	CHANGE_TRACE,   /* each subscription in `config`, for `tracer` */
-	CHANGE_UNTRACE, /* all traces of `tracer` */
-	CHANGE_PAUSE,   /* `name` */
-	CHANGE_RESUME,
-	CHANGE_FOLLOW_HOST,
-	CHANGE_STOP, /* everything; later changes are dropped */
+enum transaction_kind {
+	TRANSACTION_LOAD,    /* the config; or `config`, if that is given */
+	TRANSACTION_CHECK,   /* the same, but nothing is started */
+	TRANSACTION_TRACE,   /* each subscription in `config`, for `tracer` */
+	TRANSACTION_UNTRACE, /* all traces of `tracer` */
+	TRANSACTION_PAUSE,   /* `name` */
+	TRANSACTION_RESUME,
+	TRANSACTION_FOLLOW_HOST,
+	TRANSACTION_STOP, /* everything; later changes are dropped */
 };
 
-enum change_result {
-	CHANGE_DONE,
-	CHANGE_REFUSED,    /* what it asks for is wrong */
-	CHANGE_FAILED,     /* the host stands in the way */
-	CHANGE_PAST_LIMIT, /* of traces */
-	CHANGE_NO_SUCH_NAME,
+enum transaction_result {
+	TRANSACTION_DONE,
+	TRANSACTION_REFUSED,    /* what it asks for is wrong */
+	TRANSACTION_FAILED,     /* the host stands in the way */
+	TRANSACTION_PAST_LIMIT, /* of traces */
+	TRANSACTION_NO_SUCH_NAME,
 };
 
-struct change {
-	enum change_kind kind;
+struct transaction {
+	enum transaction_kind kind;
 	struct config *config; /* the change frees it */
 	struct tracer tracer;
 	char name[SPEC_NAME_MAX + 1];
@@ -41,37 +41,38 @@ struct change {
 
 	/* It may be NULL. It can read the outcome, and comes before any record of a new
 	 * subscription. */
-	void (*done)(const struct change *change);
+	void (*done)(const struct transaction *transaction);
 	void *userdata;
 
 	/* The outcome. */
-	enum change_result result;
+	enum transaction_result result;
 	struct strv errors;
-	struct list steps;
+	struct list ops;
 	struct notice *notice; /* of a reload that was done */
 
 	/* The rest is private. */
 	struct list link;
 	struct engine *engine;
 	struct job job;
-	struct alarm alarm;
+	struct stream_timer timer;
 	struct settings settings;
 	size_t traces_before;
-	struct feed *new_task_feed, *old_task_feed;
+	struct evlist *new_task_evlist, *old_task_evlist;
 	struct list waste; /* instances */
 	bool wants_retry;
 };
 
 /*
  * Queues a copy of the given change, of which only the first members are set. Takes its config,
- * even when it returns -ENOMEM or, after CHANGE_STOP, -ESHUTDOWN.
+ * even when it returns -ENOMEM or, after TRANSACTION_STOP, -ESHUTDOWN.
  */
-int change_submit(struct engine *engine, const struct change *wanted);
+int transaction_submit(struct engine *engine, const struct transaction *wanted);
 
 /* The last change in the queue, if it is of this kind and has not begun. */
-struct change *change_find_waiting(const struct engine *engine, enum change_kind kind);
+struct transaction *transaction_find_waiting(const struct engine *engine,
+					     enum transaction_kind kind);
 
-void change_follow_host(struct engine *engine, unsigned what);
+void transaction_follow_host(struct engine *engine, unsigned what);
 
 /* Appends its errors, one a line. */
-void change_put_errors(const struct change *change, struct text *out);
+void transaction_put_errors(const struct transaction *transaction, struct text *out);

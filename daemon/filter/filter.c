@@ -12,8 +12,8 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "format/bits.h"
 #include "filter/filter_tree.h"
+#include "format/bits.h"
 
 /* Leaves room for the clauses that the daemon adds. */
 #define LONG_FORM_MAX (FILTER_KERNEL_MAX - 1024)
@@ -255,10 +255,10 @@ static void put_node(struct writer *writer, const struct node *node)
 	}
 }
 
-int filter_compile(const struct tracepoint *tracepoint, const char *text, char **ret,
+int filter_compile(const struct event_format *format, const char *text, char **ret,
 		   struct error *err)
 {
-	CLEANUP(filter_tree_clear) struct filter_tree tree = { tracepoint, text, .err = err };
+	CLEANUP(filter_tree_clear) struct filter_tree tree = { format, text, .err = err };
 	struct writer writer = { 0 };
 
 	int r = filter_tree_parse(&tree);

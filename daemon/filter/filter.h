@@ -8,12 +8,11 @@
 #define FILTER_NESTING_MAX 64
 
 /* Compiles text to the kernel's syntax; the caller frees *ret. An error gives the column. */
-int filter_compile(const struct tracepoint *tracepoint, const char *text, char **ret,
+int filter_compile(const struct event_format *format, const char *text, char **ret,
 		   struct error *err);
 
 /* Whether a valid filter has a test that can never match. If so, warning says where and why. */
-bool filter_has_warning(const struct tracepoint *tracepoint, const char *text,
-			struct error *warning);
+bool filter_has_warning(const struct event_format *format, const char *text, struct error *warning);
 
 /* A filter that the daemon runs itself, for `keep`. It borrows the tracepoint. */
 struct predicate;
@@ -24,7 +23,7 @@ struct predicate_task {
 	int cpu;
 };
 
-int predicate_new(const struct tracepoint *tracepoint, const char *text, struct predicate **ret,
+int predicate_new(const struct event_format *format, const char *text, struct predicate **ret,
 		  struct error *err);
 
 /* For a filter that tests only the running task's name, and so needs no record. Otherwise NULL. */

@@ -97,7 +97,7 @@ static struct node *wrap(struct parser *parser, enum node_kind kind, struct node
 
 static bool skip_keyword(const char **at, const char *keyword)
 {
-	struct span word = span_word(skip_spaces(*at));
+	struct span word = span_word(skip_namespaces(*at));
 
 	if (word.length != strlen(keyword) || strncasecmp(word.at, keyword, word.length) != 0)
 		return false;
@@ -107,11 +107,11 @@ static bool skip_keyword(const char **at, const char *keyword)
 
 static const struct field *find_field(struct filter_tree *tree, struct span word)
 {
-	char name[LEGEND_NAME_MAX + 1];
+	char name[VALUE_NAMES_NAME_MAX + 1];
 	struct suggestion near = { .wanted = name };
 
 	snprintf(name, sizeof(name), "%.*s", SPAN_ARGS(word));
-	const struct field *field = tracepoint_field(tree->tracepoint, name, NULL);
+	const struct field *field = event_format_field(tree->format, name, NULL);
 
 	for (size_t i = 0; !field && i < ARRAY_SIZE(task_fields); i++)
 		if (span_is(word, task_fields[i].name))
@@ -119,16 +119,16 @@ static const struct field *find_field(struct filter_tree *tree, struct span word
 	if (field)
 		return field;
 
-	for (size_t i = 0; i < tree->tracepoint->field_count; i++)
-		suggest_offer(&near, tree->tracepoint->fields[i].name);
+	for (size_t i = 0; i < tree->format->field_count; i++)
+		suggest_offer(&near, tree->format->fields[i].name);
 	for (size_t i = 0; i < ARRAY_SIZE(task_fields); i++)
 		suggest_offer(&near, task_fields[i].name);
 	const char *hint = suggest_hint(&near);
 
 	if (span_is(word, "pid") || span_is(word, "tid") || span_is(word, "common_tgid"))
 		hint = "; common_pid is the thread's id, and the key `pid` follows a whole process";
-	return filter_tree_fail(tree, word.at, "%s has no field '%s'%s", tree->tracepoint->name,
-				name, hint);
+	return filter_tree_fail(tree, word.at, "%s has no field '%s'%s", tree->format->name, name,
+				hint);
 }
 
 static bool parse_field(struct parser *parser, struct node *test)
@@ -148,7 +148,7 @@ static bool parse_field(struct parser *parser, struct node *test)
 		return filter_tree_fail(parser->tree, word.at,
 					"the kernel cannot test an element of '%s'%s",
 					test->field->name,
-					starts_with(parser->tree->tracepoint->name, "raw_syscalls:")
+					starts_with(parser->tree->format->name, "raw_syscalls:")
 						? "; syscalls:sys_enter_* have named arguments"
 						: "");
 	if (*parser->at != '.')
@@ -226,7 +226,7 @@ static struct node *parse_list(struct parser *parser, enum node_kind kind);
 
 static struct node *parse_one(struct parser *parser)
 {
-	const char *start = parser->at = skip_spaces(parser->at);
+	const char *start = parser->at = skip_namespaces(parser->at);
 	bool negated = skip_token(&parser->at, "!") || skip_keyword(&parser->at, "not");
 
 	if (!negated && !skip_token(&parser->at, "("))
@@ -283,10 +283,9 @@ static void find_long_string(struct filter_tree *tree, const struct node *node)
 		find_long_string(tree, node);
 }
 
-bool filter_has_warning(const struct tracepoint *tracepoint, const char *text,
-			struct error *warning)
+bool filter_has_warning(const struct event_format *format, const char *text, struct error *warning)
 {
-	CLEANUP(filter_tree_clear) struct filter_tree tree = { tracepoint, text, .err = warning };
+	CLEANUP(filter_tree_clear) struct filter_tree tree = { format, text, .err = warning };
 
 	if (filter_tree_parse(&tree) < 0)
 		return false;

@@ -45,7 +45,7 @@ struct node {
 
 /* It borrows the tracepoint and the text. */
 struct filter_tree {
-	const struct tracepoint *tracepoint;
+	const struct event_format *format;
 	const char *text;
 	struct error *err;
 	struct node *root, *newest;

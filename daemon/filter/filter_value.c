@@ -7,9 +7,9 @@
 #include <stdlib.h>
 
 #include "base/suggest.h"
+#include "filter/filter_tree.h"
 #include "format/bits.h"
 #include "format/constants.h"
-#include "filter/filter_tree.h"
 
 #define MEANINGS_MAX 8
 
@@ -19,7 +19,7 @@ struct number {
 };
 
 /* A name can stand for several numbers: an errno of either sign, or a repeated label. */
-struct operand {
+struct key_expr {
 	struct number meanings[MEANINGS_MAX];
 	size_t count;
 	uint64_t mask;
@@ -68,16 +68,16 @@ static bool take_term(struct filter_tree *tree, const char **at, struct span *re
 	return true;
 }
 
-static void add_meaning(struct operand *operand, uint64_t bits, bool is_signed)
+static void add_meaning(struct key_expr *expr, uint64_t bits, bool is_signed)
 {
-	if (operand->count < MEANINGS_MAX)
-		operand->meanings[operand->count++] =
+	if (expr->count < MEANINGS_MAX)
+		expr->meanings[expr->count++] =
 			(struct number){ bits, is_signed && (int64_t)bits < 0 };
 }
 
 /* Returns -EINVAL for what is no number at all. */
 static int read_number(const struct field *field, const char *term, bool minus,
-		       struct operand *operand)
+		       struct key_expr *expr)
 {
 	char *end;
 
@@ -86,7 +86,7 @@ static int read_number(const struct field *field, const char *term, bool minus,
 	errno = 0;
 	uint64_t value = strtoull(term, &end, 0);
 
-	if (*end == ':' && isdigit((unsigned char)end[1]) && field->legend.kind == LEGEND_DEVICE) {
+	if (*end == ':' && isdigit((unsigned char)end[1]) && field->names.kind == NAMES_DEVICE) {
 		uint64_t minor = strtoull(end + 1, &end, 10);
 
 		if (minor >> DEVICE_MINOR_BITS || value > UINT32_MAX)
@@ -97,12 +97,12 @@ static int read_number(const struct field *field, const char *term, bool minus,
 		return -EINVAL;
 	if (errno || (minus && value > bits_sign(8)))
 		return -ERANGE;
-	add_meaning(operand, minus ? -value : value, minus);
+	add_meaning(expr, minus ? -value : value, minus);
 	return 0;
 }
 
 /* Takes 192.0.2.7 or 192.0.2.0/24, as the number that its four bytes make in memory. */
-static bool read_ipv4(char *term, struct operand *operand)
+static bool read_ipv4(char *term, struct key_expr *expr)
 {
 	char *slash = strchr(term, '/'), *end;
 	unsigned long prefix = 32;
@@ -116,53 +116,52 @@ static bool read_ipv4(char *term, struct operand *operand)
 	}
 	if (inet_pton(AF_INET, term, &address) != 1)
 		return false;
-	operand->mask = htonl((uint32_t)(UINT64_MAX << (32 - prefix)));
-	add_meaning(operand, address.s_addr & operand->mask, false);
+	expr->mask = htonl((uint32_t)(UINT64_MAX << (32 - prefix)));
+	add_meaning(expr, address.s_addr & expr->mask, false);
 	return true;
 }
 
 static bool has_own_names(const struct field *field)
 {
-	return field->legend.count && field->legend.kind != LEGEND_ERRNO &&
-	       field->legend.kind != LEGEND_CONSTANT;
+	return field->names.count && field->names.kind != NAMES_ERRNO &&
+	       field->names.kind != NAMES_CONSTANT;
 }
 
 /* A name selects the values whose text it is. Signals and errors serve fields without names. */
-static bool read_name(const struct node *test, const char *name, bool minus,
-		      struct operand *operand)
+static bool read_name(const struct node *test, const char *name, bool minus, struct key_expr *expr)
 {
 	const struct field *field = test->field;
-	const struct legend *legend = &field->legend;
+	const struct value_names *names = &field->names;
 	uint64_t value;
 
-	operand->named = true;
-	for (size_t i = 0; has_own_names(field) && !minus && i < legend->count; i++) {
-		if (strcmp(legend->labels[i].name, name) == 0) {
-			add_meaning(operand, legend->labels[i].value, field->is_signed);
-			operand->mask = legend->mask;
+	expr->named = true;
+	for (size_t i = 0; has_own_names(field) && !minus && i < names->count; i++) {
+		if (strcmp(names->labels[i].name, name) == 0) {
+			add_meaning(expr, names->labels[i].value, field->is_signed);
+			expr->mask = names->mask;
 		}
 	}
-	if (operand->count || (has_own_names(field) && !minus))
-		return operand->count;
+	if (expr->count || (has_own_names(field) && !minus))
+		return expr->count;
 
 	if (constants_find(&constants_errno, span_of(name), &value)) {
-		bool is_errno = legend->kind == LEGEND_ERRNO;
+		bool is_errno = names->kind == NAMES_ERRNO;
 
-		add_meaning(operand, minus || is_errno ? -value : value, true);
-		if (!minus && legend->either_sign)
-			add_meaning(operand, value, true);
+		add_meaning(expr, minus || is_errno ? -value : value, true);
+		if (!minus && names->either_sign)
+			add_meaning(expr, value, true);
 	} else if (constants_find(&constants_signal, span_of(name), &value)) {
-		add_meaning(operand, minus ? -value : value, true);
+		add_meaning(expr, minus ? -value : value, true);
 	} else if (!minus && (strcmp(name, "true") == 0 || strcmp(name, "false") == 0)) {
-		add_meaning(operand, *name == 't', false);
+		add_meaning(expr, *name == 't', false);
 	}
-	return operand->count;
+	return expr->count;
 }
 
-static void offer_labels(struct suggestion *near, const struct legend *legend)
+static void offer_labels(struct suggestion *near, const struct value_names *names)
 {
-	for (size_t i = 0; i < legend->count; i++)
-		suggest_offer(near, legend->labels[i].name);
+	for (size_t i = 0; i < names->count; i++)
+		suggest_offer(near, names->labels[i].name);
 }
 
 static bool unknown_name(struct filter_tree *tree, const struct field *field, const char *at,
@@ -170,46 +169,46 @@ static bool unknown_name(struct filter_tree *tree, const struct field *field, co
 {
 	struct suggestion near = { .wanted = name };
 
-	if (!is_quote(*at) && tracepoint_field(tree->tracepoint, name, NULL))
+	if (!is_quote(*at) && event_format_field(tree->format, name, NULL))
 		return filter_tree_fail(tree, at,
 					"the kernel cannot compare '%s' with the field '%s'",
 					field->name, name);
 	if (has_own_names(field))
-		offer_labels(&near, &field->legend);
+		offer_labels(&near, &field->names);
 	if (!has_own_names(field) || at[-1] == '-')
 		offer_labels(&near, &constants_errno);
-	if (!field->legend.count)
+	if (!field->names.count)
 		offer_labels(&near, &constants_signal);
 	return filter_tree_fail(tree, at, "'%s' is neither a number nor a name that '%s' takes%s",
-				legend_is_plain(name, strlen(name)) ? name : "...", field->name,
+				value_names_is_plain(name, strlen(name)) ? name : "...",
+				field->name,
 				near.best[0]           ? suggest_hint(&near)
 				: has_own_names(field) ? "; `describe` lists its names"
 						       : "");
 }
 
 static bool parse_term(struct filter_tree *tree, const struct node *test, const char **at,
-		       struct operand *operand)
+		       struct key_expr *expr)
 {
 	bool minus = skip_token(at, "-");
 	const char *start = *at;
 	char term[FILTER_STRING_MAX + 1];
 	struct span span;
 
-	*operand = (struct operand){ .mask = UINT64_MAX };
+	*expr = (struct key_expr){ .mask = UINT64_MAX };
 	if (!take_term(tree, at, &span))
 		return false;
 	snprintf(term, sizeof(term), "%.*s", SPAN_ARGS(span));
 
-	int r = span.length < sizeof(term) ? read_number(test->field, term, minus, operand)
-					   : -ERANGE;
+	int r = span.length < sizeof(term) ? read_number(test->field, term, minus, expr) : -ERANGE;
 	if (r == -ERANGE)
 		return filter_tree_fail(tree, start, "this number is too large");
 	if (r == 0)
 		return true;
 	if (test->field->type != FIELD_ADDRESS)
-		return read_name(test, term, minus, operand) ||
+		return read_name(test, term, minus, expr) ||
 		       unknown_name(tree, test->field, start, term);
-	if (minus || !is_equality(test->op) || !read_ipv4(term, operand))
+	if (minus || !is_equality(test->op) || !read_ipv4(term, expr))
 		return filter_tree_fail(tree, start,
 					"'%s' takes ==, != or in, with an address such as "
 					"192.0.2.7 or 192.0.2.0/24",
@@ -218,21 +217,21 @@ static bool parse_term(struct filter_tree *tree, const struct node *test, const 
 }
 
 /* A term, or flags joined by |, with or without parentheses. */
-static bool parse_operand(struct filter_tree *tree, const struct node *test, const char **at,
-			  struct operand *operand)
+static bool parse_key_expr(struct filter_tree *tree, const struct node *test, const char **at,
+			   struct key_expr *expr)
 {
 	bool parenthesis = skip_token(at, "(");
-	struct operand more;
+	struct key_expr more;
 
-	if (!parse_term(tree, test, at, operand))
+	if (!parse_term(tree, test, at, expr))
 		return false;
-	while (!starts_with(skip_spaces(*at), "||") && skip_token(at, "|")) {
+	while (!starts_with(skip_namespaces(*at), "||") && skip_token(at, "|")) {
 		if (!parse_term(tree, test, at, &more))
 			return false;
-		operand->count = 1;
-		operand->meanings[0].bits |= more.meanings[0].bits;
-		operand->meanings[0].negative |= more.meanings[0].negative;
-		operand->mask |= more.mask;
+		expr->count = 1;
+		expr->meanings[0].bits |= more.meanings[0].bits;
+		expr->meanings[0].negative |= more.meanings[0].negative;
+		expr->mask |= more.mask;
 	}
 	if (parenthesis && !skip_token(at, ")"))
 		return filter_tree_fail(tree, *at, "expected '|' or ')'");
@@ -291,17 +290,17 @@ static bool set_value(struct node *node, struct number number)
 }
 
 static struct node *compare_with(struct filter_tree *tree, const struct node *test, const char *at,
-				 const struct operand *operand, struct number number)
+				 const struct key_expr *expr, struct number number)
 {
 	struct node node = *test;
 
 	node.kind = NODE_NUMBER;
 	choose_reading(&node, number);
-	node.mask = operand->mask & bits_mask(node.width);
+	node.mask = expr->mask & bits_mask(node.width);
 	if (!set_value(&node, number))
 		return filter_tree_fail(tree, at, "this value is out of range for '%s' (%s)",
 					node.field->name, node.field->c_type);
-	if (node.op == OP_BITS && operand->named && !node.value)
+	if (node.op == OP_BITS && expr->named && !node.value)
 		return filter_tree_fail(tree, at, "this name stands for 0, so & never finds it");
 	return filter_tree_add(tree, &node);
 }
@@ -310,7 +309,7 @@ static struct node *parse_number(struct filter_tree *tree, const struct node *te
 {
 	struct node any = { .kind = test->op == OP_EQ ? NODE_OR : NODE_AND }, **last = &any.first;
 	const char *start = *at;
-	struct operand operand;
+	struct key_expr expr;
 
 	if (test->op == OP_GLOB)
 		return filter_tree_fail(tree, test->at,
@@ -319,10 +318,10 @@ static struct node *parse_number(struct filter_tree *tree, const struct node *te
 	if (test->op == OP_BITS && test->field == &filter_cpu)
 		return filter_tree_fail(tree, test->at,
 					"the kernel never finds bits in CPU; write CPU in (0, 1)");
-	if (!parse_operand(tree, test, at, &operand))
+	if (!parse_key_expr(tree, test, at, &expr))
 		return NULL;
-	for (size_t i = 0; i < (is_equality(test->op) ? operand.count : 1); i++) {
-		*last = compare_with(tree, test, start, &operand, operand.meanings[i]);
+	for (size_t i = 0; i < (is_equality(test->op) ? expr.count : 1); i++) {
+		*last = compare_with(tree, test, start, &expr, expr.meanings[i]);
 		if (!*last)
 			return NULL;
 		last = &(*last)->next;
@@ -384,7 +383,7 @@ struct node *filter_parse_value(struct filter_tree *tree, const struct node *tes
 {
 	const struct field *field = test->field;
 
-	*at = skip_spaces(*at);
+	*at = skip_namespaces(*at);
 	if (is_kernel_string(field) && strcmp(test->suffix, ".function") != 0)
 		return parse_string(tree, test, at);
 	if (strcmp(test->suffix, ".ustring") == 0)

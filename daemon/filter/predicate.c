@@ -1,7 +1,7 @@
 /* Runs a checked filter over a record, with the results that the kernel would give. */
 #include "base/cleanup.h"
-#include "format/bits.h"
 #include "filter/filter_tree.h"
+#include "format/bits.h"
 
 struct predicate {
 	struct filter_tree tree;
@@ -29,7 +29,7 @@ static void refuse_kernel_tests(struct filter_tree *tree, const struct node *nod
 		refuse_kernel_tests(tree, node);
 }
 
-int predicate_new(const struct tracepoint *tracepoint, const char *text, struct predicate **ret,
+int predicate_new(const struct event_format *format, const char *text, struct predicate **ret,
 		  struct error *err)
 {
 	struct predicate *predicate = malloc(sizeof(*predicate) + strlen(text) + 1);
@@ -38,7 +38,7 @@ int predicate_new(const struct tracepoint *tracepoint, const char *text, struct 
 		return error_no_memory(err);
 	struct filter_tree *tree = &predicate->tree;
 
-	*tree = (struct filter_tree){ tracepoint, strcpy(predicate->text, text), .err = err };
+	*tree = (struct filter_tree){ format, strcpy(predicate->text, text), .err = err };
 	if (filter_tree_parse(tree) == 0)
 		refuse_kernel_tests(tree, tree->root);
 	tree->err = NULL;
@@ -53,7 +53,7 @@ int predicate_new(const struct tracepoint *tracepoint, const char *text, struct 
 
 struct predicate *predicate_new_for_comm(const char *text)
 {
-	static const struct tracepoint without_fields = { .name = (char *)"" };
+	static const struct event_format without_fields = { .name = (char *)"" };
 	struct predicate *predicate = NULL;
 
 	if (predicate_new(&without_fields, text, &predicate, NULL) < 0 || !predicate)

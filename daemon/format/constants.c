@@ -11,8 +11,8 @@
 /* clang-format off */
 #define NAMED(value, name) { (uint64_t)(value), name, sizeof(name) - 1 }
 #define LABEL(constant) { (uint64_t)(constant), #constant, sizeof(#constant) - 1 }
-#define LEGEND(legend_kind, table) \
-	.kind = (legend_kind), .labels = (table), .count = ARRAY_SIZE(table), .mask = UINT64_MAX
+#define VALUE_NAMES(value_kind, table) \
+	.kind = (value_kind), .labels = (table), .count = ARRAY_SIZE(table), .mask = UINT64_MAX
 
 static const struct label errors[] = {
 	LABEL(EPERM), LABEL(ENOENT), LABEL(ESRCH), LABEL(EINTR), LABEL(EIO), LABEL(ENXIO),
@@ -91,18 +91,18 @@ static const struct label enumerators[] = {
 };
 /* clang-format on */
 
-const struct legend constants_errno = { LEGEND(LEGEND_ERRNO, errors) };
-const struct legend constants_signal = { LEGEND(LEGEND_SIGNAL, signals) };
-const struct legend constants_family = { LEGEND(LEGEND_ENUM, families) };
-const struct legend constants_directory = { LEGEND(LEGEND_ENUM, directories) };
-const struct legend constants_open_flags = { LEGEND(LEGEND_FLAGS, open_flags),
-					     .no_flags = O_ACCMODE, .separator = "|" };
+const struct value_names constants_errno = { VALUE_NAMES(NAMES_ERRNO, errors) };
+const struct value_names constants_signal = { VALUE_NAMES(NAMES_SIGNAL, signals) };
+const struct value_names constants_family = { VALUE_NAMES(NAMES_ENUM, families) };
+const struct value_names constants_directory = { VALUE_NAMES(NAMES_ENUM, directories) };
+const struct value_names constants_open_flags = { VALUE_NAMES(NAMES_FLAGS, open_flags),
+						  .no_flags = O_ACCMODE, .separator = "|" };
 
-bool constants_find(const struct legend *legend, struct span name, uint64_t *ret)
+bool constants_find(const struct value_names *names, struct span name, uint64_t *ret)
 {
-	for (size_t i = 0; i < legend->count; i++) {
-		if (span_is(name, legend->labels[i].name)) {
-			*ret = legend->labels[i].value;
+	for (size_t i = 0; i < names->count; i++) {
+		if (span_is(name, names->labels[i].name)) {
+			*ret = names->labels[i].value;
 			return true;
 		}
 	}
@@ -111,7 +111,7 @@ bool constants_find(const struct legend *legend, struct span name, uint64_t *ret
 
 bool constants_find_enum(struct span name, uint64_t *ret)
 {
-	static const struct legend legend = { LEGEND(LEGEND_ENUM, enumerators) };
+	static const struct value_names names = { VALUE_NAMES(NAMES_ENUM, enumerators) };
 
-	return constants_find(&legend, name, ret) || constants_find(&constants_family, name, ret);
+	return constants_find(&names, name, ret) || constants_find(&constants_family, name, ret);
 }

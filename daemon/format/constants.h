@@ -1,16 +1,16 @@
 /* Names that format files lack, and whose values do not change between kernels. */
 #pragma once
 
-#include "format/value_names.h"
 #include "format/span.h"
+#include "format/value_names.h"
 
-extern const struct legend constants_errno;
-extern const struct legend constants_signal;
-extern const struct legend constants_family;
-extern const struct legend constants_directory;
-extern const struct legend constants_open_flags;
+extern const struct value_names constants_errno;
+extern const struct value_names constants_signal;
+extern const struct value_names constants_family;
+extern const struct value_names constants_directory;
+extern const struct value_names constants_open_flags;
 
-bool constants_find(const struct legend *legend, struct span name, uint64_t *ret);
+bool constants_find(const struct value_names *names, struct span name, uint64_t *ret);
 
 /* Resolves an enumerator of a print line, such as TCP_LISTEN. */
 bool constants_find_enum(struct span name, uint64_t *ret);

@@ -9,7 +9,7 @@
 /* Events and fields are patterns for fnmatch(), with FNM_EXTMATCH. */
 static const struct convention {
 	const char *event, *field;
-	const struct legend *legend;
+	const struct value_names *names;
 } conventions[] = {
 	{ "*", "@(sig|signr|signo)", &constants_signal },
 	{ "*", "@(ret|retval|res|rc|status|err|errno|*error|*_err)", &constants_errno },
@@ -23,34 +23,34 @@ static bool matches(const char *pattern, const char *name)
 	return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
 }
 
-static void name_integer(const struct tracepoint *tracepoint, struct field *field)
+static void name_integer(const struct event_format *format, struct field *field)
 {
 	if (strcmp(field->c_type, "dev_t") == 0 && !field->is_argument) {
-		field->legend.kind = LEGEND_DEVICE;
+		field->names.kind = NAMES_DEVICE;
 		return;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(conventions); i++) {
 		const struct convention *convention = &conventions[i];
-		bool is_errno = convention->legend == &constants_errno;
+		bool is_errno = convention->names == &constants_errno;
 
 		if ((is_errno && (!field->is_signed || field->is_argument)) ||
 		    !matches(convention->field, field->name) ||
-		    !matches(convention->event, tracepoint->name))
+		    !matches(convention->event, format->name))
 			continue;
-		field->legend = *convention->legend;
+		field->names = *convention->names;
 		/* A positive `ret` is a result, but a positive `error` is still an error. */
-		field->legend.either_sign = is_errno && matches("@(errno|error)", field->name);
+		field->names.either_sign = is_errno && matches("@(errno|error)", field->name);
 		return;
 	}
 }
 
 /* Newer kernels copy what the argument NAME points to into a field __NAME_val. */
-static void link_copy(struct tracepoint *tracepoint, struct field *pointer)
+static void link_copy(struct event_format *format, struct field *pointer)
 {
 	char name[128];
 
 	snprintf(name, sizeof(name), "__%s_val", pointer->name);
-	struct field *copy = (struct field *)tracepoint_field(tracepoint, name, NULL);
+	struct field *copy = (struct field *)event_format_field(format, name, NULL);
 
 	if (!copy || copy->storage != STORED_DATA_LOC || copy->width != 1)
 		return;
@@ -59,7 +59,7 @@ static void link_copy(struct tracepoint *tracepoint, struct field *pointer)
 		copy->type != FIELD_STRING || matches("@(*buf|list|shmaddr)", pointer->name);
 	copy->type = FIELD_STRING;
 	pointer->copy = copy;
-	pointer->legend.kind = copy->is_buffer ? LEGEND_BUFFER : LEGEND_PATH;
+	pointer->names.kind = copy->is_buffer ? NAMES_BUFFER : NAMES_PATH;
 }
 
 static void name_bytes(struct field *field)
@@ -75,24 +75,24 @@ static void name_bytes(struct field *field)
 	}
 }
 
-void conventions_apply(struct tracepoint *tracepoint)
+void conventions_apply(struct event_format *format)
 {
-	for (size_t i = 0; i < tracepoint->field_count; i++) {
-		struct field *field = &tracepoint->fields[i];
-		struct legend *legend = &field->legend;
+	for (size_t i = 0; i < format->field_count; i++) {
+		struct field *field = &format->fields[i];
+		struct value_names *names = &field->names;
 
 		/* O_RDONLY is the absence of two bits, whatever other flags are set. */
-		if (legend->kind == LEGEND_FLAGS && !strcmp(legend->labels[0].name, "O_RDONLY"))
-			legend->no_flags = O_ACCMODE;
-		if (legend->kind != LEGEND_NONE)
+		if (names->kind == NAMES_FLAGS && !strcmp(names->labels[0].name, "O_RDONLY"))
+			names->no_flags = O_ACCMODE;
+		if (names->kind != NAMES_NONE)
 			continue;
 		if (field->type == FIELD_INTEGER)
-			name_integer(tracepoint, field);
+			name_integer(format, field);
 		else if (field->type == FIELD_ARRAY && field->width == 1)
 			name_bytes(field);
 		else if (field->type == FIELD_POINTER && field->is_argument)
-			link_copy(tracepoint, field);
+			link_copy(format, field);
 		else if (field_points_to_string(field))
-			legend->kind = LEGEND_CONSTANT;
+			names->kind = NAMES_CONSTANT;
 	}
 }

@@ -3,5 +3,5 @@
 
 #include "format/event_format.h"
 
-/* Call it after print_line_apply(), whose legends it leaves alone. */
-void conventions_apply(struct tracepoint *tracepoint);
+/* Call it after print_line_apply(), whose value names it leaves alone. */
+void conventions_apply(struct event_format *format);

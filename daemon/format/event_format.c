@@ -6,35 +6,34 @@
 #include "format/bits.h"
 #include "format/span.h"
 
-void tracepoint_free(struct tracepoint *tracepoint)
+void event_format_free(struct event_format *format)
 {
-	if (!tracepoint)
+	if (!format)
 		return;
-	for (size_t i = 0; i < tracepoint->field_count; i++) {
-		free(tracepoint->fields[i].name);
-		free(tracepoint->fields[i].c_type);
-		legend_clear(&tracepoint->fields[i].legend);
+	for (size_t i = 0; i < format->field_count; i++) {
+		free(format->fields[i].name);
+		free(format->fields[i].c_type);
+		value_names_clear(&format->fields[i].names);
 	}
-	free(tracepoint->fields);
-	free(tracepoint->name);
-	free(tracepoint);
+	free(format->fields);
+	free(format->name);
+	free(format);
 }
 
-const struct field *tracepoint_field(const struct tracepoint *tracepoint, const char *name,
-				     struct error *err)
+const struct field *event_format_field(const struct event_format *format, const char *name,
+				       struct error *err)
 {
-	for (size_t i = 0; i < tracepoint->field_count; i++)
-		if (strcmp(tracepoint->fields[i].name, name) == 0)
-			return &tracepoint->fields[i];
+	for (size_t i = 0; i < format->field_count; i++)
+		if (strcmp(format->fields[i].name, name) == 0)
+			return &format->fields[i];
 	if (!err)
 		return NULL;
 
 	struct suggestion near = { .wanted = name };
 
-	for (size_t i = 0; i < tracepoint->field_count; i++)
-		suggest_offer(&near, tracepoint->fields[i].name);
-	error_set(err, ENOENT, "%s has no field '%s'%s", tracepoint->name, name,
-		  suggest_hint(&near));
+	for (size_t i = 0; i < format->field_count; i++)
+		suggest_offer(&near, format->fields[i].name);
+	error_set(err, ENOENT, "%s has no field '%s'%s", format->name, name, suggest_hint(&near));
 	return NULL;
 }
 

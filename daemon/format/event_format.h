@@ -9,7 +9,7 @@
 #include "format/value_names.h"
 
 /* In common_flags: a hard interrupt, a soft one, or an NMI. */
-#define TRACEPOINT_IRQ_FLAGS 0x58
+#define COMMON_FLAGS_IRQ 0x58
 
 enum field_type {
 	FIELD_INTEGER,
@@ -51,11 +51,11 @@ struct field {
 
 	enum field_type element;   /* of an array */
 	enum address_kind address; /* of an address */
-	struct legend legend;
+	struct value_names names;
 	const struct field *copy; /* the kernel's copy of what a pointer points to, or NULL */
 };
 
-struct tracepoint {
+struct event_format {
 	char *name; /* system:name */
 	uint32_t id;
 	struct field *fields; /* common_* and __* too */
@@ -63,20 +63,20 @@ struct tracepoint {
 	const struct field *common_flags; /* may be NULL */
 };
 
-void tracepoint_free(struct tracepoint *tracepoint);
+void event_format_free(struct event_format *format);
 
 /* Returns NULL, and fills err (which may be NULL) with the nearest name, if there is none. */
-const struct field *tracepoint_field(const struct tracepoint *tracepoint, const char *name,
-				     struct error *err);
+const struct field *event_format_field(const struct event_format *format, const char *name,
+				       struct error *err);
 
 /* Whether common_flags says that the record was raised in a hard or soft interrupt or an NMI. */
-static inline bool tracepoint_in_irq(const struct tracepoint *tracepoint, const void *raw,
-				     size_t size)
+static inline bool event_format_in_irq(const struct event_format *format, const void *raw,
+				       size_t size)
 {
-	const struct field *flags = tracepoint->common_flags;
+	const struct field *flags = format->common_flags;
 
 	return flags && flags->offset < size &&
-	       ((const uint8_t *)raw)[flags->offset] & TRACEPOINT_IRQ_FLAGS;
+	       ((const uint8_t *)raw)[flags->offset] & COMMON_FLAGS_IRQ;
 }
 
 /*

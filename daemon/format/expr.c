@@ -94,7 +94,7 @@ static struct expr *parse_items(struct parser *parser)
 
 	do {
 		struct expr *item = parse_choice(parser);
-		const char *end = parser->at = skip_spaces(parser->at);
+		const char *end = parser->at = skip_namespaces(parser->at);
 
 		skip_item(parser);
 		*last = parser->at == end ? item : unknown(parser);
@@ -121,14 +121,14 @@ static struct expr *parse_string(struct parser *parser)
 
 	do {
 		end = literal_end(parser->at);
-		parser->at = skip_spaces(end + (*end != '\0'));
+		parser->at = skip_namespaces(end + (*end != '\0'));
 	} while (*parser->at == '"');
 	return make(parser, EXPR_STRING, span_between(start, end));
 }
 
 static struct span take_word(struct parser *parser)
 {
-	struct span word = span_word(skip_spaces(parser->at));
+	struct span word = span_word(skip_namespaces(parser->at));
 
 	parser->at = word.at + word.length;
 	return word;
@@ -154,7 +154,7 @@ static bool find_cast(const char *at, struct span *ret)
 	if (*end != ')' || !ret->length || isdigit((unsigned char)*ret->at))
 		return false;
 
-	char next = *skip_spaces(end + 1);
+	char next = *skip_namespaces(end + 1);
 
 	return is_word_character(next) || next == '(' || next == '~' ||
 	       ((next == '-' || next == '&') && c_type_of(*ret).known);
@@ -190,7 +190,7 @@ static struct expr *parse_primary(struct parser *parser)
 
 static struct expr *parse_unary(struct parser *parser)
 {
-	const char *at = parser->at = skip_spaces(parser->at);
+	const char *at = parser->at = skip_namespaces(parser->at);
 	struct expr *expr;
 
 	if (parser->depth >= DEPTH_MAX)
@@ -210,7 +210,7 @@ static struct expr *parse_unary(struct parser *parser)
 
 static const struct binary_operator *next_operator(struct parser *parser)
 {
-	parser->at = skip_spaces(parser->at);
+	parser->at = skip_namespaces(parser->at);
 	if (!*parser->at || !strchr("|&^=!<>+-*/%", *parser->at))
 		return NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(binary_operators); i++)

@@ -14,7 +14,7 @@
 #define RECORD_BYTES_MAX 65535
 #define NAME_BYTES_MAX 255
 
-DEFINE_CLEANUP(struct tracepoint *, tracepoint_free);
+DEFINE_CLEANUP(struct event_format *, event_format_free);
 
 /* The parts of "__data_loc char[] name" or of "u8 name[6]". */
 struct declaration {
@@ -41,7 +41,7 @@ static bool split_declaration(struct span text, struct declaration *ret)
 	ret->name = span_between(name, name_end);
 	ret->bounds = span_between(name_end, end);
 	return ret->type.length && ret->name.length && ret->name.length <= NAME_BYTES_MAX &&
-	       legend_is_plain(text.at, text.length);
+	       value_names_is_plain(text.at, text.length);
 }
 
 /* Reads "key:123;" and moves past it. */
@@ -49,7 +49,7 @@ static bool read_attribute(const char **at, const char *key, uint32_t max, uint3
 {
 	char *end;
 
-	if (!skip_token(at, key) || !isdigit((unsigned char)*skip_spaces(*at)))
+	if (!skip_token(at, key) || !isdigit((unsigned char)*skip_namespaces(*at)))
 		return false;
 	unsigned long long value = strtoull(*at, &end, 10);
 
@@ -117,10 +117,10 @@ static void classify(struct field *field, const struct declaration *declaration)
 }
 
 /* Of two fields with one name, the kernel's filters see the later, so it replaces the earlier. */
-static struct field *make_field(struct tracepoint *tracepoint, struct span name)
+static struct field *make_field(struct event_format *format, struct span name)
 {
-	for (size_t i = 0; i < tracepoint->field_count; i++) {
-		struct field *field = &tracepoint->fields[i];
+	for (size_t i = 0; i < format->field_count; i++) {
+		struct field *field = &format->fields[i];
 
 		if (span_is(name, field->name)) {
 			free(field->name);
@@ -129,14 +129,14 @@ static struct field *make_field(struct tracepoint *tracepoint, struct span name)
 		}
 	}
 	struct field *fields =
-		reallocarray(tracepoint->fields, tracepoint->field_count + 1, sizeof(*fields));
+		reallocarray(format->fields, format->field_count + 1, sizeof(*fields));
 	if (!fields)
 		return NULL;
-	tracepoint->fields = fields;
-	return &fields[tracepoint->field_count++];
+	format->fields = fields;
+	return &fields[format->field_count++];
 }
 
-static int add_field(struct tracepoint *tracepoint, const char *line)
+static int add_field(struct event_format *format, const char *line)
 {
 	const char *at = line + strcspn(line, ";\n");
 	struct declaration parts;
@@ -148,7 +148,7 @@ static int add_field(struct tracepoint *tracepoint, const char *line)
 		return -EBADMSG;
 	read_attribute(&at, "signed:", 1, &is_signed);
 
-	struct field *field = make_field(tracepoint, parts.name);
+	struct field *field = make_field(format, parts.name);
 	if (!field)
 		return -ENOMEM;
 	*field = (struct field){
@@ -163,13 +163,13 @@ static int add_field(struct tracepoint *tracepoint, const char *line)
 	memcpy(mempcpy(field->c_type, parts.type.at, parts.type.length), parts.bounds.at,
 	       parts.bounds.length);
 	field->is_argument =
-		starts_with(tracepoint->name, "syscalls:sys_enter_") && !field_is_internal(field);
+		starts_with(format->name, "syscalls:sys_enter_") && !field_is_internal(field);
 	classify(field, &parts);
 	return 0;
 }
 
 /* Reads up to the print line, and leaves *text at that line's first quote or at the end. */
-static int parse_lines(struct tracepoint *tracepoint, const char **text, struct error *err)
+static int parse_lines(struct event_format *format, const char **text, struct error *err)
 {
 	bool has_id = false;
 
@@ -177,62 +177,61 @@ static int parse_lines(struct tracepoint *tracepoint, const char **text, struct 
 		const char *line = *text;
 
 		if (starts_with(line, "ID:"))
-			has_id = read_attribute(&line, "ID:", UINT32_MAX, &tracepoint->id);
+			has_id = read_attribute(&line, "ID:", UINT32_MAX, &format->id);
 		if (!skip_token(&line, "field:"))
 			continue;
-		if (tracepoint->field_count == FORMAT_FIELDS_MAX)
+		if (format->field_count == FORMAT_FIELDS_MAX)
 			return error_set(err, EBADMSG, "it has more than %d fields",
 					 FORMAT_FIELDS_MAX);
-		int r = add_field(tracepoint, line);
+		int r = add_field(format, line);
 		if (r == -ENOMEM)
 			return error_no_memory(err);
 		if (r < 0)
-			return error_set(err, r, "field %zu is malformed",
-					 tracepoint->field_count + 1);
+			return error_set(err, r, "field %zu is malformed", format->field_count + 1);
 	}
-	if (!has_id || !tracepoint->field_count)
+	if (!has_id || !format->field_count)
 		return error_set(err, EBADMSG, "it has no %s", has_id ? "fields" : "ID line");
 	return 0;
 }
 
-int format_parse(const char *name, const char *text, struct tracepoint **ret, struct error *err)
+int format_parse(const char *name, const char *text, struct event_format **ret, struct error *err)
 {
-	CLEANUP(tracepoint_freep) struct tracepoint *tracepoint = calloc(1, sizeof(*tracepoint));
+	CLEANUP(event_format_freep) struct event_format *format = calloc(1, sizeof(*format));
 
-	if (!tracepoint)
+	if (!format)
 		return error_no_memory(err);
-	tracepoint->name = strdup(name);
-	if (!tracepoint->name)
+	format->name = strdup(name);
+	if (!format->name)
 		return error_no_memory(err);
 
-	int r = parse_lines(tracepoint, &text, err);
+	int r = parse_lines(format, &text, err);
 	if (r < 0)
 		return error_prefix(err, r, "cannot understand the format of %s: ", name);
-	if (print_line_apply(tracepoint, text) < 0)
+	if (print_line_apply(format, text) < 0)
 		return error_no_memory(err);
-	conventions_apply(tracepoint);
-	tracepoint->common_flags = tracepoint_field(tracepoint, "common_flags", NULL);
-	*ret = TAKE(tracepoint);
+	conventions_apply(format);
+	format->common_flags = event_format_field(format, "common_flags", NULL);
+	*ret = TAKE(format);
 	return 0;
 }
 
-bool format_needs_constants(const struct tracepoint *tracepoint)
+bool format_needs_constants(const struct event_format *format)
 {
-	for (size_t i = 0; i < tracepoint->field_count; i++)
-		if (tracepoint->fields[i].legend.kind == LEGEND_CONSTANT)
+	for (size_t i = 0; i < format->field_count; i++)
+		if (format->fields[i].names.kind == NAMES_CONSTANT)
 			return true;
 	return false;
 }
 
 /* A line reads: 0xffffffff82825f24 : "text", with \n, \t and \" escaped and nothing else. */
-static int add_constant(struct legend *legend, const char *line)
+static int add_constant(struct value_names *names, const char *line)
 {
-	char string[LEGEND_NAME_MAX], *number_end;
+	char string[VALUE_NAMES_NAME_MAX], *number_end;
 	uint64_t address = strtoull(line, &number_end, 16);
 	const char *at = number_end;
 	size_t length = 0;
 
-	if (!address || !skip_token(&at, ": \"") || legend_find(legend, address))
+	if (!address || !skip_token(&at, ": \"") || value_names_find(names, address))
 		return 0;
 	for (const char *end = strchrnul(at, '\n') - 1; at < end; at++) {
 		char c = *at;
@@ -245,19 +244,19 @@ static int add_constant(struct legend *legend, const char *line)
 		}
 		string[length++] = c;
 	}
-	return legend_add(legend, address, string, length);
+	return value_names_add(names, address, string, length);
 }
 
-int format_add_constants(struct tracepoint *tracepoint, const char *printk_formats)
+int format_add_constants(struct event_format *format, const char *printk_formats)
 {
-	for (size_t i = 0; i < tracepoint->field_count; i++) {
-		struct legend *legend = &tracepoint->fields[i].legend;
+	for (size_t i = 0; i < format->field_count; i++) {
+		struct value_names *names = &format->fields[i].names;
 
-		if (legend->kind != LEGEND_CONSTANT)
+		if (names->kind != NAMES_CONSTANT)
 			continue;
 		for (const char *line = printk_formats; *line;
-		     line = skip_spaces(strchrnul(line, '\n')))
-			if (add_constant(legend, line) < 0)
+		     line = skip_namespaces(strchrnul(line, '\n')))
+			if (add_constant(names, line) < 0)
 				return -ENOMEM;
 	}
 	return 0;

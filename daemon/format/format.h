@@ -6,9 +6,9 @@
 #define FORMAT_BYTES_MAX (256 * KIB)
 #define FORMAT_FIELDS_MAX 512
 
-/* name is "system:name". A bad field line is an error; a bad print line only costs legends. */
-int format_parse(const char *name, const char *text, struct tracepoint **ret, struct error *err);
+/* name is "system:name". A bad field line is an error; a bad print line only costs value names. */
+int format_parse(const char *name, const char *text, struct event_format **ret, struct error *err);
 
 /* Whether a field points to constant strings, which the text of printk_formats then supplies. */
-bool format_needs_constants(const struct tracepoint *tracepoint);
-int format_add_constants(struct tracepoint *tracepoint, const char *printk_formats);
+bool format_needs_constants(const struct event_format *format);
+int format_add_constants(struct event_format *format, const char *printk_formats);

@@ -18,11 +18,11 @@ struct slice {
 	bool is_exponent; /* the expression is 1 << field instead */
 };
 
-static struct field *field_named(struct tracepoint *tracepoint, struct span name)
+static struct field *field_named(struct event_format *format, struct span name)
 {
-	for (size_t i = 0; i < tracepoint->field_count; i++)
-		if (span_is(name, tracepoint->fields[i].name))
-			return &tracepoint->fields[i];
+	for (size_t i = 0; i < format->field_count; i++)
+		if (span_is(name, format->fields[i].name))
+			return &format->fields[i];
 	return NULL;
 }
 
@@ -39,14 +39,14 @@ static bool calls(const struct expr *expr, const char *prefix)
 }
 
 /* The field of REC->name, &REC->name or __get_something(name). */
-static struct field *whole_field(struct tracepoint *tracepoint, const struct expr *expr)
+static struct field *whole_field(struct event_format *format, const struct expr *expr)
 {
 	expr = without_casts(expr);
 	if (expr_is(expr, EXPR_UNARY, "&"))
 		expr = expr->first;
 	if (calls(expr, "__get_") && !memmem(expr->text.at, expr->text.length, "_len", 4))
-		return field_named(tracepoint, expr->first->text);
-	return expr->kind == EXPR_FIELD ? field_named(tracepoint, expr->text) : NULL;
+		return field_named(format, expr->first->text);
+	return expr->kind == EXPR_FIELD ? field_named(format, expr->text) : NULL;
 }
 
 static bool is_whole(const struct slice *slice)
@@ -54,29 +54,29 @@ static bool is_whole(const struct slice *slice)
 	return slice->mask == UINT64_MAX && !slice->negated && !slice->is_exponent;
 }
 
-static bool find_slice(struct tracepoint *tracepoint, const struct expr *expr, struct slice *ret)
+static bool find_slice(struct event_format *format, const struct expr *expr, struct slice *ret)
 {
 	uint64_t constant;
 
 	expr = without_casts(expr);
 	if (expr->kind == EXPR_FIELD) {
-		*ret = (struct slice){ field_named(tracepoint, expr->text), .mask = UINT64_MAX };
+		*ret = (struct slice){ field_named(format, expr->text), .mask = UINT64_MAX };
 		return ret->field && ret->field->type == FIELD_INTEGER;
 	}
 	if (expr_is(expr, EXPR_UNARY, "-")) {
-		if (!find_slice(tracepoint, expr->first, ret) || !is_whole(ret))
+		if (!find_slice(format, expr->first, ret) || !is_whole(ret))
 			return false;
 		ret->negated = true;
 		return true;
 	}
 	if (expr_is(expr, EXPR_BINARY, "<<")) {
-		if (!find_slice(tracepoint, expr->first->next, ret) || !is_whole(ret))
+		if (!find_slice(format, expr->first->next, ret) || !is_whole(ret))
 			return false;
 		ret->is_exponent = true;
 		return expr_evaluate(expr->first, NULL, &constant) && constant == 1;
 	}
-	if (expr->kind != EXPR_BINARY || !find_slice(tracepoint, expr->first, ret) ||
-	    ret->negated || ret->is_exponent || !expr_evaluate(expr->first->next, NULL, &constant))
+	if (expr->kind != EXPR_BINARY || !find_slice(format, expr->first, ret) || ret->negated ||
+	    ret->is_exponent || !expr_evaluate(expr->first->next, NULL, &constant))
 		return false;
 	if (span_is(expr->text, "&")) {
 		ret->mask &= constant << ret->shift;
@@ -115,9 +115,9 @@ static const struct expr *find_table(const struct expr *expr)
 }
 
 /* Joins adjacent literals, as in "KVM_EXIT_" "IO". A placeholder such as "-" is no name. */
-static int add_label(struct legend *legend, uint64_t value, const struct expr *string)
+static int add_label(struct value_names *names, uint64_t value, const struct expr *string)
 {
-	char joined[LEGEND_NAME_MAX];
+	char joined[VALUE_NAMES_NAME_MAX];
 	bool inside = true, has_word = false;
 	size_t length = 0;
 
@@ -134,15 +134,15 @@ static int add_label(struct legend *legend, uint64_t value, const struct expr *s
 	}
 	struct span name = span_trim((struct span){ joined, length });
 
-	if (!has_word || !legend_is_plain(name.at, name.length))
+	if (!has_word || !value_names_is_plain(name.at, name.length))
 		return 0;
-	return legend_add(legend, value, name.at, name.length);
+	return value_names_add(names, value, name.at, name.length);
 }
 
-static bool copy_mark(char mark[LEGEND_MARK_MAX + 1], const struct expr *string)
+static bool copy_mark(char mark[VALUE_NAMES_MARK_MAX + 1], const struct expr *string)
 {
-	if (!string || string->kind != EXPR_STRING || string->text.length > LEGEND_MARK_MAX ||
-	    !legend_is_plain(string->text.at, string->text.length))
+	if (!string || string->kind != EXPR_STRING || string->text.length > VALUE_NAMES_MARK_MAX ||
+	    !value_names_is_plain(string->text.at, string->text.length))
 		return false;
 	*(char *)mempcpy(mark, string->text.at, string->text.length) = '\0';
 	return true;
@@ -166,65 +166,65 @@ static bool entry_value(const struct expr *entry, const struct slice *slice, uin
 					       value == bits_cut(value, field->width, true));
 }
 
-static int fill_legend(struct legend *legend, const struct expr *argument, const struct expr *table,
-		       const struct slice *slice)
+static int fill_value_names(struct value_names *names, const struct expr *argument,
+			    const struct expr *table, const struct slice *slice)
 {
 	/* In `x ? table : "none"`, the string names zero. */
-	int r = add_label(legend, 0, branch_taken(argument, slice->field, 0));
+	int r = add_label(names, 0, branch_taken(argument, slice->field, 0));
 
 	for (const struct expr *entry = table->first->next; entry && r >= 0; entry = entry->next) {
 		uint64_t value;
 
 		if (entry_value(entry, slice, &value) &&
 		    branch_taken(argument, slice->field, value) == table)
-			r = add_label(legend, value & legend->mask, entry->first->next);
+			r = add_label(names, value & names->mask, entry->first->next);
 	}
 	return r;
 }
 
-static int learn_table(struct tracepoint *tracepoint, const struct expr *argument,
+static int learn_table(struct event_format *format, const struct expr *argument,
 		       const struct expr *table)
 {
-	CLEANUP(legend_clear) struct legend legend = { .kind = LEGEND_ENUM };
+	CLEANUP(value_names_clear) struct value_names names = { .kind = NAMES_ENUM };
 	struct slice slice;
 
-	if (!find_slice(tracepoint, table->first, &slice))
+	if (!find_slice(format, table->first, &slice))
 		return 0;
 	struct field *field = slice.field;
 
 	/* Of several tables for one field, the first stands unless a later one covers all bits. */
-	if (field->legend.kind != LEGEND_NONE && slice.mask != UINT64_MAX)
+	if (field->names.kind != NAMES_NONE && slice.mask != UINT64_MAX)
 		return 0;
-	legend.mask = slice.mask;
+	names.mask = slice.mask;
 	if (calls(table, "__print_flags") && !slice.is_exponent) {
-		legend.kind = LEGEND_FLAGS;
-		legend.no_flags = legend.mask &= bits_mask(field->width);
-		if (!copy_mark(legend.separator, table->first->next))
-			strcpy(legend.separator, "|");
+		names.kind = NAMES_FLAGS;
+		names.no_flags = names.mask &= bits_mask(field->width);
+		if (!copy_mark(names.separator, table->first->next))
+			strcpy(names.separator, "|");
 	}
-	int r = fill_legend(&legend, argument, table, &slice);
+	int r = fill_value_names(&names, argument, table, &slice);
 
-	if (r >= 0 && legend.count && (!field->legend.count || field->legend.mask != legend.mask)) {
-		legend_clear(&field->legend);
-		field->legend = legend;
-		legend = (struct legend){ 0 };
+	if (r >= 0 && names.count && (!field->names.count || field->names.mask != names.mask)) {
+		value_names_clear(&field->names);
+		field->names = names;
+		names = (struct value_names){ 0 };
 	}
 	return r;
 }
 
 /* `x & BIT ? "+" : ""`, for a bit that the field's flags leave out. */
-static void learn_suffix(struct tracepoint *tracepoint, const struct expr *choice)
+static void learn_suffix(struct event_format *format, const struct expr *choice)
 {
 	const struct expr *yes = choice->first->next;
 	struct slice slice;
 
-	if (!find_slice(tracepoint, choice->first, &slice) || !expr_is(yes->next, EXPR_STRING, ""))
+	if (!find_slice(format, choice->first, &slice) || !expr_is(yes->next, EXPR_STRING, ""))
 		return;
-	struct legend *legend = &slice.field->legend;
+	struct value_names *names = &slice.field->names;
 
-	if (legend->kind == LEGEND_FLAGS && !legend->suffix_mask && !(legend->mask & slice.mask) &&
-	    copy_mark(legend->suffix, yes))
-		legend->suffix_mask = slice.mask;
+	if (names->kind == NAMES_FLAGS && !names->suffix_mask && !(names->mask & slice.mask) &&
+	    copy_mark(names->suffix, yes))
+		names->suffix_mask = slice.mask;
 }
 
 static void make_array(struct field *field, unsigned width)
@@ -235,11 +235,11 @@ static void make_array(struct field *field, unsigned width)
 }
 
 /* Helpers such as __print_hex() show that an array of char is not a string. */
-static void learn_array(struct tracepoint *tracepoint, const struct expr *call)
+static void learn_array(struct event_format *format, const struct expr *call)
 {
 	const struct expr *last = call->first;
-	struct field *field = last->kind == EXPR_NAME ? field_named(tracepoint, last->text)
-						      : whole_field(tracepoint, last);
+	struct field *field = last->kind == EXPR_NAME ? field_named(format, last->text)
+						      : whole_field(format, last);
 	uint64_t width;
 
 	if (!field || (field->type != FIELD_STRING && field->type != FIELD_ARRAY))
@@ -254,23 +254,23 @@ static void learn_array(struct tracepoint *tracepoint, const struct expr *call)
 		make_array(field, stated ? width : field->width);
 	} else if (memmem(call->text.at, call->text.length, "mask", 4) && calls(call, "__get_")) {
 		make_array(field, sizeof(long));
-		field->legend.kind = LEGEND_CPUS;
+		field->names.kind = NAMES_CPUS;
 	} else if (calls(call, "__get_") && field->width == 1) {
 		field->type = FIELD_STRING;
 	}
 }
 
-static int learn_string(struct tracepoint *tracepoint, const struct expr *argument)
+static int learn_string(struct event_format *format, const struct expr *argument)
 {
 	const struct expr *table = find_table(argument);
-	struct field *field = whole_field(tracepoint, argument);
+	struct field *field = whole_field(format, argument);
 
 	if (table)
-		return learn_table(tracepoint, argument, table);
+		return learn_table(format, argument, table);
 	if (argument->kind == EXPR_CHOICE)
-		learn_suffix(tracepoint, argument);
+		learn_suffix(format, argument);
 	else if (argument->kind == EXPR_CALL)
-		learn_array(tracepoint, argument);
+		learn_array(format, argument);
 	else if (field && field->type == FIELD_ARRAY && field->width == 1)
 		field->type = FIELD_STRING;
 	return 0;
@@ -296,8 +296,8 @@ static void learn_pointer(struct field *field, const struct expr *argument, cons
 		/* Without a cast, only a pointer suits %p, whatever its typedef is called. */
 		if (argument->kind == EXPR_FIELD && !c_type_of(span_of(field->c_type)).known)
 			field->type = FIELD_POINTER;
-		if (*extension && strchr("SsFfB", *extension) && field->legend.kind == LEGEND_NONE)
-			field->legend.kind = LEGEND_SYMBOL;
+		if (*extension && strchr("SsFfB", *extension) && field->names.kind == NAMES_NONE)
+			field->names.kind = NAMES_SYMBOL;
 		return;
 	}
 	if (*extension == 'h' && field->type == FIELD_STRING)
@@ -308,48 +308,48 @@ static void learn_pointer(struct field *field, const struct expr *argument, cons
 			continue;
 		field->type = FIELD_ADDRESS;
 		field->address = addresses[i].kind;
-		legend_clear(&field->legend);
+		value_names_clear(&field->names);
 		return;
 	}
 }
 
 /* MAJOR(x) followed by MINOR(x). */
-static void learn_device(struct tracepoint *tracepoint, const struct expr *argument)
+static void learn_device(struct event_format *format, const struct expr *argument)
 {
 	struct slice major, minor;
 
-	if (argument->next && find_slice(tracepoint, argument, &major) &&
-	    find_slice(tracepoint, argument->next, &minor) && major.field == minor.field &&
+	if (argument->next && find_slice(format, argument, &major) &&
+	    find_slice(format, argument->next, &minor) && major.field == minor.field &&
 	    major.shift == DEVICE_MINOR_BITS && minor.mask == (1U << DEVICE_MINOR_BITS) - 1 &&
-	    major.field->legend.kind == LEGEND_NONE)
-		major.field->legend.kind = LEGEND_DEVICE;
+	    major.field->names.kind == NAMES_NONE)
+		major.field->names.kind = NAMES_DEVICE;
 }
 
-static int learn(struct tracepoint *tracepoint, const char *conversion, const struct expr *argument)
+static int learn(struct event_format *format, const char *conversion, const struct expr *argument)
 {
-	struct field *field = whole_field(tracepoint, argument);
+	struct field *field = whole_field(format, argument);
 
 	if (*conversion == 's')
-		return learn_string(tracepoint, argument);
+		return learn_string(format, argument);
 	if (*conversion != 'p')
-		learn_device(tracepoint, argument);
+		learn_device(format, argument);
 	else if (field)
 		learn_pointer(field, argument, conversion + 1);
 	return 0;
 }
 
-int print_line_apply(struct tracepoint *tracepoint, const char *line)
+int print_line_apply(struct event_format *format, const char *line)
 {
 	CLEANUP(expr_pool_clear) struct expr_pool pool = { 0 };
-	const struct expr *format = expr_parse_list(&pool, line);
+	const struct expr *string = expr_parse_list(&pool, line);
 
-	if (!format)
+	if (!string)
 		return -ENOMEM;
-	if (format->kind != EXPR_STRING)
+	if (string->kind != EXPR_STRING)
 		return 0;
 
-	const struct expr *argument = format->next;
-	const char *at = format->text.at, *end = at + format->text.length;
+	const struct expr *argument = string->next;
+	const char *at = string->text.at, *end = at + string->text.length;
 
 	while (argument && at < end) {
 		if (*at++ != '%')
@@ -358,7 +358,7 @@ int print_line_apply(struct tracepoint *tracepoint, const char *line)
 			if (*at == '*' && argument)
 				argument = argument->next;
 		if (argument && at < end && *at != '%') {
-			if (learn(tracepoint, at, argument) < 0)
+			if (learn(format, at, argument) < 0)
 				return -ENOMEM;
 			argument = argument->next;
 		}

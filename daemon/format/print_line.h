@@ -4,4 +4,4 @@
 #include "format/event_format.h"
 
 /* line is what follows "print fmt:". Fails only when out of memory. */
-int print_line_apply(struct tracepoint *tracepoint, const char *line);
+int print_line_apply(struct event_format *format, const char *line);

@@ -4,63 +4,63 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool goes_before(const struct legend *legend, uint64_t value, const struct label *other)
+static bool goes_before(const struct value_names *names, uint64_t value, const struct label *other)
 {
-	if (legend->kind == LEGEND_FLAGS)
+	if (names->kind == NAMES_FLAGS)
 		return value == 0;
 	return value < other->value;
 }
 
-int legend_add(struct legend *legend, uint64_t value, const char *name, size_t length)
+int value_names_add(struct value_names *names, uint64_t value, const char *name, size_t length)
 {
-	size_t at = legend->count;
+	size_t at = names->count;
 
-	if (at == LEGEND_LABELS_MAX || length > LEGEND_NAME_MAX)
+	if (at == VALUE_NAMES_LABELS_MAX || length > VALUE_NAMES_NAME_MAX)
 		return 0;
-	struct label *labels = reallocarray((void *)legend->labels, at + 1, sizeof(*labels));
+	struct label *labels = reallocarray((void *)names->labels, at + 1, sizeof(*labels));
 	if (!labels)
 		return -ENOMEM;
-	legend->labels = labels;
-	legend->owns_labels = true;
+	names->labels = labels;
+	names->owns_labels = true;
 
 	char *copy = strndup(name, length);
 	if (!copy)
 		return -ENOMEM;
-	for (; at > 0 && goes_before(legend, value, &labels[at - 1]); at--)
+	for (; at > 0 && goes_before(names, value, &labels[at - 1]); at--)
 		labels[at] = labels[at - 1];
 	labels[at] = (struct label){ value, copy, strlen(copy) };
-	legend->count++;
+	names->count++;
 	return 0;
 }
 
-void legend_clear(struct legend *legend)
+void value_names_clear(struct value_names *names)
 {
-	if (legend->owns_labels) {
-		for (size_t i = 0; i < legend->count; i++)
-			free((void *)legend->labels[i].name);
-		free((void *)legend->labels);
+	if (names->owns_labels) {
+		for (size_t i = 0; i < names->count; i++)
+			free((void *)names->labels[i].name);
+		free((void *)names->labels);
 	}
-	*legend = (struct legend){ 0 };
+	*names = (struct value_names){ 0 };
 }
 
-const struct label *legend_find(const struct legend *legend, uint64_t value)
+const struct label *value_names_find(const struct value_names *names, uint64_t value)
 {
-	size_t low = 0, high = legend->count;
+	size_t low = 0, high = names->count;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (legend->labels[middle].value < value)
+		if (names->labels[middle].value < value)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	if (low == legend->count || legend->labels[low].value != value)
+	if (low == names->count || names->labels[low].value != value)
 		return NULL;
-	return &legend->labels[low];
+	return &names->labels[low];
 }
 
-bool legend_is_plain(const char *text, size_t length)
+bool value_names_is_plain(const char *text, size_t length)
 {
 	for (size_t i = 0; i < length; i++)
 		if (text[i] < ' ' || text[i] > '~' || text[i] == '"' || text[i] == '\\')

@@ -53,13 +53,13 @@ void cpus_free(struct cpus *cpus)
 
 static bool is_alive(int fd)
 {
-	struct tap_counts first, second;
+	struct perf_fd_counts first, second;
 
-	tap_read(fd, &first);
-	tap_read(fd, &second);
+	perf_fd_read(fd, &first);
+	perf_fd_read(fd, &second);
 	if (second.running_ns == first.running_ns) {
 		nanosleep(&(struct timespec){ .tv_nsec = CLOCK_TICK_NS }, NULL);
-		tap_read(fd, &second);
+		perf_fd_read(fd, &second);
 	}
 	return second.running_ns != first.running_ns;
 }
@@ -83,12 +83,12 @@ int cpus_check(struct cpus *cpus, struct cpuset *online, struct cpuset *arrived,
 		if (cpuset_has(&alive, cpu))
 			continue;
 
-		int fd = tap_open_dummy(cpu, 0);
+		int fd = perf_fd_open_dummy(cpu, 0);
 		if (fd == -ENODEV)
 			continue;
 		if (fd < 0)
 			return explain_open(err, fd, "a perf event", cpu);
-		tap_set_enabled(fd, true);
+		perf_fd_set_enabled(fd, true);
 		cpus->fds[cpu] = fd;
 		cpuset_add(&cpus->watched, cpu);
 		cpuset_add(arrived, cpu);

@@ -28,18 +28,18 @@
 #define POLL_FIRST_SIZE 32
 #define POLLS_MAX 8
 
-struct pump {
+struct drain {
 	struct event_base *base;
 	struct merge *merge;
 	void (*flush)(void *userdata);
 	void *userdata;
 
-	struct list watched, alarms;
+	struct list watched, timers;
 	size_t ring_count;
 	uint64_t next_rank;
 
 	int timer_fd;
-	struct event *timer, *pass;
+	struct event *timerfd_event, *pass;
 	uint64_t timer_ns;
 	bool in_pass, held;
 	bool is_continuing;     /* the next pass follows the last at once */
@@ -50,165 +50,167 @@ struct pump {
 	uint64_t tick_ns, delivered_ns;
 };
 
-static void set_timer(struct pump *pump, uint64_t at_ns)
+static void set_timer(struct drain *drain, uint64_t at_ns)
 {
 	struct itimerspec when = { 0 };
 
-	if (at_ns != PUMP_NEVER)
+	if (at_ns != DRAIN_NEVER)
 		when.it_value = (struct timespec){ at_ns / NS_PER_S, at_ns % NS_PER_S };
-	timerfd_settime(pump->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
-	pump->timer_ns = at_ns;
+	timerfd_settime(drain->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
+	drain->timer_ns = at_ns;
 }
 
-static void pass_by(struct pump *pump, uint64_t at_ns)
+static void pass_by(struct drain *drain, uint64_t at_ns)
 {
-	if (at_ns < pump->timer_ns && !pump->in_pass)
-		set_timer(pump, at_ns);
+	if (at_ns < drain->timer_ns && !drain->in_pass)
+		set_timer(drain, at_ns);
 }
 
-static void poll_first(struct pump *pump)
+static void poll_first(struct drain *drain)
 {
-	event_base_get_max_events(pump->base, EVENT_BASE_COUNT_ACTIVE, true);
-	pump->polls++;
-	loop_timer_soon(pump->pass);
+	event_base_get_max_events(drain->base, EVENT_BASE_COUNT_ACTIVE, true);
+	drain->polls++;
+	loop_timer_soon(drain->pass);
 }
 
 /*
- * The pass runs in the loop's next turn. The poll in between then reports the bell of every ring
- * that has a record older than the limit, however long this thread was kept waiting.
+ * The pass runs in the loop's next turn. The poll in between then reports the wake-up event of
+ * every ring that has a record older than the limit, however long this thread was kept waiting.
  */
-static void queue_pass(struct pump *pump, uint64_t slack_ns)
+static void queue_pass(struct drain *drain, uint64_t slack_ns)
 {
-	if (evtimer_pending(pump->pass, NULL))
+	if (evtimer_pending(drain->pass, NULL))
 		return;
-	pump->pass_limit_ns = MAX(pump->pass_limit_ns, clock_mono_ns() - slack_ns);
-	pump->polls = 0;
-	poll_first(pump);
+	drain->pass_limit_ns = MAX(drain->pass_limit_ns, clock_mono_ns() - slack_ns);
+	drain->polls = 0;
+	poll_first(drain);
 }
 
 /* libevent takes POLL_FIRST_SIZE descriptors from a poll, and more only after a poll that was full.
  */
-static bool may_have_missed_bells(struct pump *pump)
+static bool may_have_missed_wakeups(struct drain *drain)
 {
-	return event_base_get_max_events(pump->base, EVENT_BASE_COUNT_ACTIVE, false) >=
+	return event_base_get_max_events(drain->base, EVENT_BASE_COUNT_ACTIVE, false) >=
 		       POLL_FIRST_SIZE &&
-	       pump->polls < POLLS_MAX;
+	       drain->polls < POLLS_MAX;
 }
 
-static void begin_rings(struct pump *pump)
+static void begin_rings(struct drain *drain)
 {
-	pump->wait_after_ns = pump->pass_limit_ns - MIN(pump->pass_limit_ns, WAIT_MAX_NS);
-	merge_reset(pump->merge);
-	LIST_EACH(struct pump_ring, ring, &pump->watched, link) {
+	drain->wait_after_ns = drain->pass_limit_ns - MIN(drain->pass_limit_ns, WAIT_MAX_NS);
+	merge_reset(drain->merge);
+	LIST_EACH(struct drain_ring, ring, &drain->watched, link) {
 		struct merge_source *source = &ring->source;
 
 		if (!ring->begin(ring))
 			continue;
-		merge_add(pump->merge, source);
+		merge_add(drain->merge, source);
 		if (source->head - ring_tail(&source->ring) > source->ring.size / 2)
-			pump->wait_after_ns = PUMP_NEVER;
+			drain->wait_after_ns = DRAIN_NEVER;
 	}
 }
 
-static enum pump_need end_rings(struct pump *pump, uint64_t limit_ns)
+static enum drain_need end_rings(struct drain *drain, uint64_t limit_ns)
 {
-	enum pump_need most = PUMP_ASLEEP;
+	enum drain_need most = DRAIN_ASLEEP;
 
-	LIST_EACH(struct pump_ring, ring, &pump->watched, link) {
-		enum pump_need need = ring->end(ring, limit_ns);
+	LIST_EACH(struct drain_ring, ring, &drain->watched, link) {
+		enum drain_need need = ring->end(ring, limit_ns);
 
-		if (need == PUMP_ASLEEP)
+		if (need == DRAIN_ASLEEP)
 			list_remove(&ring->link);
 		most = MAX(most, need);
 	}
 	return most;
 }
 
-static uint64_t next_alarm_ns(const struct pump *pump)
+static uint64_t next_timer_ns(const struct drain *drain)
 {
-	const struct alarm *alarm = LIST_HEAD_OF(&pump->alarms, struct alarm, link);
+	const struct stream_timer *timer = LIST_HEAD_OF(&drain->timers, struct stream_timer, link);
 
-	return alarm ? alarm->at_ns : PUMP_NEVER;
+	return timer ? timer->at_ns : DRAIN_NEVER;
 }
 
-static enum merge_result deliver(struct pump *pump, uint64_t *limit_ns)
+static enum merge_result deliver(struct drain *drain, uint64_t *limit_ns)
 {
 	enum merge_result result = MERGE_MORE;
 
 	for (int batch = 0; batch < PASS_BATCHES && result == MERGE_MORE; batch++) {
 		size_t budget = BATCH_RECORDS;
 
-		*limit_ns = MIN(pump->pass_limit_ns, next_alarm_ns(pump));
-		result = merge_deliver(pump->merge, *limit_ns, &budget);
-		pump->records += BATCH_RECORDS - budget;
+		*limit_ns = MIN(drain->pass_limit_ns, next_timer_ns(drain));
+		result = merge_deliver(drain->merge, *limit_ns, &budget);
+		drain->records += BATCH_RECORDS - budget;
 		if (budget < BATCH_RECORDS) {
-			pump->delivered_ns = pump->pass_limit_ns + SLACK_NS;
-			pump->flush(pump->userdata);
+			drain->delivered_ns = drain->pass_limit_ns + SLACK_NS;
+			drain->flush(drain->userdata);
 		}
 	}
 	return result;
 }
 
-static bool fire_alarms(struct pump *pump, uint64_t limit_ns)
+static bool fire_timers(struct drain *drain, uint64_t limit_ns)
 {
 	bool fired = false;
 
-	for (; next_alarm_ns(pump) <= limit_ns; fired = true) {
-		struct alarm *alarm = CONTAINER_OF(pump->alarms.next, struct alarm, link);
+	for (; next_timer_ns(drain) <= limit_ns; fired = true) {
+		struct stream_timer *timer =
+			CONTAINER_OF(drain->timers.next, struct stream_timer, link);
 
-		alarm_cancel(alarm);
-		alarm->fire(alarm);
+		stream_timer_cancel(timer);
+		timer->fire(timer);
 	}
 	return fired;
 }
 
-static uint64_t next_pass_ns(struct pump *pump, enum pump_need need)
+static uint64_t next_pass_ns(struct drain *drain, enum drain_need need)
 {
-	uint64_t now_ns = clock_mono_ns(), alarm_ns = next_alarm_ns(pump);
+	uint64_t now_ns = clock_mono_ns(), due_ns = next_timer_ns(drain);
 
-	if (pump->held)
+	if (drain->held)
 		return now_ns + RETRY_NS;
-	if (alarm_ns != PUMP_NEVER)
-		alarm_ns += SLACK_NS;
-	if (need == PUMP_BUSY)
-		return MIN(alarm_ns, now_ns + pump->tick_ns);
-	return need == PUMP_POLL ? MIN(alarm_ns, now_ns + POLL_NS) : alarm_ns;
+	if (due_ns != DRAIN_NEVER)
+		due_ns += SLACK_NS;
+	if (need == DRAIN_BUSY)
+		return MIN(due_ns, now_ns + drain->tick_ns);
+	return need == DRAIN_POLL ? MIN(due_ns, now_ns + POLL_NS) : due_ns;
 }
 
 static void on_pass(int fd, short what, void *userdata)
 {
-	struct pump *pump = userdata;
+	struct drain *drain = userdata;
 	uint64_t limit_ns;
 
-	if (may_have_missed_bells(pump)) {
-		poll_first(pump);
+	if (may_have_missed_wakeups(drain)) {
+		poll_first(drain);
 		return;
 	}
-	pump->in_pass = true;
-	pump->records = 0;
-	begin_rings(pump);
-	enum merge_result result = deliver(pump, &limit_ns);
+	drain->in_pass = true;
+	drain->records = 0;
+	begin_rings(drain);
+	enum merge_result result = deliver(drain, &limit_ns);
 
-	if (pump->records)
-		pump->tick_ns =
-			MIN(2 * pump->tick_ns,
-			    pump->records < TRICKLE_RECORDS ? TICK_TRICKLE_NS : TICK_MAX_NS);
-	else if (!pump->is_continuing)
-		pump->tick_ns = TICK_MIN_NS;
+	if (drain->records)
+		drain->tick_ns =
+			MIN(2 * drain->tick_ns,
+			    drain->records < TRICKLE_RECORDS ? TICK_TRICKLE_NS : TICK_MAX_NS);
+	else if (!drain->is_continuing)
+		drain->tick_ns = TICK_MIN_NS;
 
-	enum pump_need need = end_rings(pump, limit_ns);
+	enum drain_need need = end_rings(drain, limit_ns);
 
-	pump->held = result == MERGE_HELD;
-	/* After alarms, the next pass goes beyond them, and sees the rings that they woke. */
-	pump->is_continuing =
-		result == MERGE_MORE || (result == MERGE_DONE && fire_alarms(pump, limit_ns));
-	pump->flush(pump->userdata);
-	pump->in_pass = false;
+	drain->held = result == MERGE_HELD;
+	/* After stream timers, the next pass goes beyond them, and sees the rings that they woke.
+	 */
+	drain->is_continuing =
+		result == MERGE_MORE || (result == MERGE_DONE && fire_timers(drain, limit_ns));
+	drain->flush(drain->userdata);
+	drain->in_pass = false;
 
-	if (pump->is_continuing)
-		queue_pass(pump, SLACK_NS);
+	if (drain->is_continuing)
+		queue_pass(drain, SLACK_NS);
 	else
-		set_timer(pump, next_pass_ns(pump, need));
+		set_timer(drain, next_pass_ns(drain, need));
 }
 
 /* The timer is edge-triggered and set afresh after each pass, so it never has to be read. */
@@ -217,126 +219,127 @@ static void on_timer(int fd, short what, void *userdata)
 	queue_pass(userdata, SLACK_NS);
 }
 
-int pump_new(struct event_base *base, void (*flush)(void *userdata), void *userdata,
-	     struct pump **ret, struct error *err)
+int drain_new(struct event_base *base, void (*flush)(void *userdata), void *userdata,
+	      struct drain **ret, struct error *err)
 {
 	CLEANUP(close_fd) int fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
 	if (fd < 0)
 		return error_set(err, errno, "cannot create a timer: %m");
 
-	struct pump *pump = malloc(sizeof(*pump));
-	if (!pump)
+	struct drain *drain = malloc(sizeof(*drain));
+	if (!drain)
 		return error_no_memory(err);
-	*pump = (struct pump){
+	*drain = (struct drain){
 		.base = base,
 		.merge = merge_new(),
 		.flush = flush,
 		.userdata = userdata,
-		.timer = event_new(base, fd, EV_READ | EV_PERSIST | EV_ET, on_timer, pump),
-		.pass = evtimer_new(base, on_pass, pump),
-		.timer_ns = PUMP_NEVER,
+		.timerfd_event = event_new(base, fd, EV_READ | EV_PERSIST | EV_ET, on_timer, drain),
+		.pass = evtimer_new(base, on_pass, drain),
+		.timer_ns = DRAIN_NEVER,
 		.tick_ns = TICK_MIN_NS,
 	};
-	pump->timer_fd = take_fd(&fd);
-	list_init(&pump->watched);
-	list_init(&pump->alarms);
-	if (!pump->merge || !pump->timer || !pump->pass || event_add(pump->timer, NULL) < 0) {
-		pump_free(pump);
+	drain->timer_fd = take_fd(&fd);
+	list_init(&drain->watched);
+	list_init(&drain->timers);
+	if (!drain->merge || !drain->timerfd_event || !drain->pass ||
+	    event_add(drain->timerfd_event, NULL) < 0) {
+		drain_free(drain);
 		return error_no_memory(err);
 	}
-	*ret = pump;
+	*ret = drain;
 	return 0;
 }
 
-void pump_free(struct pump *pump)
+void drain_free(struct drain *drain)
 {
-	if (!pump)
+	if (!drain)
 		return;
-	loop_event_free(pump->timer);
-	loop_event_free(pump->pass);
-	close_fd(&pump->timer_fd);
-	merge_free(pump->merge);
-	free(pump);
+	loop_event_free(drain->timerfd_event);
+	loop_event_free(drain->pass);
+	close_fd(&drain->timer_fd);
+	merge_free(drain->merge);
+	free(drain);
 }
 
-struct event_base *pump_base(const struct pump *pump)
+struct event_base *drain_base(const struct drain *drain)
 {
-	return pump->base;
+	return drain->base;
 }
 
-int pump_add(struct pump *pump, struct pump_ring *ring)
+int drain_add(struct drain *drain, struct drain_ring *ring)
 {
-	if (merge_reserve(pump->merge, pump->ring_count + 1) < 0)
+	if (merge_reserve(drain->merge, drain->ring_count + 1) < 0)
 		return -ENOMEM;
-	pump->ring_count++;
-	ring->wait_after_ns = &pump->wait_after_ns;
-	ring->source.rank = pump->next_rank++;
+	drain->ring_count++;
+	ring->wait_after_ns = &drain->wait_after_ns;
+	ring->source.rank = drain->next_rank++;
 	list_init(&ring->link);
 	return 0;
 }
 
-void pump_remove(struct pump *pump, struct pump_ring *ring)
+void drain_remove(struct drain *drain, struct drain_ring *ring)
 {
 	list_remove(&ring->link);
-	pump->ring_count--;
+	drain->ring_count--;
 }
 
-struct list *pump_watched(struct pump *pump)
+struct list *drain_watched(struct drain *drain)
 {
-	return &pump->watched;
+	return &drain->watched;
 }
 
-static void watch(struct pump *pump, struct pump_ring *ring)
+static void watch(struct drain *drain, struct drain_ring *ring)
 {
 	if (list_empty(&ring->link))
-		list_append(&pump->watched, &ring->link);
+		list_append(&drain->watched, &ring->link);
 }
 
-void pump_wake(struct pump *pump, struct pump_ring *ring)
+void drain_wake(struct drain *drain, struct drain_ring *ring)
 {
 	uint64_t now_ns = clock_mono_ns();
 	bool was_asleep = list_empty(&ring->link);
 
-	watch(pump, ring);
-	if (now_ns > pump->delivered_ns + (pump_is_ticking(pump) ? 2 * TICK_MAX_NS : QUIET_NS))
-		pump->tick_ns = TICK_MIN_NS;
+	watch(drain, ring);
+	if (now_ns > drain->delivered_ns + (drain_is_ticking(drain) ? 2 * TICK_MAX_NS : QUIET_NS))
+		drain->tick_ns = TICK_MIN_NS;
 	/* A ring that slept has a lone event, which need not wait for the others' batch. */
-	pass_by(pump, now_ns + (was_asleep ? TICK_MIN_NS : pump->tick_ns));
+	pass_by(drain, now_ns + (was_asleep ? TICK_MIN_NS : drain->tick_ns));
 }
 
-void pump_hurry(struct pump *pump, struct pump_ring *ring)
+void drain_hurry(struct drain *drain, struct drain_ring *ring)
 {
-	watch(pump, ring);
-	queue_pass(pump,
+	watch(drain, ring);
+	queue_pass(drain,
 		   ring->source.ring.size <= SMALL_RING_BYTES ? SMALL_RING_SLACK_NS : SLACK_NS);
 }
 
-void pump_retry(struct pump *pump)
+void drain_retry(struct drain *drain)
 {
-	if (pump->held && !pump->in_pass)
-		queue_pass(pump, SLACK_NS);
+	if (drain->held && !drain->in_pass)
+		queue_pass(drain, SLACK_NS);
 }
 
-bool pump_is_ticking(const struct pump *pump)
+bool drain_is_ticking(const struct drain *drain)
 {
-	return pump->tick_ns > 2 * TICK_MIN_NS;
+	return drain->tick_ns > 2 * TICK_MIN_NS;
 }
 
-void alarm_init(struct alarm *alarm, void (*fire)(struct alarm *alarm))
+void stream_timer_init(struct stream_timer *timer, void (*fire)(struct stream_timer *timer))
 {
-	list_init(&alarm->link);
-	alarm->fire = fire;
+	list_init(&timer->link);
+	timer->fire = fire;
 }
 
-void alarm_set(struct alarm *alarm, struct pump *pump, uint64_t at_ns)
+void stream_timer_set(struct stream_timer *timer, struct drain *drain, uint64_t at_ns)
 {
-	struct list *next = &pump->alarms;
+	struct list *next = &drain->timers;
 
-	alarm_cancel(alarm);
-	alarm->at_ns = at_ns;
-	while (next->prev != &pump->alarms &&
-	       CONTAINER_OF(next->prev, struct alarm, link)->at_ns > at_ns)
+	stream_timer_cancel(timer);
+	timer->at_ns = at_ns;
+	while (next->prev != &drain->timers &&
+	       CONTAINER_OF(next->prev, struct stream_timer, link)->at_ns > at_ns)
 		next = next->prev;
-	list_append(next, &alarm->link);
-	pass_by(pump, at_ns + SLACK_NS);
+	list_append(next, &timer->link);
+	pass_by(drain, at_ns + SLACK_NS);
 }

@@ -10,71 +10,71 @@
 #include "base/list.h"
 #include "perf/merge.h"
 
-#define PUMP_NEVER UINT64_MAX
+#define DRAIN_NEVER UINT64_MAX
 
-struct pump;
+struct drain;
 
 /* How soon a ring needs the next pass, from the least urgent up. */
-enum pump_need {
-	PUMP_ASLEEP,  /* leave it out of passes until pump_wake() */
-	PUMP_PASSIVE, /* include it in passes, but start none for it */
-	PUMP_POLL,
-	PUMP_BUSY,
+enum drain_need {
+	DRAIN_ASLEEP,  /* leave it out of passes until drain_wake() */
+	DRAIN_PASSIVE, /* include it in passes, but start none for it */
+	DRAIN_POLL,
+	DRAIN_BUSY,
 };
 
-/* A ring as the pump sees it. */
-struct pump_ring {
+/* A ring as the drain sees it. */
+struct drain_ring {
 	struct merge_source source;
 	struct list link;
-	/* During a pass: newer records may be put off. PUMP_NEVER if that would risk a loss. */
+	/* During a pass: newer records may be put off. DRAIN_NEVER if that would risk a loss. */
 	const uint64_t *wait_after_ns;
 	/* Starts a pass, and returns whether a record waits. */
-	bool (*begin)(struct pump_ring *ring);
+	bool (*begin)(struct drain_ring *ring);
 	/* Ends it. Records up to limit_ns have been delivered, if the pass got that far. */
-	enum pump_need (*end)(struct pump_ring *ring, uint64_t limit_ns);
+	enum drain_need (*end)(struct drain_ring *ring, uint64_t limit_ns);
 };
 
 /* A timer in stream time: it fires after all records up to at_ns, and before any later one. */
-struct alarm {
+struct stream_timer {
 	struct list link;
 	uint64_t at_ns;
-	void (*fire)(struct alarm *alarm);
+	void (*fire)(struct stream_timer *timer);
 };
 
-/* flush is called after each batch of records or alarms. */
-int pump_new(struct event_base *base, void (*flush)(void *userdata), void *userdata,
-	     struct pump **ret, struct error *err);
-void pump_free(struct pump *pump);
-struct event_base *pump_base(const struct pump *pump);
+/* flush is called after each batch of records or stream timers. */
+int drain_new(struct event_base *base, void (*flush)(void *userdata), void *userdata,
+	      struct drain **ret, struct error *err);
+void drain_free(struct drain *drain);
+struct event_base *drain_base(const struct drain *drain);
 
-/* Neither may be called while a record is being delivered; an alarm may call them. */
-int pump_add(struct pump *pump, struct pump_ring *ring);
-void pump_remove(struct pump *pump, struct pump_ring *ring);
+/* Neither may be called while a record is being delivered; a stream timer may call them. */
+int drain_add(struct drain *drain, struct drain_ring *ring);
+void drain_remove(struct drain *drain, struct drain_ring *ring);
 
 /* The rings that are included in passes, by their `link`. */
-struct list *pump_watched(struct pump *pump);
+struct list *drain_watched(struct drain *drain);
 
 /* The ring may have a record. It is included in passes, and one follows soon. */
-void pump_wake(struct pump *pump, struct pump_ring *ring);
+void drain_wake(struct drain *drain, struct drain_ring *ring);
 
 /* The ring is filling, so a pass follows at once. */
-void pump_hurry(struct pump *pump, struct pump_ring *ring);
+void drain_hurry(struct drain *drain, struct drain_ring *ring);
 
 /* What a record was put off for has happened. Without this call, it is retried each millisecond. */
-void pump_retry(struct pump *pump);
+void drain_retry(struct drain *drain);
 
 /* Whether the last two passes both had records, so that more are likely. */
-bool pump_is_ticking(const struct pump *pump);
+bool drain_is_ticking(const struct drain *drain);
 
-void alarm_init(struct alarm *alarm, void (*fire)(struct alarm *alarm));
-void alarm_set(struct alarm *alarm, struct pump *pump, uint64_t at_ns);
+void stream_timer_init(struct stream_timer *timer, void (*fire)(struct stream_timer *timer));
+void stream_timer_set(struct stream_timer *timer, struct drain *drain, uint64_t at_ns);
 
-static inline bool alarm_is_set(const struct alarm *alarm)
+static inline bool stream_timer_is_set(const struct stream_timer *timer)
 {
-	return !list_empty(&alarm->link);
+	return !list_empty(&timer->link);
 }
 
-static inline void alarm_cancel(struct alarm *alarm)
+static inline void stream_timer_cancel(struct stream_timer *timer)
 {
-	list_remove(&alarm->link);
+	list_remove(&timer->link);
 }

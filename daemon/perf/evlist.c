@@ -1,15 +1,15 @@
-/* A feed as the loop uses it. */
+/* An evlist as the loop uses it. */
 #include "perf/evlist.h"
 
 #include "perf/cpu_buffer.h"
 
-int feed_attach(struct feed *feed, struct pump *pump, struct error *err)
+int evlist_attach(struct evlist *evlist, struct drain *drain, struct error *err)
 {
-	feed->pump = pump;
-	for (; feed->ring_bytes && feed->attached_count < feed->lane_count;
-	     feed->attached_count++) {
-		if (lane_attach(&feed->lanes[feed->attached_count]) < 0) {
-			feed_detach(feed);
+	evlist->drain = drain;
+	for (; evlist->ring_bytes && evlist->attached_count < evlist->buffer_count;
+	     evlist->attached_count++) {
+		if (cpu_buffer_attach(&evlist->buffers[evlist->attached_count]) < 0) {
+			evlist_detach(evlist);
 			return error_set(err, ENOMEM,
 					 "cannot watch a ring: out of memory, or past "
 					 "the sysctl fs.epoll.max_user_watches");
@@ -18,132 +18,134 @@ int feed_attach(struct feed *feed, struct pump *pump, struct error *err)
 	return 0;
 }
 
-void feed_set_handler(struct feed *feed, const struct feed_handler *handler, void *userdata)
+void evlist_set_handler(struct evlist *evlist, const struct evlist_handler *handler, void *userdata)
 {
-	feed->handler = handler;
-	feed->userdata = userdata;
+	evlist->handler = handler;
+	evlist->userdata = userdata;
 }
 
-void feed_detach(struct feed *feed)
+void evlist_detach(struct evlist *evlist)
 {
-	while (feed->attached_count)
-		lane_detach(&feed->lanes[--feed->attached_count]);
-	feed->pump = NULL;
+	while (evlist->attached_count)
+		cpu_buffer_detach(&evlist->buffers[--evlist->attached_count]);
+	evlist->drain = NULL;
 }
 
-static void wake_lanes(struct feed *feed)
+static void wake_buffers(struct evlist *evlist)
 {
-	for (size_t i = 0; i < feed->attached_count; i++) {
-		feed->lanes[i].armed_ns = 0;
-		pump_wake(feed->pump, &feed->lanes[i].ring);
+	for (size_t i = 0; i < evlist->attached_count; i++) {
+		evlist->buffers[i].armed_ns = 0;
+		drain_wake(evlist->drain, &evlist->buffers[i].ring);
 	}
 }
 
-static bool same_event(const struct lane *a, size_t i, const struct lane *b, size_t j)
+static bool same_event(const struct cpu_buffer *a, size_t i, const struct cpu_buffer *b, size_t j)
 {
-	const struct feed_key *x = &a->feed->keys[a->taps[i].event];
-	const struct feed_key *y = &b->feed->keys[b->taps[j].event];
+	const struct evlist_key *x = &a->evlist->keys[a->events[i].event];
+	const struct evlist_key *y = &b->evlist->keys[b->events[j].event];
 
 	return x->kind == y->kind && x->id == y->id && x->is_end == y->is_end;
 }
 
-/* Both lanes usually have their events in one order, so each search starts after the last find. */
-static void link_taps(struct lane *lane, struct lane *old)
+/* Both CPU buffers usually have their events in one order, so each search starts after the last
+ * find. */
+static void link_events(struct cpu_buffer *buffer, struct cpu_buffer *old)
 {
 	size_t at = 0;
 
-	for (size_t i = 0; i < lane->tap_count; i++) {
-		for (size_t tries = 0; tries < old->tap_count && !lane->taps[i].replaces; tries++) {
-			if (same_event(lane, i, old, at))
-				lane->taps[i].replaces = &old->taps[at];
-			at = (at + 1) % old->tap_count;
+	for (size_t i = 0; i < buffer->event_count; i++) {
+		for (size_t tries = 0; tries < old->event_count && !buffer->events[i].replaces;
+		     tries++) {
+			if (same_event(buffer, i, old, at))
+				buffer->events[i].replaces = &old->events[at];
+			at = (at + 1) % old->event_count;
 		}
 	}
 }
 
-void feed_hold(struct feed *feed, struct feed *replaces)
+void evlist_hold(struct evlist *evlist, struct evlist *replaces)
 {
 	/* Losses during a switch cannot be counted exactly, so the throttle must not cause any. */
-	feed_throttle(feed, false);
-	feed->held = true;
-	feed->overlaps = replaces;
-	wake_lanes(feed);
+	evlist_throttle(evlist, false);
+	evlist->held = true;
+	evlist->overlaps = replaces;
+	wake_buffers(evlist);
 	if (!replaces)
 		return;
-	FEED_EACH_LANE(lane, feed)
-		FEED_EACH_LANE(old, replaces)
-			if (old->cpu == lane->cpu)
-				link_taps(lane, old);
+	EVLIST_EACH_BUFFER(buffer, evlist)
+		EVLIST_EACH_BUFFER(old, replaces)
+			if (old->cpu == buffer->cpu)
+				link_events(buffer, old);
 }
 
-void feed_release(struct feed *feed)
+void evlist_release(struct evlist *evlist)
 {
-	FEED_EACH_LANE(lane, feed)
-		for (size_t i = 0; i < lane->tap_count; i++)
-			lane->taps[i].replaces = NULL;
-	feed->held = feed->overlaps = false;
-	if (feed->started && !feed->running && feed->handler->started)
-		feed->handler->started(feed->userdata);
-	feed->running = feed->started;
-	wake_lanes(feed);
+	EVLIST_EACH_BUFFER(buffer, evlist)
+		for (size_t i = 0; i < buffer->event_count; i++)
+			buffer->events[i].replaces = NULL;
+	evlist->held = evlist->overlaps = false;
+	if (evlist->started && !evlist->running && evlist->handler->started)
+		evlist->handler->started(evlist->userdata);
+	evlist->running = evlist->started;
+	wake_buffers(evlist);
 }
 
-void feed_throttle(struct feed *feed, bool throttled)
+void evlist_throttle(struct evlist *evlist, bool throttled)
 {
-	if (feed->held || !feed->ring_bytes || throttled == feed->throttled)
+	if (evlist->held || !evlist->ring_bytes || throttled == evlist->throttled)
 		return;
-	FEED_EACH_LANE(lane, feed) {
-		if (throttled && (lane->may_have_lost || lane_is_crowded(lane)))
-			lane_report_losses(lane, false);
-		tap_pause_ring(lane->ring_fd, throttled);
-		lane->was_throttled = true;
+	EVLIST_EACH_BUFFER(buffer, evlist) {
+		if (throttled && (buffer->may_have_lost || cpu_buffer_is_crowded(buffer)))
+			cpu_buffer_report_losses(buffer, false);
+		perf_fd_pause_ring(buffer->ring_fd, throttled);
+		buffer->was_throttled = true;
 	}
-	feed->throttled = throttled;
+	evlist->throttled = throttled;
 	if (!throttled)
-		feed_report_losses(feed);
-	wake_lanes(feed);
+		evlist_report_losses(evlist);
+	wake_buffers(evlist);
 }
 
-void feed_report_losses(struct feed *feed)
+void evlist_report_losses(struct evlist *evlist)
 {
-	FEED_EACH_LANE(lane, feed)
-		lane_report_losses(lane, false);
+	EVLIST_EACH_BUFFER(buffer, evlist)
+		cpu_buffer_report_losses(buffer, false);
 }
 
-void feed_finish(struct feed *feed)
+void evlist_finish(struct evlist *evlist)
 {
-	feed->running = false;
-	for (size_t i = 0; i < feed->attached_count; i++) {
-		struct lane *lane = &feed->lanes[i];
+	evlist->running = false;
+	for (size_t i = 0; i < evlist->attached_count; i++) {
+		struct cpu_buffer *buffer = &evlist->buffers[i];
 
-		lane_drain(lane);
-		if (lane->may_have_lost || lane->hits_ns)
-			lane_report_losses(lane, true);
+		cpu_buffer_flush(buffer);
+		if (buffer->may_have_lost || buffer->hits_ns)
+			cpu_buffer_report_losses(buffer, true);
 	}
 }
 
-void feed_read_counts(struct feed *feed, void (*add)(void *userdata, int cpu, uint64_t hits),
-		      void *userdata)
+void evlist_read_counts(struct evlist *evlist, void (*add)(void *userdata, int cpu, uint64_t hits),
+			void *userdata)
 {
-	FEED_EACH_LANE(lane, feed) {
-		uint64_t hits = lane_read(lane).hits;
+	EVLIST_EACH_BUFFER(buffer, evlist) {
+		uint64_t hits = cpu_buffer_read(buffer).hits;
 
-		add(userdata, lane->cpu, hits - lane->hits_read);
-		lane->hits_read = hits;
+		add(userdata, buffer->cpu, hits - buffer->hits_read);
+		buffer->hits_read = hits;
 	}
 }
 
-bool feed_is_running(const struct feed *feed)
+bool evlist_is_running(const struct evlist *evlist)
 {
-	return feed->running;
+	return evlist->running;
 }
 
-const struct cpuset *feed_cpus(const struct feed *feed)
+const struct cpuset *evlist_cpus(const struct evlist *evlist)
 {
-	return &feed->cpus;
+	return &evlist->cpus;
 }
 
-size_t feed_ring_bytes(const struct feed *feed)
+size_t evlist_ring_bytes(const struct evlist *evlist)
 {
-	return feed->ring_bytes;
+	return evlist->ring_bytes;
 }

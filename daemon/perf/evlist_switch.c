@@ -1,4 +1,5 @@
-/* Starting, stopping and replacing feeds. Thousands of ioctls take a while, so the worker does it.
+/* Starting, stopping and replacing evlists. Thousands of ioctls take a while, so the worker does
+ * it.
  */
 #include <time.h>
 
@@ -8,43 +9,43 @@
 /* Lets a hit that the start interrupted end before the stop, which would drop it. */
 #define OVERLAP_NS (200 * NS_PER_US)
 
-static void set_lane_running(struct lane *lane, bool running)
+static void set_cpu_buffer_running(struct cpu_buffer *buffer, bool running)
 {
-	bell_set_enabled(&lane->bell, running);
-	for (size_t i = 0; i < lane->tap_count; i++) {
-		struct lane_tap *tap = &lane->taps[i];
+	wakeup_event_set_enabled(&buffer->wakeup, running);
+	for (size_t i = 0; i < buffer->event_count; i++) {
+		struct cpu_event *event = &buffer->events[i];
 
-		if (!running || !tap->starts_at_exec)
-			tap_set_enabled(tap->fd, running);
-		tap->starts_at_exec &= !running;
+		if (!running || !event->starts_at_exec)
+			perf_fd_set_enabled(event->fd, running);
+		event->starts_at_exec &= !running;
 	}
 }
 
-static void set_running(struct feed *feed, bool running)
+static void set_running(struct evlist *evlist, bool running)
 {
-	if (!feed)
+	if (!evlist)
 		return;
-	FEED_EACH_LANE(lane, feed)
-		set_lane_running(lane, running);
-	feed->started = running;
+	EVLIST_EACH_BUFFER(buffer, evlist)
+		set_cpu_buffer_running(buffer, running);
+	evlist->started = running;
 }
 
-/* A number that differs from an earlier one if the feed may have lost a record in between. */
-static uint64_t loss_mark(const struct feed *feed)
+/* A number that differs from an earlier one if the evlist may have lost a record in between. */
+static uint64_t loss_mark(const struct evlist *evlist)
 {
 	uint64_t mark = 0;
 
-	FEED_EACH_LANE(lane, feed) {
-		if (tap_counts_losses())
-			mark += lane_read(lane).lost;
-		else if (lane_is_crowded(lane))
+	EVLIST_EACH_BUFFER(buffer, evlist) {
+		if (perf_fd_counts_losses())
+			mark += cpu_buffer_read(buffer).lost;
+		else if (cpu_buffer_is_crowded(buffer))
 			return clock_mono_ns();
 	}
 	return mark;
 }
 
-/* A hit that either feed loses during the overlap may also be in the other's ledger. */
-static bool switch_rings(struct feed *from, struct feed *to)
+/* A hit that either evlist loses during the overlap may also be in the other's ledger. */
+static bool switch_rings(struct evlist *from, struct evlist *to)
 {
 	uint64_t before = loss_mark(from);
 
@@ -55,27 +56,27 @@ static bool switch_rings(struct feed *from, struct feed *to)
 }
 
 /* Counters cannot tell hits apart, so the switch is exact only if none came during the overlap. */
-static bool switch_counters(struct feed *from, struct feed *to)
+static bool switch_counters(struct evlist *from, struct evlist *to)
 {
-	struct lane *next = to->lanes, *end = to->lanes + to->lane_count;
+	struct cpu_buffer *next = to->buffers, *end = to->buffers + to->buffer_count;
 	bool exact = true;
 
-	FEED_EACH_LANE(lane, from) {
-		uint64_t before = lane_read(lane).hits;
+	EVLIST_EACH_BUFFER(buffer, from) {
+		uint64_t before = cpu_buffer_read(buffer).hits;
 
-		for (; next < end && next->cpu <= lane->cpu; next++)
-			set_lane_running(next, true);
-		set_lane_running(lane, false);
-		exact &= lane_read(lane).hits == before;
+		for (; next < end && next->cpu <= buffer->cpu; next++)
+			set_cpu_buffer_running(next, true);
+		set_cpu_buffer_running(buffer, false);
+		exact &= cpu_buffer_read(buffer).hits == before;
 	}
 	for (; next < end; next++)
-		set_lane_running(next, true);
+		set_cpu_buffer_running(next, true);
 	from->started = false;
 	to->started = true;
 	return exact;
 }
 
-bool feed_switch(struct feed *from, struct feed *to)
+bool evlist_switch(struct evlist *from, struct evlist *to)
 {
 	if (from && to && to->overlaps)
 		return to->ring_bytes ? switch_rings(from, to) : switch_counters(from, to);

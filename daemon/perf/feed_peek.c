@@ -2,34 +2,35 @@
 #include "perf/cpu_buffer.h"
 
 struct peek {
-	const struct feed_handler *viewer;
+	const struct evlist_handler *creds;
 	void *userdata;
 	bool whole;
 };
 
-static void show_sample(struct peek *peek, const struct lane *lane,
+static void show_sample(struct peek *peek, const struct cpu_buffer *buffer,
 			const struct perf_event_header *record)
 {
-	struct sample sample = { .cpu = lane->cpu };
+	struct sample sample = { .cpu = buffer->cpu };
 
-	for (size_t i = 0; i < lane->tap_count; i++) {
-		const struct lane_tap *tap = &lane->taps[i];
+	for (size_t i = 0; i < buffer->event_count; i++) {
+		const struct cpu_event *event = &buffer->events[i];
 
-		if (tap->id == ((const uint64_t *)record)[1] &&
-		    sample_parse(record, tap->sample_type, &sample)) {
-			sample.event = tap->event;
-			peek->viewer->sample(peek->userdata, &sample);
+		if (event->id == ((const uint64_t *)record)[1] &&
+		    sample_parse(record, event->sample_type, &sample)) {
+			sample.event = event->event;
+			peek->creds->sample(peek->userdata, &sample);
 			return;
 		}
 	}
 }
 
 /* Returns the record's size, or 0 if that is impossible. */
-static size_t show(struct peek *peek, const struct lane *lane, uint64_t position, uint64_t head)
+static size_t show(struct peek *peek, const struct cpu_buffer *buffer, uint64_t position,
+		   uint64_t head)
 {
 	/* The merge's own spare may hold the record that is being delivered. */
 	static uint64_t spare[RING_RECORD_MAX / 8];
-	const struct ring *ring = &lane->ring.source.ring;
+	const struct ring *ring = &buffer->ring.source.ring;
 	const struct perf_event_header *record = ring_word(ring, position);
 	size_t size = record->size;
 
@@ -41,43 +42,44 @@ static size_t show(struct peek *peek, const struct lane *lane, uint64_t position
 	record = ring_record(ring, position, size, spare);
 	if (record->type == PERF_RECORD_LOST)
 		peek->whole = false;
-	else if (record->type == PERF_RECORD_SAMPLE && peek->viewer->sample)
-		show_sample(peek, lane, record);
-	else if (record->type != PERF_RECORD_SAMPLE && peek->viewer->record)
-		peek->viewer->record(
+	else if (record->type == PERF_RECORD_SAMPLE && peek->creds->sample)
+		show_sample(peek, buffer, record);
+	else if (record->type != PERF_RECORD_SAMPLE && peek->creds->record)
+		peek->creds->record(
 			peek->userdata, record,
 			((const uint64_t *)record)[(size - SAMPLE_TRAILER_TIME_FROM_END) / 8]);
 	return size;
 }
 
-static void show_lane(struct peek *peek, const struct lane *lane)
+static void show_cpu_buffer(struct peek *peek, const struct cpu_buffer *buffer)
 {
-	const struct merge_source *source = &lane->ring.source;
+	const struct merge_source *source = &buffer->ring.source;
 	uint64_t head = ring_head(&source->ring);
 	size_t size = 1;
 
 	for (unsigned i = 0; i < source->count; i++)
-		show(peek, lane, source->window[(source->first + i) % MERGE_WINDOW].position, head);
+		show(peek, buffer, source->window[(source->first + i) % MERGE_WINDOW].position,
+		     head);
 	for (uint64_t at = source->scanned; at != head && size; at += size)
-		size = show(peek, lane, at, head);
-	if (lane->may_have_lost || lane_is_crowded(lane))
+		size = show(peek, buffer, at, head);
+	if (buffer->may_have_lost || cpu_buffer_is_crowded(buffer))
 		peek->whole = false;
 }
 
-bool feed_peek(struct pump *pump, const void *owner, const struct feed_handler *viewer,
-	       void *userdata)
+bool evlist_peek(struct drain *drain, const void *owner, const struct evlist_handler *creds,
+		 void *userdata)
 {
-	struct peek peek = { viewer, userdata, true };
+	struct peek peek = { creds, userdata, true };
 
-	LIST_EACH(struct lane, lane, pump_watched(pump), ring.link)
-		if (lane->feed->userdata == owner)
-			show_lane(&peek, lane);
+	LIST_EACH(struct cpu_buffer, buffer, drain_watched(drain), ring.link)
+		if (buffer->evlist->userdata == owner)
+			show_cpu_buffer(&peek, buffer);
 	return peek.whole;
 }
 
-void feed_arm(struct pump *pump, const void *owner)
+void evlist_arm(struct drain *drain, const void *owner)
 {
-	LIST_EACH(struct lane, lane, pump_watched(pump), ring.link)
-		if (lane->feed->userdata == owner && lane->bell.count)
-			bell_arm(&lane->bell);
+	LIST_EACH(struct cpu_buffer, buffer, drain_watched(drain), ring.link)
+		if (buffer->evlist->userdata == owner && buffer->wakeup.count)
+			wakeup_event_arm(&buffer->wakeup);
 }

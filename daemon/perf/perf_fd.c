@@ -13,12 +13,12 @@
 
 static atomic_bool kernel_counts_losses = true;
 
-bool tap_counts_losses(void)
+bool perf_fd_counts_losses(void)
 {
 	return kernel_counts_losses;
 }
 
-struct perf_event_attr tap_attr(uint32_t type, uint64_t config)
+struct perf_event_attr perf_fd_attr(uint32_t type, uint64_t config)
 {
 	return (struct perf_event_attr){
 		.size = sizeof(struct perf_event_attr),
@@ -43,7 +43,7 @@ static int open_as(struct perf_event_attr attr, bool with_lost, int target, bool
 	return fd < 0 ? -errno : (int)fd;
 }
 
-int tap_open(const struct perf_event_attr *attr, int target, bool is_cgroup, int cpu)
+int perf_fd_open(const struct perf_event_attr *attr, int target, bool is_cgroup, int cpu)
 {
 	int fd = open_as(*attr, kernel_counts_losses, target, is_cgroup, cpu);
 
@@ -54,38 +54,38 @@ int tap_open(const struct perf_event_attr *attr, int target, bool is_cgroup, int
 	return fd;
 }
 
-int tap_open_dummy(int cpu, uint32_t wakeup_bytes)
+int perf_fd_open_dummy(int cpu, uint32_t wakeup_bytes)
 {
-	struct perf_event_attr attr = tap_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+	struct perf_event_attr attr = perf_fd_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 
 	attr.watermark = 1;
 	attr.wakeup_watermark = wakeup_bytes;
-	return tap_open(&attr, -1, false, cpu);
+	return perf_fd_open(&attr, -1, false, cpu);
 }
 
-int tap_set_filter(int fd, const char *filter)
+int perf_fd_set_filter(int fd, const char *filter)
 {
 	return ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter) < 0 ? -errno : 0;
 }
 
-int tap_set_output(int fd, int ring_fd)
+int perf_fd_set_output(int fd, int ring_fd)
 {
 	return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) < 0 ? -errno : 0;
 }
 
-int tap_read(int fd, struct tap_counts *ret)
+int perf_fd_read(int fd, struct perf_fd_counts *ret)
 {
-	*ret = (struct tap_counts){ 0 };
+	*ret = (struct perf_fd_counts){ 0 };
 	return read(fd, ret, sizeof(*ret)) < 0 ? -errno : 0;
 }
 
 /* These ioctls cannot fail on a descriptor that the same credentials opened. */
-void tap_set_enabled(int fd, bool enabled)
+void perf_fd_set_enabled(int fd, bool enabled)
 {
 	ioctl(fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-void tap_pause_ring(int fd, bool paused)
+void perf_fd_pause_ring(int fd, bool paused)
 {
 	ioctl(fd, PERF_EVENT_IOC_PAUSE_OUTPUT, paused);
 }

@@ -8,29 +8,29 @@
 
 #include "base/error.h"
 
-struct tap_counts {
+struct perf_fd_counts {
 	uint64_t hits;       /* that passed the filter */
 	uint64_t running_ns; /* stands still once the CPU has been offline */
 	uint64_t id;
-	uint64_t lost; /* 0 unless tap_counts_losses() */
+	uint64_t lost; /* 0 unless perf_fd_counts_losses() */
 };
 
 /* Whether the kernel has PERF_FORMAT_LOST (6.0 and later). Valid after the first open. */
-bool tap_counts_losses(void);
+bool perf_fd_counts_losses(void);
 
 /* Starts the attributes of a disabled event with the daemon's clock and base layout. */
-struct perf_event_attr tap_attr(uint32_t type, uint64_t config);
+struct perf_event_attr perf_fd_attr(uint32_t type, uint64_t config);
 
 /* target is a thread, -1 for all, or with is_cgroup a cgroup's descriptor. Returns a descriptor. */
-int tap_open(const struct perf_event_attr *attr, int target, bool is_cgroup, int cpu);
+int perf_fd_open(const struct perf_event_attr *attr, int target, bool is_cgroup, int cpu);
 
 /* Opens a disabled event that counts nothing, to own a ring or to watch a CPU. */
-int tap_open_dummy(int cpu, uint32_t wakeup_bytes);
+int perf_fd_open_dummy(int cpu, uint32_t wakeup_bytes);
 
-int tap_set_filter(int fd, const char *filter);
-int tap_set_output(int fd, int ring_fd);
-int tap_read(int fd, struct tap_counts *ret);
-void tap_set_enabled(int fd, bool enabled);
+int perf_fd_set_filter(int fd, const char *filter);
+int perf_fd_set_output(int fd, int ring_fd);
+int perf_fd_read(int fd, struct perf_fd_counts *ret);
+void perf_fd_set_enabled(int fd, bool enabled);
 
 /* While the ring of fd is paused, the kernel counts what it would have written as lost. */
-void tap_pause_ring(int fd, bool paused);
+void perf_fd_pause_ring(int fd, bool paused);

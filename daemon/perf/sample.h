@@ -24,7 +24,7 @@ struct sample {
 	uint64_t time_ns;
 	int32_t pid, tid; /* 0 outside this pid namespace; -1 once the task has been reaped */
 	int cpu;
-	unsigned event; /* index into the feed's events */
+	unsigned event; /* index into the evlist's events */
 	bool has_room;  /* in the rings, so its handler can put it off for a moment */
 	bool may_wait;  /* it has room, and is not overdue yet */
 

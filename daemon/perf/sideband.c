@@ -25,7 +25,7 @@ struct cgroup_record {
 	uint64_t id;
 };
 
-struct spaces_record {
+struct namespaces_record {
 	struct perf_event_header header;
 	int32_t pid, tid;
 	uint64_t count;
@@ -102,17 +102,17 @@ static bool parse_cgroup(const struct perf_event_header *record, struct sideband
 	return true;
 }
 
-static bool parse_spaces(const struct perf_event_header *record, struct sideband *ret)
+static bool parse_namespaces(const struct perf_event_header *record, struct sideband *ret)
 {
-	const struct spaces_record *spaces = (const void *)record;
+	const struct namespaces_record *namespaces = (const void *)record;
 
-	if (record->size < sizeof(*spaces) || spaces->count <= USER_NS_INDEX)
+	if (record->size < sizeof(*namespaces) || namespaces->count <= USER_NS_INDEX)
 		return false;
-	ret->kind = SIDEBAND_SPACES;
-	ret->pid = spaces->pid;
-	ret->tid = spaces->tid;
-	ret->spaces.users = spaces->links[USER_NS_INDEX].ino;
-	ret->spaces.pids = spaces->links[PID_NS_INDEX].ino;
+	ret->kind = SIDEBAND_NAMESPACES;
+	ret->pid = namespaces->pid;
+	ret->tid = namespaces->tid;
+	ret->namespaces.users = namespaces->links[USER_NS_INDEX].ino;
+	ret->namespaces.pids = namespaces->links[PID_NS_INDEX].ino;
 	return true;
 }
 
@@ -130,7 +130,7 @@ bool sideband_parse(const struct perf_event_header *record, struct sideband *ret
 	case PERF_RECORD_CGROUP:
 		return parse_cgroup(record, ret);
 	case PERF_RECORD_NAMESPACES:
-		return parse_spaces(record, ret);
+		return parse_namespaces(record, ret);
 	default:
 		return false;
 	}

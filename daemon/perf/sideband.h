@@ -16,8 +16,8 @@ enum sideband_kind {
 	SIDEBAND_EXEC,
 	SIDEBAND_RENAME,
 	SIDEBAND_MMAP,
-	SIDEBAND_CGROUP, /* one was created */
-	SIDEBAND_SPACES, /* after a fork, unshare() or setns() */
+	SIDEBAND_CGROUP,     /* one was created */
+	SIDEBAND_NAMESPACES, /* after a fork, unshare() or setns() */
 };
 
 /* Its pointers lead into the record. */
@@ -30,7 +30,7 @@ struct sideband {
 	const uint8_t *build_id;
 	size_t build_id_size;
 	uint64_t cgroup_id;
-	struct spaces spaces;
+	struct namespaces namespaces;
 };
 
 /* Returns false for a record of another type, or one that is malformed. */

@@ -8,7 +8,7 @@
 /* A 16-byte sample, the 24-byte record of earlier losses that precedes it, and a spare word. */
 #define ROOM_BYTES 48
 
-void bell_adapt(struct perf_event_attr *attr)
+void wakeup_event_adapt(struct perf_event_attr *attr)
 {
 	/* Without the period, a weighted hit would be written hundreds of times. */
 	attr->sample_type = PERF_SAMPLE_PERIOD;
@@ -16,39 +16,39 @@ void bell_adapt(struct perf_event_attr *attr)
 	attr->wakeup_events = 1;
 }
 
-int bell_open(struct bell *bell, int cpu)
+int wakeup_event_open(struct wakeup_event *wakeup, int cpu)
 {
-	bell->ring_fd = tap_open_dummy(cpu, 0);
-	if (bell->ring_fd < 0)
-		return bell->ring_fd;
+	wakeup->ring_fd = perf_fd_open_dummy(cpu, 0);
+	if (wakeup->ring_fd < 0)
+		return wakeup->ring_fd;
 
-	int r = ring_map(&bell->ring, bell->ring_fd, sysconf(_SC_PAGESIZE));
+	int r = ring_map(&wakeup->ring, wakeup->ring_fd, sysconf(_SC_PAGESIZE));
 	if (r == 0)
-		bell_arm(bell);
+		wakeup_event_arm(wakeup);
 	return r;
 }
 
-int bell_add(struct bell *bell, int fd)
+int wakeup_event_add(struct wakeup_event *wakeup, int fd)
 {
-	int *fds = reallocarray(bell->fds, bell->count + 1, sizeof(*fds));
+	int *fds = reallocarray(wakeup->fds, wakeup->count + 1, sizeof(*fds));
 
 	if (!fds) {
 		close(fd);
 		return -ENOMEM;
 	}
-	bell->fds = fds;
-	fds[bell->count++] = fd;
-	return tap_set_output(fd, bell->ring_fd);
+	wakeup->fds = fds;
+	fds[wakeup->count++] = fd;
+	return perf_fd_set_output(fd, wakeup->ring_fd);
 }
 
-void bell_arm(struct bell *bell)
+void wakeup_event_arm(struct wakeup_event *wakeup)
 {
-	ring_release(&bell->ring, ring_head(&bell->ring) - bell->ring.size + ROOM_BYTES);
+	ring_release(&wakeup->ring, ring_head(&wakeup->ring) - wakeup->ring.size + ROOM_BYTES);
 }
 
-void bell_set_enabled(struct bell *bell, bool enabled)
+void wakeup_event_set_enabled(struct wakeup_event *wakeup, bool enabled)
 {
-	for (size_t i = 0; i < bell->count && enabled != bell->enabled; i++)
-		tap_set_enabled(bell->fds[i], enabled);
-	bell->enabled = enabled;
+	for (size_t i = 0; i < wakeup->count && enabled != wakeup->enabled; i++)
+		perf_fd_set_enabled(wakeup->fds[i], enabled);
+	wakeup->enabled = enabled;
 }

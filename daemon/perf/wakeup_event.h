@@ -1,5 +1,5 @@
 /*
- * A doorbell, which lets the daemon sleep and still see a lone event at once.
+ * A wake-up event, which lets the daemon sleep and still see a lone event at once.
  *
  * Waking the daemon for every record would cost the traced process a microsecond each. So a second
  * copy of each event writes to a ring of its own that wakes on every record, and the daemon leaves
@@ -13,9 +13,9 @@
 #include "perf/ring.h"
 
 /* Past this many on a CPU, the second copies cost more than polling does. */
-#define BELL_TAPS_MAX 32
+#define WAKEUP_EVENTS_MAX 32
 
-struct bell {
+struct wakeup_event {
 	int *fds;
 	size_t count;
 	int ring_fd; /* a dummy's: the descriptor of a thread that has exited polls ready for ever
@@ -26,15 +26,15 @@ struct bell {
 };
 
 /* Turns an event's attributes into those of its copy. */
-void bell_adapt(struct perf_event_attr *attr);
+void wakeup_event_adapt(struct perf_event_attr *attr);
 
 /* Opens and maps its ring. On failure, ring_fd may still have to be closed. */
-int bell_open(struct bell *bell, int cpu);
+int wakeup_event_open(struct wakeup_event *wakeup, int cpu);
 
 /* Takes fd, whatever the result. */
-int bell_add(struct bell *bell, int fd);
+int wakeup_event_add(struct wakeup_event *wakeup, int fd);
 
-void bell_arm(struct bell *bell);
+void wakeup_event_arm(struct wakeup_event *wakeup);
 
-/* A silent bell still costs each hit its filter, which is worth saving in a flood. */
-void bell_set_enabled(struct bell *bell, bool enabled);
+/* A silent wake-up event still costs each hit its filter, which is worth saving in a flood. */
+void wakeup_event_set_enabled(struct wakeup_event *wakeup, bool enabled);

@@ -13,28 +13,28 @@ static void free_cgroup(struct cgroup *cgroup)
 	free(cgroup);
 }
 
-static void encode(const struct cgroup *cgroup, const struct sheet *sheet)
+static void encode(const struct cgroup *cgroup, const struct json_out *out)
 {
-	value_put(sheet, ",\"cgroup\":{\"path\":", "cgroup.path", cgroup->path);
-	value_put(sheet, ",\"unit\":", "cgroup.unit", cgroup->unit);
-	value_put(sheet, ",\"container\":", "cgroup.container", cgroup->container);
-	value_put(sheet, ",\"pod\":", "cgroup.pod", cgroup->pod);
-	text_puts(sheet->json, "}");
+	value_put(out, ",\"cgroup\":{\"path\":", "cgroup.path", cgroup->path);
+	value_put(out, ",\"unit\":", "cgroup.unit", cgroup->unit);
+	value_put(out, ",\"container\":", "cgroup.container", cgroup->container);
+	value_put(out, ",\"pod\":", "cgroup.pod", cgroup->pod);
+	text_puts(out->json, "}");
 }
 
-void cgroup_put(const struct cgroup *cgroup, const struct sheet *sheet)
+void cgroup_put(const struct cgroup *cgroup, const struct json_out *out)
 {
 	static const struct cgroup unknown;
 
 	if (LIKELY(cgroup && cgroup->json.length))
-		text_append(sheet->json, cgroup->json.data, cgroup->json.length);
+		text_append(out->json, cgroup->json.data, cgroup->json.length);
 	else
-		encode(cgroup ?: &unknown, sheet);
+		encode(cgroup ?: &unknown, out);
 }
 
 static struct cgroup *new_cgroup(uint64_t id, const char *path)
 {
-	CLEANUP(annex_clear) struct annex annex = { 0 };
+	CLEANUP(json_extras_clear) struct json_extras extras = { 0 };
 	CLEANUP(text_clear) struct text json = { 0 };
 	struct cgroup *cgroup = malloc(sizeof(*cgroup));
 
@@ -47,8 +47,8 @@ static struct cgroup *new_cgroup(uint64_t id, const char *path)
 		.container = cgroup_name_container(path),
 		.pod = cgroup_name_pod(path),
 	};
-	encode(cgroup, &(struct sheet){ &json, &annex, "" });
-	if (!json.failed && !annex_length(&annex))
+	encode(cgroup, &(struct json_out){ &json, &extras, "" });
+	if (!json.failed && !json_extras_length(&extras))
 		text_append(&cgroup->json, json.data, json.length);
 	cgroup->bytes = sizeof(*cgroup) + 2 * json.length;
 	return cgroup;

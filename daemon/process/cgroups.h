@@ -41,4 +41,4 @@ static inline const struct cgroup *cgroups_find(const struct cgroups *cgroups, u
 }
 
 /* Writes ,"cgroup":{...}. For NULL its members are null. */
-void cgroup_put(const struct cgroup *cgroup, const struct sheet *sheet);
+void cgroup_put(const struct cgroup *cgroup, const struct json_out *out);

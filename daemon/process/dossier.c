@@ -164,22 +164,22 @@ unsigned dossier_in_common(const struct dossier *dossier, const struct dossier *
 	return FACTS_OF_PROGRAM | FACT_IDS;
 }
 
-static void put_cmdline(const struct cmdline *cmdline, const struct sheet *sheet)
+static void put_cmdline(const struct cmdline *cmdline, const struct json_out *out)
 {
 	const struct blob *arguments = cmdline->arguments;
 	char name[sizeof("process.cmdline.") + PUT_NUMBER_MAX];
 	char *number = PUT_LITERAL(name, "process.cmdline.");
 
 	if (cmdline->is_cut)
-		annex_add_truncated(sheet->annex, sheet->prefix, "process.cmdline");
-	text_puts(sheet->json, arguments ? "\"cmdline\":[" : "\"cmdline\":null");
+		json_extras_add_truncated(out->extras, out->prefix, "process.cmdline");
+	text_puts(out->json, arguments ? "\"cmdline\":[" : "\"cmdline\":null");
 	if (!arguments)
 		return;
 	for (size_t at = 0, i = 0; at < arguments->size; at += strlen(arguments->data + at) + 1) {
 		*put_unsigned(number, i++) = '\0';
-		value_put(sheet, at ? "," : "", name, arguments->data + at);
+		value_put(out, at ? "," : "", name, arguments->data + at);
 	}
-	text_puts(sheet->json, "]");
+	text_puts(out->json, "]");
 }
 
 static const struct comm *parent_comm(const struct process *process)
@@ -190,37 +190,37 @@ static const struct comm *parent_comm(const struct process *process)
 }
 
 static void encode(const struct process *process, const struct facts *facts, unsigned chosen,
-		   const struct sheet *sheet)
+		   const struct json_out *out)
 {
 	const struct comm *comm = parent_comm(process);
 	bool has_ids = facts->known & FACT_IDS;
 
-	text_puts(sheet->json, ",\"process\":{");
+	text_puts(out->json, ",\"process\":{");
 	if (chosen & FACT_EXE) {
-		value_put_number(sheet, "\"ppid\":", process->parent_pid);
-		value_put(sheet, ",\"parent_comm\":", "process.parent_comm",
+		value_put_number(out, "\"ppid\":", process->parent_pid);
+		value_put(out, ",\"parent_comm\":", "process.parent_comm",
 			  comm->known ? comm->text : NULL);
-		value_put_number(sheet, ",\"uid\":", has_ids ? (int64_t)facts->ids.uid : -1);
-		value_put_number(sheet, ",\"gid\":", has_ids ? (int64_t)facts->ids.gid : -1);
-		value_put_number(sheet, ",\"euid\":", has_ids ? (int64_t)facts->ids.euid : -1);
-		value_put(sheet, ",\"exe\":", "process.exe", facts->exe ? facts->exe->data : NULL);
+		value_put_number(out, ",\"uid\":", has_ids ? (int64_t)facts->ids.uid : -1);
+		value_put_number(out, ",\"gid\":", has_ids ? (int64_t)facts->ids.gid : -1);
+		value_put_number(out, ",\"euid\":", has_ids ? (int64_t)facts->ids.euid : -1);
+		value_put(out, ",\"exe\":", "process.exe", facts->exe ? facts->exe->data : NULL);
 	}
 	if (chosen & FACT_CMDLINE) {
-		text_puts(sheet->json, chosen & FACT_EXE ? "," : "");
-		put_cmdline(&facts->cmdline, sheet);
+		text_puts(out->json, chosen & FACT_EXE ? "," : "");
+		put_cmdline(&facts->cmdline, out);
 	}
-	text_puts(sheet->json, "}");
+	text_puts(out->json, "}");
 }
 
-void dossier_put(struct dossier *dossier, unsigned chosen, const struct sheet *sheet)
+void dossier_put(struct dossier *dossier, unsigned chosen, const struct json_out *out)
 {
 	if (!dossier) {
-		encode(&(struct process){ .parent_pid = -1 }, &(struct facts){ 0 }, chosen, sheet);
+		encode(&(struct process){ .parent_pid = -1 }, &(struct facts){ 0 }, chosen, out);
 		return;
 	}
 
 	const struct comm *comm = parent_comm(dossier->process);
-	struct text *json = sheet->json;
+	struct text *json = out->json;
 
 	if (LIKELY(dossier->json.length &&
 		   memcmp(comm, &dossier->json_parent_comm, sizeof(*comm)) == 0)) {
@@ -228,12 +228,12 @@ void dossier_put(struct dossier *dossier, unsigned chosen, const struct sheet *s
 		return;
 	}
 
-	size_t start = json->length, annexed = annex_length(sheet->annex);
+	size_t start = json->length, annexed = json_extras_length(out->extras);
 
-	encode(dossier->process, &dossier->facts, chosen, sheet);
+	encode(dossier->process, &dossier->facts, chosen, out);
 	text_reset(&dossier->json);
-	/* An entry in the annex has a path, which differs between a task and a subject. */
-	if (!json->failed && annex_length(sheet->annex) == annexed &&
+	/* An entry in the extras has a path, which differs between a task and a subject. */
+	if (!json->failed && json_extras_length(out->extras) == annexed &&
 	    dossier->process->parent_pid >= 0)
 		text_append(&dossier->json, json->data + start, json->length - start);
 	dossier->json_parent_comm = *comm;

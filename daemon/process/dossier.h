@@ -5,10 +5,10 @@
  */
 #pragma once
 
+#include "encode/json_out.h"
 #include "process/exec_stack.h"
 #include "process/facts.h"
 #include "process/tasks.h"
-#include "encode/json_out.h"
 
 /* Past this the oldest dossiers go, and /proc is asked again. A usual one takes 700 bytes. */
 #define ARCHIVE_MAX_BYTES (64 * MIB)
@@ -83,4 +83,4 @@ void dossier_note_stack(struct dossier *dossier, const struct exec_stack *stack,
 unsigned dossier_in_common(const struct dossier *dossier, const struct dossier *parent);
 
 /* Writes ,"process":{...} with the chosen facts. For NULL its members are null. */
-void dossier_put(struct dossier *dossier, unsigned chosen, const struct sheet *sheet);
+void dossier_put(struct dossier *dossier, unsigned chosen, const struct json_out *out);

@@ -25,8 +25,8 @@ void facts_take(struct facts *facts, const struct facts *from, unsigned chosen)
 		take_maps(facts, from->maps);
 	if (chosen & FACT_IDS)
 		facts->ids = from->ids;
-	if (chosen & FACT_SPACES)
-		facts->spaces = from->spaces;
+	if (chosen & FACT_NAMESPACES)
+		facts->namespaces = from->namespaces;
 	if (chosen & FACT_CGROUP)
 		facts->cgroup_id = from->cgroup_id;
 }

@@ -10,11 +10,12 @@ enum {
 	FACT_CMDLINE = 1 << 1,
 	FACT_MAPS = 1 << 2,
 	FACT_IDS = 1 << 3,
-	FACT_SPACES = 1 << 4,
+	FACT_NAMESPACES = 1 << 4,
 	FACT_CGROUP = 1 << 5,
 
 	FACTS_OF_PROGRAM = FACT_EXE | FACT_CMDLINE | FACT_MAPS,
-	FACTS_THAT_CHANGE = FACT_MAPS | FACT_IDS | FACT_SPACES | FACT_CGROUP, /* without an exec */
+	FACTS_THAT_CHANGE =
+		FACT_MAPS | FACT_IDS | FACT_NAMESPACES | FACT_CGROUP, /* without an exec */
 	FACTS_ALL = (1 << 6) - 1,
 };
 
@@ -25,7 +26,7 @@ struct facts {
 	struct cmdline cmdline;
 	struct maps *maps; /* without FACT_MAPS, those that are known so far */
 	struct ids ids;
-	struct spaces spaces;
+	struct namespaces namespaces;
 	uint64_t cgroup_id;
 };
 

@@ -9,6 +9,6 @@ struct ids {
 };
 
 /* Namespaces, by inode number. Each is 0 if the kernel lacks that kind. */
-struct spaces {
+struct namespaces {
 	uint64_t users, pids;
 };

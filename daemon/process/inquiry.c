@@ -12,7 +12,7 @@ DEFINE_CLEANUP(struct inquiry *, inquiry_free);
 /* What a system call takes or returns counts in the caller's pid namespace. */
 static bool is_local_pid(const struct inquiry *inquiry, size_t event)
 {
-	const char *name = inquiry->tracepoints[event]->name;
+	const char *name = inquiry->formats[event]->name;
 
 	return (starts_with(name, "syscalls:") || starts_with(name, "raw_syscalls:")) &&
 	       !field_is_internal(inquiry->subjects[event]);
@@ -36,14 +36,14 @@ static int find_subjects(struct inquiry *inquiry, const struct inquiry_spec *fro
 	if (!(inquiry->subjects = calloc(count + 1, sizeof(void *))))
 		return error_no_memory(err);
 	for (size_t i = count; i-- > 0;) {
-		const struct tracepoint *tracepoint = inquiry->tracepoints[i];
-		const struct field *field = tracepoint_field(tracepoint, name, err);
+		const struct event_format *format = inquiry->formats[i];
+		const struct field *field = event_format_field(format, name, err);
 
 		if (field && field->type != FIELD_INTEGER)
 			return error_set(err, EINVAL, "%s of %s is a %s, and cannot hold a pid",
-					 name, tracepoint->name, field->c_type);
+					 name, format->name, field->c_type);
 		inquiry->subjects[i] = field;
-		inquiry->needs_spaces |= field && is_local_pid(inquiry, i);
+		inquiry->needs_namespaces |= field && is_local_pid(inquiry, i);
 		first = field ? i : first;
 	}
 	if (first == count)
@@ -73,16 +73,16 @@ static void read_spec(struct inquiry *inquiry, const struct inquiry_spec *from)
 	long long frames_max = 0;
 
 	inquiry->spec = spec;
-	inquiry->tracepoints = from->tracepoints;
+	inquiry->formats = from->formats;
 	inquiry->context = spec->context | from->also_context;
 	inquiry->is_plain = !inquiry->context && !spec->stack && !spec->subject;
 	inquiry->shown = (spec->context & CONTEXT_PROCESS ? FACT_EXE | FACT_IDS : 0) |
 			 (spec->context & CONTEXT_CMDLINE ? FACT_CMDLINE : 0);
-	inquiry->needs_spaces = inquiry->shown & FACT_IDS;
+	inquiry->needs_namespaces = inquiry->shown & FACT_IDS;
 	inquiry->only_execs = true;
 	for (size_t i = 0; i < from->count; i++)
-		inquiry->only_execs &= from->tracepoints[i] &&
-				       strcmp(from->tracepoints[i]->name, EXEC_TRACEPOINT) == 0;
+		inquiry->only_execs &=
+			from->formats[i] && strcmp(from->formats[i]->name, EXEC_TRACEPOINT) == 0;
 	if (spec->stack)
 		file_read_number(FRAMES_MAX_PATH, &frames_max);
 	inquiry->frames_max = frames_max > 0 ? frames_max : PERF_MAX_STACK_DEPTH;
@@ -131,21 +131,21 @@ void inquiry_free(struct inquiry *inquiry)
 	predicate_free(inquiry->comm_filter);
 	text_clear(&inquiry->survey);
 	text_clear(&inquiry->members);
-	annex_clear(&inquiry->annex);
+	json_extras_clear(&inquiry->extras);
 	free(inquiry->subjects);
 	free(inquiry);
 }
 
-void inquiry_listen(struct inquiry *inquiry, struct feed *companion)
+void inquiry_listen(struct inquiry *inquiry, struct evlist *companion)
 {
 	if (companion)
-		feed_set_handler(companion, &companion_handler, inquiry);
+		evlist_set_handler(companion, &companion_handler, inquiry);
 	if (!list_empty(&inquiry->watcher.link))
 		return;
 	list_append(&inquiry->witness->watchers, &inquiry->watcher.link);
 	if (inquiry->context & CONTEXT_CGROUP)
 		witness_need_cgroups(inquiry->witness);
-	if (companion && feed_is_running(companion))
+	if (companion && evlist_is_running(companion))
 		companion_handler.started(inquiry);
 }
 
@@ -177,10 +177,10 @@ static bool look_into_subject(struct inquiry *inquiry, const struct sample *samp
 	if (tid <= 0 || tid > INT32_MAX)
 		return false;
 	if (is_local_pid(inquiry, sample->event)) {
-		if (look_into(inquiry, cause, FACT_SPACES, sample))
+		if (look_into(inquiry, cause, FACT_NAMESPACES, sample))
 			return true;
-		if (!cause->dossier || !(cause->dossier->facts.known & FACT_SPACES) ||
-		    cause->dossier->facts.spaces.pids != witness->spaces.pids)
+		if (!cause->dossier || !(cause->dossier->facts.known & FACT_NAMESPACES) ||
+		    cause->dossier->facts.namespaces.pids != witness->namespaces.pids)
 			return false;
 	} else if (!witness->has_global_pids) {
 		return false;
@@ -213,22 +213,22 @@ static struct party party_of(const struct suspect *suspect)
 }
 
 static void put_context(const struct inquiry *inquiry, const struct suspect *suspect,
-			const struct sheet *sheet)
+			const struct json_out *out)
 {
 	if (inquiry->shown)
-		dossier_put(suspect->dossier, inquiry->shown, sheet);
+		dossier_put(suspect->dossier, inquiry->shown, out);
 	if (inquiry->spec->context & CONTEXT_CGROUP)
-		cgroup_put(suspect->cgroup, sheet);
+		cgroup_put(suspect->cgroup, out);
 }
 
 static void put_subject(struct inquiry *inquiry, const struct suspect *subject, int64_t tid)
 {
-	struct sheet sheet = { &inquiry->members, &inquiry->annex, ".subject." };
+	struct json_out out = { &inquiry->members, &inquiry->extras, ".subject." };
 
-	value_put_number(&sheet, ",\"subject\":{\"pid\":", tid);
-	value_put(&sheet, ",\"comm\":", "comm", comm_of(subject->task));
-	put_context(inquiry, subject, &sheet);
-	text_puts(sheet.json, "}");
+	value_put_number(&out, ",\"subject\":{\"pid\":", tid);
+	value_put(&out, ",\"comm\":", "comm", comm_of(subject->task));
+	put_context(inquiry, subject, &out);
+	text_puts(out.json, "}");
 }
 
 static void encode_comm(struct inquiry *inquiry, const struct task *task, struct answer *ret)
@@ -240,10 +240,10 @@ static void encode_comm(struct inquiry *inquiry, const struct task *task, struct
 	ret->comm_json_length =
 		put_string(inquiry->comm_json, task->comm.text, length, &invalid) - ret->comm_json;
 	if (inquiry->is_plain)
-		annex_reset(&inquiry->annex);
+		json_extras_reset(&inquiry->extras);
 	if (invalid) {
-		annex_add_bytes(&inquiry->annex, ".", "comm", task->comm.text, length);
-		ret->annex = &inquiry->annex;
+		json_extras_add_bytes(&inquiry->extras, ".", "comm", task->comm.text, length);
+		ret->extras = &inquiry->extras;
 	}
 }
 
@@ -289,29 +289,29 @@ static __attribute__((noinline)) bool answer_in_full(struct inquiry *inquiry,
 	if (pending && witness_hold(inquiry->witness, sample))
 		return false;
 
-	struct sheet sheet = { &inquiry->members, &inquiry->annex, "." };
+	struct json_out out = { &inquiry->members, &inquiry->extras, "." };
 
-	if (UNLIKELY(annex_length(sheet.annex)))
-		annex_reset(sheet.annex);
+	if (UNLIKELY(json_extras_length(out.extras)))
+		json_extras_reset(out.extras);
 	answer_comm(inquiry, cause.task, ret);
 	ret->task = party_of(&cause);
 	ret->subject = party_of(&subject);
 	if (!with_members)
 		return true;
 
-	text_reset(sheet.json);
-	put_context(inquiry, &cause, &sheet);
+	text_reset(out.json);
+	put_context(inquiry, &cause, &out);
 	if (inquiry->subjects && inquiry->subjects[sample->event])
 		put_subject(inquiry, &subject, subject_tid);
 	if (stack)
 		inquiry_put_stack(inquiry, sample, cause.dossier ? cause.dossier->facts.maps : NULL,
-				  &sheet);
-	if (sheet.json->length && !sheet.json->failed) {
-		ret->members = sheet.json->data;
-		ret->members_length = sheet.json->length;
+				  &out);
+	if (out.json->length && !out.json->failed) {
+		ret->members = out.json->data;
+		ret->members_length = out.json->length;
 	}
-	if (UNLIKELY(annex_length(sheet.annex)))
-		ret->annex = sheet.annex;
+	if (UNLIKELY(json_extras_length(out.extras)))
+		ret->extras = out.extras;
 	return true;
 }
 

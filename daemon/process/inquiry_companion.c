@@ -93,15 +93,15 @@ static void on_record(void *userdata, const struct perf_event_header *header, ui
 	if (time_ns <= inquiry->blind_until_ns || !sideband_parse(header, &record))
 		return;
 	if (record.kind != SIDEBAND_EXEC && record.kind != SIDEBAND_MMAP &&
-	    record.kind != SIDEBAND_SPACES)
+	    record.kind != SIDEBAND_NAMESPACES)
 		return;
 	if (!(dossier = open_dossier(inquiry, record.pid, time_ns)))
 		return;
 	if (record.kind == SIDEBAND_EXEC) {
 		dossier->awaits_exe = true;
-	} else if (record.kind == SIDEBAND_SPACES) {
-		dossier->facts.spaces = record.spaces;
-		dossier->facts.known |= FACT_SPACES;
+	} else if (record.kind == SIDEBAND_NAMESPACES) {
+		dossier->facts.namespaces = record.namespaces;
+		dossier->facts.known |= FACT_NAMESPACES;
 	} else if (time_ns >= dossier->process->exec_ns) {
 		note_mapping(inquiry, dossier, &record);
 	}
@@ -117,7 +117,7 @@ static void distrust(struct inquiry *inquiry, uint64_t until_ns)
 	}
 }
 
-static void on_loss(void *userdata, const struct feed_loss *loss)
+static void on_loss(void *userdata, const struct evlist_loss *loss)
 {
 	struct inquiry *inquiry = userdata;
 
@@ -134,11 +134,11 @@ static void on_started(void *userdata)
 	distrust(inquiry, clock_mono_ns());
 	inquiry->is_accompanied = true;
 	inquiry_survey(inquiry);
-	feed_arm(inquiry->witness->pump, inquiry);
+	evlist_arm(inquiry->witness->drain, inquiry);
 }
 
-const struct feed_handler companion_handler = { on_sample, on_record, on_loss, on_started,
-						vigil_wake };
+const struct evlist_handler companion_handler = { on_sample, on_record, on_loss, on_started,
+						  vigil_wake };
 
 struct search {
 	const struct sample *exec;
@@ -164,17 +164,17 @@ static bool visit_stack(void *userdata, const struct sample *sample)
 void companion_advance_stack(struct inquiry *inquiry, struct dossier *dossier,
 			     const struct sample *sample)
 {
-	static const struct feed_handler viewer = { .sample = visit_stack };
-	const struct tracepoint *tracepoint = inquiry->tracepoints[sample->event];
+	static const struct evlist_handler creds = { .sample = visit_stack };
+	const struct event_format *format = inquiry->formats[sample->event];
 	struct search search = { sample, UINT64_MAX, inquiry, NULL };
-	struct pump *pump = inquiry->witness->pump;
+	struct drain *drain = inquiry->witness->drain;
 
-	if (!tracepoint || sample->pid != dossier->process->pid ||
+	if (!format || sample->pid != dossier->process->pid ||
 	    dossier->process->exec_ns <=
 		    MAX(inquiry->blind_until_ns, inquiry->archive.whole_since_ns) ||
-	    strcmp(tracepoint->name, EXEC_TRACEPOINT) != 0 ||
-	    !feed_peek(pump, inquiry, &viewer, &search))
+	    strcmp(format->name, EXEC_TRACEPOINT) != 0 ||
+	    !evlist_peek(drain, inquiry, &creds, &search))
 		return;
 	search.dossier = dossier;
-	feed_peek(pump, inquiry, &viewer, &search);
+	evlist_peek(drain, inquiry, &creds, &search);
 }

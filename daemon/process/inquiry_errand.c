@@ -3,9 +3,9 @@
  * no record that still waits in the rings had changed it by the time that it was read.
  */
 #include "base/clock.h"
-#include "process/procfs.h"
-#include "process/proc_snapshot.h"
 #include "process/inquiry_state.h"
+#include "process/proc_snapshot.h"
+#include "process/procfs.h"
 
 /* A survey goes in steps of this many processes, so that samples need not wait for all of it. */
 #define SURVEY_STEP 16
@@ -52,7 +52,8 @@ static void run_errand(struct job *job)
 		.redactor = errand->redactor,
 	};
 
-	VISITS_EACH(visit, errand) {
+	VISITS_EACH(visit, errand)
+	{
 		const struct blob *raw = visit->raw_arguments;
 
 		if (visit->reading.wanted)
@@ -81,8 +82,8 @@ static void check_visit(struct visit *visit, const struct sideband *record, uint
 		visit->outdated = FACTS_ALL;
 	else if (record->kind == SIDEBAND_EXEC)
 		visit->outdated |= FACTS_OF_PROGRAM | FACT_IDS;
-	else if (record->kind == SIDEBAND_SPACES)
-		visit->outdated |= FACT_SPACES | (reading->translates ? FACT_IDS : 0);
+	else if (record->kind == SIDEBAND_NAMESPACES)
+		visit->outdated |= FACT_NAMESPACES | (reading->translates ? FACT_IDS : 0);
 	else if (record->kind == SIDEBAND_MMAP)
 		maps_add(&reading->facts.maps,
 			 &(struct mapping){ .start = record->start, .end = record->end });
@@ -95,7 +96,7 @@ static void check_record(void *userdata, const struct perf_event_header *header,
 
 	if (sideband_parse(header, &record))
 		VISITS_EACH(visit, errand)
-			check_visit(visit, &record, time_ns);
+	check_visit(visit, &record, time_ns);
 }
 
 static bool check_sample(void *userdata, const struct sample *sample)
@@ -104,7 +105,8 @@ static bool check_sample(void *userdata, const struct sample *sample)
 	int32_t tid;
 	enum companion_news news = companion_read(errand->witness, sample, &tid);
 
-	VISITS_EACH(visit, errand) {
+	VISITS_EACH(visit, errand)
+	{
 		if (tid != visit->pid && tid != visit->reading.tid)
 			continue;
 		if (news == NEWS_EXIT && sample->time_ns < visit->exit_ns) {
@@ -123,18 +125,18 @@ static bool check_sample(void *userdata, const struct sample *sample)
 /* Returns the facts that could not be checked. */
 static unsigned check(struct errand *errand)
 {
-	static const struct feed_handler viewer = { .sample = check_sample,
-						    .record = check_record };
+	static const struct evlist_handler creds = { .sample = check_sample,
+						     .record = check_record };
 	struct witness *witness = errand->witness;
 	bool has_news = false;
 
 	VISITS_EACH(visit, errand)
-		has_news |= visit->reading.facts.known || visit->reading.wanted & FACT_CGROUP;
+	has_news |= visit->reading.facts.known || visit->reading.wanted & FACT_CGROUP;
 	if (!has_news)
 		return 0;
-	if (!feed_peek(witness->pump, witness, &viewer, errand))
+	if (!evlist_peek(witness->drain, witness, &creds, errand))
 		return FACTS_ALL;
-	return feed_peek(witness->pump, errand->inquiry, &viewer, errand) ? 0 : FACTS_THAT_CHANGE;
+	return evlist_peek(witness->drain, errand->inquiry, &creds, errand) ? 0 : FACTS_THAT_CHANGE;
 }
 
 /* A fact that has been forgotten since it was asked for is no longer among the tried. */
@@ -167,7 +169,8 @@ static void close_errand(struct errand *errand)
 {
 	unsigned unchecked = errand->inquiry ? check(errand) : 0;
 
-	VISITS_EACH(visit, errand) {
+	VISITS_EACH(visit, errand)
+	{
 		if (visit->dossier)
 			file_answer(visit, unchecked);
 		facts_forget(&visit->reading.facts, FACTS_ALL);
@@ -333,7 +336,7 @@ void inquiry_claim_early(struct inquiry *inquiry, struct dossier *dossier)
 static unsigned surveyed(const struct inquiry *inquiry)
 {
 	return (inquiry_follows_ids(inquiry) ? FACT_EXE | FACT_IDS : 0) |
-	       (inquiry->needs_spaces ? FACT_SPACES : 0);
+	       (inquiry->needs_namespaces ? FACT_NAMESPACES : 0);
 }
 
 static void continue_survey(struct inquiry *inquiry)

@@ -24,8 +24,8 @@ static void settle(struct inquiry *inquiry, struct dossier *dossier)
 	const struct blob *raw = dossier->raw_arguments;
 	const struct facts *facts = &dossier->facts;
 
-	if (dossier->has_stack_ids && facts->known & FACT_SPACES &&
-	    facts->spaces.users == inquiry->witness->spaces.users) {
+	if (dossier->has_stack_ids && facts->known & FACT_NAMESPACES &&
+	    facts->namespaces.users == inquiry->witness->namespaces.users) {
 		dossier_forget(dossier, FACT_IDS);
 		dossier_take(dossier,
 			     &(struct facts){ .known = FACT_IDS, .ids = dossier->stack_ids },
@@ -48,7 +48,7 @@ static unsigned missing(const struct inquiry *inquiry, const struct dossier *dos
 			unsigned wanted, uint64_t time_ns)
 {
 	if (dossier->has_stack_ids && wanted & FACT_IDS)
-		wanted |= FACT_SPACES;
+		wanted |= FACT_NAMESPACES;
 	else if (!inquiry_follows_ids(inquiry))
 		wanted &= ~FACT_IDS;
 	if (time_ns <= inquiry->blind_until_ns)
@@ -75,7 +75,7 @@ static bool borrow(struct inquiry *inquiry, struct dossier *dossier, unsigned wa
 		inquiry->spec->from_exec && inquiry->spec->pid == (uint64_t)dossier->process->pid;
 
 	if (!lender ||
-	    !(wanted &= dossier_in_common(dossier, lender) | (is_command ? FACT_SPACES : 0)))
+	    !(wanted &= dossier_in_common(dossier, lender) | (is_command ? FACT_NAMESPACES : 0)))
 		return false;
 	if (gather(inquiry, lender, wanted, time_ns, ancestors - 1))
 		return true;

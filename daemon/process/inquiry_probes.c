@@ -53,11 +53,11 @@ static bool needs(const struct inquiry *inquiry, enum companion_news news)
 	return inquiry->subjects && inquiry->context & CONTEXT_CGROUP;
 }
 
-static struct feed_event probe_event(const struct inquiry *inquiry, size_t index,
-				     const struct feed_spec *main)
+static struct evsel probe_event(const struct inquiry *inquiry, size_t index,
+				const struct evlist_config *main)
 {
 	enum companion_news news = probes[index].news;
-	struct feed_event event = {
+	struct evsel event = {
 		.name = probes[index].name,
 		.id = inquiry->witness->probes[index]->id,
 		.unscoped = news != NEWS_EXEC,
@@ -82,13 +82,13 @@ static size_t ring_bytes(const struct inquiry *inquiry, size_t main_bytes)
 	return MAX(MAX(main_bytes, RING_BYTES), MIN(grown, RING_GROWN_MAX_BYTES));
 }
 
-int inquiry_open_companion(const struct inquiry *inquiry, const struct feed_spec *main,
-			   struct tracefs *tracefs, struct worker *worker, struct feed **ret,
+int inquiry_open_companion(const struct inquiry *inquiry, const struct evlist_config *main,
+			   struct tracefs *tracefs, struct worker *worker, struct evlist **ret,
 			   struct error *err)
 {
-	struct feed_event events[2 + WITNESS_PROBES];
-	struct feed_scope scope = *main->scope;
-	struct feed_spec spec = {
+	struct evsel events[2 + WITNESS_PROBES];
+	struct evlist_target scope = *main->scope;
+	struct evlist_config spec = {
 		.events = events,
 		.online = main->online,
 		.scope = &scope,
@@ -112,15 +112,15 @@ int inquiry_open_companion(const struct inquiry *inquiry, const struct feed_spec
 		spec.user_stack_bytes = inquiry->shown & FACT_CMDLINE ? STACK_BYTES_FOR_ARGUMENTS
 								      : STACK_BYTES_FOR_IDS;
 	if (with_frames || inquiry->shown & FACT_EXE)
-		events[spec.event_count++] = (struct feed_event){
-			.kind = FEED_MAPS,
+		events[spec.event_count++] = (struct evsel){
+			.kind = EVLIST_MAPS,
 			.name = "a perf event",
 			.build_ids = with_frames,
 		};
 	/* A process can enter a cgroup at any time, but a `pid` scope only by a fork. */
-	if (inquiry->needs_spaces)
-		events[spec.event_count++] = (struct feed_event){
-			.kind = FEED_SPACES,
+	if (inquiry->needs_namespaces)
+		events[spec.event_count++] = (struct evsel){
+			.kind = EVLIST_NAMESPACES,
 			.name = "a perf event",
 			.unscoped = !scope.tid_count,
 		};
@@ -131,7 +131,7 @@ int inquiry_open_companion(const struct inquiry *inquiry, const struct feed_spec
 		return 0;
 
 	/* Where locked memory is short, a small ring is better than no subscription. */
-	while (((r = feed_open(&spec, worker, ret, err)) == -EPERM || r == -ENOMEM) &&
+	while (((r = evlist_open(&spec, worker, ret, err)) == -EPERM || r == -ENOMEM) &&
 	       spec.ring_bytes > RING_MIN_BYTES)
 		spec.ring_bytes /= 2;
 	return r;
@@ -153,7 +153,7 @@ enum companion_news companion_read(const struct witness *witness, const struct s
 		if (probes[i].news != NEWS_MOVE)
 			return probes[i].news;
 
-		const struct field *field = tracepoint_field(witness->probes[i], "pid", NULL);
+		const struct field *field = event_format_field(witness->probes[i], "pid", NULL);
 
 		if (!field || !field_read_integer(field, sample->raw, sample->raw_size, &moved))
 			break;
@@ -171,7 +171,8 @@ struct exec_stack companion_read_stack(const struct sample *sample)
 
 struct comm companion_read_comm(const struct witness *witness, const struct sample *sample)
 {
-	const struct field *field = tracepoint_field(witness->probes[PROBE_EXEC], "filename", NULL);
+	const struct field *field =
+		event_format_field(witness->probes[PROBE_EXEC], "filename", NULL);
 	const void *path;
 	size_t size;
 

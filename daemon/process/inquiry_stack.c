@@ -37,21 +37,21 @@ static void put_kernel_frames(const struct ksyms *ksyms, struct frames frames, s
 }
 
 static void put_user_frame(const struct mapping *mapping, uint64_t address, size_t index,
-			   const struct sheet *sheet)
+			   const struct json_out *to)
 {
 	char name[sizeof("stack.user..file") + PUT_NUMBER_MAX];
 
 	strcpy(put_unsigned(PUT_LITERAL(name, "stack.user."), index), ".file");
-	value_put(sheet, index ? ",{\"file\":" : "{\"file\":", name,
+	value_put(to, index ? ",{\"file\":" : "{\"file\":", name,
 		  mapping ? mapping->file->data : NULL);
 
-	char *out = text_reserve(sheet->json, 64 + PUT_NUMBER_MAX + 2 * BUILD_ID_MAX);
+	char *out = text_reserve(to->json, 64 + PUT_NUMBER_MAX + 2 * BUILD_ID_MAX);
 
 	if (!out)
 		return;
 	if (!mapping) {
 		out = PUT_LITERAL(out, ",\"offset\":null,\"build_id\":null,\"address\":\"0x");
-		text_commit(sheet->json, PUT_LITERAL(put_hex(out, address), "\"}"));
+		text_commit(to->json, PUT_LITERAL(put_hex(out, address), "\"}"));
 		return;
 	}
 	out = put_unsigned(PUT_LITERAL(out, ",\"offset\":"),
@@ -63,30 +63,30 @@ static void put_user_frame(const struct mapping *mapping, uint64_t address, size
 	} else {
 		out = PUT_LITERAL(out, ",\"build_id\":null}");
 	}
-	text_commit(sheet->json, out);
+	text_commit(to->json, out);
 }
 
 void inquiry_put_stack(const struct inquiry *inquiry, const struct sample *sample,
-		       const struct maps *maps, const struct sheet *sheet)
+		       const struct maps *maps, const struct json_out *to)
 {
 	struct frames kernel = frames_after(sample, PERF_CONTEXT_KERNEL);
 	struct frames user = frames_after(sample, PERF_CONTEXT_USER);
 	unsigned wanted = inquiry->spec->stack;
 
-	text_puts(sheet->json, ",\"stack\":{");
+	text_puts(to->json, ",\"stack\":{");
 	if (wanted & STACK_KERNEL)
-		put_kernel_frames(inquiry->witness->ksyms, kernel, sheet->json);
+		put_kernel_frames(inquiry->witness->ksyms, kernel, to->json);
 	if (wanted & STACK_USER) {
-		text_puts(sheet->json, wanted & STACK_KERNEL ? ",\"user\":[" : "\"user\":[");
+		text_puts(to->json, wanted & STACK_KERNEL ? ",\"user\":[" : "\"user\":[");
 		for (size_t i = 0; i < user.count; i++)
 			put_user_frame(maps_find(maps, user.addresses[i]), user.addresses[i], i,
-				       sheet);
-		text_puts(sheet->json, "]");
+				       to);
+		text_puts(to->json, "]");
 	}
-	text_puts(sheet->json, "}");
+	text_puts(to->json, "}");
 
 	/* The two parts share one limit. */
 	if (kernel.count + user.count >= inquiry->frames_max)
-		annex_add_truncated(sheet->annex, sheet->prefix,
-				    user.count ? "stack.user" : "stack.kernel");
+		json_extras_add_truncated(to->extras, to->prefix,
+					  user.count ? "stack.user" : "stack.kernel");
 }

@@ -1,8 +1,8 @@
 /* The inside of an inquiry. Only its own files include this. */
 #pragma once
 
-#include "process/dossier.h"
 #include "filter/filter.h"
+#include "process/dossier.h"
 #include "process/witness_state.h"
 
 #define EXEC_TRACEPOINT "sched:sched_process_exec"
@@ -11,14 +11,14 @@
 struct inquiry {
 	struct witness *witness;
 	const struct spec *spec;
-	struct tracepoint *const *tracepoints;
+	struct event_format *const *formats;
 	struct witness_watcher watcher; /* linked once it listens */
 
-	bool is_plain;     /* it asks for the comm alone */
-	bool only_execs;   /* every sample is an exec */
-	bool needs_spaces; /* to make sense of ids on a stack, or of a pid in a system call */
-	unsigned context;  /* CONTEXT_*, published or not */
-	unsigned shown;    /* FACT_* in the member `process` */
+	bool is_plain;         /* it asks for the comm alone */
+	bool only_execs;       /* every sample is an exec */
+	bool needs_namespaces; /* to make sense of ids on a stack, or of a pid in a system call */
+	unsigned context;      /* CONTEXT_*, published or not */
+	unsigned shown;        /* FACT_* in the member `process` */
 	const struct field **subjects; /* by event; NULL without `subject` */
 	size_t frames_max;
 	struct redactor *redactor, *reader_redactor; /* a copy for each thread */
@@ -38,14 +38,14 @@ struct inquiry {
 	uint64_t last_stack_ns, wakes_paid_ns;
 
 	struct text members;
-	struct annex annex;
+	struct json_extras extras;
 	char comm_json[PUT_STRING_MAX(COMM_MAX)];
 };
 
 /* Whether it listens for changes of ids. If not, only those on the stack at exec can be trusted. */
 static inline bool inquiry_follows_ids(const struct inquiry *inquiry)
 {
-#ifdef FEED_STACK_REGISTER
+#ifdef EVLIST_STACK_REGISTER
 	if (inquiry->only_execs && !inquiry->subjects)
 		return false;
 #endif
@@ -95,7 +95,7 @@ struct exec_stack companion_read_stack(const struct sample *sample);
 /* The name that the exec gives its task. */
 struct comm companion_read_comm(const struct witness *witness, const struct sample *sample);
 
-extern const struct feed_handler companion_handler;
+extern const struct evlist_handler companion_handler;
 
 /* Decides whether to keep a vigil, given the number of events that are not ends. */
 void vigil_init(struct inquiry *inquiry, size_t count);
@@ -109,4 +109,4 @@ void vigil_wake(void *userdata);
 
 /* Writes ,"stack":{...}. maps may be NULL. */
 void inquiry_put_stack(const struct inquiry *inquiry, const struct sample *sample,
-		       const struct maps *maps, const struct sheet *sheet);
+		       const struct maps *maps, const struct json_out *out);

@@ -26,10 +26,10 @@ struct look {
 	uint64_t after_ns;
 };
 
-static bool every_program_causes(const struct tracepoint *tracepoint)
+static bool every_program_causes(const struct event_format *format)
 {
-	return tracepoint && (strcmp(tracepoint->name, EXEC_TRACEPOINT) == 0 ||
-			      strcmp(tracepoint->name, EXIT_TRACEPOINT) == 0);
+	return format && (strcmp(format->name, EXEC_TRACEPOINT) == 0 ||
+			  strcmp(format->name, EXIT_TRACEPOINT) == 0);
 }
 
 /* Arguments are read only for tasks in events, so the filter's verdict must be known at the exec.
@@ -41,7 +41,7 @@ void vigil_init(struct inquiry *inquiry, size_t count)
 	if (!(inquiry->shown & FACT_CMDLINE) || spec->sample_every > 1 || cpuset_count(&spec->cpus))
 		return;
 	for (size_t i = 0; i < count; i++)
-		inquiry->keeps_vigil |= every_program_causes(inquiry->tracepoints[i]);
+		inquiry->keeps_vigil |= every_program_causes(inquiry->formats[i]);
 	if (inquiry->keeps_vigil && spec->filter && !inquiry->only_execs) {
 		inquiry->comm_filter = predicate_new_for_comm(spec->filter);
 		inquiry->keeps_vigil = inquiry->comm_filter;
@@ -62,7 +62,7 @@ bool vigil_foresees(const struct inquiry *inquiry, const struct sample *copy)
 static void keep_watch(struct inquiry *inquiry, uint64_t now_ns)
 {
 	if (inquiry->calm < CALM_ENOUGH && inquiry->wakes_paid_ns < now_ns + WAKE_CREDIT_NS)
-		feed_arm(inquiry->witness->pump, inquiry);
+		evlist_arm(inquiry->witness->drain, inquiry);
 }
 
 void vigil_note_stack(struct inquiry *inquiry, bool is_miss, uint64_t time_ns)
@@ -92,12 +92,12 @@ static bool look_at(void *userdata, const struct sample *sample)
 /* It arms first, so that an exec during the look is either seen or rings again. */
 void vigil_wake(void *userdata)
 {
-	static const struct feed_handler viewer = { .sample = look_at };
+	static const struct evlist_handler creds = { .sample = look_at };
 	struct inquiry *inquiry = userdata;
 	uint64_t now_ns = clock_mono_ns();
 	struct look look = { inquiry, now_ns - FRESH_NS };
 
 	inquiry->wakes_paid_ns = MAX(inquiry->wakes_paid_ns, now_ns) + WAKE_PRICE_NS;
 	keep_watch(inquiry, now_ns);
-	feed_peek(inquiry->witness->pump, inquiry, &viewer, &look);
+	evlist_peek(inquiry->witness->drain, inquiry, &creds, &look);
 }

@@ -9,31 +9,31 @@
 
 DEFINE_CLEANUP(DIR *, closedir);
 
-static void append(struct census *census, const struct task_sighting *sighting)
+static void append(struct proc_scan *scan, const struct task_stat *stat)
 {
-	if (census->count == census->capacity) {
-		size_t capacity = MAX(2 * census->capacity, 4);
-		struct task_sighting *grown = NULL;
+	if (scan->count == scan->capacity) {
+		size_t capacity = MAX(2 * scan->capacity, 4);
+		struct task_stat *grown = NULL;
 
 		if (capacity <= TASKS_MAX)
-			grown = reallocarray(census->sightings, capacity, sizeof(*grown));
+			grown = reallocarray(scan->stats, capacity, sizeof(*grown));
 		if (!grown)
 			return;
-		census->sightings = grown;
-		census->capacity = capacity;
+		scan->stats = grown;
+		scan->capacity = capacity;
 	}
-	census->sightings[census->count++] = *sighting;
+	scan->stats[scan->count++] = *stat;
 }
 
 /* Returns how many threads the process has, or 0. */
-static long take(struct census *census, int proc_fd, int32_t pid, int32_t tid)
+static long take(struct proc_scan *scan, int proc_fd, int32_t pid, int32_t tid)
 {
-	struct task_sighting sighting = { .pid = pid, .tid = tid };
+	struct task_stat stat = { .pid = pid, .tid = tid };
 	long threads;
 
-	if (procfs_read_stat(proc_fd, &sighting, &threads) < 0)
+	if (procfs_read_stat(proc_fd, &stat, &threads) < 0)
 		return 0;
-	append(census, &sighting);
+	append(scan, &stat);
 	return threads;
 }
 
@@ -56,7 +56,7 @@ static int32_t next_number(DIR *listing)
 	return 0;
 }
 
-static void take_other_threads(struct census *census, int proc_fd, int32_t pid)
+static void take_other_threads(struct proc_scan *scan, int proc_fd, int32_t pid)
 {
 	char path[32];
 
@@ -65,56 +65,56 @@ static void take_other_threads(struct census *census, int proc_fd, int32_t pid)
 
 	for (int32_t tid; (tid = next_number(listing));)
 		if (tid != pid)
-			take(census, proc_fd, pid, tid);
+			take(scan, proc_fd, pid, tid);
 }
 
 static int compare_tids(const void *a, const void *b)
 {
-	int32_t x = ((const struct task_sighting *)a)->tid;
-	int32_t y = ((const struct task_sighting *)b)->tid;
+	int32_t x = ((const struct task_stat *)a)->tid;
+	int32_t y = ((const struct task_stat *)b)->tid;
 
 	return (x > y) - (x < y);
 }
 
-static void sort(struct census *census)
+static void sort(struct proc_scan *scan)
 {
-	if (census->count)
-		qsort(census->sightings, census->count, sizeof(*census->sightings), compare_tids);
+	if (scan->count)
+		qsort(scan->stats, scan->count, sizeof(*scan->stats), compare_tids);
 }
 
-void census_take_all(struct census *census, int proc_fd)
+void proc_scan_take_all(struct proc_scan *scan, int proc_fd)
 {
 	CLEANUP(closedirp) DIR *listing = open_listing(proc_fd, ".");
 
 	for (int32_t pid; (pid = next_number(listing));)
-		if (take(census, proc_fd, pid, pid) > 1)
-			take_other_threads(census, proc_fd, pid);
-	sort(census);
+		if (take(scan, proc_fd, pid, pid) > 1)
+			take_other_threads(scan, proc_fd, pid);
+	sort(scan);
 }
 
-void census_take_one(struct census *census, int proc_fd, int32_t tid)
+void proc_scan_take_one(struct proc_scan *scan, int proc_fd, int32_t tid)
 {
 	struct procfs_status status;
 
 	if (procfs_read_status(proc_fd, tid, &status) < 0)
 		return;
-	take(census, proc_fd, status.pid, tid);
+	take(scan, proc_fd, status.pid, tid);
 	if (status.pid != tid)
-		take(census, proc_fd, status.pid, status.pid);
-	take(census, proc_fd, status.parent_pid, status.parent_pid);
-	sort(census);
+		take(scan, proc_fd, status.pid, status.pid);
+	take(scan, proc_fd, status.parent_pid, status.parent_pid);
+	sort(scan);
 }
 
-struct task_sighting *census_find(const struct census *census, int32_t tid)
+struct task_stat *proc_scan_find(const struct proc_scan *scan, int32_t tid)
 {
-	if (!census->count)
+	if (!scan->count)
 		return NULL;
-	return bsearch(&(struct task_sighting){ .tid = tid }, census->sightings, census->count,
-		       sizeof(*census->sightings), compare_tids);
+	return bsearch(&(struct task_stat){ .tid = tid }, scan->stats, scan->count,
+		       sizeof(*scan->stats), compare_tids);
 }
 
-void census_clear(struct census *census)
+void proc_scan_clear(struct proc_scan *scan)
 {
-	free(census->sightings);
-	*census = (struct census){ 0 };
+	free(scan->stats);
+	*scan = (struct proc_scan){ 0 };
 }

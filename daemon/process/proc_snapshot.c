@@ -130,9 +130,10 @@ static bool read_ids(struct reading *reading, const struct reading_sources *sour
 	return true;
 }
 
-static bool read_spaces(struct reading *reading, const struct reading_sources *sources)
+static bool read_namespaces(struct reading *reading, const struct reading_sources *sources)
 {
-	return procfs_read_spaces(sources->proc_fd, reading->tid, &reading->facts.spaces) == 0;
+	return procfs_read_namespaces(sources->proc_fd, reading->tid, &reading->facts.namespaces) ==
+	       0;
 }
 
 static bool read_cgroup(struct reading *reading, const struct reading_sources *sources)
@@ -155,8 +156,10 @@ void reading_take(struct reading *reading, const struct reading_sources *sources
 		unsigned fact;
 		bool (*read)(struct reading *reading, const struct reading_sources *sources);
 	} parts[] = {
-		{ FACT_CMDLINE, read_cmdline }, { FACT_MAPS, read_maps },
-		{ FACT_SPACES, read_spaces },   { FACT_CGROUP, read_cgroup },
+		{ FACT_CMDLINE, read_cmdline },
+		{ FACT_MAPS, read_maps },
+		{ FACT_NAMESPACES, read_namespaces },
+		{ FACT_CGROUP, read_cgroup },
 		{ FACT_IDS, read_ids },
 	};
 	CLEANUP(text_clear) struct text exe = { 0 };

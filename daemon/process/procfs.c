@@ -76,16 +76,16 @@ static size_t worker_comm_length(const char *name, size_t length)
 	return colon ? MIN(length, colon - name + strcspn(colon, "+-")) : length;
 }
 
-int procfs_read_stat(int proc_fd, struct task_sighting *sighting, long *ret_threads)
+int procfs_read_stat(int proc_fd, struct task_stat *stat, long *ret_threads)
 {
 	CLEANUP(text_clear) struct text text = { 0 };
 	long long numbers[STAT_NUMBERS];
 	char path[32];
 
 	/* The process's own stat file would add up all its threads. */
-	snprintf(path, sizeof(path), "task/%d/stat", sighting->tid);
+	snprintf(path, sizeof(path), "task/%d/stat", stat->tid);
 
-	int r = procfs_read(proc_fd, sighting->pid, path, STAT_MAX_BYTES, &text);
+	int r = procfs_read(proc_fd, stat->pid, path, STAT_MAX_BYTES, &text);
 	if (r < 0 || !text.data)
 		return r < 0 ? r : -EBADMSG;
 
@@ -103,9 +103,9 @@ int procfs_read_stat(int proc_fd, struct task_sighting *sighting, long *ret_thre
 		numbers[i] = strtoll(at, &at, 10);
 	if (numbers[STAT_FLAGS] & FLAG_WORKER)
 		length = worker_comm_length(name, length);
-	sighting->comm = comm_from(name, length);
-	sighting->parent_pid = numbers[STAT_PARENT];
-	sighting->exited = numbers[STAT_FLAGS] & FLAG_EXITING;
+	stat->comm = comm_from(name, length);
+	stat->parent_pid = numbers[STAT_PARENT];
+	stat->exited = numbers[STAT_FLAGS] & FLAG_EXITING;
 	*ret_threads = numbers[STAT_THREADS];
 	return 0;
 }
@@ -162,7 +162,7 @@ static int read_space(int proc_fd, int32_t tid, const char *kind, uint64_t *ret)
 	return faccessat(proc_fd, path, F_OK, 0) < 0 && errno == ENOENT ? 0 : -ESRCH;
 }
 
-int procfs_read_spaces(int proc_fd, int32_t tid, struct spaces *ret)
+int procfs_read_namespaces(int proc_fd, int32_t tid, struct namespaces *ret)
 {
 	return read_space(proc_fd, tid, "user", &ret->users)
 		       ?: read_space(proc_fd, tid, "pid", &ret->pids);

@@ -15,7 +15,7 @@ int procfs_open(void);
 bool procfs_has_global_pids(int proc_fd);
 
 /* Fills the rest of a sighting whose pid and tid are set. */
-int procfs_read_stat(int proc_fd, struct task_sighting *sighting, long *ret_threads);
+int procfs_read_stat(int proc_fd, struct task_stat *stat, long *ret_threads);
 
 struct procfs_status {
 	int32_t pid, parent_pid;
@@ -24,7 +24,7 @@ struct procfs_status {
 
 int procfs_read_status(int proc_fd, int32_t tid, struct procfs_status *ret);
 
-int procfs_read_spaces(int proc_fd, int32_t tid, struct spaces *ret);
+int procfs_read_namespaces(int proc_fd, int32_t tid, struct namespaces *ret);
 
 /* Returns a descriptor. */
 int procfs_open_file(int proc_fd, int32_t tid, const char *name);

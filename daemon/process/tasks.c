@@ -51,23 +51,23 @@ static void set_parent(struct process *process, struct process *parent)
 	process->parent = parent;
 }
 
-static void bury(struct tasks *tasks, struct task *task)
+static void queue_exited(struct tasks *tasks, struct task *task)
 {
-	if (list_empty(&task->grave)) {
-		list_append(&tasks->graves, &task->grave);
-		tasks->grave_count++;
+	if (list_empty(&task->exited_link)) {
+		list_append(&tasks->exited_lru, &task->exited_link);
+		tasks->exited_count++;
 	}
 }
 
-static void unbury(struct tasks *tasks, struct task *task)
+static void unqueue_exited(struct tasks *tasks, struct task *task)
 {
-	tasks->grave_count -= !list_empty(&task->grave);
-	list_remove(&task->grave);
+	tasks->exited_count -= !list_empty(&task->exited_link);
+	list_remove(&task->exited_link);
 }
 
 static void free_task(struct tasks *tasks, struct task *task)
 {
-	unbury(tasks, task);
+	unqueue_exited(tasks, task);
 	list_remove(&task->sibling);
 	tasks->recent[(uint32_t)task->tid % TASKS_RECENT] = NULL;
 	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds this task. */
@@ -83,9 +83,9 @@ static void mark_exited(struct tasks *tasks, struct task *task)
 		return;
 	task->exited = true;
 	if (!leads(task))
-		bury(tasks, task);
+		queue_exited(tasks, task);
 	if (process && --process->running_threads == 0)
-		bury(tasks, CONTAINER_OF(process->threads.next, struct task, sibling));
+		queue_exited(tasks, CONTAINER_OF(process->threads.next, struct task, sibling));
 }
 
 static void remove_task(struct tasks *tasks, struct task *task)
@@ -111,16 +111,16 @@ static void remove_task(struct tasks *tasks, struct task *task)
  * process that still exists goes to the back of the queue, one at a time and as far as there is
  * room.
  */
-static void trim_graves(struct tasks *tasks)
+static void trim_exited(struct tasks *tasks)
 {
-	while (tasks->grave_count > TASKS_EXITED_MAX) {
-		struct task *task = CONTAINER_OF(tasks->graves.next, struct task, grave);
+	while (tasks->exited_count > TASKS_EXITED_MAX) {
+		struct task *task = CONTAINER_OF(tasks->exited_lru.next, struct task, exited_link);
 
 		if (leads(task) && task->process->exec_ns &&
-		    tasks->grave_count < TASKS_EXITED_MAX + TASKS_EXITED_MAX / 2 && tasks->exists &&
-		    tasks->exists(task->tid)) {
-			unbury(tasks, task);
-			bury(tasks, task);
+		    tasks->exited_count < TASKS_EXITED_MAX + TASKS_EXITED_MAX / 2 &&
+		    tasks->exists && tasks->exists(task->tid)) {
+			unqueue_exited(tasks, task);
+			queue_exited(tasks, task);
 			return;
 		}
 		remove_task(tasks, task);
@@ -138,7 +138,7 @@ static struct task *add_task(struct tasks *tasks, int32_t tid)
 		return NULL;
 	task->tid = tid;
 	list_init(&task->sibling);
-	list_init(&task->grave);
+	list_init(&task->exited_link);
 	set_comm(task, task->comm);
 	HASH_ADD(hh, tasks->table, tid, sizeof(task->tid), task);
 	if (task->hh.tbl)
@@ -152,7 +152,7 @@ static void join(struct tasks *tasks, struct task *task, struct process *process
 	task->process = process;
 	list_append(&process->threads, &task->sibling);
 	process->running_threads++;
-	unbury(tasks, CONTAINER_OF(process->threads.next, struct task, sibling));
+	unqueue_exited(tasks, CONTAINER_OF(process->threads.next, struct task, sibling));
 }
 
 static struct task *add_leader(struct tasks *tasks, int32_t pid)
@@ -230,7 +230,7 @@ static void apply_exec(struct tasks *tasks, struct task *leader)
 	process->exec_ns = leader->changed_ns;
 	process->running_threads += leader->exited;
 	leader->exited = false;
-	unbury(tasks, leader);
+	unqueue_exited(tasks, leader);
 	LIST_EACH(struct task, thread, &process->threads, sibling)
 		if (thread != leader)
 			mark_exited(tasks, thread);
@@ -264,7 +264,7 @@ void tasks_apply(struct tasks *tasks, const struct sideband *record, uint64_t ti
 	default:
 		return;
 	}
-	trim_graves(tasks);
+	trim_exited(tasks);
 }
 
 static bool born_after(const struct tasks *tasks, int32_t tid, uint64_t time_ns)
@@ -274,24 +274,23 @@ static bool born_after(const struct tasks *tasks, int32_t tid, uint64_t time_ns)
 	return task && task->born_ns > time_ns;
 }
 
-void tasks_learn(struct tasks *tasks, const struct task_sighting *sighting, uint64_t since_ns)
+void tasks_learn(struct tasks *tasks, const struct task_stat *stat, uint64_t since_ns)
 {
 	/* /proc may have shown the previous holder of either number. */
-	if (born_after(tasks, sighting->tid, since_ns) ||
-	    born_after(tasks, sighting->pid, since_ns))
+	if (born_after(tasks, stat->tid, since_ns) || born_after(tasks, stat->pid, since_ns))
 		return;
 
-	struct task *task = find_or_add(tasks, sighting->pid, sighting->tid);
+	struct task *task = find_or_add(tasks, stat->pid, stat->tid);
 
 	if (!task)
 		return;
 	if (!task->comm.known)
-		set_comm(task, sighting->comm);
+		set_comm(task, stat->comm);
 	if (task->process->parent_pid < 0)
-		task->process->parent_pid = sighting->parent_pid;
-	if (sighting->exited)
+		task->process->parent_pid = stat->parent_pid;
+	if (stat->exited)
 		mark_exited(tasks, task);
-	trim_graves(tasks);
+	trim_exited(tasks);
 }
 
 void tasks_link_parent(struct tasks *tasks, int32_t pid, uint64_t since_ns)
@@ -307,12 +306,13 @@ void tasks_link_parent(struct tasks *tasks, int32_t pid, uint64_t since_ns)
 		set_parent(process, tasks_find_process(tasks, process->parent_pid));
 }
 
-struct task *tasks_add_stranger(struct tasks *tasks, int32_t tid)
+struct task *tasks_add_placeholder(struct tasks *tasks, int32_t tid)
 {
-	struct task *task = tasks->grave_count < 2 * TASKS_EXITED_MAX ? add_task(tasks, tid) : NULL;
+	struct task *task =
+		tasks->exited_count < 2 * TASKS_EXITED_MAX ? add_task(tasks, tid) : NULL;
 
 	if (task)
-		bury(tasks, task);
+		queue_exited(tasks, task);
 	return task;
 }
 
@@ -326,7 +326,7 @@ struct process *tasks_find_process(const struct tasks *tasks, int32_t pid)
 void tasks_init(struct tasks *tasks, const struct tasks_hooks *hooks)
 {
 	*tasks = (struct tasks){ .hooks = hooks };
-	list_init(&tasks->graves);
+	list_init(&tasks->exited_lru);
 }
 
 void tasks_clear(struct tasks *tasks)

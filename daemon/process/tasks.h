@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/list.h"
 #include "base/int_table.h"
+#include "base/list.h"
 #include "perf/sideband.h"
 
 #define COMM_MAX 15
@@ -20,7 +20,7 @@ struct comm {
 };
 
 /* What /proc says of one thread. */
-struct task_sighting {
+struct task_stat {
 	int32_t pid, tid, parent_pid;
 	struct comm comm;
 	bool exited;
@@ -48,7 +48,7 @@ struct task {
 	uint64_t born_ns;        /* 0 if the fork was not seen */
 	uint64_t changed_ns;     /* at its fork, or its latest exec or renaming */
 	uint64_t asked_ns;       /* for the table's user: when /proc was last asked who this is */
-	struct list sibling, grave;
+	struct list sibling, exited_link;
 	UT_hash_handle hh;
 };
 
@@ -66,8 +66,8 @@ struct tasks {
 	bool (*exists)(int32_t pid); /* now, whatever the records say; or NULL */
 	struct task *table;
 	struct task *recent[TASKS_RECENT]; /* by tid, of those that have had a sample */
-	struct list graves;                /* oldest first */
-	size_t grave_count;
+	struct list exited_lru;            /* oldest first */
+	size_t exited_count;
 };
 
 void tasks_init(struct tasks *tasks, const struct tasks_hooks *hooks);
@@ -82,14 +82,14 @@ void tasks_apply(struct tasks *tasks, const struct sideband *record, uint64_t ti
  * Fills in what the records have left unknown, from a look at /proc that began at since_ns. Call
  * tasks_link_parent() once a batch is in, since a parent may come after its child.
  */
-void tasks_learn(struct tasks *tasks, const struct task_sighting *sighting, uint64_t since_ns);
+void tasks_learn(struct tasks *tasks, const struct task_stat *stat, uint64_t since_ns);
 void tasks_link_parent(struct tasks *tasks, int32_t pid, uint64_t since_ns);
 
 /*
  * Adds a task that is not in the table, of which only the tid is known. It is forgotten like one
  * that has exited. This change alone leaves pointers into the table valid.
  */
-struct task *tasks_add_stranger(struct tasks *tasks, int32_t tid);
+struct task *tasks_add_placeholder(struct tasks *tasks, int32_t tid);
 
 static inline struct task *tasks_find(const struct tasks *tasks, int32_t tid)
 {

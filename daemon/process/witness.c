@@ -24,14 +24,14 @@ static void on_roll_call_timer(int fd, short what, void *userdata)
 	witness_call_roll(userdata);
 }
 
-int witness_new(struct pump *pump, struct worker *reader, struct ksyms *ksyms, struct witness **ret,
-		struct error *err)
+int witness_new(struct drain *drain, struct worker *reader, struct ksyms *ksyms,
+		struct witness **ret, struct error *err)
 {
 	struct witness *witness = calloc(1, sizeof(*witness));
 
 	if (!witness)
 		return error_no_memory(err);
-	witness->pump = pump;
+	witness->drain = drain;
 	witness->reader = reader;
 	witness->ksyms = ksyms;
 	tasks_init(&witness->tasks, &dossier_hooks);
@@ -42,8 +42,8 @@ int witness_new(struct pump *pump, struct worker *reader, struct ksyms *ksyms, s
 		log_warning("/proc does not show this pid namespace, so processes older than the "
 			    "daemon stay unknown; mount a proc file system of its own there");
 	witness->has_global_pids = procfs_has_global_pids(witness->proc_fd);
-	procfs_read_spaces(witness->proc_fd, getpid(), &witness->spaces);
-	witness->roll_call_timer = evtimer_new(pump_base(pump), on_roll_call_timer, witness);
+	procfs_read_namespaces(witness->proc_fd, getpid(), &witness->namespaces);
+	witness->roll_call_timer = evtimer_new(drain_base(drain), on_roll_call_timer, witness);
 	if (!witness->roll_call_timer) {
 		witness_free(witness);
 		return error_no_memory(err);
@@ -62,19 +62,19 @@ void witness_free(struct witness *witness)
 	cgroups_clear(&witness->cgroups);
 	cgroupfs_clear(&witness->cgroupfs);
 	for (size_t i = 0; i < WITNESS_PROBES; i++)
-		tracepoint_free(witness->probes[i]);
+		event_format_free(witness->probes[i]);
 	close_fd(&witness->proc_fd);
 	free(witness);
 }
 
-int witness_open_feed(const struct cpuset *online, struct worker *worker, struct feed **ret,
-		      struct error *err)
+int witness_open_evlist(const struct cpuset *online, struct worker *worker, struct evlist **ret,
+			struct error *err)
 {
-	struct feed_spec spec = {
-		.events = &(struct feed_event){ .kind = FEED_TASKS, .name = "a perf event" },
+	struct evlist_config spec = {
+		.events = &(struct evsel){ .kind = EVLIST_TASKS, .name = "a perf event" },
 		.event_count = 1,
 		.online = online,
-		.scope = &(struct feed_scope){ .cpus = *online, .cgroup_fd = -1 },
+		.scope = &(struct evlist_target){ .cpus = *online, .cgroup_fd = -1 },
 		.ring_bytes = RING_BYTES,
 		.passive = true,
 	};
@@ -82,7 +82,7 @@ int witness_open_feed(const struct cpuset *online, struct worker *worker, struct
 	while (spec.ring_bytes > RING_MIN_BYTES &&
 	       spec.ring_bytes * cpuset_count(online) > RINGS_TOTAL_BYTES)
 		spec.ring_bytes /= 2;
-	return feed_open(&spec, worker, ret, err);
+	return evlist_open(&spec, worker, ret, err);
 }
 
 /* Any task may have exec'd or passed its tid on unseen, so no entry can be trusted any more. */
@@ -106,17 +106,17 @@ static void on_record(void *userdata, const struct perf_event_header *header, ui
 		tasks_apply(&witness->tasks, &record, time_ns);
 }
 
-static void on_loss(void *userdata, const struct feed_loss *loss)
+static void on_loss(void *userdata, const struct evlist_loss *loss)
 {
 	log_debug("lost %ju records about tasks; reading /proc again", (uintmax_t)loss->count);
 	start_over(userdata, loss->until_ns);
 }
 
-void witness_listen(struct witness *witness, struct feed *feed)
+void witness_listen(struct witness *witness, struct evlist *evlist)
 {
-	static const struct feed_handler handler = { .record = on_record, .loss = on_loss };
+	static const struct evlist_handler handler = { .record = on_record, .loss = on_loss };
 
-	feed_set_handler(feed, &handler, witness);
+	evlist_set_handler(evlist, &handler, witness);
 }
 
 void witness_resync(struct witness *witness)
@@ -135,7 +135,7 @@ void witness_errand_done(struct witness *witness)
 {
 	witness->errands--;
 	witness->awaited_ns = 0;
-	pump_retry(witness->pump);
+	drain_retry(witness->drain);
 }
 
 /* The time counts from the first question, since the whole daemon may have been kept waiting. */
@@ -182,7 +182,7 @@ static bool ask_about(struct witness *witness, const struct sample *sample, int3
 		return false;
 	if (witness->roll_call)
 		return true;
-	if (!*task && !(*task = tasks_add_stranger(&witness->tasks, tid)))
+	if (!*task && !(*task = tasks_add_placeholder(&witness->tasks, tid)))
 		return false;
 
 	uint64_t asked_ns = (*task)->asked_ns;

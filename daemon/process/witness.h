@@ -1,33 +1,33 @@
 /*
  * Says who caused a sample, and where, as things stood at the sample's own moment. It keeps the
- * table of tasks from the kernel's side-band records, which the pump delivers in time order with
+ * table of tasks from the kernel's side-band records, which the drain delivers in time order with
  * the samples.
  */
 #pragma once
 
-#include "encode/json_extras.h"
 #include "config/spec.h"
-#include "stack/ksyms.h"
+#include "encode/json_extras.h"
+#include "format/event_format.h"
 #include "perf/evlist.h"
 #include "source/tracefs.h"
-#include "format/event_format.h"
+#include "stack/ksyms.h"
 
 /* One for the daemon. */
 struct witness;
 
 /* Loop. /proc is read on reader, a worker that does nothing else and is freed first. */
-int witness_new(struct pump *pump, struct worker *reader, struct ksyms *ksyms, struct witness **ret,
-		struct error *err);
+int witness_new(struct drain *drain, struct worker *reader, struct ksyms *ksyms,
+		struct witness **ret, struct error *err);
 void witness_free(struct witness *witness);
 
-/* Worker. Opens the host-wide feed of task records, which the caller runs and frees. */
-int witness_open_feed(const struct cpuset *online, struct worker *worker, struct feed **ret,
-		      struct error *err);
+/* Worker. Opens the host-wide evlist of task records, which the caller runs and frees. */
+int witness_open_evlist(const struct cpuset *online, struct worker *worker, struct evlist **ret,
+			struct error *err);
 
-/* Loop. Makes the witness the handler of such a feed. One replaces another when CPUs change. */
-void witness_listen(struct witness *witness, struct feed *feed);
+/* Loop. Makes the witness the handler of such an evlist. One replaces another when CPUs change. */
+void witness_listen(struct witness *witness, struct evlist *evlist);
 
-/* Loop. Records were missed: the feed has just started, or a CPU ran without one. */
+/* Loop. Records were missed: the evlist has just started, or a CPU ran without one. */
 void witness_resync(struct witness *witness);
 
 /* Loop. Whether the reader is free enough that one may give it a job, or wait for one. */
@@ -39,7 +39,7 @@ struct inquiry;
 struct inquiry_spec {
 	const struct spec *spec; /* borrowed for the inquiry's life; locate errors with it */
 	/* By sample->event, and borrowed likewise. Ends of pairs follow the others. */
-	struct tracepoint *const *tracepoints; /* a NULL one is cpu-clock */
+	struct event_format *const *formats; /* a NULL one is cpu-clock */
 	size_t count, end_count;
 	unsigned also_context; /* CONTEXT_* that keys such as `by = unit` take, unpublished */
 };
@@ -52,18 +52,18 @@ int inquiry_new(struct witness *witness, const struct inquiry_spec *spec, struct
 void inquiry_free(struct inquiry *inquiry);
 
 /*
- * Worker. Opens the companion of a subscription's feed, for what the inquiry needs from the kernel
- * besides the samples: mappings and the stack at exec. It has the scope of main, which has just
- * been opened. *ret is NULL if nothing is needed. The caller runs it in step with main and frees
- * it. It outlives the inquiry if the subscription changes without a change to main, `context`,
- * `subject` or `stack`.
+ * Worker. Opens the companion of a subscription's evlist, for what the inquiry needs from the
+ * kernel besides the samples: mappings and the stack at exec. It has the scope of main, which has
+ * just been opened. *ret is NULL if nothing is needed. The caller runs it in step with main and
+ * frees it. It outlives the inquiry if the subscription changes without a change to main,
+ * `context`, `subject` or `stack`.
  */
-int inquiry_open_companion(const struct inquiry *inquiry, const struct feed_spec *main,
-			   struct tracefs *tracefs, struct worker *worker, struct feed **ret,
+int inquiry_open_companion(const struct inquiry *inquiry, const struct evlist_config *main,
+			   struct tracefs *tracefs, struct worker *worker, struct evlist **ret,
 			   struct error *err);
 
 /* Loop. Makes the inquiry the handler of its companion, which may be NULL. */
-void inquiry_listen(struct inquiry *inquiry, struct feed *companion);
+void inquiry_listen(struct inquiry *inquiry, struct evlist *companion);
 
 /* Strings are raw bytes, and NULL where unknown. */
 struct party {
@@ -82,13 +82,14 @@ struct answer {
 	 * for */
 	const char *members;
 	size_t members_length;
-	const struct annex *annex; /* entries for comm and members, or NULL if there are none */
+	const struct json_extras
+		*extras; /* entries for comm and members, or NULL if there are none */
 };
 
 /*
  * Loop; the hot path. Returns false, only if sample->has_room, when the answer will be better in a
- * moment: the caller puts the sample off, and the witness calls pump_retry(). Without with_members,
- * as for a summary or an end, it fills only task and subject.
+ * moment: the caller puts the sample off, and the witness calls drain_retry(). Without
+ * with_members, as for a summary or an end, it fills only task and subject.
  */
 bool inquiry_answer(struct inquiry *inquiry, const struct sample *sample, bool with_members,
 		    struct answer *ret);

@@ -16,17 +16,17 @@ struct roll_call {
 	struct witness *witness;
 	int32_t tid; /* or 0, for all tasks */
 	uint64_t began_ns;
-	struct census census;
+	struct proc_scan scan;
 };
 
-static void take_census(struct job *job)
+static void take_proc_scan(struct job *job)
 {
 	struct roll_call *call = CONTAINER_OF(job, struct roll_call, job);
 
 	if (call->tid)
-		census_take_one(&call->census, call->witness->proc_fd, call->tid);
+		proc_scan_take_one(&call->scan, call->witness->proc_fd, call->tid);
 	else
-		census_take_all(&call->census, call->witness->proc_fd);
+		proc_scan_take_all(&call->scan, call->witness->proc_fd);
 }
 
 static void strike_changed(void *userdata, const struct perf_event_header *header, uint64_t time_ns)
@@ -36,27 +36,27 @@ static void strike_changed(void *userdata, const struct perf_event_header *heade
 	if (!sideband_parse(header, &record) || record.kind == SIDEBAND_EXIT)
 		return;
 
-	struct task_sighting *sighting = census_find(userdata, record.tid);
+	struct task_stat *stat = proc_scan_find(userdata, record.tid);
 
-	if (sighting)
-		sighting->comm.known = false;
+	if (stat)
+		stat->comm.known = false;
 }
 
 /* Returns false if the census cannot be checked against the records. */
 static bool learn(struct roll_call *call)
 {
-	static const struct feed_handler viewer = { .record = strike_changed };
+	static const struct evlist_handler creds = { .record = strike_changed };
 	struct witness *witness = call->witness;
-	struct census *census = &call->census;
+	struct proc_scan *scan = &call->scan;
 
 	if (call->began_ns < witness->blind_until_ns ||
-	    !feed_peek(witness->pump, witness, &viewer, census))
+	    !evlist_peek(witness->drain, witness, &creds, scan))
 		return false;
-	for (size_t i = 0; i < census->count; i++)
-		if (census->sightings[i].comm.known)
-			tasks_learn(&witness->tasks, &census->sightings[i], call->began_ns);
-	for (size_t i = 0; i < census->count; i++)
-		tasks_link_parent(&witness->tasks, census->sightings[i].tid, call->began_ns);
+	for (size_t i = 0; i < scan->count; i++)
+		if (scan->stats[i].comm.known)
+			tasks_learn(&witness->tasks, &scan->stats[i], call->began_ns);
+	for (size_t i = 0; i < scan->count; i++)
+		tasks_link_parent(&witness->tasks, scan->stats[i].tid, call->began_ns);
 	return true;
 }
 
@@ -73,7 +73,7 @@ static void tell_watchers(struct witness *witness)
 		watcher->roll_called(watcher);
 }
 
-static void on_census(struct job *job)
+static void on_proc_scan(struct job *job)
 {
 	struct roll_call *call = CONTAINER_OF(job, struct roll_call, job);
 	struct witness *witness = call->witness;
@@ -89,7 +89,7 @@ static void on_census(struct job *job)
 		else
 			tell_watchers(witness);
 	}
-	census_clear(&call->census);
+	proc_scan_clear(&call->scan);
 	free(call);
 	witness_errand_done(witness);
 }
@@ -101,7 +101,7 @@ static struct roll_call *send_call(struct witness *witness, int32_t tid)
 	if (!call)
 		return NULL;
 	*call = (struct roll_call){
-		.job = { .run = take_census, .done = on_census },
+		.job = { .run = take_proc_scan, .done = on_proc_scan },
 		.witness = witness,
 		.tid = tid,
 		.began_ns = clock_mono_ns(),

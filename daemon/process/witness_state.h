@@ -15,12 +15,12 @@ struct witness_watcher {
 };
 
 struct witness {
-	struct pump *pump;
+	struct drain *drain;
 	struct worker *reader;
 	struct ksyms *ksyms;
 	int proc_fd; /* or -1 */
 	bool has_global_pids;
-	struct spaces spaces; /* the daemon's own */
+	struct namespaces namespaces; /* the daemon's own */
 
 	struct tasks tasks;
 	uint64_t blind_until_ns; /* records up to here are incomplete, so nothing is known */
@@ -43,7 +43,7 @@ struct witness {
 	bool misses_cgroupfs;
 
 	/* The tracepoints of companions. The worker loads them before it opens the first. */
-	struct tracepoint *probes[WITNESS_PROBES];
+	struct event_format *probes[WITNESS_PROBES];
 	size_t probe_count;
 	bool hears_of_ids;
 

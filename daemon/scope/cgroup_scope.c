@@ -91,7 +91,8 @@ static int find(const struct spec *spec, char *path, int inotify_fd)
 	return find_unit(path, unit, inotify_fd, 0);
 }
 
-int place_find(const struct spec *spec, int inotify_fd, struct place_found *ret, struct error *err)
+int cgroup_scope_find(const struct spec *spec, int inotify_fd, struct cgroup_scope *ret,
+		      struct error *err)
 {
 	CLEANUP(cgroupfs_clear) struct cgroupfs fs = { 0 };
 	const char *name = spec->cgroup ?: spec->unit;
@@ -113,7 +114,7 @@ int place_find(const struct spec *spec, int inotify_fd, struct place_found *ret,
 	CLEANUP(close_fd) int fd = r < 0 ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (r == 0 && fd >= 0 && fstat(fd, &st) == 0) {
-		*ret = (struct place_found){ take_fd(&fd), st.st_ino };
+		*ret = (struct cgroup_scope){ take_fd(&fd), st.st_ino };
 		return 0;
 	}
 	switch (r = r ?: -errno) {

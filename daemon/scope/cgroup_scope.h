@@ -3,7 +3,7 @@
 
 #include "config/spec.h"
 
-struct place_found {
+struct cgroup_scope {
 	int fd;      /* of its directory; the caller closes it */
 	uint64_t id; /* a cgroup that is made again gets another */
 };
@@ -12,4 +12,5 @@ struct place_found {
  * Returns -ENOENT if it does not exist now. Either way, inotify_fd then reports each change that
  * could give another result.
  */
-int place_find(const struct spec *spec, int inotify_fd, struct place_found *ret, struct error *err);
+int cgroup_scope_find(const struct spec *spec, int inotify_fd, struct cgroup_scope *ret,
+		      struct error *err);

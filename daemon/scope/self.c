@@ -38,14 +38,14 @@ static int ask(struct worker *worker, uint32_t switch_id, struct error *err)
 static int learn_from_samples(struct self *self, struct worker *const *workers,
 			      struct tracefs *tracefs, struct error *err)
 {
-	struct tracepoint *sched_switch = NULL;
+	struct event_format *sched_switch = NULL;
 
 	int r = tracefs_load(tracefs, "sched:sched_switch", &sched_switch, err);
 	for (size_t i = 0; i < SELF_THREADS && r >= 0; i++) {
 		r = i ? ask(workers[i - 1], sched_switch->id, err) : whoami(sched_switch->id, err);
 		self->tids[i] = r;
 	}
-	tracepoint_free(sched_switch);
+	event_format_free(sched_switch);
 	self->in_pid_namespace = self->tids[0] != gettid();
 	return MIN(r, 0);
 }
@@ -78,7 +78,7 @@ static void put_others(const struct self *self, pid_t client, const char *field,
 		text_printf(out, " && %s != %d", field, client);
 }
 
-void self_put_filter(const struct self *self, pid_t client, const struct tracepoint *tracepoint,
+void self_put_filter(const struct self *self, pid_t client, const struct event_format *format,
 		     struct text *out)
 {
 	static const char *const scheduled[] = { "pid", "next_pid" };
@@ -87,15 +87,15 @@ void self_put_filter(const struct self *self, pid_t client, const struct tracepo
 	text_puts(out, "((");
 	put_others(self, client, "common_pid", out);
 	text_puts(out, ")");
-	if (tracepoint->common_flags)
-		text_printf(out, " || common_flags & %#x", TRACEPOINT_IRQ_FLAGS);
+	if (format->common_flags)
+		text_printf(out, " || common_flags & %#x", COMMON_FLAGS_IRQ);
 	text_puts(out, ")");
 
 	/* Otherwise each of the daemon's wake-ups would be an event, and cause the next. */
-	if (strncmp(tracepoint->name, "sched:", strlen("sched:")) != 0)
+	if (strncmp(format->name, "sched:", strlen("sched:")) != 0)
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(scheduled); i++) {
-		if (tracepoint_field(tracepoint, scheduled[i], NULL)) {
+		if (event_format_field(format, scheduled[i], NULL)) {
 			text_puts(out, " && ");
 			put_others(self, client, scheduled[i], out);
 		}

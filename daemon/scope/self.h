@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 #include "base/worker.h"
-#include "source/tracefs.h"
 #include "format/event_format.h"
+#include "source/tracefs.h"
 
 #define SELF_THREADS 3
 
@@ -18,5 +18,5 @@ int self_learn(struct self *self, struct worker *const workers[SELF_THREADS - 1]
 	       struct tracefs *tracefs, struct error *err);
 
 /* Appends a kernel filter that rejects the daemon's hits, and those of client unless that is 0. */
-void self_put_filter(const struct self *self, pid_t client, const struct tracepoint *tracepoint,
+void self_put_filter(const struct self *self, pid_t client, const struct event_format *format,
 		     struct text *out);

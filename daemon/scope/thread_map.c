@@ -11,7 +11,7 @@
 #include "process/procfs.h"
 
 /* In a stat file, the start time is this many spaces after the name. */
-#define START_TIME_SPACES 20
+#define START_TIME_NAMESPACES 20
 
 DEFINE_CLEANUP(DIR *, closedir);
 
@@ -27,7 +27,7 @@ static int read_born_ticks(int proc_fd, pid_t pid, uint64_t *ret)
 
 	const char *at = strrchr(text, ')');
 
-	for (int i = 0; at && i < START_TIME_SPACES; i++)
+	for (int i = 0; at && i < START_TIME_NAMESPACES; i++)
 		at = strchr(at + 1, ' ');
 	if (!at)
 		return -ESRCH;
@@ -43,7 +43,7 @@ static int explain(int code, pid_t pid, struct error *err)
 		return error_set(
 			err, code,
 			"process %d has more than the limit of %d threads; use cgroup or unit", pid,
-			FAMILY_THREADS_MAX);
+			THREAD_MAP_MAX);
 	return error_set(err, code, "cannot list the threads of process %d in /proc: %m", pid);
 }
 
@@ -59,7 +59,7 @@ static int open_proc(struct error *err)
 	return fd < 0 ? error_set(err, fd, "cannot open /proc: %m") : fd;
 }
 
-int family_found(pid_t pid, struct founder *ret, struct error *err)
+int thread_map_find_root(pid_t pid, struct root_process *ret, struct error *err)
 {
 	CLEANUP(close_fd) int proc_fd = open_proc(err);
 
@@ -76,7 +76,7 @@ int family_found(pid_t pid, struct founder *ret, struct error *err)
 	return 0;
 }
 
-static int add_threads(int proc_fd, pid_t pid, struct family *family)
+static int add_threads(int proc_fd, pid_t pid, struct thread_map *threads)
 {
 	char path[32];
 
@@ -94,15 +94,15 @@ static int add_threads(int proc_fd, pid_t pid, struct family *family)
 	for (struct dirent *entry; (entry = readdir(directory));) {
 		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
 
-		if (tid > 0 && family->count == FAMILY_THREADS_MAX)
+		if (tid > 0 && threads->count == THREAD_MAP_MAX)
 			return -E2BIG;
 		if (tid > 0)
-			family->tids[family->count++] = tid;
+			threads->tids[threads->count++] = tid;
 	}
 	return 0;
 }
 
-static int add_children(int proc_fd, pid_t tid, uint64_t since_ticks, struct family *family)
+static int add_children(int proc_fd, pid_t tid, uint64_t since_ticks, struct thread_map *threads)
 {
 	CLEANUP(freep) char *text = NULL;
 	uint64_t born_ticks = 0;
@@ -118,7 +118,7 @@ static int add_children(int proc_fd, pid_t tid, uint64_t since_ticks, struct fam
 	for (pid_t child; r == 0 && (child = (pid_t)strtol(at, &at, 10)) > 0;)
 		if (child != getpid() && read_born_ticks(proc_fd, child, &born_ticks) == 0 &&
 		    born_ticks >= since_ticks)
-			r = add_threads(proc_fd, child, family);
+			r = add_threads(proc_fd, child, threads);
 	return r;
 }
 
@@ -127,8 +127,8 @@ static int compare_tids(const void *a, const void *b)
 	return *(const pid_t *)a - *(const pid_t *)b;
 }
 
-int family_list(const struct founder *founder, bool descendants, struct family *ret,
-		struct error *err)
+int thread_map_read(const struct root_process *root, bool descendants, struct thread_map *ret,
+		    struct error *err)
 {
 	CLEANUP(close_fd) int proc_fd = open_proc(err);
 	uint64_t born_ticks = 0;
@@ -137,21 +137,21 @@ int family_list(const struct founder *founder, bool descendants, struct family *
 		return proc_fd;
 	ret->count = 0;
 
-	int r = read_born_ticks(proc_fd, founder->pid, &born_ticks);
-	if (r == 0 && born_ticks == founder->born_ticks)
-		r = add_threads(proc_fd, founder->pid, ret);
+	int r = read_born_ticks(proc_fd, root->pid, &born_ticks);
+	if (r == 0 && born_ticks == root->born_ticks)
+		r = add_threads(proc_fd, root->pid, ret);
 	for (size_t i = 0; descendants && i < ret->count && r == 0; i++)
-		r = add_children(proc_fd, ret->tids[i], founder->since_ticks, ret);
+		r = add_children(proc_fd, ret->tids[i], root->since_ticks, ret);
 	if (r < 0 || !ret->count)
-		return explain(r ?: -ESRCH, founder->pid, err);
+		return explain(r ?: -ESRCH, root->pid, err);
 	qsort(ret->tids, ret->count, sizeof(pid_t), compare_tids);
 	return 0;
 }
 
-bool family_includes(const struct family *family, const struct family *part)
+bool thread_map_includes(const struct thread_map *threads, const struct thread_map *part)
 {
 	for (size_t i = 0; i < part->count; i++)
-		if (!bsearch(&part->tids[i], family->tids, family->count, sizeof(pid_t),
+		if (!bsearch(&part->tids[i], threads->tids, threads->count, sizeof(pid_t),
 			     compare_tids))
 			return false;
 	return true;

@@ -7,25 +7,25 @@
 
 #include "base/error.h"
 
-#define FAMILY_THREADS_MAX 4096
+#define THREAD_MAP_MAX 4096
 
 /* A process, and the moment from which its children count. Times are clock ticks since boot. */
-struct founder {
+struct root_process {
 	pid_t pid;
 	uint64_t born_ticks, since_ticks;
 };
 
-struct family {
-	pid_t tids[FAMILY_THREADS_MAX]; /* sorted */
+struct thread_map {
+	pid_t tids[THREAD_MAP_MAX]; /* sorted */
 	size_t count;
 };
 
 /* Both return -ESRCH if the process is gone. */
-int family_found(pid_t pid, struct founder *ret, struct error *err);
+int thread_map_find_root(pid_t pid, struct root_process *ret, struct error *err);
 
 /* With descendants, it adds the children that were born since, and all of theirs. */
-int family_list(const struct founder *founder, bool descendants, struct family *ret,
-		struct error *err);
+int thread_map_read(const struct root_process *root, bool descendants, struct thread_map *ret,
+		    struct error *err);
 
 /* Whether each thread of part is in family. */
-bool family_includes(const struct family *family, const struct family *part);
+bool thread_map_includes(const struct thread_map *threads, const struct thread_map *part);

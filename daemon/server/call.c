@@ -15,7 +15,7 @@ struct call *call_new(struct client *client, const struct identity *identity)
 
 bool call_is_awaited(const struct call *call)
 {
-	return call->client && !call->client->said_bye && !call->client->is_deaf;
+	return call->client && !call->client->said_bye && !call->client->peer_closed;
 }
 
 static void end(struct call *call)
@@ -36,7 +36,7 @@ void call_reply(struct call *call)
 	if (call_is_awaited(call)) {
 		struct text *out = &call->client->reader.own;
 
-		ration_make_room(call->client, call->result.length);
+		request_budget_make_room(call->client, call->result.length);
 		text_printf(out, "{\"type\":\"reply\",%s%s%s\"result\":{", id ? "\"id\":" : "",
 			    id ?: "", id ? "," : "");
 		text_puts(out, call->result.data ?: "");

@@ -30,18 +30,18 @@ void client_wake(struct client *client)
 	loop_timer_soon(client->turn);
 }
 
-static void go_deaf(struct client *client)
+static void note_peer_closed(struct client *client)
 {
-	if (!client->is_deaf)
+	if (!client->peer_closed)
 		client_wake(client);
-	client->is_deaf = client->may_read = true;
+	client->peer_closed = client->may_read = true;
 	reader_clear(&client->reader);
 }
 
 void client_cut_off(struct client *client)
 {
 	shutdown(client->fd, SHUT_RDWR);
-	go_deaf(client);
+	note_peer_closed(client);
 }
 
 static bool has_streams(const struct client *client)
@@ -52,17 +52,17 @@ static bool has_streams(const struct client *client)
 /* Returns whether all was written. Waiting for room only while blocked saves a wake-up a write. */
 static bool write_output(struct client *client)
 {
-	int r = client->is_deaf ? -EPIPE : reader_write(&client->reader, send_parts, client);
+	int r = client->peer_closed ? -EPIPE : reader_write(&client->reader, send_parts, client);
 
 	if (r == -EAGAIN && event_add(client->writable, NULL) < 0)
 		r = -ENOMEM;
 	if (r == -EPIPE)
-		go_deaf(client);
+		note_peer_closed(client);
 	else if (r < 0 && r != -EAGAIN)
 		client_cut_off(client);
 	else if (r > 0)
 		client_wake(client);
-	return r == 0 || client->is_deaf;
+	return r == 0 || client->peer_closed;
 }
 
 static void on_ready(struct reader *reader)
@@ -129,7 +129,7 @@ static bool take_request(struct client *client)
 	client->input_used += length + (newline != NULL);
 	if (strspn(line, " \t\r") < length)
 		client->clients->on_request(client, line, length);
-	ration_spend(&client->clients->ration, clock_mono_ns() - start_ns);
+	request_budget_spend(&client->clients->request_budget, clock_mono_ns() - start_ns);
 	return true;
 }
 
@@ -145,7 +145,7 @@ static bool take_input(struct client *client)
 	for (int step = 0; step < STEPS_PER_TURN; step++) {
 		bool discards = !client->takes_requests || client->bye;
 
-		if (!discards && (!may_take_request(client) || !ration_admits(client)))
+		if (!discards && (!may_take_request(client) || !request_budget_admits(client)))
 			return false;
 		if (!discards && take_request(client))
 			continue;
@@ -182,13 +182,13 @@ static bool is_finished(struct client *client, bool all_written)
 
 	if (!client->input_ended)
 		return false;
-	if (!client->is_deaf && has_hung_up(client))
-		go_deaf(client);
+	if (!client->peer_closed && has_hung_up(client))
+		note_peer_closed(client);
 	/* Its request keeps its place even if it has gone, so max_clients bounds those under way.
 	 */
 	if (has_requests || client->waiter)
 		return false;
-	return client->is_deaf || (all_written && !has_streams(client));
+	return client->peer_closed || (all_written && !has_streams(client));
 }
 
 void client_take_turn(struct client *client)
@@ -207,7 +207,7 @@ void client_take_turn(struct client *client)
 	/* Closing with input unread would reset the connection before the peer has read why. */
 	if (all_written && client->said_bye)
 		shutdown(client->fd, SHUT_WR);
-	pump_retry(client->clients->engine->site.surroundings.pump);
+	drain_retry(client->clients->engine->runtime.surroundings.drain);
 
 	if (is_finished(client, all_written) ||
 	    (all_written && client->said_bye && client->clients->engine->is_stopping))
@@ -280,7 +280,7 @@ struct client *client_new(struct clients *clients, int fd, bool takes_requests)
 	client->serial = ++clients->last_serial;
 	client->fd = fd;
 	client->takes_requests = takes_requests;
-	reader_init(&client->reader, &clients->engine->hub.timeline, &client->peer.viewer,
+	reader_init(&client->reader, &clients->engine->registry.timeline, &client->peer.creds,
 		    on_ready);
 	list_append(&clients->all, &client->link);
 	list_init(&client->deferred_link);
@@ -306,8 +306,9 @@ void client_free(struct client *client)
 	if (client->waiter)
 		*client->waiter = NULL;
 	if (client->has_traced)
-		change_submit(clients->engine,
-			      &(struct change){ CHANGE_UNTRACE, .tracer.serial = client->serial });
+		transaction_submit(clients->engine,
+				   &(struct transaction){ TRANSACTION_UNTRACE,
+							  .tracer.serial = client->serial });
 	loop_event_free(client->readable);
 	loop_event_free(client->writable);
 	loop_event_free(client->turn);

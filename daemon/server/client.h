@@ -17,7 +17,7 @@ struct clients {
 	struct list all;
 	size_t count;
 	uint64_t last_serial;
-	struct ration ration;
+	struct request_budget request_budget;
 	struct list lookups; /* `list` and `describe`; the worker has the first */
 
 	/* Takes a request line. If it sets client->waiter, no other follows until that is cleared.
@@ -43,8 +43,8 @@ struct client {
 	struct text input;
 	size_t input_used;
 	bool may_read, input_ended;
-	bool is_deaf;    /* the peer has gone, though its requests may still wait */
-	const char *bye; /* the reason, once it is being closed */
+	bool peer_closed; /* the peer has gone, though its requests may still wait */
+	const char *bye;  /* the reason, once it is being closed */
 	uint64_t dismissed_ns;
 	bool said_bye;
 };

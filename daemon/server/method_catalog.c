@@ -21,12 +21,12 @@ struct lookup {
 	struct error err;
 };
 
-DEFINE_CLEANUP(struct tracepoint *, tracepoint_free);
+DEFINE_CLEANUP(struct event_format *, event_format_free);
 DEFINE_CLEANUP(struct json_object *, json_object_put);
 
 static bool find(struct lookup *lookup, struct strv *names)
 {
-	int r = tracefs_match(lookup->call->engine->site.tracefs, lookup->pattern, names,
+	int r = tracefs_match(lookup->call->engine->runtime.tracefs, lookup->pattern, names,
 			      &lookup->err);
 
 	if (r < 0)
@@ -51,9 +51,9 @@ static void list_events(struct job *job)
 	text_puts(out, "]");
 }
 
-static void put_schema(const struct tracepoint *tracepoint, const char *filter, struct text *out)
+static void put_schema(const struct event_format *format, const char *filter, struct text *out)
 {
-	CLEANUP(json_object_putp) struct json_object *schema = describe_tracepoint(tracepoint);
+	CLEANUP(json_object_putp) struct json_object *schema = describe_event_format(format);
 	const char *json =
 		schema ? json_object_to_json_string_ext(schema, DESCRIBE_JSON_FLAGS) : NULL;
 
@@ -71,7 +71,7 @@ static void put_schema(const struct tracepoint *tracepoint, const char *filter, 
 static void describe_event(struct job *job)
 {
 	struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
-	CLEANUP(tracepoint_freep) struct tracepoint *tracepoint = NULL;
+	CLEANUP(event_format_freep) struct event_format *format = NULL;
 	CLEANUP(strv_clear) struct strv names = { 0 };
 	CLEANUP(freep) char *filter = NULL;
 
@@ -82,14 +82,14 @@ static void describe_event(struct job *job)
 			  "'%s' matches %zu tracepoints; name one, such as %s", lookup->pattern,
 			  names.count, names.items[0]);
 		lookup->error = "invalid_params";
-	} else if (tracefs_load(lookup->call->engine->site.tracefs, names.items[0], &tracepoint,
+	} else if (tracefs_load(lookup->call->engine->runtime.tracefs, names.items[0], &format,
 				&lookup->err) < 0) {
 		lookup->error = "no_such_event";
 	} else if (lookup->filter &&
-		   filter_compile(tracepoint, lookup->filter, &filter, &lookup->err) < 0) {
+		   filter_compile(format, lookup->filter, &filter, &lookup->err) < 0) {
 		lookup->error = "invalid_params";
 	} else {
-		put_schema(tracepoint, filter, &lookup->call->result);
+		put_schema(format, filter, &lookup->call->result);
 	}
 }
 
@@ -107,7 +107,7 @@ static void start_next(struct clients *clients)
 {
 	LIST_EACH(struct lookup, lookup, &clients->lookups, link) {
 		if (call_is_awaited(lookup->call)) {
-			worker_submit(clients->engine->site.worker, &lookup->job);
+			worker_submit(clients->engine->runtime.worker, &lookup->job);
 			return;
 		}
 		answer(lookup);

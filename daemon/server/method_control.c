@@ -6,108 +6,109 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "engine/transaction.h"
 #include "engine/sub_op.h"
+#include "engine/transaction.h"
 #include "server/methods.h"
-#include "server/visible_subs.h"
 #include "server/trace_params.h"
+#include "server/visible_subs.h"
 
 #define MARK_MAX_BYTES (4 * KIB)
 
 struct mark {
-	struct alarm alarm;
+	struct stream_timer timer;
 	struct call *call;
 	struct notice *notice;
 };
 
-static void submit(struct call *call, struct change *change)
+static void submit(struct call *call, struct transaction *transaction)
 {
-	change->userdata = call;
-	if (change_submit(call->engine, change) < 0)
+	transaction->userdata = call;
+	if (transaction_submit(call->engine, transaction) < 0)
 		call_fail(call, "limit_exceeded", "out of memory");
 }
 
-static void fail(const struct change *change, const char *error)
+static void fail(const struct transaction *transaction, const char *error)
 {
 	CLEANUP(text_clear) struct text message = { 0 };
 
-	change_put_errors(change, &message);
-	call_fail(change->userdata, error, message.data ?: "out of memory");
+	transaction_put_errors(transaction, &message);
+	call_fail(transaction->userdata, error, message.data ?: "out of memory");
 }
 
 static bool seq_of(void *userdata, const char *name, uint64_t *ret)
 {
 	const struct call *call = userdata;
 	const struct channel *channel =
-		hub_find(&call->engine->hub, name, &call->client->peer.viewer);
+		registry_find(&call->engine->registry, name, &call->client->peer.creds);
 
 	if (channel)
 		*ret = channel_next_seq(channel);
 	return channel;
 }
 
-static void on_reloaded(const struct change *change)
+static void on_reloaded(const struct transaction *transaction)
 {
-	struct call *call = change->userdata;
+	struct call *call = transaction->userdata;
 
-	if (change->result != CHANGE_DONE) {
-		fail(change, "reload_failed");
+	if (transaction->result != TRANSACTION_DONE) {
+		fail(transaction, "reload_failed");
 		return;
 	}
-	if (call->client && change->notice)
-		notice_put_members(change->notice, &call->client->peer.viewer,
-				   &call->engine->hub.timeline.clock, seq_of, call, &call->result);
+	if (call->client && transaction->notice)
+		notice_put_members(transaction->notice, &call->client->peer.creds,
+				   &call->engine->registry.timeline.clock, seq_of, call,
+				   &call->result);
 	call_reply(call);
 }
 
 void method_reload(struct call *call)
 {
-	submit(call, &(struct change){ CHANGE_LOAD, .done = on_reloaded });
+	submit(call, &(struct transaction){ TRANSACTION_LOAD, .done = on_reloaded });
 }
 
-static void on_paused(const struct change *change)
+static void on_paused(const struct transaction *transaction)
 {
-	if (change->result == CHANGE_NO_SUCH_NAME)
-		roster_refuse_name(change->userdata, change->name);
-	else if (change->result != CHANGE_DONE)
-		fail(change, "limit_exceeded");
+	if (transaction->result == TRANSACTION_NO_SUCH_NAME)
+		visible_subs_refuse_name(transaction->userdata, transaction->name);
+	else if (transaction->result != TRANSACTION_DONE)
+		fail(transaction, "limit_exceeded");
 	else
-		call_reply(change->userdata);
+		call_reply(transaction->userdata);
 }
 
-static void set_paused(struct call *call, enum change_kind kind)
+static void set_paused(struct call *call, enum transaction_kind kind)
 {
-	struct change change = { kind, .done = on_paused };
+	struct transaction transaction = { kind, .done = on_paused };
 	const char *name;
 	struct error err;
 
 	if (request_get_string(&call->request, "sub", true, &name, &err) < 0) {
 		call_fail(call, "invalid_params", err.message);
 	} else if (strlen(name) > SPEC_NAME_MAX || !engine_find(call->engine, name)) {
-		roster_refuse_name(call, name);
+		visible_subs_refuse_name(call, name);
 	} else {
 		log_about(LOG_INFO, name, "%s: %s by uid %u", name,
-			  kind == CHANGE_PAUSE ? "paused" : "resumed", call->client->peer.uid);
-		snprintf(change.name, sizeof(change.name), "%s", name);
-		submit(call, &change);
+			  kind == TRANSACTION_PAUSE ? "paused" : "resumed", call->client->peer.uid);
+		snprintf(transaction.name, sizeof(transaction.name), "%s", name);
+		submit(call, &transaction);
 	}
 }
 
 void method_pause(struct call *call)
 {
-	set_paused(call, CHANGE_PAUSE);
+	set_paused(call, TRANSACTION_PAUSE);
 }
 
 void method_resume(struct call *call)
 {
-	set_paused(call, CHANGE_RESUME);
+	set_paused(call, TRANSACTION_RESUME);
 }
 
-static void on_mark_due(struct alarm *alarm)
+static void on_mark_due(struct stream_timer *timer)
 {
-	struct mark *mark = CONTAINER_OF(alarm, struct mark, alarm);
+	struct mark *mark = CONTAINER_OF(timer, struct mark, timer);
 
-	hub_announce(&mark->call->engine->hub, mark->notice);
+	registry_announce(&mark->call->engine->registry, mark->notice);
 	call_reply(mark->call);
 	free(mark);
 }
@@ -135,41 +136,42 @@ void method_mark(struct call *call)
 	}
 	mark->call = call;
 	mark->notice->uid = call->client->peer.uid;
-	alarm_init(&mark->alarm, on_mark_due);
-	alarm_set(&mark->alarm, call->engine->site.surroundings.pump, mark->notice->time_ns);
+	stream_timer_init(&mark->timer, on_mark_due);
+	stream_timer_set(&mark->timer, call->engine->runtime.surroundings.drain,
+			 mark->notice->time_ns);
 }
 
 static void follow_trace(struct call *call, const struct instance *trace)
 {
-	const struct selection *selection = &trace->subscription->selection;
+	const struct source_list *sources = &trace->subscription->sources;
 	const char *name = instance_spec(trace)->name;
 
 	log_about(LOG_INFO, name, "%s: uid %u, pid %d traces %s%s", name, call->client->peer.uid,
-		  call->client->peer.pid,
-		  selection->count ? selection_name(selection, 0) : "nothing",
-		  selection->count > 1 ? " and more" : "");
+		  call->client->peer.pid, sources->count ? source_list_name(sources, 0) : "nothing",
+		  sources->count > 1 ? " and more" : "");
 	if (!reader_follow(&call->client->reader, trace->subscription->channel))
 		call->result.failed = true;
 }
 
-static void on_traces_changed(const struct change *change)
+static void on_traces_changed(const struct transaction *transaction)
 {
-	struct call *call = change->userdata;
+	struct call *call = transaction->userdata;
 	struct text *out = &call->result;
 
-	if (change->result != CHANGE_DONE) {
-		const char *error =
-			change->result == CHANGE_REFUSED ? "invalid_params" : "trace_failed";
+	if (transaction->result != TRANSACTION_DONE) {
+		const char *error = transaction->result == TRANSACTION_REFUSED ? "invalid_params"
+									       : "trace_failed";
 
-		fail(change, change->result == CHANGE_PAST_LIMIT ? "limit_exceeded" : error);
+		fail(transaction,
+		     transaction->result == TRANSACTION_PAST_LIMIT ? "limit_exceeded" : error);
 		return;
 	}
 	text_puts(out, "\"subscriptions\":{");
-	LIST_EACH(struct step, step, &change->steps, link) {
-		const struct instance *trace = step_subject(step);
+	LIST_EACH(struct sub_op, op, &transaction->ops, link) {
+		const struct instance *trace = sub_op_subject(op);
 		const struct spec *spec = instance_spec(trace);
 
-		if (step->to && call->client)
+		if (op->to && call->client)
 			follow_trace(call, trace);
 		text_separate(out);
 		text_printf(out, "\"%s\":{\"next_seq\":%" PRIu64, spec->name,
@@ -182,12 +184,12 @@ static void on_traces_changed(const struct change *change)
 	call_reply(call);
 }
 
-static void change_traces(struct call *call, enum change_kind kind, struct config *config)
+static void transaction_traces(struct call *call, enum transaction_kind kind, struct config *config)
 {
 	struct tracer tracer = { call->client->serial, call->client->peer.pid };
 
-	call->client->has_traced = kind == CHANGE_TRACE;
-	submit(call, &(struct change){ kind, config, tracer, .done = on_traces_changed });
+	call->client->has_traced = kind == TRANSACTION_TRACE;
+	submit(call, &(struct transaction){ kind, config, tracer, .done = on_traces_changed });
 }
 
 void method_trace(struct call *call)
@@ -202,10 +204,10 @@ void method_trace(struct call *call)
 		call_fail(call, "invalid_params", err.message);
 		return;
 	}
-	change_traces(call, CHANGE_TRACE, config);
+	transaction_traces(call, TRANSACTION_TRACE, config);
 }
 
 void method_untrace(struct call *call)
 {
-	change_traces(call, CHANGE_UNTRACE, NULL);
+	transaction_traces(call, TRANSACTION_UNTRACE, NULL);
 }

@@ -8,11 +8,10 @@
 
 static bool is_visible(const struct call *call, const struct instance *instance)
 {
-	const struct viewer *viewer = &call->client->peer.viewer;
+	const struct peer_creds *creds = &call->client->peer.creds;
 
-	return instance->tracer.serial
-		       ? viewer->is_admin
-		       : audience_admits(&instance->subscription->channel->audience, viewer);
+	return instance->tracer.serial ? creds->is_admin
+				       : acl_admits(&instance->subscription->channel->acl, creds);
 }
 
 static void put_ledger(const struct channel *channel, struct text *out)
@@ -44,18 +43,18 @@ static void put_instance(const struct instance *instance, struct text *out)
 {
 	const struct subscription *subscription = instance->subscription;
 	const struct spec *spec = subscription->spec;
-	const char *state = subscription->feed ? "active" : "waiting";
+	const char *state = subscription->evlist ? "active" : "waiting";
 	const char *kind = spec->until.count ? "pairs" : "events";
 
 	text_separate(out);
 	text_printf(out, "\"%s\":{\"state\":\"%s\",\"kind\":\"%s\",\"events\":[", spec->name,
 		    instance->is_paused ? "paused" : state, spec->interval_ns ? "summary" : kind);
-	for (size_t i = 0; i < subscription->selection.start_count; i++) {
+	for (size_t i = 0; i < subscription->sources.start_count; i++) {
 		text_separate(out);
-		text_put_json(out, selection_name(&subscription->selection, i));
+		text_put_json(out, source_list_name(&subscription->sources, i));
 	}
 	text_printf(out, "],\"buffer_bytes\":%zu",
-		    subscription->feed ? feed_ring_bytes(subscription->feed) : 0);
+		    subscription->evlist ? evlist_ring_bytes(subscription->evlist) : 0);
 	put_ledger(subscription->channel, out);
 	if (subscription->pairs)
 		put_pairs(pairs_counts(subscription->pairs), out);
@@ -86,14 +85,14 @@ void method_totals(struct call *call)
 	CLEANUP(strv_clear) struct strv patterns = { 0 };
 	struct text *out = &call->result;
 
-	if (!roster_read_subs(call, &patterns))
+	if (!visible_subs_read_subs(call, &patterns))
 		return;
 	text_puts(out, "\"subscriptions\":{");
 	LIST_EACH(struct instance, instance, &call->engine->instances, link) {
 		const char *name = instance_spec(instance)->name;
 
 		if (!instance->subscription->summary || instance->tracer.serial ||
-		    !is_visible(call, instance) || !hub_name_matches(&patterns, name))
+		    !is_visible(call, instance) || !registry_name_matches(&patterns, name))
 			continue;
 		text_separate(out);
 		text_printf(out, "\"%s\":", name);

@@ -15,7 +15,7 @@ static int check_seqs(const struct call *call, const struct start *start, struct
 {
 	json_object_object_foreach(start->seqs, name, seq) {
 		struct channel *channel =
-			hub_find(&call->engine->hub, name, &call->client->peer.viewer);
+			registry_find(&call->engine->registry, name, &call->client->peer.creds);
 
 		if (!json_object_is_type(seq, json_type_int) || json_object_get_int64(seq) < 0)
 			return error_set(err, EINVAL, "from: the seq of '%.80s' is not a count",
@@ -58,7 +58,7 @@ static int read_start(const struct call *call, struct start *start, struct error
 static void seek(struct cursor *cursor, const struct start *start)
 {
 	const struct channel *channel = cursor->channel;
-	uint64_t floor_seq = cursor->reader->viewer->is_admin ? 0 : channel->audience_seq;
+	uint64_t floor_seq = cursor->reader->creds->is_admin ? 0 : channel->acl_seq;
 	struct json_object *seq = json_object_object_get(start->seqs, channel->name);
 
 	if (seq && !start->is_restart)
@@ -81,16 +81,16 @@ void method_subscribe(struct call *call)
 			  "this connection has subscribed; open another for other subscriptions");
 		return;
 	}
-	if (!roster_read_subs(call, &patterns))
+	if (!visible_subs_read_subs(call, &patterns))
 		return;
 	if (read_start(call, &start, &err) < 0) {
 		call_fail(call, "invalid_params", err.message);
 		return;
 	}
-	call->result.failed = hub_subscribe(&call->engine->hub, reader, &patterns) < 0;
+	call->result.failed = registry_subscribe(&call->engine->registry, reader, &patterns) < 0;
 	LIST_EACH(struct cursor, cursor, &reader->cursors, reader_link)
 		if (start.from_oldest && cursor->channel->is_listed)
 			seek(cursor, &start);
-	roster_put_followed(reader, &call->result);
+	visible_subs_put_followed(reader, &call->result);
 	call_reply(call);
 }

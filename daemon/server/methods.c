@@ -57,7 +57,7 @@ void methods_dispatch(struct call *call, const char *line, size_t length)
 
 	if (!method) {
 		call_fail(call, "unknown_method", err.message);
-	} else if (method->is_privileged && !client->peer.viewer.is_admin) {
+	} else if (method->is_privileged && !client->peer.creds.is_admin) {
 		error_set(&err, EPERM,
 			  "%s is for root, the daemon's user and members of admin_group; use sudo, "
 			  "or join that group",

@@ -23,20 +23,19 @@ int peer_read(struct peer *peer, int fd)
 	*peer = (struct peer){
 		.pid = credentials.pid,
 		.uid = credentials.uid,
-		.viewer = { .groups = TAKE(groups),
-			    .group_count = 1 + groups_size / sizeof(gid_t) },
+		.creds = { .groups = TAKE(groups), .group_count = 1 + groups_size / sizeof(gid_t) },
 	};
 	return 0;
 }
 
 void peer_clear(struct peer *peer)
 {
-	free(TAKE(peer->viewer.groups));
+	free(TAKE(peer->creds.groups));
 }
 
-void peer_judge(struct peer *peer, gid_t admin_group)
+void peer_set_admin(struct peer *peer, gid_t admin_group)
 {
-	peer->viewer.is_admin =
+	peer->creds.is_admin =
 		peer->uid == 0 || peer->uid == geteuid() ||
-		(admin_group != (gid_t)-1 && viewer_in_group(&peer->viewer, admin_group));
+		(admin_group != (gid_t)-1 && peer_creds_in_group(&peer->creds, admin_group));
 }

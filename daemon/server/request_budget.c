@@ -11,72 +11,74 @@
 
 static void on_renewal(int fd, short what, void *userdata)
 {
-	struct ration *ration = userdata;
+	struct request_budget *request_budget = userdata;
 
-	ration->spent_ns = 0;
-	while (ration->spent_ns < REQUESTS_PER_TURN_NS && !list_empty(&ration->deferred)) {
+	request_budget->spent_ns = 0;
+	while (request_budget->spent_ns < REQUESTS_PER_TURN_NS &&
+	       !list_empty(&request_budget->deferred)) {
 		struct client *client =
-			CONTAINER_OF(ration->deferred.next, struct client, deferred_link);
+			CONTAINER_OF(request_budget->deferred.next, struct client, deferred_link);
 
 		list_remove(&client->deferred_link);
 		client_take_turn(client);
 	}
 }
 
-int ration_init(struct ration *ration, struct event_base *base)
+int request_budget_init(struct request_budget *request_budget, struct event_base *base)
 {
-	*ration = (struct ration){ .renewal = evtimer_new(base, on_renewal, ration) };
-	list_init(&ration->deferred);
-	return ration->renewal ? 0 : -ENOMEM;
+	*request_budget =
+		(struct request_budget){ .renewal = evtimer_new(base, on_renewal, request_budget) };
+	list_init(&request_budget->deferred);
+	return request_budget->renewal ? 0 : -ENOMEM;
 }
 
-void ration_clear(struct ration *ration)
+void request_budget_clear(struct request_budget *request_budget)
 {
-	loop_event_free(ration->renewal);
+	loop_event_free(request_budget->renewal);
 }
 
-bool ration_admits(struct client *client)
+bool request_budget_admits(struct client *client)
 {
-	struct ration *ration = &client->clients->ration;
+	struct request_budget *request_budget = &client->clients->request_budget;
 
-	if (ration->spent_ns < REQUESTS_PER_TURN_NS)
+	if (request_budget->spent_ns < REQUESTS_PER_TURN_NS)
 		return true;
 	if (list_empty(&client->deferred_link))
-		list_append(&ration->deferred, &client->deferred_link);
+		list_append(&request_budget->deferred, &client->deferred_link);
 	return false;
 }
 
-void ration_spend(struct ration *ration, uint64_t duration_ns)
+void request_budget_spend(struct request_budget *request_budget, uint64_t duration_ns)
 {
-	ration->spent_ns += duration_ns;
-	loop_timer_soon(ration->renewal);
+	request_budget->spent_ns += duration_ns;
+	loop_timer_soon(request_budget->renewal);
 }
 
 /* The one that has read nothing for longest, if this answer and those that wait are too much. */
-static struct client *find_hoarder(const struct client *asker, size_t bytes)
+static struct client *find_slowest(const struct client *asker, size_t bytes)
 {
-	struct client *hoarder = NULL;
+	struct client *slowest = NULL;
 
 	LIST_EACH(struct client, client, &asker->clients->all, link) {
 		if (client == asker || client->reader.own.length < LONG_ANSWER_BYTES)
 			continue;
 		bytes += client->reader.own.length;
-		if (!hoarder || client->reader.progress_ns < hoarder->reader.progress_ns)
-			hoarder = client;
+		if (!slowest || client->reader.progress_ns < slowest->reader.progress_ns)
+			slowest = client;
 	}
-	return bytes > LONG_ANSWERS_MAX_MIB * MIB ? hoarder : NULL;
+	return bytes > LONG_ANSWERS_MAX_MIB * MIB ? slowest : NULL;
 }
 
-void ration_make_room(struct client *asker, size_t bytes)
+void request_budget_make_room(struct client *asker, size_t bytes)
 {
-	struct client *hoarder;
+	struct client *slowest;
 
-	while (bytes >= LONG_ANSWER_BYTES && (hoarder = find_hoarder(asker, bytes))) {
-		if (log_is_due(&asker->clients->ration.warned_ns))
+	while (bytes >= LONG_ANSWER_BYTES && (slowest = find_slowest(asker, bytes))) {
+		if (log_is_due(&asker->clients->request_budget.warned_ns))
 			log_warning(
 				"closing a connection of uid %u, pid %d: unread answers have "
 				"reached the limit of %d MiB; a client must read what it asks for",
-				hoarder->peer.uid, hoarder->peer.pid, LONG_ANSWERS_MAX_MIB);
-		client_cut_off(hoarder);
+				slowest->peer.uid, slowest->peer.pid, LONG_ANSWERS_MAX_MIB);
+		client_cut_off(slowest);
 	}
 }

@@ -7,19 +7,19 @@
 
 struct client;
 
-struct ration {
+struct request_budget {
 	struct event *renewal;
 	uint64_t spent_ns;    /* on requests, in this turn of the loop */
 	struct list deferred; /* clients whose request waits for a later turn */
 	uint64_t warned_ns;
 };
 
-int ration_init(struct ration *ration, struct event_base *base);
-void ration_clear(struct ration *ration);
+int request_budget_init(struct request_budget *request_budget, struct event_base *base);
+void request_budget_clear(struct request_budget *request_budget);
 
 /* Whether the client may make a request now. If not, it gets client_take_turn() when it may. */
-bool ration_admits(struct client *client);
-void ration_spend(struct ration *ration, uint64_t duration_ns);
+bool request_budget_admits(struct client *client);
+void request_budget_spend(struct request_budget *request_budget, uint64_t duration_ns);
 
 /* Before an answer of this size is queued: cuts off those who leave long answers unread. */
-void ration_make_room(struct client *asker, size_t bytes);
+void request_budget_make_room(struct client *asker, size_t bytes);

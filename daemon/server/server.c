@@ -14,16 +14,16 @@
 #define ACCEPTS_PER_TURN 16
 #define ACCEPT_PAUSE_NS (100 * NS_PER_MS)
 
-struct door {
+struct listener {
 	struct server *server;
 	enum socket_kind kind;
-	struct event *knock, *answer;
+	struct event *readable, *accept_timer;
 };
 
 struct server {
 	struct clients clients;
 	struct listeners listeners;
-	struct door doors[SOCKET_KINDS];
+	struct listener accepting[SOCKET_KINDS];
 	struct settings settings;
 	struct identity identity;
 	int spare_fd; /* given up to tell a client that no other is left */
@@ -56,29 +56,30 @@ static void on_closed(struct clients *clients)
 static void greet(struct server *server, int fd, enum socket_kind kind)
 {
 	struct client *client = client_new(&server->clients, fd, kind == SOCKET_API);
-	struct hub *hub = &server->clients.engine->hub;
+	struct channel_registry *registry = &server->clients.engine->registry;
 
 	if (!client)
 		return;
 
 	struct text *out = &client->reader.own;
 
-	peer_judge(&client->peer, server->settings.admin_group);
+	peer_set_admin(&client->peer, server->settings.admin_group);
 	text_puts(out, "{\"type\":\"hello\",");
 	identity_put_members(&server->identity, out);
 	text_puts(out, ",");
 	if (kind == SOCKET_API) {
-		roster_put_visible(hub, &client->peer.viewer, out);
+		visible_subs_put_visible(registry, &client->peer.creds, out);
 	} else {
-		out->failed |= hub_subscribe(hub, &client->reader, &(struct strv){ 0 }) < 0;
-		roster_put_followed(&client->reader, out);
+		out->failed |=
+			registry_subscribe(registry, &client->reader, &(struct strv){ 0 }) < 0;
+		visible_subs_put_followed(&client->reader, out);
 	}
 	text_puts(out, "}\n");
 	client_wake(client);
 }
 
 /* fd may be -1. A client that knocks again and again must not fill the log. */
-static void turn_away(struct server *server, int fd, const char *message)
+static void refuse(struct server *server, int fd, const char *message)
 {
 	CLEANUP(text_clear) struct text line = { 0 };
 
@@ -89,9 +90,9 @@ static void turn_away(struct server *server, int fd, const char *message)
 	close_fd(&fd);
 }
 
-static int accept_one(const struct door *door)
+static int accept_one(const struct listener *listener)
 {
-	return accept4(door->server->listeners.fds[door->kind], NULL, NULL,
+	return accept4(listener->server->listeners.fds[listener->kind], NULL, NULL,
 		       SOCK_CLOEXEC | SOCK_NONBLOCK);
 }
 
@@ -102,15 +103,15 @@ static void take_spare(struct server *server)
 }
 
 /* Returns whether the waiting connection could be taken off the queue. */
-static bool turn_away_without_descriptor(const struct door *door)
+static bool refuse_without_descriptor(const struct listener *listener)
 {
-	struct server *server = door->server;
+	struct server *server = listener->server;
 	struct rlimit limit = { 0 };
 	struct error err;
 
 	close_fd(&server->spare_fd);
 
-	int fd = accept_one(door);
+	int fd = accept_one(listener);
 	bool is_gone = fd >= 0 || errno == EAGAIN;
 
 	getrlimit(RLIMIT_NOFILE, &limit);
@@ -119,15 +120,15 @@ static bool turn_away_without_descriptor(const struct door *door)
 		  "-n), or close other clients",
 		  (uintmax_t)limit.rlim_cur);
 	if (fd >= 0 || !is_gone)
-		turn_away(server, fd, err.message);
+		refuse(server, fd, err.message);
 	take_spare(server);
 	return is_gone;
 }
 
-static void on_answer(int unused, short what, void *userdata)
+static void on_accept(int unused, short what, void *userdata)
 {
-	struct door *door = userdata;
-	struct server *server = door->server;
+	struct listener *listener = userdata;
+	struct server *server = listener->server;
 	struct error err;
 
 	take_spare(server);
@@ -137,31 +138,31 @@ static void on_answer(int unused, short what, void *userdata)
 		if (is_full && i > 0)
 			break;
 
-		int fd = accept_one(door);
+		int fd = accept_one(listener);
 
 		if (fd >= 0 && is_full) {
 			error_set(&err, EBUSY,
 				  "the limit of %zu clients is reached; raise max_clients, or "
 				  "close others",
 				  server->settings.max_clients);
-			turn_away(server, fd, err.message);
+			refuse(server, fd, err.message);
 		} else if (fd >= 0) {
-			greet(server, fd, door->kind);
+			greet(server, fd, listener->kind);
 		} else if (errno == EAGAIN ||
-			   (errno == EMFILE && turn_away_without_descriptor(door))) {
+			   (errno == EMFILE && refuse_without_descriptor(listener))) {
 			break;
 		} else if (errno != ECONNABORTED) {
-			loop_timer_set(door->answer, ACCEPT_PAUSE_NS);
+			loop_timer_set(listener->accept_timer, ACCEPT_PAUSE_NS);
 			return;
 		}
 	}
-	event_add(door->knock, NULL);
+	event_add(listener->readable, NULL);
 }
 
 /* The answer waits for the rest of this turn, in which a client may give up its place. */
-static void on_knock(int fd, short what, void *userdata)
+static void on_readable(int fd, short what, void *userdata)
 {
-	loop_timer_soon(((struct door *)userdata)->answer);
+	loop_timer_soon(((struct listener *)userdata)->accept_timer);
 }
 
 static int configure(void *userdata, const struct settings *settings, struct error *err)
@@ -176,13 +177,13 @@ static int configure(void *userdata, const struct settings *settings, struct err
 	}
 	server->settings = *settings;
 	LIST_EACH(struct client, client, &server->clients.all, link) {
-		bool was_admin = client->peer.viewer.is_admin;
+		bool was_admin = client->peer.creds.is_admin;
 
-		peer_judge(&client->peer, settings->admin_group);
-		if (was_admin && !client->peer.viewer.is_admin && client->has_traced)
+		peer_set_admin(&client->peer, settings->admin_group);
+		if (was_admin && !client->peer.creds.is_admin && client->has_traced)
 			client_free(client);
-		else if (was_admin != client->peer.viewer.is_admin)
-			hub_review(&server->clients.engine->hub, &client->reader);
+		else if (was_admin != client->peer.creds.is_admin)
+			registry_review(&server->clients.engine->registry, &client->reader);
 	}
 	return 0;
 }
@@ -205,7 +206,7 @@ int server_new(struct event_base *base, struct engine *engine, const char *runti
 	int r = listeners_claim(&server->listeners, runtime_dir, err);
 	if (r < 0)
 		return r;
-	if (ration_init(&server->clients.ration, base) < 0)
+	if (request_budget_init(&server->clients.request_budget, base) < 0)
 		return error_no_memory(err);
 	engine->hooks.configure = configure;
 	engine->hooks.configure_userdata = server;
@@ -217,30 +218,31 @@ int server_start(struct server *server, struct error *err)
 {
 	for (enum socket_kind kind = 0; kind < SOCKET_KINDS; kind++) {
 		struct event_base *base = server->clients.base;
-		struct door *door = &server->doors[kind];
+		struct listener *listener = &server->accepting[kind];
 
-		*door = (struct door){ server, kind,
-				       event_new(base, server->listeners.fds[kind], EV_READ,
-						 on_knock, door),
-				       evtimer_new(base, on_answer, door) };
-		if (!door->knock || !door->answer || event_add(door->knock, NULL) < 0)
+		*listener = (struct listener){ server, kind,
+					       event_new(base, server->listeners.fds[kind], EV_READ,
+							 on_readable, listener),
+					       evtimer_new(base, on_accept, listener) };
+		if (!listener->readable || !listener->accept_timer ||
+		    event_add(listener->readable, NULL) < 0)
 			return error_no_memory(err);
 	}
 	return 0;
 }
 
-static void close_doors(struct server *server)
+static void stop_listening(struct server *server)
 {
 	for (enum socket_kind kind = 0; kind < SOCKET_KINDS; kind++) {
-		loop_event_free(TAKE(server->doors[kind].knock));
-		loop_event_free(TAKE(server->doors[kind].answer));
+		loop_event_free(TAKE(server->accepting[kind].readable));
+		loop_event_free(TAKE(server->accepting[kind].accept_timer));
 	}
 	listeners_clear(&server->listeners);
 }
 
 void server_stop(struct server *server, void (*stopped)(void *userdata), void *userdata)
 {
-	close_doors(server);
+	stop_listening(server);
 	server->stopped = stopped;
 	server->userdata = userdata;
 	LIST_EACH(struct client, client, &server->clients.all, link)
@@ -252,12 +254,12 @@ void server_free(struct server *server)
 {
 	if (!server)
 		return;
-	close_doors(server);
+	stop_listening(server);
 	server->stopped = NULL;
 	LIST_EACH(struct client, client, &server->clients.all, link)
 		client_free(client);
 	methods_drop_lookups(&server->clients);
-	ration_clear(&server->clients.ration);
+	request_budget_clear(&server->clients.request_budget);
 	close_fd(&server->spare_fd);
 	free(server);
 }

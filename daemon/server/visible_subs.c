@@ -11,16 +11,15 @@
 /* The loop tries each glob on each name, at a cost of the product of their lengths. */
 #define GLOBS_MAX_BYTES KIB
 
-void roster_refuse_name(struct call *call, const char *name)
+void visible_subs_refuse_name(struct call *call, const char *name)
 {
 	CLEANUP(text_clear) struct text others = { 0 };
 	struct suggestion near = { .wanted = name };
 	struct error err;
 	size_t count = 0;
 
-	LIST_EACH(struct channel, channel, &call->engine->hub.listed, link) {
-		if (!call->client ||
-		    !audience_admits(&channel->audience, &call->client->peer.viewer))
+	LIST_EACH(struct channel, channel, &call->engine->registry.listed, link) {
+		if (!call->client || !acl_admits(&channel->acl, &call->client->peer.creds))
 			continue;
 		suggest_offer(&near, channel->name);
 		if (count++ < NAMES_SHOWN)
@@ -38,7 +37,7 @@ void roster_refuse_name(struct call *call, const char *name)
 	call_fail(call, "no_such_subscription", err.message);
 }
 
-bool roster_read_subs(struct call *call, struct strv *patterns)
+bool visible_subs_read_subs(struct call *call, struct strv *patterns)
 {
 	size_t glob_bytes = 0;
 	struct error err;
@@ -54,8 +53,9 @@ bool roster_read_subs(struct call *call, struct strv *patterns)
 	STRV_EACH(pattern, patterns) {
 		if (strpbrk(pattern, "*?[")) {
 			glob_bytes += strlen(pattern);
-		} else if (!hub_find(&call->engine->hub, pattern, &call->client->peer.viewer)) {
-			roster_refuse_name(call, pattern);
+		} else if (!registry_find(&call->engine->registry, pattern,
+					  &call->client->peer.creds)) {
+			visible_subs_refuse_name(call, pattern);
 			return false;
 		}
 	}
@@ -73,7 +73,7 @@ static void put_entry(const char *name, uint64_t seq, struct text *out)
 	text_printf(out, "\"%s\":{\"next_seq\":%" PRIu64 "}", name, seq);
 }
 
-void roster_put_followed(const struct reader *reader, struct text *out)
+void visible_subs_put_followed(const struct reader *reader, struct text *out)
 {
 	text_puts(out, "\"subscriptions\":{");
 	LIST_EACH(struct cursor, cursor, &reader->cursors, reader_link)
@@ -82,11 +82,12 @@ void roster_put_followed(const struct reader *reader, struct text *out)
 	text_puts(out, "}");
 }
 
-void roster_put_visible(const struct hub *hub, const struct viewer *viewer, struct text *out)
+void visible_subs_put_visible(const struct channel_registry *registry,
+			      const struct peer_creds *creds, struct text *out)
 {
 	text_puts(out, "\"subscriptions\":{");
-	LIST_EACH(struct channel, channel, &hub->listed, link)
-		if (audience_admits(&channel->audience, viewer))
+	LIST_EACH(struct channel, channel, &registry->listed, link)
+		if (acl_admits(&channel->acl, creds))
 			put_entry(channel->name, channel_next_seq(channel), out);
 	text_puts(out, "}");
 }

@@ -5,12 +5,13 @@
 
 /* Reads the parameter `subs`. On failure it ends the call. A glob may match nothing; a name may
  * not. */
-bool roster_read_subs(struct call *call, struct strv *patterns);
+bool visible_subs_read_subs(struct call *call, struct strv *patterns);
 
 /* Ends the call with `no_such_subscription`. */
-void roster_refuse_name(struct call *call, const char *name);
+void visible_subs_refuse_name(struct call *call, const char *name);
 
 /* Each appends "subscriptions":{...}: where the reader's ledgers stand, or where each would start.
  */
-void roster_put_followed(const struct reader *reader, struct text *out);
-void roster_put_visible(const struct hub *hub, const struct viewer *viewer, struct text *out);
+void visible_subs_put_followed(const struct reader *reader, struct text *out);
+void visible_subs_put_visible(const struct channel_registry *registry,
+			      const struct peer_creds *creds, struct text *out);

@@ -13,8 +13,8 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "format/format.h"
-#include "source/mount.h"
 #include "format/span.h"
+#include "source/mount.h"
 
 #define PRINTK_FORMATS_BYTES_MAX (4 * MIB)
 #define ACCESS_REMEDY                                                                              \
@@ -34,7 +34,7 @@ struct pattern {
 };
 
 DEFINE_CLEANUP(DIR *, closedir);
-DEFINE_CLEANUP(struct tracepoint *, tracepoint_free);
+DEFINE_CLEANUP(struct event_format *, event_format_free);
 
 static bool is_missing(int r)
 {
@@ -172,7 +172,7 @@ bool tracefs_is_glob(const char *pattern)
 static bool is_valid_part(const char *name)
 {
 	return name[0] && name[0] != '.' && !strpbrk(name, "/:") &&
-	       legend_is_plain(name, strlen(name));
+	       value_names_is_plain(name, strlen(name));
 }
 
 static bool parse_pattern(const char *text, struct pattern *ret)
@@ -298,20 +298,20 @@ int tracefs_match(struct tracefs *tracefs, const char *pattern, struct strv *nam
 }
 
 /* Without printk_formats, pointers to constant strings only lack their text. */
-static int add_constants(const struct tracefs *tracefs, struct tracepoint *tracepoint)
+static int add_constants(const struct tracefs *tracefs, struct event_format *format)
 {
 	CLEANUP(freep) char *text = NULL;
 
-	if (!format_needs_constants(tracepoint) ||
+	if (!format_needs_constants(format) ||
 	    file_read(tracefs->fd, "printk_formats", PRINTK_FORMATS_BYTES_MAX, &text, NULL) < 0)
 		return 0;
-	return format_add_constants(tracepoint, text);
+	return format_add_constants(format, text);
 }
 
-int tracefs_load(struct tracefs *tracefs, const char *name, struct tracepoint **ret,
+int tracefs_load(struct tracefs *tracefs, const char *name, struct event_format **ret,
 		 struct error *err)
 {
-	CLEANUP(tracepoint_freep) struct tracepoint *tracepoint = NULL;
+	CLEANUP(event_format_freep) struct event_format *format = NULL;
 	CLEANUP(freep) char *text = NULL;
 	char path[2 * NAME_MAX + 32];
 	struct pattern parts;
@@ -328,11 +328,11 @@ int tracefs_load(struct tracefs *tracefs, const char *name, struct tracepoint **
 				 name, FORMAT_BYTES_MAX / KIB);
 	if (r < 0)
 		return unreadable(tracefs->path, path, r, err);
-	r = format_parse(name, text, &tracepoint, err);
+	r = format_parse(name, text, &format, err);
 	if (r < 0)
 		return r;
-	if (add_constants(tracefs, tracepoint) < 0)
+	if (add_constants(tracefs, format) < 0)
 		return error_no_memory(err);
-	*ret = TAKE(tracepoint);
+	*ret = TAKE(format);
 	return 0;
 }

@@ -5,7 +5,7 @@
 #include "base/strv.h"
 
 struct tracefs;
-struct tracepoint;
+struct event_format;
 
 /*
  * Opens dir or, when dir is NULL, the usual places. Where tracefs is not mounted, it mounts one
@@ -36,5 +36,5 @@ int tracefs_match(struct tracefs *tracefs, const char *pattern, struct strv *nam
 		  struct error *err);
 
 /* Reads the format of "system:name" afresh, since a module's ids change when it is reloaded. */
-int tracefs_load(struct tracefs *tracefs, const char *name, struct tracepoint **ret,
+int tracefs_load(struct tracefs *tracefs, const char *name, struct event_format **ret,
 		 struct error *err);

@@ -2,23 +2,23 @@
 
 #include <string.h>
 
-bool viewer_in_group(const struct viewer *viewer, gid_t group)
+bool peer_creds_in_group(const struct peer_creds *creds, gid_t group)
 {
-	for (size_t i = 0; i < viewer->group_count; i++)
-		if (viewer->groups[i] == group)
+	for (size_t i = 0; i < creds->group_count; i++)
+		if (creds->groups[i] == group)
 			return true;
 	return false;
 }
 
-bool audience_admits(const struct audience *audience, const struct viewer *viewer)
+bool acl_admits(const struct acl *acl, const struct peer_creds *creds)
 {
-	for (unsigned i = 0; i < audience->count; i++)
-		if (viewer_in_group(viewer, audience->groups[i]))
+	for (unsigned i = 0; i < acl->count; i++)
+		if (peer_creds_in_group(creds, acl->groups[i]))
 			return true;
-	return viewer->is_admin || !audience->count;
+	return creds->is_admin || !acl->count;
 }
 
-bool audience_equal(const struct audience *a, const struct audience *b)
+bool acl_equal(const struct acl *a, const struct acl *b)
 {
 	return a->count == b->count && memcmp(a->groups, b->groups, a->count * sizeof(gid_t)) == 0;
 }

@@ -5,20 +5,20 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-#define AUDIENCE_GROUPS_MAX 16
+#define ACL_GROUPS_MAX 16
 
 /* With no groups, it admits everyone. */
-struct audience {
-	gid_t groups[AUDIENCE_GROUPS_MAX];
+struct acl {
+	gid_t groups[ACL_GROUPS_MAX];
 	unsigned count;
 };
 
-struct viewer {
+struct peer_creds {
 	bool is_admin;
 	gid_t *groups;
 	size_t group_count;
 };
 
-bool viewer_in_group(const struct viewer *viewer, gid_t group);
-bool audience_admits(const struct audience *audience, const struct viewer *viewer);
-bool audience_equal(const struct audience *a, const struct audience *b);
+bool peer_creds_in_group(const struct peer_creds *creds, gid_t group);
+bool acl_admits(const struct acl *acl, const struct peer_creds *creds);
+bool acl_equal(const struct acl *a, const struct acl *b);

@@ -6,10 +6,10 @@
 
 #include "base/list.h"
 #include "base/text.h"
+#include "base/wallclock.h"
 #include "config/spec.h"
 #include "stream/acl.h"
 #include "stream/backlog.h"
-#include "base/wallclock.h"
 
 enum loss_reason {
 	LOSS_RING_FULL,
@@ -48,10 +48,10 @@ struct channel {
 	struct backlog backlog;
 	struct list cursors, changed_link;
 
-	struct audience audience;
-	uint64_t audience_seq; /* earlier records were meant for another audience */
-	/* While an old version still publishes, a new cursor needs its audience too. Or NULL. */
-	const struct audience *old_audience;
+	struct acl acl;
+	uint64_t acl_seq; /* earlier records were meant for another ACL */
+	/* While an old version still publishes, a new cursor needs its ACL too. Or NULL. */
+	const struct acl *old_acl;
 
 	/* A loss waits here, so that neighbouring ones become one record. */
 	uint64_t unreported;
@@ -63,7 +63,7 @@ struct channel {
 
 	uint64_t published, late, lost[LOSS_REASON_COUNT];
 
-	/* The hub's. */
+	/* The registry's. */
 	struct list link;
 	bool is_listed;
 	uint64_t retired_ns;

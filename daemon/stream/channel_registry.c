@@ -3,23 +3,23 @@
 #include <fnmatch.h>
 #include <string.h>
 
-void hub_init(struct hub *hub)
+void registry_init(struct channel_registry *registry)
 {
-	*hub = (struct hub){ 0 };
-	timeline_init(&hub->timeline);
-	list_init(&hub->listed);
-	list_init(&hub->retired);
-	list_init(&hub->readers);
-	list_init(&hub->ready);
+	*registry = (struct channel_registry){ 0 };
+	timeline_init(&registry->timeline);
+	list_init(&registry->listed);
+	list_init(&registry->retired);
+	list_init(&registry->readers);
+	list_init(&registry->ready);
 }
 
-void hub_clear(struct hub *hub)
+void registry_clear(struct channel_registry *registry)
 {
-	LIST_EACH(struct channel, channel, &hub->listed, link)
+	LIST_EACH(struct channel, channel, &registry->listed, link)
 		channel_free(channel);
-	LIST_EACH(struct channel, channel, &hub->retired, link)
+	LIST_EACH(struct channel, channel, &registry->retired, link)
 		channel_free(channel);
-	notices_clear(&hub->notices);
+	notices_clear(&registry->notices);
 }
 
 static struct channel *find_in(const struct list *channels, const char *name)
@@ -30,44 +30,45 @@ static struct channel *find_in(const struct list *channels, const char *name)
 	return NULL;
 }
 
-struct channel *hub_find(const struct hub *hub, const char *name, const struct viewer *viewer)
+struct channel *registry_find(const struct channel_registry *registry, const char *name,
+			      const struct peer_creds *creds)
 {
-	struct channel *channel = find_in(&hub->listed, name);
+	struct channel *channel = find_in(&registry->listed, name);
 
-	return channel && audience_admits(&channel->audience, viewer) ? channel : NULL;
+	return channel && acl_admits(&channel->acl, creds) ? channel : NULL;
 }
 
-struct channel *hub_provide(struct hub *hub, const char *name)
+struct channel *registry_provide(struct channel_registry *registry, const char *name)
 {
-	struct channel *channel = find_in(&hub->retired, name);
+	struct channel *channel = find_in(&registry->retired, name);
 
 	if (!channel) {
-		channel = channel_new(&hub->timeline, name, hub->first_seq);
+		channel = channel_new(&registry->timeline, name, registry->first_seq);
 		if (!channel)
 			return NULL;
-		hub->retired_count++;
+		registry->retired_count++;
 	}
 	/* As the newest of the retired, it is not forgotten before it is listed. */
 	list_remove(&channel->link);
-	list_append(&hub->retired, &channel->link);
+	list_append(&registry->retired, &channel->link);
 	return channel;
 }
 
-void hub_set_audience(struct channel *channel, const struct audience *audience)
+void registry_set_acl(struct channel *channel, const struct acl *acl)
 {
-	if (audience_equal(&channel->audience, audience))
+	if (acl_equal(&channel->acl, acl))
 		return;
 	channel_report_losses(channel);
 	/* What everyone could read needs no hiding. */
-	if (channel->audience.count)
-		channel->audience_seq = channel->backlog.next_seq;
-	channel->audience = *audience;
+	if (channel->acl.count)
+		channel->acl_seq = channel->backlog.next_seq;
+	channel->acl = *acl;
 	LIST_EACH(struct cursor, cursor, &channel->cursors, channel_link)
-		if (!audience_admits(audience, cursor->reader->viewer))
+		if (!acl_admits(acl, cursor->reader->creds))
 			reader_drop(cursor);
 }
 
-bool hub_name_matches(const struct strv *patterns, const char *name)
+bool registry_name_matches(const struct strv *patterns, const char *name)
 {
 	STRV_EACH(pattern, patterns)
 		if (fnmatch(pattern, name, 0) == 0)
@@ -77,9 +78,9 @@ bool hub_name_matches(const struct strv *patterns, const char *name)
 
 static bool wants(const struct reader *reader, const struct channel *channel)
 {
-	return audience_admits(&channel->audience, reader->viewer) &&
-	       (!channel->old_audience || audience_admits(channel->old_audience, reader->viewer)) &&
-	       hub_name_matches(&reader->patterns, channel->name);
+	return acl_admits(&channel->acl, reader->creds) &&
+	       (!channel->old_acl || acl_admits(channel->old_acl, reader->creds)) &&
+	       registry_name_matches(&reader->patterns, channel->name);
 }
 
 /* A reader must not seem to follow what it does not, so without memory its connection fails. */
@@ -89,34 +90,34 @@ static void offer(struct reader *reader, struct channel *channel)
 		reader->own.failed = true;
 }
 
-void hub_list(struct hub *hub, struct channel *channel)
+void registry_list(struct channel_registry *registry, struct channel *channel)
 {
 	if (!channel->is_listed) {
 		list_remove(&channel->link);
-		list_append(&hub->listed, &channel->link);
-		hub->retired_count--;
+		list_append(&registry->listed, &channel->link);
+		registry->retired_count--;
 		channel->is_listed = true;
 	}
 	LIST_EACH(struct cursor, cursor, &channel->cursors, channel_link)
 		cursor->reader->is_marked = true;
-	LIST_EACH(struct reader, reader, &hub->readers, hub_link) {
+	LIST_EACH(struct reader, reader, &registry->readers, registry_link) {
 		if (!reader->is_marked)
 			offer(reader, channel);
 		reader->is_marked = false;
 	}
 }
 
-void hub_retire(struct hub *hub, struct channel *channel, uint64_t now_ns)
+void registry_retire(struct channel_registry *registry, struct channel *channel, uint64_t now_ns)
 {
 	channel_report_losses(channel);
 	list_remove(&channel->link);
-	list_append(&hub->retired, &channel->link);
-	hub->retired_count++;
+	list_append(&registry->retired, &channel->link);
+	registry->retired_count++;
 	channel->is_listed = false;
 	channel->retired_ns = now_ns;
 }
 
-void hub_drop_finished(struct channel *channel)
+void registry_drop_finished(struct channel *channel)
 {
 	LIST_EACH(struct cursor, cursor, &channel->cursors, channel_link) {
 		struct reader *reader = cursor->reader;
@@ -132,23 +133,23 @@ void hub_drop_finished(struct channel *channel)
 static bool is_awaited(const struct channel *channel, uint64_t now_ns)
 {
 	LIST_EACH(struct cursor, cursor, &channel->cursors, channel_link)
-		if (now_ns <
-		    MAX(channel->retired_ns, cursor->reader->progress_ns) + HUB_RETIRED_KEEP_NS)
+		if (now_ns < MAX(channel->retired_ns, cursor->reader->progress_ns) +
+				     REGISTRY_RETIRED_KEEP_NS)
 			return true;
 	return false;
 }
 
-bool hub_sweep(struct hub *hub, uint64_t now_ns)
+bool registry_sweep(struct channel_registry *registry, uint64_t now_ns)
 {
 	bool hold_records = false;
 
-	LIST_EACH(struct channel, channel, &hub->retired, link) {
-		hub_drop_finished(channel);
-		if (hub->retired_count > HUB_RETIRED_MAX) {
+	LIST_EACH(struct channel, channel, &registry->retired, link) {
+		registry_drop_finished(channel);
+		if (registry->retired_count > REGISTRY_RETIRED_MAX) {
 			LIST_EACH(struct cursor, cursor, &channel->cursors, channel_link)
 				reader_drop(cursor);
-			hub->first_seq = MAX(hub->first_seq, channel_next_seq(channel));
-			hub->retired_count--;
+			registry->first_seq = MAX(registry->first_seq, channel_next_seq(channel));
+			registry->retired_count--;
 			channel_free(channel);
 		} else if (!is_awaited(channel, now_ns)) {
 			backlog_clear(&channel->backlog);
@@ -159,25 +160,26 @@ bool hub_sweep(struct hub *hub, uint64_t now_ns)
 	return hold_records;
 }
 
-int hub_subscribe(struct hub *hub, struct reader *reader, struct strv *patterns)
+int registry_subscribe(struct channel_registry *registry, struct reader *reader,
+		       struct strv *patterns)
 {
 	reader->patterns = *patterns;
 	*patterns = (struct strv){ 0 };
-	reader->notices = &hub->notices;
-	reader->notice_index = hub->notices.next_index;
-	list_append(&hub->readers, &reader->hub_link);
-	LIST_EACH(struct channel, channel, &hub->listed, link)
+	reader->notices = &registry->notices;
+	reader->notice_index = registry->notices.next_index;
+	list_append(&registry->readers, &reader->registry_link);
+	LIST_EACH(struct channel, channel, &registry->listed, link)
 		if (wants(reader, channel) && !reader_follow(reader, channel))
 			return -ENOMEM;
 	return 0;
 }
 
-void hub_review(struct hub *hub, struct reader *reader)
+void registry_review(struct channel_registry *registry, struct reader *reader)
 {
 	LIST_EACH(struct cursor, cursor, &reader->cursors, reader_link)
-		if (!audience_admits(&cursor->channel->audience, reader->viewer))
+		if (!acl_admits(&cursor->channel->acl, reader->creds))
 			reader_drop(cursor);
-	LIST_EACH(struct channel, channel, &hub->listed, link)
+	LIST_EACH(struct channel, channel, &registry->listed, link)
 		if (reader->notices && !reader_find(reader, channel))
 			offer(reader, channel);
 }
@@ -188,32 +190,33 @@ static void mark_ready(struct reader *reader, struct list *ready)
 		list_append(ready, &reader->ready_link);
 }
 
-void hub_announce(struct hub *hub, struct notice *notice)
+void registry_announce(struct channel_registry *registry, struct notice *notice)
 {
-	uint64_t wanted_index = hub->notices.next_index;
+	uint64_t wanted_index = registry->notices.next_index;
 
-	LIST_EACH(struct channel, channel, &hub->timeline.changed, changed_link)
+	LIST_EACH(struct channel, channel, &registry->timeline.changed, changed_link)
 		channel_report_losses(channel);
-	LIST_EACH(struct reader, reader, &hub->readers, hub_link) {
+	LIST_EACH(struct reader, reader, &registry->readers, registry_link) {
 		wanted_index = MIN(wanted_index, reader->notice_index);
-		mark_ready(reader, &hub->ready);
+		mark_ready(reader, &registry->ready);
 	}
-	notice->order = hub->timeline.next_order++;
-	notices_add(&hub->notices, notice, wanted_index);
+	notice->order = registry->timeline.next_order++;
+	notices_add(&registry->notices, notice, wanted_index);
 }
 
-void hub_flush(struct hub *hub)
+void registry_flush(struct channel_registry *registry)
 {
-	LIST_EACH(struct channel, channel, &hub->timeline.changed, changed_link) {
+	LIST_EACH(struct channel, channel, &registry->timeline.changed, changed_link) {
 		channel_report_losses(channel);
 		list_remove(&channel->changed_link);
 		LIST_EACH(struct cursor, cursor, &channel->cursors, channel_link) {
 			reader_notify(cursor);
-			mark_ready(cursor->reader, &hub->ready);
+			mark_ready(cursor->reader, &registry->ready);
 		}
 	}
-	while (!list_empty(&hub->ready)) {
-		struct reader *reader = CONTAINER_OF(hub->ready.next, struct reader, ready_link);
+	while (!list_empty(&registry->ready)) {
+		struct reader *reader =
+			CONTAINER_OF(registry->ready.next, struct reader, ready_link);
 
 		list_remove(&reader->ready_link);
 		reader->ready(reader);

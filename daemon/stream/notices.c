@@ -27,17 +27,17 @@ struct notice *notice_new(enum notice_kind kind, const char *text, size_t capaci
 }
 
 /* To someone who gains or loses sight of a subscription, it is added or removed. */
-static enum effect effect_for(const struct amendment *amendment, const struct viewer *viewer)
+static enum effect effect_for(const struct amendment *amendment, const struct peer_creds *creds)
 {
-	bool saw = amendment->existed && audience_admits(&amendment->before, viewer);
-	bool sees = amendment->exists && audience_admits(&amendment->after, viewer);
+	bool saw = amendment->existed && acl_admits(&amendment->before, creds);
+	bool sees = amendment->exists && acl_admits(&amendment->after, creds);
 
 	if (saw)
 		return sees ? CHANGED : REMOVED;
 	return sees ? ADDED : UNSEEN;
 }
 
-static void put_amendments(const struct notice *notice, const struct viewer *viewer,
+static void put_amendments(const struct notice *notice, const struct peer_creds *creds,
 			   notice_seq_fn *seq_of, void *userdata, struct text *out)
 {
 	static const char *const names[] = { "added", "changed", "removed" };
@@ -49,7 +49,7 @@ static void put_amendments(const struct notice *notice, const struct viewer *vie
 		text_printf(out, ",\"%s\":[", names[effect]);
 		comma = "";
 		for (const struct amendment *each = notice->amendments; each < end; each++) {
-			if (effect_for(each, viewer) == effect) {
+			if (effect_for(each, creds) == effect) {
 				text_printf(out, "%s\"%s\"", comma, each->name);
 				comma = ",";
 			}
@@ -59,7 +59,7 @@ static void put_amendments(const struct notice *notice, const struct viewer *vie
 	text_puts(out, ",\"subscriptions\":{");
 	comma = "";
 	for (const struct amendment *each = notice->amendments; each < end; each++) {
-		if (effect_for(each, viewer) == ADDED && seq_of(userdata, each->name, &seq)) {
+		if (effect_for(each, creds) == ADDED && seq_of(userdata, each->name, &seq)) {
 			text_printf(out, "%s\"%s\":{\"next_seq\":%" PRIu64 "}", comma, each->name,
 				    seq);
 			comma = ",";
@@ -68,7 +68,7 @@ static void put_amendments(const struct notice *notice, const struct viewer *vie
 	text_puts(out, "}");
 }
 
-void notice_put_members(const struct notice *notice, const struct viewer *viewer,
+void notice_put_members(const struct notice *notice, const struct peer_creds *creds,
 			struct wallclock *clock, notice_seq_fn *seq_of, void *userdata,
 			struct text *out)
 {
@@ -88,9 +88,9 @@ void notice_put_members(const struct notice *notice, const struct viewer *viewer
 		/* The reason quotes the config, and so may tell of a hidden subscription. */
 		text_puts(out, "\"ok\":false,\"error\":");
 		text_put_json(out,
-			      viewer->is_admin ? notice->text : "the daemon's log has the reason");
+			      creds->is_admin ? notice->text : "the daemon's log has the reason");
 	}
-	put_amendments(notice, viewer, seq_of, userdata, out);
+	put_amendments(notice, creds, seq_of, userdata, out);
 	text_printf(out, ",\"time\":%.*s", (int)sizeof(time), time);
 }
 

@@ -10,7 +10,7 @@
 struct amendment {
 	char name[SPEC_NAME_MAX + 1];
 	bool existed, exists;
-	struct audience before, after;
+	struct acl before, after;
 };
 
 enum notice_kind {
@@ -42,7 +42,7 @@ struct notice *notice_new(enum notice_kind kind, const char *text, size_t capaci
 typedef bool notice_seq_fn(void *userdata, const char *name, uint64_t *ret);
 
 /* Appends the members of its record, apart from "type", as far as viewer may know them. */
-void notice_put_members(const struct notice *notice, const struct viewer *viewer,
+void notice_put_members(const struct notice *notice, const struct peer_creds *creds,
 			struct wallclock *clock, notice_seq_fn *seq_of, void *userdata,
 			struct text *out);
 

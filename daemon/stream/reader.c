@@ -28,13 +28,13 @@ struct batch {
 	size_t heap_count;
 };
 
-void reader_init(struct reader *reader, struct timeline *timeline, const struct viewer *viewer,
+void reader_init(struct reader *reader, struct timeline *timeline, const struct peer_creds *creds,
 		 void (*ready)(struct reader *reader))
 {
-	*reader = (struct reader){ .timeline = timeline, .viewer = viewer, .ready = ready };
+	*reader = (struct reader){ .timeline = timeline, .creds = creds, .ready = ready };
 	list_init(&reader->cursors);
 	list_init(&reader->pending);
-	list_init(&reader->hub_link);
+	list_init(&reader->registry_link);
 	list_init(&reader->ready_link);
 }
 
@@ -42,7 +42,7 @@ void reader_unsubscribe(struct reader *reader)
 {
 	LIST_EACH(struct cursor, cursor, &reader->cursors, reader_link)
 		reader_drop(cursor);
-	list_remove(&reader->hub_link);
+	list_remove(&reader->registry_link);
 	list_remove(&reader->ready_link);
 	strv_clear(&reader->patterns);
 	reader->notices = NULL;
@@ -192,7 +192,7 @@ static void put_notice(struct reader *reader)
 
 	text_printf(&reader->own, "{\"type\":\"%s\",",
 		    notice->kind == NOTICE_MARK ? "mark" : "reload");
-	notice_put_members(notice, reader->viewer, &reader->timeline->clock, seq_of, reader,
+	notice_put_members(notice, reader->creds, &reader->timeline->clock, seq_of, reader,
 			   &reader->own);
 	text_puts(&reader->own, "}\n");
 }

@@ -8,7 +8,7 @@
 
 struct reader {
 	struct timeline *timeline;
-	const struct viewer *viewer;
+	const struct peer_creds *creds;
 	/*
 	 * Called, unless it is blocked, when it has something to write or its last stream has
 	 * ended. It must not free the reader.
@@ -23,12 +23,12 @@ struct reader {
 	struct text own;
 	size_t own_written;
 
-	/* Set by hub_subscribe(). */
+	/* Set by registry_subscribe(). */
 	const struct notices *notices;
 	uint64_t notice_index;
 	struct strv patterns; /* none stands for all */
-	struct list hub_link, ready_link;
-	bool is_marked; /* only during a call of the hub */
+	struct list registry_link, ready_link;
+	bool is_marked; /* only during a call of the registry */
 
 	bool is_blocked;
 	bool fell_behind; /* and has not caught up since */
@@ -38,7 +38,7 @@ struct reader {
 /* Like writev(), but returns a negative errno. */
 typedef ssize_t reader_write_fn(void *userdata, const struct iovec *parts, int count);
 
-void reader_init(struct reader *reader, struct timeline *timeline, const struct viewer *viewer,
+void reader_init(struct reader *reader, struct timeline *timeline, const struct peer_creds *creds,
 		 void (*ready)(struct reader *reader));
 
 /* Ends all of its streams. What is left in `own` can still be written. */

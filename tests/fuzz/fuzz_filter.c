@@ -13,12 +13,12 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* Returns 0 or 1, or a negative errno if the daemon cannot run the filter. */
-static int run(const struct tracepoint *tracepoint, const char *text, const uint8_t *raw,
+static int run(const struct event_format *format, const char *text, const uint8_t *raw,
 	       struct error *err)
 {
 	struct predicate *predicate;
 
-	int r = predicate_new(tracepoint, text, &predicate, err);
+	int r = predicate_new(format, text, &predicate, err);
 	if (r < 0)
 		return r;
 	r = predicate_test(predicate, raw, RECORD_BYTES, &(struct predicate_task){ "7zsh", 1 });
@@ -26,19 +26,19 @@ static int run(const struct tracepoint *tracepoint, const char *text, const uint
 	return r;
 }
 
-static void try_filter(const struct tracepoint *tracepoint, const char *text, const uint8_t *raw,
+static void try_filter(const struct event_format *format, const char *text, const uint8_t *raw,
 		       bool compare)
 {
 	CLEANUP(freep) char *compiled = NULL;
 	struct error err;
 
-	if (filter_compile(tracepoint, text, &compiled, &err) < 0) {
+	if (filter_compile(format, text, &compiled, &err) < 0) {
 		if (strncmp(err.message, "column ", strlen("column ")) != 0)
 			abort();
 		return;
 	}
-	filter_has_warning(tracepoint, text, &err);
-	int before = run(tracepoint, text, raw, &err), after = run(tracepoint, compiled, raw, &err);
+	filter_has_warning(format, text, &err);
+	int before = run(format, text, raw, &err), after = run(format, compiled, raw, &err);
 
 	if (strlen(compiled) > FILTER_KERNEL_MAX)
 		abort();
@@ -50,7 +50,7 @@ static void try_filter(const struct tracepoint *tracepoint, const char *text, co
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static struct tracepoint *event, *call;
+	static struct event_format *event, *call;
 	CLEANUP(freep) char *text = strndup((const char *)data, size);
 	uint8_t raw[RECORD_BYTES] = { 0 };
 

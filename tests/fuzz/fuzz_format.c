@@ -24,18 +24,19 @@ static void require_json(const char *text)
 	json_tokener_free(tokener);
 }
 
-static void encode(const struct tracepoint *tracepoint, const struct strv *fields,
-		   const uint8_t *raw, size_t size)
+static void encode(const struct event_format *format, const struct strv *fields, const uint8_t *raw,
+		   size_t size)
 {
-	struct plan *plan;
+	struct field_encoder *field_encoder;
 
-	if (plan_new(&(struct plan_spec){ tracepoint, fields, "", NULL }, &plan, NULL) < 0)
+	if (field_encoder_new(&(struct field_encoder_config){ format, fields, "", NULL },
+			      &field_encoder, NULL) < 0)
 		abort();
-	CLEANUP(freep) char *json = encode_record(plan, raw, size);
+	CLEANUP(freep) char *json = encode_record(field_encoder, raw, size);
 
 	if (json)
 		require_json(json);
-	plan_free(plan);
+	field_encoder_free(field_encoder);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -44,19 +45,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	CLEANUP(strv_clear) struct strv fields = { 0 };
 	const char *name = strstr(text, "sys_enter") ? "syscalls:sys_enter_openat" : "fuzz:fuzz";
 	size_t start = MIN(strlen(text) + 1, size);
-	struct tracepoint *tracepoint;
+	struct event_format *format;
 
-	if (format_parse(name, text, &tracepoint, NULL) < 0)
+	if (format_parse(name, text, &format, NULL) < 0)
 		return 0;
-	format_add_constants(tracepoint, text);
-	struct json_object *schema = describe_tracepoint(tracepoint);
+	format_add_constants(format, text);
+	struct json_object *schema = describe_event_format(format);
 
 	require_json(json_object_to_json_string(schema));
 	json_object_put(schema);
-	encode(tracepoint, &fields, data + start, size - start);
-	for (size_t i = 0; i < tracepoint->field_count; i++)
-		strv_add(&fields, tracepoint->fields[i].name);
-	encode(tracepoint, &fields, data + start, size - start);
-	tracepoint_free(tracepoint);
+	encode(format, &fields, data + start, size - start);
+	for (size_t i = 0; i < format->field_count; i++)
+		strv_add(&fields, format->fields[i].name);
+	encode(format, &fields, data + start, size - start);
+	event_format_free(format);
 	return 0;
 }

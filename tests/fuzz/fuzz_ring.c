@@ -32,7 +32,7 @@ static void on_record(void *userdata, const struct perf_event_header *record, ui
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const struct feed_handler handler = { .sample = on_sample, .record = on_record };
+	static const struct evlist_handler handler = { .sample = on_sample, .record = on_record };
 	static const uint64_t extras[] = { PERF_SAMPLE_RAW, PERF_SAMPLE_PERIOD,
 					   PERF_SAMPLE_CALLCHAIN, PERF_SAMPLE_CGROUP,
 					   PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER };
@@ -43,14 +43,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (size_t i = 0; i < ARRAY_SIZE(extras); i++)
 		type |= data[0] >> i & 1 ? extras[i] : 0;
 
-	struct mock_feed *mock = mock_feed_new(type, &handler, NULL);
+	struct mock_evlist *mock = mock_evlist_new(type, &handler, NULL);
 
-	mock_feed_seek(mock, 0, MOCK_RING_BYTES - 8 * data[1]);
-	mock_feed_write(mock, 0, data + 2, (size - 2) / 8 * 8);
-	feed_finish(&mock->feed);
+	mock_evlist_seek(mock, 0, MOCK_RING_BYTES - 8 * data[1]);
+	mock_evlist_write(mock, 0, data + 2, (size - 2) / 8 * 8);
+	evlist_finish(&mock->evlist);
 	if (size - 2 <= MOCK_RING_BYTES &&
-	    mock->lanes[0].ring.source.scanned != mock->controls[0].data_head)
+	    mock->buffers[0].ring.source.scanned != mock->controls[0].data_head)
 		abort();
-	mock_feed_free(mock);
+	mock_evlist_free(mock);
 	return 0;
 }

@@ -68,7 +68,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	tasks_clear(&tasks);
 	cgroups_clear(&cgroups);
-	if (archive.bytes || cgroups.bytes || tasks.grave_count)
+	if (archive.bytes || cgroups.bytes || tasks.exited_count)
 		abort();
 	return 0;
 }

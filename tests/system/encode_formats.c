@@ -27,19 +27,19 @@ static uint32_t next_random(void)
 }
 
 /* Gives each dynamic field its own place after the fixed ones, and returns the record's size. */
-static size_t generate(const struct tracepoint *tracepoint, enum filling filling, uint8_t *raw)
+static size_t generate(const struct event_format *format, enum filling filling, uint8_t *raw)
 {
-	const struct field *field, *end = tracepoint->fields + tracepoint->field_count;
+	const struct field *field, *end = format->fields + format->field_count;
 	size_t fixed = 0, size;
 
-	for (field = tracepoint->fields; field < end; field++)
+	for (field = format->fields; field < end; field++)
 		fixed = MAX(fixed, field->offset + field->size);
-	size = fixed + tracepoint->field_count * DYNAMIC_BYTES;
+	size = fixed + format->field_count * DYNAMIC_BYTES;
 	for (size_t i = 0; i < size; i++)
 		raw[i] = filling == ZEROS ? 0 : filling == ONES ? 0xff : next_random();
 
-	for (field = tracepoint->fields, size = fixed; field < end; field++) {
-		const struct legend *legend = &field->legend;
+	for (field = format->fields, size = fixed; field < end; field++) {
+		const struct value_names *names = &field->names;
 
 		if (field->storage == STORED_DATA_LOC || field->storage == STORED_REL_LOC) {
 			size_t base = field->storage == STORED_REL_LOC ? field->offset + 4 : 0;
@@ -47,9 +47,9 @@ static size_t generate(const struct tracepoint *tracepoint, enum filling filling
 
 			memcpy(raw + field->offset, &descriptor, sizeof(descriptor));
 			size += DYNAMIC_BYTES;
-		} else if (filling == NAMES && legend->count) {
+		} else if (filling == NAMES && names->count) {
 			memcpy(raw + field->offset,
-			       &legend->labels[next_random() % legend->count].value, field->size);
+			       &names->labels[next_random() % names->count].value, field->size);
 		}
 	}
 	return size;
@@ -58,24 +58,25 @@ static size_t generate(const struct tracepoint *tracepoint, enum filling filling
 static int print_records(struct tracefs *tracefs, const char *name, struct error *err)
 {
 	static uint8_t raw[256 * KIB];
-	struct tracepoint *tracepoint;
-	struct plan *plan = NULL;
+	struct event_format *format;
+	struct field_encoder *field_encoder = NULL;
 
-	int r = tracefs_load(tracefs, name, &tracepoint, err);
+	int r = tracefs_load(tracefs, name, &format, err);
 	if (r < 0)
 		return r;
-	r = plan_new(&(struct plan_spec){ .tracepoint = tracepoint }, &plan, err);
+	r = field_encoder_new(&(struct field_encoder_config){ .format = format }, &field_encoder,
+			      err);
 	printf("\"%s\"\n", name);
 	for (enum filling filling = 0; r == 0 && filling < FILLINGS; filling++) {
-		size_t size = generate(tracepoint, filling, raw);
-		char *json = encode_record(plan, raw, size);
+		size_t size = generate(format, filling, raw);
+		char *json = encode_record(field_encoder, raw, size);
 
 		puts(json ? json : "null");
 		free(json);
-		free(encode_record(plan, raw, next_random() % (size + 1)));
+		free(encode_record(field_encoder, raw, next_random() % (size + 1)));
 	}
-	plan_free(plan);
-	tracepoint_free(tracepoint);
+	field_encoder_free(field_encoder);
+	event_format_free(format);
 	return r;
 }
 

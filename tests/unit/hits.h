@@ -1,11 +1,11 @@
-/* A spec, a selection and hits for tests of pairs and summaries. Include cmocka.h first. */
+/* A spec, a source list and hits for tests of pairs and summaries. Include cmocka.h first. */
 #pragma once
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "formats.h"
 #include "aggregate/hit.h"
+#include "formats.h"
 #include "source/source_list.h"
 
 enum {
@@ -29,7 +29,7 @@ struct record {
 
 struct setup {
 	struct spec *spec;
-	struct selection selection;
+	struct source_list sources;
 };
 
 /* A hit, with all that it points to. */
@@ -42,7 +42,7 @@ struct made_hit {
 /* keys holds lines of key=value. The start has the fields id, size and name; the end has ret. */
 static inline void setup_init(struct setup *setup, const char *keys)
 {
-	struct selection *selection = &setup->selection;
+	struct source_list *sources = &setup->sources;
 	char *copy = strdup(keys), *rest = copy;
 	struct error err;
 
@@ -54,19 +54,19 @@ static inline void setup_init(struct setup *setup, const char *keys)
 			fail_msg("%s", err.message);
 	}
 	free(copy);
-	*selection = (struct selection){ calloc(2, sizeof(void *)), calloc(2, sizeof(void *)),
+	*sources = (struct source_list){ calloc(2, sizeof(void *)), calloc(2, sizeof(void *)),
 					 .start_count = 1, .count = 1 };
-	format_parse("test:start", RECORD_FORMAT("size"), &selection->tracepoints[START], NULL);
+	format_parse("test:start", RECORD_FORMAT("size"), &sources->formats[START], NULL);
 	if (!setup->spec->until.count)
 		return;
-	format_parse("test:end", RECORD_FORMAT("ret"), &selection->tracepoints[END], NULL);
-	selection->tracepoints[END]->id += !strv_contains(&setup->spec->until, "test:start");
-	selection->count++;
+	format_parse("test:end", RECORD_FORMAT("ret"), &sources->formats[END], NULL);
+	sources->formats[END]->id += !strv_contains(&setup->spec->until, "test:start");
+	sources->count++;
 }
 
 static inline void setup_clear(struct setup *setup)
 {
-	selection_clear(&setup->selection);
+	source_list_clear(&setup->sources);
 	spec_free(setup->spec);
 	setup->spec = NULL;
 }

@@ -32,25 +32,26 @@ static void set_dynamic(size_t offset, size_t at, const char *data, size_t size)
 static void expect_with(struct setting setting, const char *format, size_t size,
 			const char *expected)
 {
-	struct tracepoint *tracepoint;
+	struct event_format *format;
 	struct strv fields = { 0 };
-	struct plan *plan;
+	struct field_encoder *field_encoder;
 
-	assert_int_equal(format_parse(setting.name ?: "test:test", format, &tracepoint, NULL), 0);
-	assert_int_equal(format_add_constants(tracepoint, setting.constants ?: ""), 0);
+	assert_int_equal(format_parse(setting.name ?: "test:test", format, &format, NULL), 0);
+	assert_int_equal(format_add_constants(format, setting.constants ?: ""), 0);
 	assert_int_equal(setting.field ? strv_add(&fields, setting.field) : 0, 0);
-	assert_int_equal(plan_new(&(struct plan_spec){ tracepoint, &fields, setting.prefix, NULL },
-				  &plan, NULL),
+	assert_int_equal(field_encoder_new(&(struct field_encoder_config){ format, &fields,
+									   setting.prefix, NULL },
+					   &field_encoder, NULL),
 			 0);
-	char *json = encode_record(plan, record, size);
+	char *json = encode_record(field_encoder, record, size);
 
 	for (char *quote = json; quote && (quote = strchr(quote, '"'));)
 		*quote = '\'';
 	assert_string_equal(json ?: "undecodable", expected ?: "undecodable");
 	free(json);
-	plan_free(plan);
+	field_encoder_free(field_encoder);
 	strv_clear(&fields);
-	tracepoint_free(tracepoint);
+	event_format_free(format);
 }
 
 static void expect(const char *format, size_t size, const char *expected)
@@ -346,16 +347,16 @@ static void test_data_buffers_stay_out_unless_named(void **state)
 
 static void test_only_interrupt_flags_mark_an_interrupt(void **state)
 {
-	struct tracepoint *tracepoint;
+	struct event_format *format;
 
-	assert_int_equal(format_parse("test:test", FORMAT("", ""), &tracepoint, NULL), 0);
+	assert_int_equal(format_parse("test:test", FORMAT("", ""), &format, NULL), 0);
 	for (unsigned bit = 1; bit < 256; bit <<= 1) {
 		record[2] = bit;
-		assert_int_equal(tracepoint_in_irq(tracepoint, record, 8),
+		assert_int_equal(event_format_in_irq(format, record, 8),
 				 bit == 0x08 || bit == 0x10 || bit == 0x40);
-		assert_false(tracepoint_in_irq(tracepoint, record, 2));
+		assert_false(event_format_in_irq(format, record, 2));
 	}
-	tracepoint_free(tracepoint);
+	event_format_free(format);
 }
 
 int main(void)

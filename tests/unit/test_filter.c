@@ -8,28 +8,28 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "formats.h"
 #include "filter/filter.h"
+#include "formats.h"
 
-static struct tracepoint *event, *call;
+static struct event_format *event, *call;
 
-static void compiles(const struct tracepoint *tracepoint, const char *text, const char *expected)
+static void compiles(const struct event_format *format, const char *text, const char *expected)
 {
 	struct error err = { "" };
 	char *compiled = NULL;
 
-	filter_compile(tracepoint, text, &compiled, &err);
+	filter_compile(format, text, &compiled, &err);
 	assert_string_equal(compiled ?: err.message, expected);
 	free(compiled);
 }
 
-static void refused(const struct tracepoint *tracepoint, const char *text, long column,
+static void refused(const struct event_format *format, const char *text, long column,
 		    const char *cause)
 {
 	struct error err = { "" };
 	char *compiled = NULL;
 
-	assert_int_equal(filter_compile(tracepoint, text, &compiled, &err), -EINVAL);
+	assert_int_equal(filter_compile(format, text, &compiled, &err), -EINVAL);
 	if (strtol(err.message + strlen("column "), NULL, 10) != column ||
 	    !strstr(err.message, cause))
 		fail_msg("%s: %s", text, err.message);
@@ -78,14 +78,14 @@ static void test_a_name_selects_the_values_whose_text_it_is(void **state)
 
 static void test_comm_and_cpu_are_the_tasks_unless_the_event_has_its_own(void **state)
 {
-	struct tracepoint *own;
+	struct event_format *own;
 
 	assert_int_equal(
 		format_parse("a:b", FORMAT(FORMAT_FIELD("int cpu", 8, 4, 1), ""), &own, NULL), 0);
 	compiles(own, "cpu == 1 && CPU == 2 && comm == 'a'",
 		 "cpu == 1 && CPU == 2 && COMM == \"a\"");
 	compiles(event, "cpu == 1 && common_cpu == 2", "CPU == 1 && CPU == 2");
-	tracepoint_free(own);
+	event_format_free(own);
 }
 
 static void test_arguments_are_compared_as_their_c_type(void **state)
@@ -186,12 +186,12 @@ static void test_a_name_too_long_for_its_field_gets_a_warning(void **state)
 	assert_non_null(strstr(warning.message, "at most 15 bytes"));
 }
 
-static bool passes(const struct tracepoint *tracepoint, const char *text, const void *raw,
+static bool passes(const struct event_format *format, const char *text, const void *raw,
 		   size_t size)
 {
 	struct predicate *predicate;
 
-	assert_int_equal(predicate_new(tracepoint, text, &predicate, NULL), 0);
+	assert_int_equal(predicate_new(format, text, &predicate, NULL), 0);
 	bool result = predicate_test(predicate, raw, size, &(struct predicate_task){ "bash", 3 });
 
 	predicate_free(predicate);
@@ -238,8 +238,8 @@ static int parse_formats(void **state)
 
 static int free_formats(void **state)
 {
-	tracepoint_free(event);
-	tracepoint_free(call);
+	event_format_free(event);
+	event_format_free(call);
 	return 0;
 }
 

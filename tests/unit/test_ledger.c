@@ -41,8 +41,8 @@ struct model_reader {
 };
 
 struct model {
-	struct hub hub;
-	struct viewer viewer;
+	struct channel_registry registry;
+	struct peer_creds creds;
 	struct model_sub subs[SUBS];
 	struct model_reader readers[READERS];
 	uint32_t stamp;
@@ -158,13 +158,13 @@ static void add_or_remove(struct model *model, int index)
 	amendment->existed = sub->channel && sub->channel->is_listed;
 	amendment->exists = !amendment->existed;
 	if (amendment->existed) {
-		hub_retire(&model->hub, sub->channel, model->now_ns);
+		registry_retire(&model->registry, sub->channel, model->now_ns);
 	} else {
-		sub->channel = hub_provide(&model->hub, amendment->name);
+		sub->channel = registry_provide(&model->registry, amendment->name);
 		backlog_set_limit(&sub->channel->backlog, 4 * KIB << random() % 5);
-		hub_list(&model->hub, sub->channel);
+		registry_list(&model->registry, sub->channel);
 	}
-	hub_announce(&model->hub, notice);
+	registry_announce(&model->registry, notice);
 }
 
 /* It resumes where it was, or a little earlier, as one with an older cursor file would. */
@@ -174,7 +174,8 @@ static void reconnect(struct model *model, struct model_reader *self)
 	text_reset(&self->partial);
 	memset(self->follows, 0, sizeof(self->follows));
 	self->last_stamp = 0;
-	assert_int_equal(hub_subscribe(&model->hub, &self->reader, &(struct strv){ 0 }), 0);
+	assert_int_equal(registry_subscribe(&model->registry, &self->reader, &(struct strv){ 0 }),
+			 0);
 	LIST_EACH(struct cursor, cursor, &self->reader.cursors, reader_link) {
 		int index = cursor->channel->name[0] - 'a';
 
@@ -198,7 +199,8 @@ static void take_step(struct model *model)
 	} else if (dice < 4) {
 		reconnect(model, reader);
 	} else if (dice < 6) {
-		hub_sweep(&model->hub, model->now_ns += random() % HUB_RETIRED_KEEP_NS);
+		registry_sweep(&model->registry,
+			       model->now_ns += random() % REGISTRY_RETIRED_KEEP_NS);
 	} else if (dice < 25) {
 		reader->room += random() % (1 << random() % 16);
 		on_ready(&reader->reader);
@@ -210,7 +212,7 @@ static void take_step(struct model *model)
 	} else if (sub->channel->is_listed) {
 		publish(model, sub);
 	}
-	hub_flush(&model->hub);
+	registry_flush(&model->registry);
 }
 
 /* Reader 0 never stalls. Returns what the others missed. */
@@ -218,12 +220,12 @@ static uint64_t run_model(struct model *model)
 {
 	uint64_t missed = 0;
 
-	hub_init(&model->hub);
+	registry_init(&model->registry);
 	model->now_ns = clock_mono_ns();
 	for (int i = 0; i < SUBS; i++)
 		add_or_remove(model, i);
 	for (struct model_reader *self = model->readers; self < model->readers + READERS; self++) {
-		reader_init(&self->reader, &model->hub.timeline, &model->viewer, on_ready);
+		reader_init(&self->reader, &model->registry.timeline, &model->creds, on_ready);
 		self->model = model;
 		reconnect(model, self);
 	}
@@ -253,7 +255,7 @@ static uint64_t run_model(struct model *model)
 		text_clear(&self->partial);
 	}
 	assert_int_equal(model->readers[0].missed, 0);
-	hub_clear(&model->hub);
+	registry_clear(&model->registry);
 	return missed;
 }
 

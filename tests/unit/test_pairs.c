@@ -5,10 +5,10 @@
 
 #include <cmocka.h>
 
-#include "base/clock.h"
-#include "hits.h"
-#include "format/bits.h"
 #include "aggregate/pairs.h"
+#include "base/clock.h"
+#include "format/bits.h"
+#include "hits.h"
 
 #define NO_PAIR UINT64_MAX
 #define ID(number) ((struct record){ .id = (number) })
@@ -30,7 +30,7 @@ static void use(const char *keys)
 {
 	teardown(NULL);
 	setup_init(&setup, keys);
-	assert_int_equal(pairs_new(setup.spec, &setup.selection, &pairs, NULL), 0);
+	assert_int_equal(pairs_new(setup.spec, &setup.sources, &pairs, NULL), 0);
 }
 
 static void start(uint64_t time_ns, struct record record)
@@ -79,25 +79,25 @@ static void test_the_two_sides_may_have_different_names(void **state)
 static void test_a_pair_keeps_its_own_copy_of_the_starts_context(void **state)
 {
 	char comm[] = "before", members[] = ",\"cgroup\":null";
-	struct annex annex = { 0 };
+	struct json_extras extras = { 0 };
 	struct hit *hit = make_hit(&made, START, 10, ID(1));
 
 	use("until=test:end\nmatch=id");
-	annex_add_truncated(&annex, ".", "comm");
+	json_extras_add_truncated(&extras, ".", "comm");
 	hit->answer.task.comm = hit->answer.subject.unit = comm;
 	hit->answer.members = members;
 	hit->answer.members_length = strlen(members);
-	hit->answer.annex = &annex;
+	hit->answer.extras = &extras;
 	assert_int_equal(pairs_start(pairs, hit), 0);
 	comm[0] = members[0] = 'X';
-	annex_clear(&annex);
+	json_extras_clear(&extras);
 
 	assert_int_equal(end(11, ID(1)), 1);
 	assert_string_equal(pair.answer.task.comm, "before");
 	assert_string_equal(pair.answer.subject.unit, "before");
 	assert_null(pair.answer.task.unit);
 	assert_memory_equal(pair.answer.members, ",\"cgroup\":null", strlen(members));
-	assert_memory_equal(pair.answer.annex->truncated.data, ",\".comm\"", 8);
+	assert_memory_equal(pair.answer.extras->truncated.data, ",\".comm\"", 8);
 }
 
 static void test_a_new_start_replaces_an_open_one(void **state)
@@ -262,7 +262,7 @@ static void test_keys_that_cannot_work_are_refused_with_the_remedy(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		teardown(NULL);
 		setup_init(&setup, cases[i][0]);
-		assert_int_equal(pairs_new(setup.spec, &setup.selection, &pairs, &err), -EINVAL);
+		assert_int_equal(pairs_new(setup.spec, &setup.sources, &pairs, &err), -EINVAL);
 		assert_says(&err, cases[i][1]);
 	}
 }

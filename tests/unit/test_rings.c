@@ -12,9 +12,9 @@
 #define RAW_BYTES 20
 
 struct rig {
-	struct mock_feed *mock;
+	struct mock_evlist *mock;
 	struct text heard;
-	struct alarm alarm;
+	struct stream_timer timer;
 };
 
 static bool on_sample(void *userdata, const struct sample *sample)
@@ -24,26 +24,26 @@ static bool on_sample(void *userdata, const struct sample *sample)
 	return true;
 }
 
-static void on_loss(void *userdata, const struct feed_loss *loss)
+static void on_loss(void *userdata, const struct evlist_loss *loss)
 {
 	if (loss->count)
 		text_printf(&((struct rig *)userdata)->heard, "%s=%ju ",
-			    loss->cause == FEED_UNDECODABLE ? "bad" : "lost",
+			    loss->cause == EVLIST_UNDECODABLE ? "bad" : "lost",
 			    (uintmax_t)loss->count);
 }
 
-static void on_alarm(struct alarm *alarm)
+static void on_timer(struct stream_timer *timer)
 {
-	event_base_loopbreak(CONTAINER_OF(alarm, struct rig, alarm)->mock->base);
+	event_base_loopbreak(CONTAINER_OF(timer, struct rig, timer)->mock->base);
 }
 
 static int set_up(void **state)
 {
-	static const struct feed_handler handler = { .sample = on_sample, .loss = on_loss };
+	static const struct evlist_handler handler = { .sample = on_sample, .loss = on_loss };
 	static struct rig rig;
 
-	rig = (struct rig){ .mock = mock_feed_new(SAMPLE_TYPE_PLAIN, &handler, &rig) };
-	alarm_init(&rig.alarm, on_alarm);
+	rig = (struct rig){ .mock = mock_evlist_new(SAMPLE_TYPE_PLAIN, &handler, &rig) };
+	stream_timer_init(&rig.timer, on_timer);
 	*state = &rig;
 	return 0;
 }
@@ -52,7 +52,7 @@ static int tear_down(void **state)
 {
 	struct rig *rig = *state;
 
-	mock_feed_free(rig->mock);
+	mock_evlist_free(rig->mock);
 	text_clear(&rig->heard);
 	return 0;
 }
@@ -75,19 +75,19 @@ static struct record sample_at(uint64_t time_ns)
 				"" };
 }
 
-static void put(struct rig *rig, int lane, struct record record)
+static void put(struct rig *rig, int buffer, struct record record)
 {
-	mock_feed_write(rig->mock, lane, &record, sizeof(record));
+	mock_evlist_write(rig->mock, buffer, &record, sizeof(record));
 }
 
-/* Runs the pump up to a stream time, and checks what was delivered on the way. */
+/* Runs the drain up to a stream time, and checks what was delivered on the way. */
 static void expect(struct rig *rig, uint64_t until_ns, const char *wanted)
 {
 	text_reset(&rig->heard);
 	text_puts(&rig->heard, "");
-	FEED_EACH_LANE(lane, &rig->mock->feed)
-		pump_wake(rig->mock->pump, &lane->ring);
-	alarm_set(&rig->alarm, rig->mock->pump, until_ns);
+	EVLIST_EACH_BUFFER(buffer, &rig->mock->evlist)
+		drain_wake(rig->mock->drain, &buffer->ring);
+	stream_timer_set(&rig->timer, rig->mock->drain, until_ns);
 	event_base_dispatch(rig->mock->base);
 	assert_string_equal(rig->heard.data, wanted);
 }
@@ -134,8 +134,8 @@ static void test_record_reads_the_same_wherever_it_wraps(void **state)
 
 	memcpy(record.raw, "abcdefghijklmnopqrst", RAW_BYTES);
 	for (size_t before_end = 0; before_end <= sizeof(record) + 8; before_end += 8) {
-		memset(rig->mock->lanes[0].ring.source.ring.data, MOCK_FILLER, MOCK_RING_BYTES);
-		mock_feed_seek(rig->mock, 0, MOCK_RING_BYTES - before_end);
+		memset(rig->mock->buffers[0].ring.source.ring.data, MOCK_FILLER, MOCK_RING_BYTES);
+		mock_evlist_seek(rig->mock, 0, MOCK_RING_BYTES - before_end);
 		put(rig, 0, record);
 		expect(rig, 20, "10@0:abcdefghijklmnopqrst ");
 	}
@@ -150,7 +150,7 @@ static void test_lost_record_counts_whichever_event_it_names(void **state)
 	} lost = { { PERF_RECORD_LOST, 0, sizeof(lost) }, 999, 7, 0, 31, 999 };
 
 	put(rig, 0, sample_at(10));
-	mock_feed_write(rig->mock, 0, &lost, sizeof(lost));
+	mock_evlist_write(rig->mock, 0, &lost, sizeof(lost));
 	put(rig, 0, sample_at(30));
 	put(rig, 1, sample_at(20));
 	expect(rig, 40, "10@0: lost=7 20@2: 30@0: ");
@@ -169,7 +169,7 @@ static void test_impossible_size_is_one_error_and_the_ring_goes_on(void **state)
 		expect(rig, 20, "bad=1 ");
 		assert_int_equal(rig->mock->controls[0].data_tail,
 				 rig->mock->controls[0].data_head);
-		assert_true(list_empty(pump_watched(rig->mock->pump)));
+		assert_true(list_empty(drain_watched(rig->mock->drain)));
 		put(rig, 0, sample_at(15));
 		expect(rig, 20, "15@0: ");
 	}
@@ -188,18 +188,19 @@ static void test_sample_of_an_unknown_event_or_longer_than_its_record_is_counted
 	expect(rig, 20, "bad=1 bad=1 12@0: ");
 }
 
-static void on_bell(int fd, short what, void *userdata)
+static void on_wakeup(int fd, short what, void *userdata)
 {
 	struct rig *rig = userdata;
 
-	pump_wake(rig->mock->pump, &rig->mock->lanes[0].ring);
+	drain_wake(rig->mock->drain, &rig->mock->buffers[0].ring);
 }
 
 static void on_other(int fd, short what, void *userdata)
 {
 }
 
-static void test_pass_waits_for_a_bell_behind_more_descriptors_than_one_poll_takes(void **state)
+static void
+test_pass_waits_for_a_wakeup_event_behind_more_descriptors_than_one_poll_takes(void **state)
 {
 	struct rig *rig = *state;
 	int fds[200];
@@ -209,10 +210,10 @@ static void test_pass_waits_for_a_bell_behind_more_descriptors_than_one_poll_tak
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
 		fds[i] = eventfd(1, 0);
 		event_base_once(rig->mock->base, fds[i], EV_READ,
-				i + 1 < ARRAY_SIZE(fds) ? on_other : on_bell, rig, NULL);
+				i + 1 < ARRAY_SIZE(fds) ? on_other : on_wakeup, rig, NULL);
 	}
-	pump_hurry(rig->mock->pump, &rig->mock->lanes[1].ring);
-	alarm_set(&rig->alarm, rig->mock->pump, 30);
+	drain_hurry(rig->mock->drain, &rig->mock->buffers[1].ring);
+	stream_timer_set(&rig->timer, rig->mock->drain, 30);
 	event_base_dispatch(rig->mock->base);
 	assert_string_equal(rig->heard.data, "10@0: 20@2: ");
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
@@ -239,7 +240,8 @@ int main(void)
 		WITH_RIG(test_lost_record_counts_whichever_event_it_names),
 		WITH_RIG(test_impossible_size_is_one_error_and_the_ring_goes_on),
 		WITH_RIG(test_sample_of_an_unknown_event_or_longer_than_its_record_is_counted),
-		WITH_RIG(test_pass_waits_for_a_bell_behind_more_descriptors_than_one_poll_takes),
+		WITH_RIG(
+			test_pass_waits_for_a_wakeup_event_behind_more_descriptors_than_one_poll_takes),
 		cmocka_unit_test(test_ring_size_is_a_power_of_two_pages),
 	};
 

@@ -6,10 +6,10 @@
 #include <cmocka.h>
 #include <json.h>
 
+#include "aggregate/group_table.h"
+#include "aggregate/summary.h"
 #include "base/cleanup.h"
 #include "hits.h"
-#include "aggregate/summary.h"
-#include "aggregate/group_table.h"
 
 static struct setup setup;
 static struct summary *summary;
@@ -34,7 +34,7 @@ static void use(const char *keys)
 	timeline_init(&timeline);
 	channel = channel_new(&timeline, "test", 0);
 	channel->backlog.limit_bytes = 4 * KIB;
-	assert_int_equal(summary_new(setup.spec, &setup.selection, NULL, &summary, NULL), 0);
+	assert_int_equal(summary_new(setup.spec, &setup.sources, NULL, &summary, NULL), 0);
 }
 
 static void add(struct record record)
@@ -295,7 +295,7 @@ static void test_buckets_stay_within_their_limit_and_add_up(void **state)
 		buckets += json_object_array_length(at(group, "/histogram/buckets"));
 		values += add_up(at(group, "/histogram/buckets"), "/1");
 	}
-	assert_int_equal(buckets, TALLY_BUCKETS_MAX + 50);
+	assert_int_equal(buckets, GROUP_TABLE_BUCKETS_MAX + 50);
 	assert_int_equal(values, 300000);
 
 	/* A group that needs no new bucket goes on counting. */
@@ -315,7 +315,7 @@ static int64_t count_inherited_by(const char *keys)
 	add((struct record){ .id = 1 });
 	publish();
 	setup_init(&next, keys);
-	assert_int_equal(summary_new(next.spec, &next.selection, NULL, &heir, NULL), 0);
+	assert_int_equal(summary_new(next.spec, &next.sources, NULL, &heir, NULL), 0);
 	summary_inherit(heir, summary);
 	summary_free(summary);
 	summary = heir;
@@ -362,7 +362,7 @@ static void test_names_that_cannot_work_are_refused_with_the_remedy(void **state
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		teardown(NULL);
 		setup_init(&setup, cases[i][0]);
-		assert_true(summary_new(setup.spec, &setup.selection, NULL, &summary, &err) < 0);
+		assert_true(summary_new(setup.spec, &setup.sources, NULL, &summary, &err) < 0);
 		assert_says(&err, cases[i][1]);
 	}
 }

@@ -75,14 +75,14 @@ static void describe(int32_t pid, const char *exe, const char *arguments, size_t
 static void expect_json(int32_t pid, unsigned chosen, const char *expected, const char *bytes)
 {
 	for (int i = 0; i < 2; i++) {
-		struct annex annex = { 0 };
+		struct json_extras extras = { 0 };
 		struct text json = { 0 };
 
-		dossier_put(dossier(pid), chosen, &(struct sheet){ &json, &annex, "." });
+		dossier_put(dossier(pid), chosen, &(struct json_out){ &json, &extras, "." });
 		assert_string_equal(json.data + strlen(",\"process\":"), expected);
-		assert_string_equal(annex.bytes.data ?: "", bytes);
+		assert_string_equal(extras.bytes.data ?: "", bytes);
 		text_clear(&json);
-		annex_clear(&annex);
+		json_extras_clear(&extras);
 	}
 }
 
@@ -97,7 +97,7 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
 	tasks_clear(&tasks);
-	return archive.bytes || !list_empty(&archive.dossiers) || tasks.grave_count;
+	return archive.bytes || !list_empty(&archive.dossiers) || tasks.exited_count;
 }
 
 static void test_a_child_has_its_parent_s_comm_until_it_execs(void **state)
@@ -188,11 +188,11 @@ static void test_proc_never_overrules_the_records(void **state)
 	uint64_t began_ns = now_ns;
 
 	start(2, 77);
-	tasks_learn(&tasks, &(struct task_sighting){ 2, 2, 1, .comm = comm_from("earlier", 7) },
+	tasks_learn(&tasks, &(struct task_stat){ 2, 2, 1, .comm = comm_from("earlier", 7) },
 		    began_ns);
-	tasks_learn(&tasks, &(struct task_sighting){ 1, 1, 0, .comm = comm_from("other", 5) },
+	tasks_learn(&tasks, &(struct task_stat){ 1, 1, 0, .comm = comm_from("other", 5) },
 		    began_ns);
-	tasks_learn(&tasks, &(struct task_sighting){ 5, 6, 1, .comm = comm_from("thread", 6) },
+	tasks_learn(&tasks, &(struct task_stat){ 5, 6, 1, .comm = comm_from("thread", 6) },
 		    began_ns);
 	assert_string_equal(comm(2), "unknown");
 	assert_string_equal(comm(1), "init");

@@ -108,18 +108,17 @@ static void test_a_wrong_name_gets_the_nearest_right_one(void **state)
 
 static void test_a_format_needs_no_id_file_and_a_bad_one_is_named(void **state)
 {
-	struct tracepoint *tracepoint;
+	struct event_format *format;
 	struct error err;
 
-	assert_int_equal(tracefs_load(*state, "disk:read", &tracepoint, &err), 0);
-	assert_int_equal(tracepoint->id, 7);
-	assert_string_equal(tracepoint_field(tracepoint, "why", NULL)->legend.labels[0].name,
-			    "idle");
-	tracepoint_free(tracepoint);
-	assert_int_equal(tracefs_load(*state, "disk:flush", &tracepoint, &err), -EBADMSG);
+	assert_int_equal(tracefs_load(*state, "disk:read", &format, &err), 0);
+	assert_int_equal(format->id, 7);
+	assert_string_equal(event_format_field(format, "why", NULL)->names.labels[0].name, "idle");
+	event_format_free(format);
+	assert_int_equal(tracefs_load(*state, "disk:flush", &format, &err), -EBADMSG);
 	assert_mentions(&err, "disk:flush: field 3 is malformed");
-	assert_int_equal(tracefs_load(*state, "net:flush", &tracepoint, &err), -EBADMSG);
-	assert_int_equal(tracefs_load(*state, "net:gone", &tracepoint, &err), -ENOENT);
+	assert_int_equal(tracefs_load(*state, "net:flush", &format, &err), -EBADMSG);
+	assert_int_equal(tracefs_load(*state, "net:gone", &format, &err), -ENOENT);
 }
 
 static int make_tree(void **state)
