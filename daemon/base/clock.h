@@ -1,13 +1,11 @@
-/* Clocks and units of time. Samples are stamped with CLOCK_MONOTONIC. */
+/* Reads clocks. Samples are stamped with CLOCK_MONOTONIC. */
 #pragma once
 
 #include <stdint.h>
 #include <sys/time.h>
 #include <time.h>
 
-#define NS_PER_US UINT64_C(1000)
-#define NS_PER_MS UINT64_C(1000000)
-#define NS_PER_S UINT64_C(1000000000)
+#include "common/units.h"
 
 static inline uint64_t clock_read_ns(clockid_t clock)
 {

@@ -7,39 +7,43 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-struct span {
+struct range {
 	const char *start, *end;
 };
 
-static bool starts_with(struct span span, const char *prefix)
+static bool starts_with(struct range range, const char *prefix)
 {
 	size_t length = strlen(prefix);
 
-	return (size_t)(span.end - span.start) >= length && memcmp(span.start, prefix, length) == 0;
+	return (size_t)(range.end - range.start) >= length &&
+	       memcmp(range.start, prefix, length) == 0;
 }
 
-/* Text pasted from a web page has no-break spaces, and joined files have marks in the middle. */
-static struct span trim(struct span span)
+/*
+ * Text pasted from a web page has no-break spaces, and concatenated files have byte order marks in
+ * the middle.
+ */
+static struct range trim(struct range range)
 {
 	for (;;) {
-		size_t length = span.end - span.start;
+		size_t length = range.end - range.start;
 
-		if (length && isspace((unsigned char)span.start[0]))
-			span.start++;
-		else if (starts_with(span, NO_BREAK_SPACE))
-			span.start += 2;
-		else if (starts_with(span, BYTE_ORDER_MARK))
-			span.start += 3;
-		else if (length && isspace((unsigned char)span.end[-1]))
-			span.end--;
-		else if (length >= 2 && memcmp(span.end - 2, NO_BREAK_SPACE, 2) == 0)
-			span.end -= 2;
+		if (length && isspace((unsigned char)range.start[0]))
+			range.start++;
+		else if (starts_with(range, NO_BREAK_SPACE))
+			range.start += 2;
+		else if (starts_with(range, BYTE_ORDER_MARK))
+			range.start += 3;
+		else if (length && isspace((unsigned char)range.end[-1]))
+			range.end--;
+		else if (length >= 2 && memcmp(range.end - 2, NO_BREAK_SPACE, 2) == 0)
+			range.end -= 2;
 		else
-			return span;
+			return range;
 	}
 }
 
-void ini_mend_namespaces(char *text)
+void ini_replace_no_break_spaces(char *text)
 {
 	while ((text = strstr(text, NO_BREAK_SPACE)))
 		text[0] = text[1] = ' ';
@@ -47,20 +51,20 @@ void ini_mend_namespaces(char *text)
 
 static char *cut(char *start, const char *end)
 {
-	struct span span = trim((struct span){ start, end });
+	struct range range = trim((struct range){ start, end });
 
-	start[span.end - start] = '\0';
-	return start + (span.start - start);
+	start[range.end - start] = '\0';
+	return start + (range.start - start);
 }
 
-static struct span take_line(struct ini *ini)
+static struct range take_line(struct ini *ini)
 {
-	struct span line = { ini->next, ini->next };
+	struct range line = { ini->next, ini->next };
 
 	while (line.end < ini->end && *line.end != '\n' && *line.end != '\r')
 		line.end++;
 	ini->next = line.end;
-	if (starts_with((struct span){ line.end, ini->end }, "\r\n"))
+	if (starts_with((struct range){ line.end, ini->end }, "\r\n"))
 		ini->next++;
 	if (ini->next < ini->end)
 		ini->next++;
@@ -75,7 +79,7 @@ static int join_lines(struct ini *ini, unsigned *first_line, struct error *err)
 	int r = 0;
 
 	while (ini->next < ini->end) {
-		struct span whole = take_line(ini), line = trim(whole);
+		struct range whole = take_line(ini), line = trim(whole);
 		size_t size = line.end - line.start;
 		bool is_comment = size && (line.start[0] == '#' || line.start[0] == ';');
 		bool continues = !is_comment && size && line.end[-1] == '\\';
@@ -91,7 +95,7 @@ static int join_lines(struct ini *ini, unsigned *first_line, struct error *err)
 		if (r == 0 && (is_comment || (!size && !length)))
 			continue;
 		if (r == 0) {
-			line = trim((struct span){ line.start, line.end - continues });
+			line = trim((struct range){ line.start, line.end - continues });
 			memcpy(ini->buffer + length, line.start, line.end - line.start);
 			length += line.end - line.start;
 			if (continues)
@@ -115,13 +119,13 @@ static int read_header(char *line, struct ini_item *item, struct error *err)
 				 "text follows the section header; a key or a comment takes a line "
 				 "of its own");
 	item->section = cut(line + 1, close);
-	ini_mend_namespaces(item->section);
+	ini_replace_no_break_spaces(item->section);
 	return 1;
 }
 
 int ini_next(struct ini *ini, struct ini_item *item, struct error *err)
 {
-	struct span rest = { ini->next, ini->end };
+	struct range rest = { ini->next, ini->end };
 
 	*item = (struct ini_item){ .line = ini->lines_read + 1 };
 	if (starts_with(rest, "\xff\xfe") || starts_with(rest, "\xfe\xff")) {

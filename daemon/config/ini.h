@@ -26,4 +26,4 @@ struct ini_item {
 int ini_next(struct ini *ini, struct ini_item *item, struct error *err);
 
 /* Turns no-break spaces into plain ones. */
-void ini_mend_namespaces(char *text);
+void ini_replace_no_break_spaces(char *text);

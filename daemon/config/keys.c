@@ -6,8 +6,8 @@
 #include "base/cpuset.h"
 #include "base/strv.h"
 #include "base/suggest.h"
+#include "common/units.h"
 #include "config/ini.h"
-#include "config/quantity.h"
 
 #define SEPARATORS ", \t\"'"
 
@@ -53,7 +53,10 @@ const struct key *key_find(const struct key *table, const char *name, struct err
 	return NULL;
 }
 
-/* A filter never starts with a quote of its own, so there the outer pair always goes. */
+/*
+ * Removes quotes around the whole value. A filter cannot start with a string, so its outer quotes
+ * are removed even if it has more inside.
+ */
 static void unquote(char *value, bool is_filter)
 {
 	size_t length = strlen(value);
@@ -121,6 +124,28 @@ static int parse_yes_no(const char *value, bool *ret, struct error *err)
 	return error_set(err, EINVAL, "'%.60s' is neither yes nor no", value);
 }
 
+static int parse_number(const struct key *key, enum units_kind kind, const char *text,
+			uint64_t *ret, struct error *err)
+{
+	static const char *const expected[] = {
+		[UNITS_COUNT] = "a whole number such as 1000",
+		[UNITS_SIZE] = "a size such as 64K or 4M",
+		[UNITS_DURATION] = "a time with its unit, such as 500us, 10ms, 5s, 1m or 2h",
+	};
+	char low[32], high[32];
+	uint64_t value = 0;
+
+	int r = units_parse(kind, text, &value);
+	if (r == -EINVAL)
+		return error_set(err, r, "'%.60s' is not %s", text, expected[kind]);
+	if (r < 0 || value < key->min || value > key->max)
+		return error_set(err, EINVAL, "%.60s is outside the limits, %s to %s", text,
+				 units_format(kind, key->min, low),
+				 units_format(kind, key->max, high));
+	*ret = value;
+	return 0;
+}
+
 static int parse_cpus(const char *value, struct cpuset *cpus, struct error *err)
 {
 	int r = cpuset_parse(value, cpus);
@@ -142,34 +167,34 @@ static int parse_string(const struct key *key, const char *value, char **string,
 	return *string ? 0 : error_no_memory(err);
 }
 
-static int parse(const struct key *key, void *place, const char *value, struct error *err)
+static int parse(const struct key *key, void *storage, const char *value, struct error *err)
 {
 	switch (key->type) {
 	case KEY_LIST:
-		return split(value, place, err);
+		return split(value, storage, err);
 	case KEY_TEXTS:
-		if (((struct strv *)place)->count == key->max)
+		if (((struct strv *)storage)->count == key->max)
 			return error_set(err, E2BIG, "given more than the limit of %d times",
 					 (int)key->max);
-		return strv_add(place, value) < 0 ? error_no_memory(err) : 0;
+		return strv_add(storage, value) < 0 ? error_no_memory(err) : 0;
 	case KEY_YES_NO:
-		return parse_yes_no(value, place, err);
+		return parse_yes_no(value, storage, err);
 	case KEY_COUNT:
-		return quantity_parse(QUANTITY_COUNT, value, key->min, key->max, place, err);
+		return parse_number(key, UNITS_COUNT, value, storage, err);
 	case KEY_BYTES:
-		return quantity_parse(QUANTITY_BYTES, value, key->min, key->max, place, err);
+		return parse_number(key, UNITS_SIZE, value, storage, err);
 	case KEY_NANOSECONDS:
-		return quantity_parse(QUANTITY_NANOSECONDS, value, key->min, key->max, place, err);
+		return parse_number(key, UNITS_DURATION, value, storage, err);
 	case KEY_CPUS:
-		return parse_cpus(value, place, err);
+		return parse_cpus(value, storage, err);
 	case KEY_FLAGS:
-		return parse_flags(key, value, place, err);
+		return parse_flags(key, value, storage, err);
 	default:
-		return parse_string(key, value, place, err);
+		return parse_string(key, value, storage, err);
 	}
 }
 
-/* In these, any character may be meant. */
+/* Returns whether any character, # and ; included, can be part of the value. */
 static bool is_free_text(const struct key *key)
 {
 	return key->type == KEY_FILTER || key->type == KEY_TEXTS || key->type == KEY_TEXT;
@@ -186,7 +211,7 @@ int key_set(const struct key *key, void *object, const char *value, struct error
 		return error_set(err, EINVAL, "%s has no value; give one, or remove the key",
 				 key->name);
 	if (!is_free_text(key))
-		ini_mend_namespaces(copy);
+		ini_replace_no_break_spaces(copy);
 	if (!is_free_text(key) && strpbrk(copy, "#;"))
 		return error_set(
 			err, EINVAL,
@@ -200,29 +225,29 @@ int key_set(const struct key *key, void *object, const char *value, struct error
 
 void key_reset(const struct key *key, void *object)
 {
-	void *place = member(key, object);
+	void *storage = member(key, object);
 
 	if (holds_string(key))
-		free(TAKE(*(char **)place));
+		free(TAKE(*(char **)storage));
 	else if (holds_strv(key))
-		strv_clear(place);
+		strv_clear(storage);
 	else
-		memset(place, 0, plain_size(key));
+		memset(storage, 0, plain_size(key));
 	if (key->fallback)
-		parse(key, place, key->fallback, NULL);
+		parse(key, storage, key->fallback, NULL);
 }
 
 int key_copy(const struct key *key, void *to, const void *from)
 {
-	void *place = member(key, to);
+	void *storage = member(key, to);
 
 	if (holds_strv(key)) {
-		*(struct strv *)place = (struct strv){ 0 };
-		return strv_add_all(place, member(key, from));
+		*(struct strv *)storage = (struct strv){ 0 };
+		return strv_add_all(storage, member(key, from));
 	}
-	if (holds_string(key) && *(char **)place) {
-		*(char **)place = strdup(*(char **)place);
-		return *(char **)place ? 0 : -ENOMEM;
+	if (holds_string(key) && *(char **)storage) {
+		*(char **)storage = strdup(*(char **)storage);
+		return *(char **)storage ? 0 : -ENOMEM;
 	}
 	return 0;
 }

@@ -2,7 +2,6 @@ libdaemon_a_SOURCES += \
 	daemon/config/config.c daemon/config/config.h \
 	daemon/config/ini.c daemon/config/ini.h \
 	daemon/config/keys.c daemon/config/keys.h \
-	daemon/config/quantity.c daemon/config/quantity.h \
 	daemon/config/spec.c daemon/config/spec.h
 
 unit_tests += tests/unit/test_config

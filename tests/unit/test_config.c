@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "config/config.h"
-#include "config/quantity.h"
+#include "config/keys.h"
 
 #define HEAD "[subscription a]\nevent = x\n"
 
@@ -93,33 +93,33 @@ static void test_each_mistake_gives_one_error_with_line_and_cause(void **state)
 static void test_sizes_and_times_take_their_units(void **state)
 {
 	static const struct {
-		enum quantity kind;
+		enum key_type type;
 		const char *text;
 		uint64_t value; /* 0 for an error */
 	} cases[] = {
-		{ QUANTITY_BYTES, "64K", 64 * KIB },
-		{ QUANTITY_BYTES, "4 MiB", 4 * MIB },
-		{ QUANTITY_BYTES, "1.5m", 1536 * KIB },
-		{ QUANTITY_BYTES, "8193", 8193 },
-		{ QUANTITY_BYTES, "4 bananas", 0 },
-		{ QUANTITY_BYTES, "-1", 0 },
-		{ QUANTITY_BYTES, "18446744073709551617", 0 },
-		{ QUANTITY_BYTES, "17179869185G", 0 },
-		{ QUANTITY_NANOSECONDS, "500us", 500 * NS_PER_US },
-		{ QUANTITY_NANOSECONDS, "10ms", 10 * NS_PER_MS },
-		{ QUANTITY_NANOSECONDS, "1m", 60 * NS_PER_S },
-		{ QUANTITY_NANOSECONDS, "2 h", 7200 * NS_PER_S },
-		{ QUANTITY_NANOSECONDS, "10", 0 },
-		{ QUANTITY_COUNT, "1000", 1000 },
-		{ QUANTITY_COUNT, "12x", 0 },
-		{ QUANTITY_COUNT, "1.5", 0 },
+		{ KEY_BYTES, "64K", 64 * KIB },
+		{ KEY_BYTES, "4 MiB", 4 * MIB },
+		{ KEY_BYTES, "1.5m", 1536 * KIB },
+		{ KEY_BYTES, "8193", 8193 },
+		{ KEY_BYTES, "4 bananas", 0 },
+		{ KEY_BYTES, "-1", 0 },
+		{ KEY_BYTES, "18446744073709551617", 0 },
+		{ KEY_BYTES, "17179869185G", 0 },
+		{ KEY_NANOSECONDS, "500us", 500 * NS_PER_US },
+		{ KEY_NANOSECONDS, "10ms", 10 * NS_PER_MS },
+		{ KEY_NANOSECONDS, "1m", 60 * NS_PER_S },
+		{ KEY_NANOSECONDS, "2 h", 7200 * NS_PER_S },
+		{ KEY_NANOSECONDS, "10", 0 },
+		{ KEY_COUNT, "1000", 1000 },
+		{ KEY_COUNT, "12x", 0 },
+		{ KEY_COUNT, "1.5", 0 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct key key = { "k", cases[i].type, .min = 1, .max = UINT64_C(1) << 50 };
 		uint64_t value = 0;
 
-		int r = quantity_parse(cases[i].kind, cases[i].text, 1, UINT64_C(1) << 50, &value,
-				       NULL);
+		int r = key_set(&key, &value, cases[i].text, NULL);
 		if ((r < 0) != !cases[i].value || (r == 0 && value != cases[i].value))
 			fail_msg("%s gives %d and %ju", cases[i].text, r, (uintmax_t)value);
 	}
