@@ -7,7 +7,7 @@
 
 int file_read(int dir_fd, const char *path, size_t max_bytes, char **ret, size_t *ret_size)
 {
-	/* O_NONBLOCK, so that a FIFO in a file's place cannot hang the caller. */
+	/* With O_NONBLOCK, a path that is a FIFO cannot hang the caller. */
 	CLEANUP(close_fd) int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	CLEANUP(freep) char *data = NULL;
 	size_t size = 0, capacity = 0;

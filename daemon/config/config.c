@@ -50,7 +50,7 @@ void config_free(struct config *config)
 		return;
 	for (const struct key *key = daemon_keys; key->name; key++) {
 		key_reset(key, config);
-		free(config->places[key - daemon_keys]);
+		free(config->origins[key - daemon_keys]);
 	}
 	for (size_t i = 0; i < config->count; i++)
 		spec_free(config->entries[i].spec);
@@ -69,9 +69,9 @@ static void add_error(struct config *config, const struct error *err)
 
 int config_locate(const struct config *config, const char *key, int code, struct error *err)
 {
-	const char *place = config->places[key_find(daemon_keys, key, NULL) - daemon_keys];
+	const char *origin = config->origins[key_find(daemon_keys, key, NULL) - daemon_keys];
 
-	return error_prefix(err, code, "%s: %s: ", place ?: "[daemon]", key);
+	return error_prefix(err, code, "%s: %s: ", origin ?: "[daemon]", key);
 }
 
 static struct config_entry *current_entry(const struct parser *parser)
@@ -165,12 +165,12 @@ static int set_daemon_key(struct parser *parser, const struct ini_item *item, st
 	if (!key)
 		return -EINVAL;
 
-	char **place = &parser->config->places[key - daemon_keys];
+	char **origin = &parser->config->origins[key - daemon_keys];
 
-	if (*place)
-		return error_set(err, EINVAL, "%s was already given at %s", key->name, *place);
-	if (asprintf(place, "%s:%u", parser->file, item->line) < 0) {
-		*place = NULL;
+	if (*origin)
+		return error_set(err, EINVAL, "%s was already given at %s", key->name, *origin);
+	if (asprintf(origin, "%s:%u", parser->file, item->line) < 0) {
+		*origin = NULL;
 		return error_no_memory(err);
 	}
 	return key_set(key, parser->config, item->value, err);

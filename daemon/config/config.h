@@ -10,14 +10,14 @@
 #define CONFIG_MORE_ERRORS "more errors follow; only the first 100 are shown"
 
 struct config_entry {
-	struct spec *spec; /* a user may take it, and leave NULL */
+	struct spec *spec; /* the caller may take ownership, and leave NULL */
 	bool is_broken;    /* one of the errors is about it */
 };
 
 struct config {
 	char *socket_group, *admin_group;
 	uint64_t max_clients;
-	char *places[3]; /* "FILE:LINE" of each of those, or NULL */
+	char *origins[3]; /* "FILE:LINE" of each of those, or NULL */
 
 	struct config_entry entries[CONFIG_SUBSCRIPTIONS_MAX];
 	size_t count;
@@ -29,9 +29,9 @@ struct config {
 struct config *config_new(void);
 void config_free(struct config *config);
 
-/* Neither stops at a mistake: each goes to config->errors. */
+/* These go on after an error, and add each one to config->errors. */
 void config_read(struct config *config, const char *path);
 void config_parse(struct config *config, const char *file, const char *text, size_t size);
 
-/* Puts the place of a [daemon] key in front of the message. Returns -abs(code). */
+/* Puts the file and line of a [daemon] key in front of the message. Returns -abs(code). */
 int config_locate(const struct config *config, const char *key, int code, struct error *err);

@@ -42,7 +42,10 @@ int key_set(const struct key *key, void *object, const char *value, struct error
 /* Frees the value and restores the default. */
 void key_reset(const struct key *key, void *object);
 
-/* Gives `to`, which is a shallow copy of `from`, a value of its own; or none, on failure. */
+/*
+ * Duplicates the key's value in `to`, which is a shallow copy of `from`. On failure the value is
+ * left empty.
+ */
 int key_copy(const struct key *key, void *to, const void *from);
 
 bool key_equal(const struct key *key, const void *a, const void *b);

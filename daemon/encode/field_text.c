@@ -4,20 +4,19 @@
 #include "encode/field_value.h"
 #include "format/bits.h"
 
-/* The kernel copies this much of a path or a buffer, and marks a longer path with CUT_MARK. */
+/* The kernel copies this much of a path or a buffer, and marks a longer path with ELLIPSIS. */
 #define COPY_BYTES_MAX 63
-#define CUT_MARK "..."
+#define ELLIPSIS "..."
 
-void field_encoder_text_bound(const struct field *field,
-			      const struct field_encoder_context *context,
-			      struct field_encoder_bound *bound)
+void field_text_bound(const struct field *field, const struct field_context *context,
+		      struct size_bound *bound)
 {
 	const struct value_names *names = &field->names;
 	size_t longest = 0, all = 0;
 
 	for (size_t i = 0; i < names->count; i++) {
 		longest = MAX(longest, names->labels[i].length);
-		all += names->labels[i].length + VALUE_NAMES_MARK_MAX;
+		all += names->labels[i].length + VALUE_NAMES_AFFIX_MAX;
 	}
 	bound->fixed += KSYMS_TEXT_MAX + 2 * PUT_NUMBER_MAX;
 	bound->fixed += names->kind == NAMES_FLAGS ? all : PUT_STRING_MAX(longest);
@@ -35,14 +34,16 @@ static char *put_label(char *out, const struct label *label)
 	return label ? put_bytes(out, label->name, label->length) : out;
 }
 
-static char *put_mark(char *out, const char *mark)
+static char *put_affix(char *out, const char *affix)
 {
-	while (*mark)
-		*out++ = *mark++;
+	while (*affix)
+		*out++ = *affix++;
 	return out;
 }
 
-/* As the kernel does: each name takes its bits away, and what is left follows in hex. */
+/*
+ * As in the kernel, each flag that matches clears its bits, and the remaining bits follow in hex.
+ */
 static char *put_flags(char *out, const struct value_names *names, uint64_t value)
 {
 	uint64_t rest = value & names->mask;
@@ -56,13 +57,13 @@ static char *put_flags(char *out, const struct value_names *names, uint64_t valu
 		if (!label->value || (rest & label->value) != label->value)
 			continue;
 		rest &= ~label->value;
-		out = put_label(out == start ? out : put_mark(out, names->separator), label);
+		out = put_label(out == start ? out : put_affix(out, names->separator), label);
 	}
 	if (out == start)
 		return out;
 	if (rest)
-		out = put_hex(PUT_LITERAL(put_mark(out, names->separator), "0x"), rest);
-	return value & names->suffix_mask ? put_mark(out, names->suffix) : out;
+		out = put_hex(PUT_LITERAL(put_affix(out, names->separator), "0x"), rest);
+	return value & names->suffix_mask ? put_affix(out, names->suffix) : out;
 }
 
 static char *put_errno(char *out, const struct value_names *names, uint64_t value)
@@ -124,19 +125,22 @@ static char *put_cpus(char *out, const struct field *field, const void *raw, siz
 	return out == start ? out : PUT_LITERAL(out, "\"");
 }
 
-/* A buffer's size is the argument after it. A path loses its mark, which is no part of it. */
+/*
+ * Returns whether the kernel truncated its copy. A buffer's full size is the next argument. A
+ * truncated path ends in an ellipsis, which is removed from *length.
+ */
 static bool is_cut(const struct field *field, const void *raw, size_t size, const char *bytes,
 		   size_t *length)
 {
-	const size_t mark = strlen(CUT_MARK);
+	const size_t dots = strlen(ELLIPSIS);
 	uint64_t whole;
 
 	if (field->names.kind == NAMES_BUFFER)
 		return field < field->copy && field[1].type == FIELD_INTEGER &&
 		       field_read_integer(&field[1], raw, size, &whole) && whole > *length;
-	if (*length <= COPY_BYTES_MAX || memcmp(bytes + *length - mark, CUT_MARK, mark) != 0)
+	if (*length <= COPY_BYTES_MAX || memcmp(bytes + *length - dots, ELLIPSIS, dots) != 0)
 		return false;
-	*length -= mark;
+	*length -= dots;
 	return true;
 }
 
@@ -160,8 +164,8 @@ static char *put_copy(char *out, const struct field *field, const char *prefix, 
 	return out;
 }
 
-char *field_encoder_text_put(const struct field *field, const struct field_encoder_context *context,
-			     const void *raw, size_t size, char *out, struct json_extras *extras)
+char *field_text_put(const struct field *field, const struct field_context *context,
+		     const void *raw, size_t size, char *out, struct json_extras *extras)
 {
 	uint64_t value;
 

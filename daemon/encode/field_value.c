@@ -8,9 +8,8 @@
 /* "[ffff:ffff:ffff:ffff:ffff:ffff:255.255.255.255]:65535", and what put_unsigned() scribbles. */
 #define ADDRESS_TEXT_MAX (INET6_ADDRSTRLEN + 8 + PUT_NUMBER_MAX)
 
-void field_encoder_value_bound(const struct field *field,
-			       const struct field_encoder_context *context,
-			       struct field_encoder_bound *bound)
+void field_value_bound(const struct field *field, const struct field_context *context,
+		       struct size_bound *bound)
 {
 	/* A byte takes at most \u0000 and two hex digits in a string, and "false," in an array. */
 	const size_t per_byte = 8;
@@ -64,11 +63,11 @@ static char *put_ipv6(char *out, const uint8_t *bytes)
 
 	if (memcmp(bytes, mapped, sizeof(mapped)) == 0)
 		return put_ipv4(PUT_LITERAL(out, "::ffff:"), bytes + sizeof(mapped));
-	for (size_t i = 0, run = 0; i < 8; i++) {
-		run = bytes[2 * i] || bytes[2 * i + 1] ? 0 : run + 1;
-		if (run > gap_length) {
-			gap = i + 1 - run;
-			gap_length = run;
+	for (size_t i = 0, zeros = 0; i < 8; i++) {
+		zeros = bytes[2 * i] || bytes[2 * i + 1] ? 0 : zeros + 1;
+		if (zeros > gap_length) {
+			gap = i + 1 - zeros;
+			gap_length = zeros;
 		}
 	}
 	for (size_t i = 0; i < 8; i++) {
@@ -136,9 +135,8 @@ static char *put_address(char *out, enum address_kind kind, const uint8_t *bytes
 	}
 }
 
-char *field_encoder_value_put(const struct field *field,
-			      const struct field_encoder_context *context, const void *raw,
-			      size_t size, char *out, struct json_extras *extras)
+char *field_value_put(const struct field *field, const struct field_context *context,
+		      const void *raw, size_t size, char *out, struct json_extras *extras)
 {
 	const void *bytes;
 	size_t length;

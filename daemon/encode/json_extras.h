@@ -1,6 +1,6 @@
 /*
- * Collects a record's "bytes" and "truncated" members while its values are written. All zeros is
- * the empty extras. Both members are rare, so the usual cost is one test in json_extras_put().
+ * Collects a record's "bytes" and "truncated" members while its values are written. A zeroed struct
+ * is empty. Both members are rare, so the usual cost is one test in json_extras_put().
  */
 #pragma once
 

@@ -1,10 +1,10 @@
 /*
- * Writes a checked filter in the kernel's syntax.
- *
- * The kernel compares a system call's argument as a whole unsigned register. Above an int, that
- * register holds zeros, copies of the sign, or anything at all that the caller left there, and the
- * system call ignores it. So such a test is spelt out bit by bit, and no caller can slip past it.
- * Where that would be too long, the short form is written, which knows only zeros and the sign.
+ * Writes a checked filter in the kernel's syntax. The kernel compares a system call's argument as a
+ * whole unsigned register. For an int, the upper half of that register holds zeros, copies of the
+ * sign bit, or whatever the caller left there, and the system call ignores it. So a test of such an
+ * argument is written bit by bit, and a caller cannot evade it by setting the upper bits. If that
+ * exceeds the kernel's limit on length, a short form is written, which handles only zero and sign
+ * extension.
  */
 #include "filter/filter.h"
 
@@ -53,7 +53,7 @@ static void put_test(struct writer *writer, const struct node *node, enum filter
 		text_printf(&writer->text, "%" PRIu64, value);
 }
 
-/* The bits under the node's mask equal its value: none of the others is set, and each of these. */
+/* Writes (field & mask) == value: no other bit of mask is set, and each bit of value is. */
 static void put_bitwise_equal(struct writer *writer, const struct node *node)
 {
 	put(writer, "!(");
@@ -65,7 +65,7 @@ static void put_bitwise_equal(struct writer *writer, const struct node *node)
 	}
 }
 
-/* The two usual forms come first, so that the kernel seldom reaches the bits. */
+/* Zero and sign extension are tested first, so that the kernel seldom has to test each bit. */
 static void put_register_equal(struct writer *writer, const struct node *node)
 {
 	put_test(writer, node, OP_EQ, node->value & node->mask);
@@ -99,7 +99,10 @@ static void put_equality(struct writer *writer, const struct node *node)
 	put(writer, ")");
 }
 
-/* The bits under mask make at least bound, which is not 0: one above its top, or that and more. */
+/*
+ * Writes (field & mask) >= bound, for a bound that is not 0. Either a bit above bound's top bit is
+ * set, or that top bit is set and the lower bits reach the rest of bound.
+ */
 static void put_bitwise_at_least(struct writer *writer, const struct node *node, uint64_t mask,
 				 uint64_t bound)
 {
@@ -141,7 +144,7 @@ static void put_unsigned_at_least(struct writer *writer, const struct node *node
 	}
 }
 
-/* Every order is written as "at least" or as its opposite. */
+/* Writes <, <=, > and >= as "field >= bound" or as its negation. */
 static void put_register_order(struct writer *writer, const struct node *node)
 {
 	uint64_t mask = bits_mask(node->width), sign = bits_sign(node->width), bound = node->value;

@@ -1,4 +1,7 @@
-/* The filter language: checked against a tracepoint, then run by the kernel or by the daemon. */
+/*
+ * The filter language. A filter is checked against an event's format, and then run by the kernel or
+ * by the daemon.
+ */
 #pragma once
 
 #include "format/event_format.h"
@@ -14,7 +17,7 @@ int filter_compile(const struct event_format *format, const char *text, char **r
 /* Whether a valid filter has a test that can never match. If so, warning says where and why. */
 bool filter_has_warning(const struct event_format *format, const char *text, struct error *warning);
 
-/* A filter that the daemon runs itself, for `keep`. It borrows the tracepoint. */
+/* A filter that the daemon runs itself, for `keep`. The event format must outlive it. */
 struct predicate;
 
 /* What a filter may test besides the record: COMM and CPU. */
@@ -26,7 +29,10 @@ struct predicate_task {
 int predicate_new(const struct event_format *format, const char *text, struct predicate **ret,
 		  struct error *err);
 
-/* For a filter that tests only the running task's name, and so needs no record. Otherwise NULL. */
+/*
+ * Returns a predicate if the filter tests only the running task's comm, and so needs no record.
+ * Otherwise it returns NULL.
+ */
 struct predicate *predicate_new_for_comm(const char *text);
 
 void predicate_free(struct predicate *predicate);

@@ -97,7 +97,7 @@ static struct node *wrap(struct parser *parser, enum node_kind kind, struct node
 
 static bool skip_keyword(const char **at, const char *keyword)
 {
-	struct span word = span_word(skip_namespaces(*at));
+	struct span word = span_word(skip_spaces(*at));
 
 	if (word.length != strlen(keyword) || strncasecmp(word.at, keyword, word.length) != 0)
 		return false;
@@ -145,12 +145,13 @@ static bool parse_field(struct parser *parser, struct node *test)
 	if (!test->field)
 		return false;
 	if (*parser->at == '[')
-		return filter_tree_fail(parser->tree, word.at,
-					"the kernel cannot test an element of '%s'%s",
-					test->field->name,
-					starts_with(parser->tree->format->name, "raw_syscalls:")
-						? "; syscalls:sys_enter_* have named arguments"
-						: "");
+		return filter_tree_fail(
+			parser->tree, word.at, "the kernel cannot test an element of '%s'%s",
+			test->field->name,
+			span_is(word, "args") &&
+					event_format_field(parser->tree->format, "id", NULL)
+				? "; syscalls:sys_enter_* have named arguments"
+				: "");
 	if (*parser->at != '.')
 		return true;
 	word = span_word(parser->at + 1);
@@ -226,7 +227,7 @@ static struct node *parse_list(struct parser *parser, enum node_kind kind);
 
 static struct node *parse_one(struct parser *parser)
 {
-	const char *start = parser->at = skip_namespaces(parser->at);
+	const char *start = parser->at = skip_spaces(parser->at);
 	bool negated = skip_token(&parser->at, "!") || skip_keyword(&parser->at, "not");
 
 	if (!negated && !skip_token(&parser->at, "("))
@@ -268,7 +269,7 @@ int filter_tree_parse(struct filter_tree *tree)
 	return tree->status;
 }
 
-/* The kernel cuts a name to fit its array, so a longer string equals nothing. */
+/* The kernel truncates a string to fit its array, so a longer string can never be equal. */
 static void find_long_string(struct filter_tree *tree, const struct node *node)
 {
 	const struct field *field = node->field;

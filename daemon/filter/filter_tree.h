@@ -43,7 +43,7 @@ struct node {
 	struct span text; /* NODE_STRING, without its quotes, and NODE_KERNEL */
 };
 
-/* It borrows the tracepoint and the text. */
+/* format and text must outlive the tree. */
 struct filter_tree {
 	const struct event_format *format;
 	const char *text;
@@ -52,7 +52,9 @@ struct filter_tree {
 	int status; /* of the first failure */
 };
 
-/* The current task's name and CPU, which every tracepoint has and no record holds. */
+/*
+ * The current task's comm and CPU. A filter on any event can test them, but no record holds them.
+ */
 extern const struct field filter_comm, filter_cpu;
 
 extern const char *const filter_op_names[OP_GLOB + 1];
@@ -64,7 +66,7 @@ void filter_tree_clear(struct filter_tree *tree);
 /* Returns a copy of node that belongs to the tree, or NULL after recording the failure. */
 struct node *filter_tree_add(struct filter_tree *tree, const struct node *node);
 
-/* Records a mistake at a place in the text, and returns NULL. */
+/* Records an error at the position `at` in tree->text, and returns NULL. */
 void *filter_tree_fail(struct filter_tree *tree, const char *at, const char *format, ...)
 	PRINTF(3, 4);
 

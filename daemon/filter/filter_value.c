@@ -11,16 +11,19 @@
 #include "format/bits.h"
 #include "format/constants.h"
 
-#define MEANINGS_MAX 8
+#define LITERAL_VALUES_MAX 8
 
 struct number {
 	uint64_t bits;
 	bool negative;
 };
 
-/* A name can stand for several numbers: an errno of either sign, or a repeated label. */
-struct key_expr {
-	struct number meanings[MEANINGS_MAX];
+/*
+ * A value in a filter. A name can stand for several numbers: an errno of either sign, or a label
+ * that is repeated.
+ */
+struct literal {
+	struct number values[LITERAL_VALUES_MAX];
 	size_t count;
 	uint64_t mask;
 	bool named;
@@ -68,16 +71,16 @@ static bool take_term(struct filter_tree *tree, const char **at, struct span *re
 	return true;
 }
 
-static void add_meaning(struct key_expr *expr, uint64_t bits, bool is_signed)
+static void add_value(struct literal *literal, uint64_t bits, bool is_signed)
 {
-	if (expr->count < MEANINGS_MAX)
-		expr->meanings[expr->count++] =
+	if (literal->count < LITERAL_VALUES_MAX)
+		literal->values[literal->count++] =
 			(struct number){ bits, is_signed && (int64_t)bits < 0 };
 }
 
-/* Returns -EINVAL for what is no number at all. */
+/* Returns -EINVAL if term is not a number. */
 static int read_number(const struct field *field, const char *term, bool minus,
-		       struct key_expr *expr)
+		       struct literal *literal)
 {
 	char *end;
 
@@ -97,12 +100,12 @@ static int read_number(const struct field *field, const char *term, bool minus,
 		return -EINVAL;
 	if (errno || (minus && value > bits_sign(8)))
 		return -ERANGE;
-	add_meaning(expr, minus ? -value : value, minus);
+	add_value(literal, minus ? -value : value, minus);
 	return 0;
 }
 
 /* Takes 192.0.2.7 or 192.0.2.0/24, as the number that its four bytes make in memory. */
-static bool read_ipv4(char *term, struct key_expr *expr)
+static bool read_ipv4(char *term, struct literal *literal)
 {
 	char *slash = strchr(term, '/'), *end;
 	unsigned long prefix = 32;
@@ -116,8 +119,8 @@ static bool read_ipv4(char *term, struct key_expr *expr)
 	}
 	if (inet_pton(AF_INET, term, &address) != 1)
 		return false;
-	expr->mask = htonl((uint32_t)(UINT64_MAX << (32 - prefix)));
-	add_meaning(expr, address.s_addr & expr->mask, false);
+	literal->mask = htonl((uint32_t)(UINT64_MAX << (32 - prefix)));
+	add_value(literal, address.s_addr & literal->mask, false);
 	return true;
 }
 
@@ -127,35 +130,39 @@ static bool has_own_names(const struct field *field)
 	       field->names.kind != NAMES_CONSTANT;
 }
 
-/* A name selects the values whose text it is. Signals and errors serve fields without names. */
-static bool read_name(const struct node *test, const char *name, bool minus, struct key_expr *expr)
+/*
+ * Looks the name up in the field's own value names. If the field has none, the names of signals and
+ * errors are accepted.
+ */
+static bool read_name(const struct node *test, const char *name, bool minus,
+		      struct literal *literal)
 {
 	const struct field *field = test->field;
 	const struct value_names *names = &field->names;
 	uint64_t value;
 
-	expr->named = true;
+	literal->named = true;
 	for (size_t i = 0; has_own_names(field) && !minus && i < names->count; i++) {
 		if (strcmp(names->labels[i].name, name) == 0) {
-			add_meaning(expr, names->labels[i].value, field->is_signed);
-			expr->mask = names->mask;
+			add_value(literal, names->labels[i].value, field->is_signed);
+			literal->mask = names->mask;
 		}
 	}
-	if (expr->count || (has_own_names(field) && !minus))
-		return expr->count;
+	if (literal->count || (has_own_names(field) && !minus))
+		return literal->count;
 
 	if (constants_find(&constants_errno, span_of(name), &value)) {
 		bool is_errno = names->kind == NAMES_ERRNO;
 
-		add_meaning(expr, minus || is_errno ? -value : value, true);
+		add_value(literal, minus || is_errno ? -value : value, true);
 		if (!minus && names->either_sign)
-			add_meaning(expr, value, true);
+			add_value(literal, value, true);
 	} else if (constants_find(&constants_signal, span_of(name), &value)) {
-		add_meaning(expr, minus ? -value : value, true);
+		add_value(literal, minus ? -value : value, true);
 	} else if (!minus && (strcmp(name, "true") == 0 || strcmp(name, "false") == 0)) {
-		add_meaning(expr, *name == 't', false);
+		add_value(literal, *name == 't', false);
 	}
-	return expr->count;
+	return literal->count;
 }
 
 static void offer_labels(struct suggestion *near, const struct value_names *names)
@@ -188,27 +195,28 @@ static bool unknown_name(struct filter_tree *tree, const struct field *field, co
 }
 
 static bool parse_term(struct filter_tree *tree, const struct node *test, const char **at,
-		       struct key_expr *expr)
+		       struct literal *literal)
 {
 	bool minus = skip_token(at, "-");
 	const char *start = *at;
 	char term[FILTER_STRING_MAX + 1];
 	struct span span;
 
-	*expr = (struct key_expr){ .mask = UINT64_MAX };
+	*literal = (struct literal){ .mask = UINT64_MAX };
 	if (!take_term(tree, at, &span))
 		return false;
 	snprintf(term, sizeof(term), "%.*s", SPAN_ARGS(span));
 
-	int r = span.length < sizeof(term) ? read_number(test->field, term, minus, expr) : -ERANGE;
+	int r = span.length < sizeof(term) ? read_number(test->field, term, minus, literal)
+					   : -ERANGE;
 	if (r == -ERANGE)
 		return filter_tree_fail(tree, start, "this number is too large");
 	if (r == 0)
 		return true;
 	if (test->field->type != FIELD_ADDRESS)
-		return read_name(test, term, minus, expr) ||
+		return read_name(test, term, minus, literal) ||
 		       unknown_name(tree, test->field, start, term);
-	if (minus || !is_equality(test->op) || !read_ipv4(term, expr))
+	if (minus || !is_equality(test->op) || !read_ipv4(term, literal))
 		return filter_tree_fail(tree, start,
 					"'%s' takes ==, != or in, with an address such as "
 					"192.0.2.7 or 192.0.2.0/24",
@@ -217,21 +225,21 @@ static bool parse_term(struct filter_tree *tree, const struct node *test, const 
 }
 
 /* A term, or flags joined by |, with or without parentheses. */
-static bool parse_key_expr(struct filter_tree *tree, const struct node *test, const char **at,
-			   struct key_expr *expr)
+static bool parse_literal(struct filter_tree *tree, const struct node *test, const char **at,
+			  struct literal *literal)
 {
 	bool parenthesis = skip_token(at, "(");
-	struct key_expr more;
+	struct literal more;
 
-	if (!parse_term(tree, test, at, expr))
+	if (!parse_term(tree, test, at, literal))
 		return false;
-	while (!starts_with(skip_namespaces(*at), "||") && skip_token(at, "|")) {
+	while (!starts_with(skip_spaces(*at), "||") && skip_token(at, "|")) {
 		if (!parse_term(tree, test, at, &more))
 			return false;
-		expr->count = 1;
-		expr->meanings[0].bits |= more.meanings[0].bits;
-		expr->meanings[0].negative |= more.meanings[0].negative;
-		expr->mask |= more.mask;
+		literal->count = 1;
+		literal->values[0].bits |= more.values[0].bits;
+		literal->values[0].negative |= more.values[0].negative;
+		literal->mask |= more.mask;
 	}
 	if (parenthesis && !skip_token(at, ")"))
 		return filter_tree_fail(tree, *at, "expected '|' or ')'");
@@ -246,7 +254,7 @@ static bool fits(struct number number, unsigned width, bool is_signed)
 }
 
 /* Chooses the width and the sign at which the field is compared with number. */
-static void choose_reading(struct node *node, struct number number)
+static void choose_width_and_sign(struct node *node, struct number number)
 {
 	const struct field *field = node->field;
 	bool tests_sign = !number.bits && (node->op == OP_LT || node->op == OP_GE);
@@ -261,13 +269,18 @@ static void choose_reading(struct node *node, struct number number)
 		if (strcmp(field->name, "fd") == 0)
 			node->width = MIN(node->width, 4);
 	} else if (!fits(number, node->width, node->is_signed)) {
-		/* As in the kernel's own syntax, it speaks of the whole register. */
+		/*
+		 * As in the kernel's own syntax, such a number is compared with the whole register.
+		 */
 		node->width = field->size;
 		node->is_signed = false;
 	}
 }
 
-/* The kernel cuts a number to the field's size without a word, so 65616 would match port 80. */
+/*
+ * The kernel silently truncates a number to the field's size, so 65616 would match port 80. Returns
+ * false if the number is out of range for the test.
+ */
 static bool set_value(struct node *node, struct number number)
 {
 	uint64_t all = bits_mask(node->width), max = node->is_signed ? all / 2 : all;
@@ -290,17 +303,17 @@ static bool set_value(struct node *node, struct number number)
 }
 
 static struct node *compare_with(struct filter_tree *tree, const struct node *test, const char *at,
-				 const struct key_expr *expr, struct number number)
+				 const struct literal *literal, struct number number)
 {
 	struct node node = *test;
 
 	node.kind = NODE_NUMBER;
-	choose_reading(&node, number);
-	node.mask = expr->mask & bits_mask(node.width);
+	choose_width_and_sign(&node, number);
+	node.mask = literal->mask & bits_mask(node.width);
 	if (!set_value(&node, number))
 		return filter_tree_fail(tree, at, "this value is out of range for '%s' (%s)",
 					node.field->name, node.field->c_type);
-	if (node.op == OP_BITS && expr->named && !node.value)
+	if (node.op == OP_BITS && literal->named && !node.value)
 		return filter_tree_fail(tree, at, "this name stands for 0, so & never finds it");
 	return filter_tree_add(tree, &node);
 }
@@ -309,7 +322,7 @@ static struct node *parse_number(struct filter_tree *tree, const struct node *te
 {
 	struct node any = { .kind = test->op == OP_EQ ? NODE_OR : NODE_AND }, **last = &any.first;
 	const char *start = *at;
-	struct key_expr expr;
+	struct literal literal;
 
 	if (test->op == OP_GLOB)
 		return filter_tree_fail(tree, test->at,
@@ -318,10 +331,10 @@ static struct node *parse_number(struct filter_tree *tree, const struct node *te
 	if (test->op == OP_BITS && test->field == &filter_cpu)
 		return filter_tree_fail(tree, test->at,
 					"the kernel never finds bits in CPU; write CPU in (0, 1)");
-	if (!parse_key_expr(tree, test, at, &expr))
+	if (!parse_literal(tree, test, at, &literal))
 		return NULL;
-	for (size_t i = 0; i < (is_equality(test->op) ? expr.count : 1); i++) {
-		*last = compare_with(tree, test, start, &expr, expr.meanings[i]);
+	for (size_t i = 0; i < (is_equality(test->op) ? literal.count : 1); i++) {
+		*last = compare_with(tree, test, start, &literal, literal.values[i]);
 		if (!*last)
 			return NULL;
 		last = &(*last)->next;
@@ -372,7 +385,10 @@ static struct node *parse_kernel_test(struct filter_tree *tree, const struct nod
 	return filter_tree_add(tree, &node);
 }
 
-/* The kernel goes by the name of the type, so to it an array of unsigned char is a string too. */
+/*
+ * The kernel looks for "char" in the name of the type, so an array of unsigned char is a string
+ * too.
+ */
 static bool is_kernel_string(const struct field *field)
 {
 	return field_points_to_string(field) ||
@@ -383,7 +399,7 @@ struct node *filter_parse_value(struct filter_tree *tree, const struct node *tes
 {
 	const struct field *field = test->field;
 
-	*at = skip_namespaces(*at);
+	*at = skip_spaces(*at);
 	if (is_kernel_string(field) && strcmp(test->suffix, ".function") != 0)
 		return parse_string(tree, test, at);
 	if (strcmp(test->suffix, ".ustring") == 0)

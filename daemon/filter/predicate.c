@@ -8,7 +8,7 @@ struct predicate {
 	char text[];
 };
 
-struct sample {
+struct input {
 	const void *raw;
 	size_t size;
 	const struct predicate_task *task;
@@ -74,7 +74,10 @@ void predicate_free(struct predicate *predicate)
 	free(predicate);
 }
 
-/* Matches c with the class that opens at *at, and moves past it. Without a ], the [ is itself. */
+/*
+ * Matches c against the character class at *at, and moves past the class. A [ without a ] is an
+ * ordinary character.
+ */
 static bool class_matches(const char **at, const char *end, unsigned char c)
 {
 	const char *p = *at + 1;
@@ -106,7 +109,9 @@ static bool character_matches(const char **at, const char *end, char c)
 	return wanted == '?' || wanted == c;
 }
 
-/* The kernel's dialect, which fnmatch() does not speak: only ! inverts, and there are no [:names:].
+/*
+ * Matches as the kernel's glob_match() does. Unlike in fnmatch(), only ! inverts a class, and there
+ * are no classes such as [:alpha:].
  */
 static bool glob_matches(struct span glob, struct span string)
 {
@@ -130,15 +135,15 @@ static bool glob_matches(struct span glob, struct span string)
 	return true;
 }
 
-static bool test_string(const struct node *node, const struct sample *sample)
+static bool test_string(const struct node *node, const struct input *input)
 {
 	struct span wanted = node->text;
-	const void *data = sample->task->comm;
+	const void *data = input->task->comm;
 	size_t size = filter_comm.size;
 
 	if (node->field == &filter_comm
 		    ? !data
-		    : !field_read_bytes(node->field, sample->raw, sample->size, &data, &size))
+		    : !field_read_bytes(node->field, input->raw, input->size, &data, &size))
 		return false;
 	struct span string = { data, strnlen(data, size) };
 
@@ -150,15 +155,15 @@ static bool test_string(const struct node *node, const struct sample *sample)
 	return glob_matches(wanted, string);
 }
 
-static bool test_number(const struct node *node, const struct sample *sample)
+static bool test_number(const struct node *node, const struct input *input)
 {
 	const struct field *field = node->field;
-	uint64_t value = sample->task->cpu, wanted = node->value;
+	uint64_t value = input->task->cpu, wanted = node->value;
 
 	if (field != &filter_cpu) {
-		if (field->offset + field->size > sample->size)
+		if (field->offset + field->size > input->size)
 			return false;
-		value = bits_load((const char *)sample->raw + field->offset, field->size);
+		value = bits_load((const char *)input->raw + field->offset, field->size);
 	}
 	value = bits_cut(value, node->width, node->is_signed);
 	bool less = node->is_signed ? (int64_t)value < (int64_t)wanted : value < wanted;
@@ -181,19 +186,19 @@ static bool test_number(const struct node *node, const struct sample *sample)
 	}
 }
 
-static bool test_node(const struct node *node, const struct sample *sample)
+static bool test_node(const struct node *node, const struct input *input)
 {
 	if (node->kind == NODE_NUMBER)
-		return test_number(node, sample);
+		return test_number(node, input);
 	if (node->kind == NODE_STRING)
-		return test_string(node, sample);
+		return test_string(node, input);
 	if (node->kind == NODE_NOT)
-		return !test_node(node->first, sample);
+		return !test_node(node->first, input);
 
 	bool decisive = node->kind == NODE_OR;
 
 	for (node = node->first; node; node = node->next)
-		if (test_node(node, sample) == decisive)
+		if (test_node(node, input) == decisive)
 			return decisive;
 	return !decisive;
 }
@@ -201,5 +206,5 @@ static bool test_node(const struct node *node, const struct sample *sample)
 bool predicate_test(const struct predicate *predicate, const void *raw, size_t size,
 		    const struct predicate_task *task)
 {
-	return test_node(predicate->tree.root, &(struct sample){ raw, size, task });
+	return test_node(predicate->tree.root, &(struct input){ raw, size, task });
 }

@@ -1,4 +1,4 @@
-/* What the name of a C type says, where a format file's size and sign do not say it. */
+/* Derives width and sign from the name of a C type, where a format file does not give them. */
 #pragma once
 
 #include <stdint.h>

@@ -41,7 +41,7 @@ static const struct label errors[] = {
 	LABEL(ENOMEDIUM), LABEL(EMEDIUMTYPE), LABEL(ECANCELED), LABEL(ENOKEY), LABEL(EKEYEXPIRED),
 	LABEL(EKEYREVOKED), LABEL(EKEYREJECTED), LABEL(EOWNERDEAD), LABEL(ENOTRECOVERABLE),
 	LABEL(ERFKILL), LABEL(EHWPOISON),
-	/* The kernel keeps these to itself, but tracepoints see them. */
+	/* These never reach user space, but tracepoints see them. */
 	NAMED(512, "ERESTARTSYS"), NAMED(513, "ERESTARTNOINTR"), NAMED(514, "ERESTARTNOHAND"),
 	NAMED(515, "ENOIOCTLCMD"), NAMED(516, "ERESTART_RESTARTBLOCK"), NAMED(517, "EPROBE_DEFER"),
 	NAMED(518, "EOPENSTALE"), NAMED(524, "ENOTSUPP"), NAMED(529, "EIOCBQUEUED"),
@@ -65,7 +65,7 @@ static const struct label families[] = {
 
 static const struct label directories[] = { LABEL(AT_FDCWD) };
 
-/* A flag stands before any whose bits it includes. */
+/* A flag of several bits, such as O_TMPFILE, must come before the flags that it includes. */
 static const struct label open_flags[] = {
 	LABEL(O_RDONLY), LABEL(O_WRONLY), LABEL(O_RDWR), LABEL(O_CREAT), LABEL(O_EXCL),
 	LABEL(O_NOCTTY), LABEL(O_TRUNC), LABEL(O_APPEND), LABEL(O_NONBLOCK), LABEL(O_SYNC),

@@ -23,6 +23,11 @@ static bool matches(const char *pattern, const char *name)
 	return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
 }
 
+bool conventions_is_argument(const struct event_format *format, const struct field *field)
+{
+	return matches("syscalls:sys_enter_*", format->name) && !field_is_internal(field);
+}
+
 static void name_integer(const struct event_format *format, struct field *field)
 {
 	if (strcmp(field->c_type, "dev_t") == 0 && !field->is_argument) {

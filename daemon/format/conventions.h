@@ -1,7 +1,10 @@
-/* What the kernel's habits in naming fields tell, where a print line shows a bare number. */
+/* Infers a field's meaning from its name, where the print line shows only a number. */
 #pragma once
 
 #include "format/event_format.h"
 
-/* Call it after print_line_apply(), whose value names it leaves alone. */
+/* Returns whether the field is an argument of a system call. */
+bool conventions_is_argument(const struct event_format *format, const struct field *field);
+
+/* Call it after print_line_apply(). It keeps the value names that the print line gave. */
 void conventions_apply(struct event_format *format);

@@ -1,4 +1,4 @@
-/* A tracepoint's fields, from its format file. It never changes once made. */
+/* An event's fields, as its format file in tracefs describes them. It is read-only once parsed. */
 #pragma once
 
 #include <stdbool.h>
@@ -44,10 +44,10 @@ struct field {
 
 	enum field_storage storage;
 	uint32_t offset, size;
-	uint8_t width;      /* bytes that count: of the value, or of each element of an array */
+	uint8_t width;      /* significant bytes of the value, or of each element of an array */
 	bool kernel_signed; /* how the kernel's filters compare it */
 	bool is_argument;   /* of a system call: a whole register, whatever the C type */
-	bool is_buffer;     /* someone's data, published only on request */
+	bool is_buffer;     /* application data, published only if `fields` names it */
 
 	enum field_type element;   /* of an array */
 	enum address_kind address; /* of an address */
@@ -65,7 +65,7 @@ struct event_format {
 
 void event_format_free(struct event_format *format);
 
-/* Returns NULL, and fills err (which may be NULL) with the nearest name, if there is none. */
+/* Returns NULL if there is no such field. err, which may be NULL, then suggests a similar name. */
 const struct field *event_format_field(const struct event_format *format, const char *name,
 				       struct error *err);
 
@@ -91,12 +91,12 @@ bool field_read_bytes(const struct field *field, const void *raw, size_t size, c
 /* Whether it is the kernel's own bookkeeping (common_* and __*), which records leave out. */
 bool field_is_internal(const struct field *field);
 
-/* Whether field_read_integer() takes it. */
+/* Returns whether field_read_integer() can read the field. */
 static inline bool field_is_number(const struct field *field)
 {
 	return field->type == FIELD_INTEGER || field->type == FIELD_BOOLEAN ||
 	       field->type == FIELD_POINTER;
 }
 
-/* Whether the kernel's filters take it for a pointer to a string. */
+/* Returns whether the kernel's filters treat the field as a pointer to a string. */
 bool field_points_to_string(const struct field *field);

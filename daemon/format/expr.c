@@ -16,7 +16,7 @@ struct parser {
 	unsigned depth;
 };
 
-/* An operator stands before any that is its prefix. */
+/* An operator must come before any that is its prefix, so that || is not read as |. */
 static const struct binary_operator {
 	const char *text;
 	int precedence;
@@ -94,7 +94,7 @@ static struct expr *parse_items(struct parser *parser)
 
 	do {
 		struct expr *item = parse_choice(parser);
-		const char *end = parser->at = skip_namespaces(parser->at);
+		const char *end = parser->at = skip_spaces(parser->at);
 
 		skip_item(parser);
 		*last = parser->at == end ? item : unknown(parser);
@@ -121,14 +121,14 @@ static struct expr *parse_string(struct parser *parser)
 
 	do {
 		end = literal_end(parser->at);
-		parser->at = skip_namespaces(end + (*end != '\0'));
+		parser->at = skip_spaces(end + (*end != '\0'));
 	} while (*parser->at == '"');
 	return make(parser, EXPR_STRING, span_between(start, end));
 }
 
 static struct span take_word(struct parser *parser)
 {
-	struct span word = span_word(skip_namespaces(parser->at));
+	struct span word = span_word(skip_spaces(parser->at));
 
 	parser->at = word.at + word.length;
 	return word;
@@ -143,7 +143,10 @@ static struct expr *parse_word(struct parser *parser)
 	return make(parser, EXPR_NAME, word);
 }
 
-/* Tells (type)x from (NAME) | x without knowing every type. `at` is past the parenthesis. */
+/*
+ * Distinguishes the cast (type)x from (NAME) | x, without a list of all types. `at` points after
+ * the opening parenthesis.
+ */
 static bool find_cast(const char *at, struct span *ret)
 {
 	const char *end = at;
@@ -154,7 +157,7 @@ static bool find_cast(const char *at, struct span *ret)
 	if (*end != ')' || !ret->length || isdigit((unsigned char)*ret->at))
 		return false;
 
-	char next = *skip_namespaces(end + 1);
+	char next = *skip_spaces(end + 1);
 
 	return is_word_character(next) || next == '(' || next == '~' ||
 	       ((next == '-' || next == '&') && c_type_of(*ret).known);
@@ -190,7 +193,7 @@ static struct expr *parse_primary(struct parser *parser)
 
 static struct expr *parse_unary(struct parser *parser)
 {
-	const char *at = parser->at = skip_namespaces(parser->at);
+	const char *at = parser->at = skip_spaces(parser->at);
 	struct expr *expr;
 
 	if (parser->depth >= DEPTH_MAX)
@@ -210,7 +213,7 @@ static struct expr *parse_unary(struct parser *parser)
 
 static const struct binary_operator *next_operator(struct parser *parser)
 {
-	parser->at = skip_namespaces(parser->at);
+	parser->at = skip_spaces(parser->at);
 	if (!*parser->at || !strchr("|&^=!<>+-*/%", *parser->at))
 		return NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(binary_operators); i++)

@@ -49,7 +49,7 @@ static bool read_attribute(const char **at, const char *key, uint32_t max, uint3
 {
 	char *end;
 
-	if (!skip_token(at, key) || !isdigit((unsigned char)*skip_namespaces(*at)))
+	if (!skip_token(at, key) || !isdigit((unsigned char)*skip_spaces(*at)))
 		return false;
 	unsigned long long value = strtoull(*at, &end, 10);
 
@@ -66,7 +66,10 @@ static void classify_scalar(struct field *field, struct c_type type)
 	field->width = field->size;
 	field->is_signed = field->kernel_signed && !type.is_pointer;
 
-	/* An int that takes eight bytes is a register too, whichever system it appears in. */
+	/*
+	 * A signed int stored in eight unsigned bytes is a raw register, like a system call
+	 * argument.
+	 */
 	if (type.width == 4 && field->size == 8 && !field->kernel_signed && type.is_signed)
 		field->is_argument = true;
 	if (field->is_argument && type.known) {
@@ -112,11 +115,11 @@ static void classify(struct field *field, const struct declaration *declaration)
 		classify_array(field, c_type, declaration->bounds);
 	else if (!dynamic && bits_is_width(field->size))
 		classify_scalar(field, c_type);
-	else /* A structure, or the like: all that is sure is its bytes. */
+	else /* A struct or an unknown type is published as bytes. */
 		classify_array(field, c_type_of(span_of("u8")), span_of(""));
 }
 
-/* Of two fields with one name, the kernel's filters see the later, so it replaces the earlier. */
+/* If two fields have the same name, the later replaces the earlier, as in the kernel's filters. */
 static struct field *make_field(struct event_format *format, struct span name)
 {
 	for (size_t i = 0; i < format->field_count; i++) {
@@ -162,8 +165,7 @@ static int add_field(struct event_format *format, const char *line)
 		return -ENOMEM;
 	memcpy(mempcpy(field->c_type, parts.type.at, parts.type.length), parts.bounds.at,
 	       parts.bounds.length);
-	field->is_argument =
-		starts_with(format->name, "syscalls:sys_enter_") && !field_is_internal(field);
+	field->is_argument = conventions_is_argument(format, field);
 	classify(field, &parts);
 	return 0;
 }
@@ -255,7 +257,7 @@ int format_add_constants(struct event_format *format, const char *printk_formats
 		if (names->kind != NAMES_CONSTANT)
 			continue;
 		for (const char *line = printk_formats; *line;
-		     line = skip_namespaces(strchrnul(line, '\n')))
+		     line = skip_spaces(strchrnul(line, '\n')))
 			if (add_constant(names, line) < 0)
 				return -ENOMEM;
 	}

@@ -1,4 +1,4 @@
-/* Makes a tracepoint from the text of its format file. Does no I/O. */
+/* Parses the text of an event's format file. It does no I/O. */
 #pragma once
 
 #include "format/event_format.h"
@@ -6,9 +6,15 @@
 #define FORMAT_BYTES_MAX (256 * KIB)
 #define FORMAT_FIELDS_MAX 512
 
-/* name is "system:name". A bad field line is an error; a bad print line only costs value names. */
+/*
+ * name is "system:name". A malformed field line is an error. A malformed print line is not: the
+ * fields then have no value names.
+ */
 int format_parse(const char *name, const char *text, struct event_format **ret, struct error *err);
 
-/* Whether a field points to constant strings, which the text of printk_formats then supplies. */
+/*
+ * Returns whether a field points to constant strings in the kernel. If so, pass the text of the
+ * tracefs file printk_formats to format_add_constants().
+ */
 bool format_needs_constants(const struct event_format *format);
 int format_add_constants(struct event_format *format, const char *printk_formats);

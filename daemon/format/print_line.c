@@ -1,6 +1,6 @@
 /*
- * Pairs each conversion of the print line with its argument. An argument teaches something only
- * if it depends on one field alone; anything else is passed over, so that no text is a guess.
+ * Pairs each conversion of the print line (%s, %pI4 and so on) with its argument. An argument is
+ * used only if it depends on a single field. Any other is ignored, so that no text is a guess.
  */
 #include "format/print_line.h"
 
@@ -9,8 +9,8 @@
 #include "format/c_type.h"
 #include "format/expr.h"
 
-/* An expression of the form ((±field) >> shift) & something, as bits of the field. */
-struct slice {
+/* The bits of a field that an expression of the form ((±field) >> shift) & mask selects. */
+struct field_bits {
 	struct field *field;
 	uint64_t mask;
 	unsigned shift;
@@ -49,34 +49,35 @@ static struct field *whole_field(struct event_format *format, const struct expr 
 	return expr->kind == EXPR_FIELD ? field_named(format, expr->text) : NULL;
 }
 
-static bool is_whole(const struct slice *slice)
+static bool is_whole(const struct field_bits *bits)
 {
-	return slice->mask == UINT64_MAX && !slice->negated && !slice->is_exponent;
+	return bits->mask == UINT64_MAX && !bits->negated && !bits->is_exponent;
 }
 
-static bool find_slice(struct event_format *format, const struct expr *expr, struct slice *ret)
+static bool find_field_bits(struct event_format *format, const struct expr *expr,
+			    struct field_bits *ret)
 {
 	uint64_t constant;
 
 	expr = without_casts(expr);
 	if (expr->kind == EXPR_FIELD) {
-		*ret = (struct slice){ field_named(format, expr->text), .mask = UINT64_MAX };
+		*ret = (struct field_bits){ field_named(format, expr->text), .mask = UINT64_MAX };
 		return ret->field && ret->field->type == FIELD_INTEGER;
 	}
 	if (expr_is(expr, EXPR_UNARY, "-")) {
-		if (!find_slice(format, expr->first, ret) || !is_whole(ret))
+		if (!find_field_bits(format, expr->first, ret) || !is_whole(ret))
 			return false;
 		ret->negated = true;
 		return true;
 	}
 	if (expr_is(expr, EXPR_BINARY, "<<")) {
-		if (!find_slice(format, expr->first->next, ret) || !is_whole(ret))
+		if (!find_field_bits(format, expr->first->next, ret) || !is_whole(ret))
 			return false;
 		ret->is_exponent = true;
 		return expr_evaluate(expr->first, NULL, &constant) && constant == 1;
 	}
-	if (expr->kind != EXPR_BINARY || !find_slice(format, expr->first, ret) || ret->negated ||
-	    ret->is_exponent || !expr_evaluate(expr->first->next, NULL, &constant))
+	if (expr->kind != EXPR_BINARY || !find_field_bits(format, expr->first, ret) ||
+	    ret->negated || ret->is_exponent || !expr_evaluate(expr->first->next, NULL, &constant))
 		return false;
 	if (span_is(expr->text, "&")) {
 		ret->mask &= constant << ret->shift;
@@ -139,44 +140,44 @@ static int add_label(struct value_names *names, uint64_t value, const struct exp
 	return value_names_add(names, value, name.at, name.length);
 }
 
-static bool copy_mark(char mark[VALUE_NAMES_MARK_MAX + 1], const struct expr *string)
+static bool copy_affix(char affix[VALUE_NAMES_AFFIX_MAX + 1], const struct expr *string)
 {
-	if (!string || string->kind != EXPR_STRING || string->text.length > VALUE_NAMES_MARK_MAX ||
+	if (!string || string->kind != EXPR_STRING || string->text.length > VALUE_NAMES_AFFIX_MAX ||
 	    !value_names_is_plain(string->text.at, string->text.length))
 		return false;
-	*(char *)mempcpy(mark, string->text.at, string->text.length) = '\0';
+	*(char *)mempcpy(affix, string->text.at, string->text.length) = '\0';
 	return true;
 }
 
 /* The value that the field has when a table's entry applies. */
-static bool entry_value(const struct expr *entry, const struct slice *slice, uint64_t *ret)
+static bool entry_value(const struct expr *entry, const struct field_bits *bits, uint64_t *ret)
 {
-	const struct field *field = slice->field;
+	const struct field *field = bits->field;
 	uint64_t value;
 
 	if (entry->kind != EXPR_BRACES || !expr_evaluate(entry->first, NULL, &value))
 		return false;
-	if (slice->is_exponent && __builtin_popcountll(value) != 1)
+	if (bits->is_exponent && __builtin_popcountll(value) != 1)
 		return false;
-	if (slice->is_exponent)
+	if (bits->is_exponent)
 		value = __builtin_ctzll(value);
-	value = slice->negated ? -value : value << slice->shift;
+	value = bits->negated ? -value : value << bits->shift;
 	*ret = bits_cut(value, field->width, field->is_signed);
-	return (value & ~slice->mask) == 0 && (value == bits_cut(value, field->width, false) ||
-					       value == bits_cut(value, field->width, true));
+	return (value & ~bits->mask) == 0 && (value == bits_cut(value, field->width, false) ||
+					      value == bits_cut(value, field->width, true));
 }
 
 static int fill_value_names(struct value_names *names, const struct expr *argument,
-			    const struct expr *table, const struct slice *slice)
+			    const struct expr *table, const struct field_bits *bits)
 {
 	/* In `x ? table : "none"`, the string names zero. */
-	int r = add_label(names, 0, branch_taken(argument, slice->field, 0));
+	int r = add_label(names, 0, branch_taken(argument, bits->field, 0));
 
 	for (const struct expr *entry = table->first->next; entry && r >= 0; entry = entry->next) {
 		uint64_t value;
 
-		if (entry_value(entry, slice, &value) &&
-		    branch_taken(argument, slice->field, value) == table)
+		if (entry_value(entry, bits, &value) &&
+		    branch_taken(argument, bits->field, value) == table)
 			r = add_label(names, value & names->mask, entry->first->next);
 	}
 	return r;
@@ -186,23 +187,23 @@ static int learn_table(struct event_format *format, const struct expr *argument,
 		       const struct expr *table)
 {
 	CLEANUP(value_names_clear) struct value_names names = { .kind = NAMES_ENUM };
-	struct slice slice;
+	struct field_bits bits;
 
-	if (!find_slice(format, table->first, &slice))
+	if (!find_field_bits(format, table->first, &bits))
 		return 0;
-	struct field *field = slice.field;
+	struct field *field = bits.field;
 
-	/* Of several tables for one field, the first stands unless a later one covers all bits. */
-	if (field->names.kind != NAMES_NONE && slice.mask != UINT64_MAX)
+	/* If a field has several tables, the first is used, unless a later one covers all bits. */
+	if (field->names.kind != NAMES_NONE && bits.mask != UINT64_MAX)
 		return 0;
-	names.mask = slice.mask;
-	if (calls(table, "__print_flags") && !slice.is_exponent) {
+	names.mask = bits.mask;
+	if (calls(table, "__print_flags") && !bits.is_exponent) {
 		names.kind = NAMES_FLAGS;
 		names.no_flags = names.mask &= bits_mask(field->width);
-		if (!copy_mark(names.separator, table->first->next))
+		if (!copy_affix(names.separator, table->first->next))
 			strcpy(names.separator, "|");
 	}
-	int r = fill_value_names(&names, argument, table, &slice);
+	int r = fill_value_names(&names, argument, table, &bits);
 
 	if (r >= 0 && names.count && (!field->names.count || field->names.mask != names.mask)) {
 		value_names_clear(&field->names);
@@ -212,19 +213,19 @@ static int learn_table(struct event_format *format, const struct expr *argument,
 	return r;
 }
 
-/* `x & BIT ? "+" : ""`, for a bit that the field's flags leave out. */
+/* Handles `x & BIT ? "+" : ""`, where the field's table of flags does not cover BIT. */
 static void learn_suffix(struct event_format *format, const struct expr *choice)
 {
 	const struct expr *yes = choice->first->next;
-	struct slice slice;
+	struct field_bits bits;
 
-	if (!find_slice(format, choice->first, &slice) || !expr_is(yes->next, EXPR_STRING, ""))
+	if (!find_field_bits(format, choice->first, &bits) || !expr_is(yes->next, EXPR_STRING, ""))
 		return;
-	struct value_names *names = &slice.field->names;
+	struct value_names *names = &bits.field->names;
 
-	if (names->kind == NAMES_FLAGS && !names->suffix_mask && !(names->mask & slice.mask) &&
-	    copy_mark(names->suffix, yes))
-		names->suffix_mask = slice.mask;
+	if (names->kind == NAMES_FLAGS && !names->suffix_mask && !(names->mask & bits.mask) &&
+	    copy_affix(names->suffix, yes))
+		names->suffix_mask = bits.mask;
 }
 
 static void make_array(struct field *field, unsigned width)
@@ -293,7 +294,9 @@ static void learn_pointer(struct field *field, const struct expr *argument, cons
 	};
 
 	if (field_is_number(field) && !expr_is(without_casts(argument), EXPR_UNARY, "&")) {
-		/* Without a cast, only a pointer suits %p, whatever its typedef is called. */
+		/*
+		 * A field that is printed with %p and no cast is a pointer, whatever its typedef.
+		 */
 		if (argument->kind == EXPR_FIELD && !c_type_of(span_of(field->c_type)).known)
 			field->type = FIELD_POINTER;
 		if (*extension && strchr("SsFfB", *extension) && field->names.kind == NAMES_NONE)
@@ -313,13 +316,13 @@ static void learn_pointer(struct field *field, const struct expr *argument, cons
 	}
 }
 
-/* MAJOR(x) followed by MINOR(x). */
+/* Recognises a device number, which is printed as MAJOR(x) followed by MINOR(x). */
 static void learn_device(struct event_format *format, const struct expr *argument)
 {
-	struct slice major, minor;
+	struct field_bits major, minor;
 
-	if (argument->next && find_slice(format, argument, &major) &&
-	    find_slice(format, argument->next, &minor) && major.field == minor.field &&
+	if (argument->next && find_field_bits(format, argument, &major) &&
+	    find_field_bits(format, argument->next, &minor) && major.field == minor.field &&
 	    major.shift == DEVICE_MINOR_BITS && minor.mask == (1U << DEVICE_MINOR_BITS) - 1 &&
 	    major.field->names.kind == NAMES_NONE)
 		major.field->names.kind = NAMES_DEVICE;

@@ -53,7 +53,7 @@ static inline struct span span_word(const char *text)
 }
 
 /* Text that is pasted from a web page has no-break spaces. */
-static inline const char *skip_namespaces(const char *text)
+static inline const char *skip_spaces(const char *text)
 {
 	while (isspace((unsigned char)*text) || (text[0] == '\xc2' && text[1] == '\xa0'))
 		text += *text == '\xc2' ? 2 : 1;
@@ -68,7 +68,7 @@ static inline bool starts_with(const char *text, const char *prefix)
 /* Moves *text past spaces, and then past token if it comes next. */
 static inline bool skip_token(const char **text, const char *token)
 {
-	*text = skip_namespaces(*text);
+	*text = skip_spaces(*text);
 	if (!starts_with(*text, token))
 		return false;
 	*text += strlen(token);

@@ -1,4 +1,6 @@
-/* What a field's values mean. It is the one source of `text`, of `values` and of names in filters.
+/*
+ * The names of a field's values. They give `text` in records, `values` in `describe`, and the names
+ * that filters accept.
  */
 #pragma once
 
@@ -8,7 +10,7 @@
 
 #define VALUE_NAMES_LABELS_MAX 4096
 #define VALUE_NAMES_NAME_MAX 255
-#define VALUE_NAMES_MARK_MAX 3
+#define VALUE_NAMES_AFFIX_MAX 3
 
 /* The kernel's dev_t has the major number above this many bits of minor. */
 #define DEVICE_MINOR_BITS 20
@@ -39,16 +41,15 @@ struct value_names {
 	const struct label *labels; /* flags in the order of matching; any other kind by value */
 	size_t count;
 	bool owns_labels;
-	uint64_t mask;     /* the bits of a value that the labels speak of */
+	uint64_t mask;     /* the bits of a value that the labels describe */
 	bool either_sign;  /* an errno may be positive too */
 	uint64_t no_flags; /* a first flag of value 0 applies when none of these bits is set */
-	char separator[VALUE_NAMES_MARK_MAX + 1];
+	char separator[VALUE_NAMES_AFFIX_MAX + 1];
 	uint64_t suffix_mask; /* any of these bits adds suffix to the flags: the + of R+ */
-	char suffix[VALUE_NAMES_MARK_MAX + 1];
+	char suffix[VALUE_NAMES_AFFIX_MAX + 1];
 };
 
-/* Adds a copy of name to a table of value names whose kind is set. What exceeds a limit is passed
- * over. */
+/* Adds a copy of name. names->kind must be set. A name that exceeds a limit is ignored. */
 int value_names_add(struct value_names *names, uint64_t value, const char *name, size_t length);
 void value_names_clear(struct value_names *names);
 

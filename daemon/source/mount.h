@@ -2,7 +2,7 @@
 #pragma once
 
 /*
- * Mounts tracefs where no path leads, and returns a descriptor of its root or a negative errno.
+ * Mounts tracefs without a mount point, and returns a descriptor of its root or a negative errno.
  * The mount ends when the last descriptor into it is closed.
  */
 int mount_private_tracefs(void);

@@ -1,4 +1,7 @@
-/* Only "no such file" means that a tracepoint is missing. Every other failure is told as it is. */
+/*
+ * Only ENOENT and ENOTDIR mean that a tracepoint is missing. Any other failure is reported with its
+ * own cause.
+ */
 #include "source/tracefs.h"
 
 #include <dirent.h>
@@ -70,7 +73,7 @@ static int adopt(int fd, const char *path, struct tracefs **ret)
 	return 0;
 }
 
-static int open_place(const char *path, struct tracefs **ret)
+static int open_path(const char *path, struct tracefs **ret)
 {
 	int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
@@ -102,21 +105,23 @@ bool tracefs_is_locked_down(void)
 	       strstr(modes, "[confidentiality]");
 }
 
-int tracefs_search(const char *const *places, bool may_mount, struct tracefs **ret,
+int tracefs_search(const char *const *paths, bool may_mount, struct tracefs **ret,
 		   struct error *err)
 {
 	CLEANUP(text_clear) struct text tried = { 0 };
 	bool denied = false;
 
-	for (const char *const *place = places; *place; place++) {
-		int r = open_place(*place, ret);
+	for (const char *const *path = paths; *path; path++) {
+		int r = open_path(*path, ret);
 		if (r == 0)
 			return 0;
-		text_printf(&tried, "%s: %s; ", *place,
+		text_printf(&tried, "%s: %s; ", *path,
 			    is_missing(r) ? "not mounted" : strerror(-r));
-		/* The later places lie in debugfs, which refuses whether or not tracefs is there.
+		/*
+		 * The later paths are in debugfs, which denies access whether or not tracefs is
+		 * mounted.
 		 */
-		denied |= is_denied(r) && place == places;
+		denied |= is_denied(r) && path == paths;
 	}
 	if (may_mount && !denied) {
 		int r = open_private(ret, &tried);
@@ -142,7 +147,7 @@ int tracefs_open(const char *dir, struct tracefs **ret, struct error *err)
 
 	if (!dir)
 		return tracefs_search(usual, true, ret, err);
-	int r = open_place(dir, ret);
+	int r = open_path(dir, ret);
 	if (is_missing(r))
 		return error_set(err, ENODEV,
 				 "cannot find tracefs: %s has no events directory; name another "
@@ -168,7 +173,7 @@ bool tracefs_is_glob(const char *pattern)
 	return strpbrk(pattern, "*?[");
 }
 
-/* Keeps paths inside the events directory, and names fit to stand in JSON as they are. */
+/* A valid part cannot lead out of the events directory, and needs no escaping in JSON. */
 static bool is_valid_part(const char *name)
 {
 	return name[0] && name[0] != '.' && !strpbrk(name, "/:") &&
@@ -188,7 +193,10 @@ static bool parse_pattern(const char *text, struct pattern *ret)
 	return is_valid_part(ret->system) && is_valid_part(ret->event);
 }
 
-/* Lists the entries of path that pattern selects. A plain name is taken on trust. */
+/*
+ * Lists the entries of path that pattern selects. A plain name is added without a check that it
+ * exists.
+ */
 static int list_directory(const struct tracefs *tracefs, const char *path, const char *pattern,
 			  struct strv *names, struct error *err)
 {

@@ -8,17 +8,20 @@ struct tracefs;
 struct event_format;
 
 /*
- * Opens dir or, when dir is NULL, the usual places. Where tracefs is not mounted, it mounts one
+ * Opens dir or, if dir is NULL, the usual mount points. If tracefs is not mounted, it makes a mount
  * that only this process can reach and that ends with it. Call it before starting threads.
  */
 int tracefs_open(const char *dir, struct tracefs **ret, struct error *err);
 
-/* The same for a list of places that ends in NULL, with or without the private mount. */
-int tracefs_search(const char *const *places, bool may_mount, struct tracefs **ret,
+/* The same for a NULL-terminated list of paths. may_mount allows the private mount. */
+int tracefs_search(const char *const *paths, bool may_mount, struct tracefs **ret,
 		   struct error *err);
 void tracefs_free(struct tracefs *tracefs);
 
-/* From the moment that this is so, usually the boot, the kernel adds no tracepoint to tracefs. */
+/*
+ * Returns whether lockdown is in confidentiality mode. From then on, the kernel adds no tracepoint
+ * to tracefs.
+ */
 bool tracefs_is_locked_down(void);
 
 /* Where it was found, for messages. */

@@ -37,7 +37,10 @@ static struct chunk *drop_oldest(struct backlog *backlog)
 	return chunk;
 }
 
-/* A long summary must outlive the gap or the empty summary that may follow it at once. */
+/*
+ * Returns whether chunk holds an oversized line, such as a long summary, that must not be dropped
+ * for a short one. Otherwise a gap record right after it would evict it before anyone read it.
+ */
 static bool must_stay(const struct backlog *backlog, const struct chunk *chunk, size_t size)
 {
 	size_t usual = bytes_for(backlog, 0);

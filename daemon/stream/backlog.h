@@ -1,7 +1,7 @@
 /*
- * A subscription's newest records, as lines that are ready to be written. It is a list of chunks;
- * each has lines from its front and their index from its back. At the limit, the oldest chunk
- * becomes the newest, so nothing is allocated. Records are numbered from 0 by their `index`.
+ * A subscription's newest records, as lines that are ready to be written. It is a list of chunks.
+ * In each chunk the lines grow from the front and their entries from the back. At limit_bytes, the
+ * oldest chunk is reused as the newest, so nothing is allocated. A record's `index` counts from 0.
  */
 #pragma once
 
@@ -12,10 +12,10 @@
 #include "base/util.h"
 
 struct backlog_entry {
-	uint64_t order;   /* among the records of all backlogs */
+	uint64_t order;   /* its position among the records of all backlogs */
 	uint64_t end_seq; /* the first seq that neither it nor an earlier record covers */
 	uint32_t end;     /* of its line, in the chunk */
-	uint32_t tag;     /* the writer's own */
+	uint32_t tag;     /* not interpreted here; see channel.h */
 };
 
 struct chunk {
@@ -25,7 +25,7 @@ struct chunk {
 	_Alignas(struct backlog_entry) char data[];
 };
 
-/* All zeros but limit_bytes is an empty one. */
+/* To make an empty backlog, set limit_bytes and leave the rest zero. */
 struct backlog {
 	struct chunk *oldest, *newest;
 	size_t bytes, limit_bytes;
@@ -40,7 +40,10 @@ static inline struct backlog_entry *chunk_entry(const struct chunk *chunk, uint6
 	       (index - chunk->first_index);
 }
 
-/* Where the line of a record starts; or, for the index after the last, where the last ends. */
+/*
+ * Returns the offset of a record's line. For the index after the last, it returns the end of the
+ * last line.
+ */
 static inline uint32_t chunk_offset(const struct chunk *chunk, uint64_t index)
 {
 	return index == chunk->first_index ? 0 : chunk_entry(chunk, index - 1)->end;
@@ -89,7 +92,7 @@ static inline void backlog_commit(struct backlog *backlog, const char *end, uint
 		(struct backlog_entry){ order, backlog->next_seq, chunk->used, tag };
 }
 
-/* Drops all records and frees their memory. The numbers go on. */
+/* Drops all records and frees their memory. index and seq continue from where they were. */
 void backlog_clear(struct backlog *backlog);
 
 /* Drops all records, and passes over seq_count numbers as if a dropped record had covered them. */

@@ -71,7 +71,7 @@ char *channel_put_gap(const struct channel *channel, struct gap gap, char *out)
 	return put_time_and_end(channel, out);
 }
 
-/* Without memory for the line, each reader finds a hole and is told of it. */
+/* If there is no memory for the line, its seqs are skipped, and each reader gets a lost record. */
 static void add_line(struct channel *channel, const char *line, const char *end, uint64_t seq_count,
 		     uint32_t tag)
 {

@@ -34,7 +34,7 @@ struct gap {
 	int cpu; /* or -1 */
 };
 
-/* What all channels share. */
+/* The clock and the order of records, which all channels share. */
 struct timeline {
 	struct wallclock clock;
 	uint64_t next_order;
@@ -49,21 +49,24 @@ struct channel {
 	struct list cursors, changed_link;
 
 	struct acl acl;
-	uint64_t acl_seq; /* earlier records were meant for another ACL */
-	/* While an old version still publishes, a new cursor needs its ACL too. Or NULL. */
+	uint64_t acl_seq; /* records before this seq were published under another ACL */
+	/*
+	 * The ACL of a replaced subscription that is still publishing, or NULL. A new reader must
+	 * pass it too.
+	 */
 	const struct acl *old_acl;
 
-	/* A loss waits here, so that neighbouring ones become one record. */
+	/* Losses are added up here, so that consecutive ones become one lost record. */
 	uint64_t unreported;
 	enum loss_reason unreported_reason;
 
 	struct gap last_gap;
 	uint64_t last_gap_index, last_gap_seq;
-	bool gap_is_known; /* every reader has had the chance to see it */
+	bool gap_is_known; /* no reader has joined since last_gap */
 
 	uint64_t published, late, lost[LOSS_REASON_COUNT];
 
-	/* The registry's. */
+	/* These belong to the channel registry. */
 	struct list link;
 	bool is_listed;
 	uint64_t retired_ns;
@@ -87,7 +90,10 @@ static inline void channel_touch(struct channel *channel)
 		list_append(&channel->timeline->changed, &channel->changed_link);
 }
 
-/* Each of these events takes a seq. */
+/*
+ * channel_lose() counts events as lost; each uses up a seq. channel_report_losses() writes the lost
+ * record.
+ */
 void channel_lose(struct channel *channel, enum loss_reason reason, uint64_t count);
 void channel_report_losses(struct channel *channel);
 void channel_add_gap(struct channel *channel, struct gap gap);
@@ -107,7 +113,7 @@ static inline void channel_commit(struct channel *channel, const char *end)
 	channel_touch(channel);
 }
 
-/* The lines of records that a reader gets instead of the backlog's. */
+/* These write the lost and gap lines that are made for one reader, in place of backlog records. */
 #define CHANNEL_LINE_MAX 256
 char *channel_put_lost(const struct channel *channel, uint64_t seq, uint64_t count,
 		       enum loss_reason reason, char *out);

@@ -48,7 +48,7 @@ struct channel *registry_provide(struct channel_registry *registry, const char *
 			return NULL;
 		registry->retired_count++;
 	}
-	/* As the newest of the retired, it is not forgotten before it is listed. */
+	/* At the end of the retired list, registry_sweep() cannot free it before it is listed. */
 	list_remove(&channel->link);
 	list_append(&registry->retired, &channel->link);
 	return channel;
@@ -59,7 +59,7 @@ void registry_set_acl(struct channel *channel, const struct acl *acl)
 	if (acl_equal(&channel->acl, acl))
 		return;
 	channel_report_losses(channel);
-	/* What everyone could read needs no hiding. */
+	/* Records that everyone could read need not be hidden from the new readers. */
 	if (channel->acl.count)
 		channel->acl_seq = channel->backlog.next_seq;
 	channel->acl = *acl;
@@ -83,8 +83,11 @@ static bool wants(const struct reader *reader, const struct channel *channel)
 	       registry_name_matches(&reader->patterns, channel->name);
 }
 
-/* A reader must not seem to follow what it does not, so without memory its connection fails. */
-static void offer(struct reader *reader, struct channel *channel)
+/*
+ * Without memory for a cursor, the connection fails. The reader would otherwise miss records
+ * unawares.
+ */
+static void follow_if_wanted(struct reader *reader, struct channel *channel)
 {
 	if (wants(reader, channel) && !reader_follow(reader, channel))
 		reader->own.failed = true;
@@ -99,11 +102,11 @@ void registry_list(struct channel_registry *registry, struct channel *channel)
 		channel->is_listed = true;
 	}
 	LIST_EACH(struct cursor, cursor, &channel->cursors, channel_link)
-		cursor->reader->is_marked = true;
+		cursor->reader->has_cursor = true;
 	LIST_EACH(struct reader, reader, &registry->readers, registry_link) {
-		if (!reader->is_marked)
-			offer(reader, channel);
-		reader->is_marked = false;
+		if (!reader->has_cursor)
+			follow_if_wanted(reader, channel);
+		reader->has_cursor = false;
 	}
 }
 
@@ -130,7 +133,7 @@ void registry_drop_finished(struct channel *channel)
 	}
 }
 
-static bool is_awaited(const struct channel *channel, uint64_t now_ns)
+static bool has_active_reader(const struct channel *channel, uint64_t now_ns)
 {
 	LIST_EACH(struct cursor, cursor, &channel->cursors, channel_link)
 		if (now_ns < MAX(channel->retired_ns, cursor->reader->progress_ns) +
@@ -151,7 +154,7 @@ bool registry_sweep(struct channel_registry *registry, uint64_t now_ns)
 			registry->first_seq = MAX(registry->first_seq, channel_next_seq(channel));
 			registry->retired_count--;
 			channel_free(channel);
-		} else if (!is_awaited(channel, now_ns)) {
+		} else if (!has_active_reader(channel, now_ns)) {
 			backlog_clear(&channel->backlog);
 		} else {
 			hold_records = true;
@@ -181,7 +184,7 @@ void registry_review(struct channel_registry *registry, struct reader *reader)
 			reader_drop(cursor);
 	LIST_EACH(struct channel, channel, &registry->listed, link)
 		if (reader->notices && !reader_find(reader, channel))
-			offer(reader, channel);
+			follow_if_wanted(reader, channel);
 }
 
 static void mark_ready(struct reader *reader, struct list *ready)

@@ -5,8 +5,8 @@
 
 /* Past this many removed names, the oldest is forgotten and new names start after its seq. */
 #define REGISTRY_RETIRED_MAX 4096
-/* How long a removed subscription's records wait for a reader that takes nothing. */
-#define REGISTRY_RETIRED_KEEP_NS (10 * UINT64_C(1000000000))
+/* How long a removed subscription's records are kept for a reader that has stalled. */
+#define REGISTRY_RETIRED_KEEP_NS (10 * NS_PER_S)
 
 struct channel_registry {
 	struct timeline timeline;
@@ -23,7 +23,7 @@ void registry_init(struct channel_registry *registry);
 /* Its readers must have been cleared. */
 void registry_clear(struct channel_registry *registry);
 
-/* The listed channel of that name, if viewer may see it. */
+/* Returns the listed channel of that name, or NULL if there is none or its ACL refuses creds. */
 struct channel *registry_find(const struct channel_registry *registry, const char *name,
 			      const struct peer_creds *creds);
 
@@ -43,20 +43,22 @@ void registry_drop_finished(struct channel *channel);
 /* Frees what retired channels no longer need. Returns whether some still hold records. */
 bool registry_sweep(struct channel_registry *registry, uint64_t now_ns);
 
-/* No patterns match every name. */
+/* An empty list of patterns matches every name. */
 bool registry_name_matches(const struct strv *patterns, const char *name);
 
 /*
- * Takes the patterns. The reader follows each listed channel that matches one, now and later, and
- * gets notices.
+ * Takes ownership of patterns. The reader follows each listed channel that matches one, now and
+ * later, and gets notices.
  */
 int registry_subscribe(struct channel_registry *registry, struct reader *reader,
 		       struct strv *patterns);
 
-/* After a change to the reader's viewer: makes its cursors those that it may have. */
+/*
+ * Call it after reader->creds has changed. It drops and adds cursors to match the channels' ACLs.
+ */
 void registry_review(struct channel_registry *registry, struct reader *reader);
 
-/* Takes notice, and queues it for each subscribed reader after the records so far. */
+/* Takes ownership of notice, and queues it for each subscribed reader after the records so far. */
 void registry_announce(struct channel_registry *registry, struct notice *notice);
 
 /* Calls ready() of each reader that has something new. */

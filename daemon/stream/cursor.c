@@ -5,15 +5,18 @@ void cursor_seek_end(struct cursor *cursor)
 	const struct backlog *backlog = &cursor->channel->backlog;
 
 	channel_report_losses(cursor->channel);
-	cursor->place = (struct place){ backlog->newest, backlog->next_index, backlog->next_seq };
+	cursor->place =
+		(struct position){ backlog->newest, backlog->next_index, backlog->next_seq };
 }
 
-static struct place place_after(const struct chunk *chunk, uint64_t index)
+static struct position position_after(const struct chunk *chunk, uint64_t index)
 {
-	return (struct place){ chunk, index + 1, chunk_entry(chunk, index)->end_seq };
+	return (struct position){ chunk, index + 1, chunk_entry(chunk, index)->end_seq };
 }
 
-/* Returns the first record of chunk, from index on, that reached() holds for; or the chunk's end.
+/*
+ * Returns the first record of chunk, from index on, for which reached() is true, or else the
+ * chunk's end index.
  */
 static uint64_t search(const struct chunk *chunk, uint64_t index,
 		       bool (*reached)(const struct backlog_entry *entry, uint64_t bound),
@@ -45,7 +48,10 @@ static bool reaches_offset(const struct backlog_entry *entry, uint64_t offset)
 	return entry->end >= offset;
 }
 
-/* Without the gap, a reader would take a lost record's count for all that it missed. */
+/*
+ * A reader that skips records must still get a gap among them. Otherwise it would take the count of
+ * the lost record for everything that it missed.
+ */
 static bool has_gap_between(const struct channel *channel, uint64_t index, uint64_t end_index)
 {
 	return channel->last_gap.reason && channel->last_gap_index >= index &&
@@ -58,10 +64,13 @@ void cursor_seek(struct cursor *cursor, uint64_t seq, uint64_t floor_seq)
 	uint64_t start = MAX(seq, floor_seq);
 
 	channel_report_losses(cursor->channel);
-	cursor->place = (struct place){ backlog->oldest, backlog->first_index, backlog->first_seq };
-	cursor->owed_reason = LOSS_EXPIRED;
+	cursor->place =
+		(struct position){ backlog->oldest, backlog->first_index, backlog->first_seq };
+	cursor->unsent_reason = LOSS_EXPIRED;
 
-	/* It stops after the record that covers start - 1, so a gap just at start is given again.
+	/*
+	 * The loop stops after the record that covers start - 1, so a gap exactly at start is sent
+	 * again.
 	 */
 	for (const struct chunk *chunk = backlog->oldest; chunk && cursor->place.seq < start;
 	     chunk = chunk->next) {
@@ -69,43 +78,43 @@ void cursor_seek(struct cursor *cursor, uint64_t seq, uint64_t floor_seq)
 
 		if (index == chunk_end_index(chunk))
 			continue;
-		cursor->place = place_after(chunk, index);
+		cursor->place = position_after(chunk, index);
 		if (start == seq && cursor->place.seq > seq)
-			cursor->owed_reason = chunk_entry(chunk, index)->tag;
+			cursor->unsent_reason = chunk_entry(chunk, index)->tag;
 	}
-	cursor->owed = cursor->place.seq - seq;
+	cursor->unsent_lost = cursor->place.seq - seq;
 	cursor->place.seq = seq;
-	cursor->owes_gap = cursor->owed && cursor->channel->last_gap_seq >= seq &&
-			   has_gap_between(cursor->channel, 0, cursor->place.index);
+	cursor->unsent_gap = cursor->unsent_lost && cursor->channel->last_gap_seq >= seq &&
+			     has_gap_between(cursor->channel, 0, cursor->place.index);
 }
 
 void cursor_skip(struct cursor *cursor)
 {
-	struct place before = cursor->place;
+	struct position before = cursor->place;
 
 	cursor_seek_end(cursor);
-	cursor->owes_gap |= has_gap_between(cursor->channel, before.index, cursor->place.index);
-	cursor->owed = cursor->place.seq - before.seq;
-	cursor->owed_reason = LOSS_SLOW_READER;
+	cursor->unsent_gap |= has_gap_between(cursor->channel, before.index, cursor->place.index);
+	cursor->unsent_lost = cursor->place.seq - before.seq;
+	cursor->unsent_reason = LOSS_SLOW_READER;
 	cursor->place.seq = before.seq;
 }
 
 uint64_t cursor_order(struct cursor *cursor)
 {
 	const struct backlog *backlog = &cursor->channel->backlog;
-	struct place *place = &cursor->place;
+	struct position *position = &cursor->place;
 
-	if (cursor_is_owed(cursor))
+	if (cursor_has_unsent(cursor))
 		return 0;
-	if (place->index < backlog->first_index)
+	if (position->index < backlog->first_index)
 		return backlog->dropped_order;
-	if (place->index == backlog->next_index)
+	if (position->index == backlog->next_index)
 		return CURSOR_NO_ORDER;
-	if (place->index == backlog->first_index)
-		place->chunk = backlog->oldest;
-	while (place->index == chunk_end_index(place->chunk))
-		place->chunk = place->chunk->next;
-	return chunk_entry(place->chunk, place->index)->order;
+	if (position->index == backlog->first_index)
+		position->chunk = backlog->oldest;
+	while (position->index == chunk_end_index(position->chunk))
+		position->chunk = position->chunk->next;
+	return chunk_entry(position->chunk, position->index)->order;
 }
 
 static char *put_lost(struct cursor *cursor, uint64_t count, enum loss_reason reason, char *out)
@@ -119,34 +128,35 @@ static char *put_lost(struct cursor *cursor, uint64_t count, enum loss_reason re
 	return out;
 }
 
-bool cursor_explain(struct cursor *cursor, struct text *text)
+bool cursor_put_missed(struct cursor *cursor, struct text *text)
 {
 	const struct channel *channel = cursor->channel;
 	const struct backlog *backlog = &channel->backlog;
-	struct place *place = &cursor->place;
+	struct position *position = &cursor->place;
 	char lines[3 * CHANNEL_LINE_MAX], *out = lines;
-	bool fell_behind = !cursor_is_owed(cursor);
+	bool fell_behind = !cursor_has_unsent(cursor);
 
 	if (fell_behind) {
-		cursor->owed = backlog->first_seq - place->seq;
-		cursor->owed_reason = LOSS_SLOW_READER;
-		cursor->owes_gap = has_gap_between(channel, place->index, backlog->first_index);
-		place->index = backlog->first_index;
+		cursor->unsent_lost = backlog->first_seq - position->seq;
+		cursor->unsent_reason = LOSS_SLOW_READER;
+		cursor->unsent_gap =
+			has_gap_between(channel, position->index, backlog->first_index);
+		position->index = backlog->first_index;
 	}
 	if (cursor->owes_restart)
 		out = channel_put_gap(channel, (struct gap){ "restart", -1 }, out);
-	out = put_lost(cursor, cursor->owed, cursor->owed_reason, out);
-	if (cursor->owes_gap)
+	out = put_lost(cursor, cursor->unsent_lost, cursor->unsent_reason, out);
+	if (cursor->unsent_gap)
 		out = channel_put_gap(channel, channel->last_gap, out);
-	cursor->owes_restart = cursor->owes_gap = false;
-	cursor->owed = 0;
+	cursor->owes_restart = cursor->unsent_gap = false;
+	cursor->unsent_lost = 0;
 	text_append(text, lines, out - lines);
 	return fell_behind;
 }
 
-struct run cursor_take(struct cursor *cursor, uint64_t before_order)
+struct line_range cursor_take(struct cursor *cursor, uint64_t before_order)
 {
-	struct place start = cursor->place;
+	struct position start = cursor->place;
 	const struct chunk *chunk = start.chunk;
 	uint64_t end = start.index + 1;
 	uint32_t offset = chunk_offset(chunk, start.index);
@@ -154,18 +164,19 @@ struct run cursor_take(struct cursor *cursor, uint64_t before_order)
 	/* Where subscriptions interleave, most runs are one line long. */
 	if (end < chunk_end_index(chunk) && chunk_entry(chunk, end)->order < before_order)
 		end = search(chunk, end, reaches_order, before_order);
-	cursor->place = place_after(chunk, end - 1);
-	return (struct run){ start, chunk->data + offset, chunk_offset(chunk, end) - offset };
+	cursor->place = position_after(chunk, end - 1);
+	return (struct line_range){ start, chunk->data + offset,
+				    chunk_offset(chunk, end) - offset };
 }
 
-size_t cursor_return(struct cursor *cursor, const struct run *run, size_t offset)
+size_t cursor_rewind(struct cursor *cursor, const struct line_range *range, size_t offset)
 {
-	const struct chunk *chunk = run->start.chunk;
-	size_t base = run->data - chunk->data;
+	const struct chunk *chunk = range->start.chunk;
+	size_t base = range->data - chunk->data;
 
-	cursor->place = run->start;
+	cursor->place = range->start;
 	if (offset)
-		cursor->place = place_after(
-			chunk, search(chunk, run->start.index, reaches_offset, base + offset));
+		cursor->place = position_after(
+			chunk, search(chunk, range->start.index, reaches_offset, base + offset));
 	return chunk_offset(chunk, cursor->place.index) - base;
 }

@@ -1,11 +1,11 @@
-/* A reader's place in one channel. It holds no records, so a stalled reader costs no memory. */
+/* A reader's position in one channel. It holds no records, so a stalled reader costs no memory. */
 #pragma once
 
 #include "stream/channel.h"
 
 struct reader;
 
-struct place {
+struct position {
 	const struct chunk *chunk; /* that of index or of the record before; stale once dropped */
 	uint64_t index, seq;
 };
@@ -14,54 +14,66 @@ struct cursor {
 	struct channel *channel;
 	struct reader *reader;
 	struct list channel_link, reader_link, pending_link;
-	struct place place;
+	struct position place;
 
-	/* What the reader is to be told before the record at its place. */
-	bool owes_restart, owes_gap;
-	enum loss_reason owed_reason;
-	uint64_t owed;
+	/* The gap and lost records that the reader must get before the record at `place`. */
+	bool owes_restart, unsent_gap;
+	enum loss_reason unsent_reason;
+	uint64_t unsent_lost;
 };
 
-/* A run of whole lines in one chunk. */
-struct run {
-	struct place start;
+/* Consecutive whole lines in one chunk. */
+struct line_range {
+	struct position start;
 	const char *data;
 	size_t size;
 };
 
 #define CURSOR_NO_ORDER UINT64_MAX
 
-/* Places it after the newest record. */
+/* Moves the cursor after the newest record. */
 void cursor_seek_end(struct cursor *cursor);
 
 /*
- * Places it so that its ledger starts at seq, which is not in the future. Records before floor_seq
- * count as expired.
+ * Moves the cursor so that its ledger starts at seq, which must not be in the future. Records
+ * before floor_seq count as expired.
  */
 void cursor_seek(struct cursor *cursor, uint64_t seq, uint64_t floor_seq);
 
-/* Places it after the newest record, and owes it a lost record for those in between. */
+/*
+ * Moves the cursor after the newest record. The reader will get a lost record for those in between.
+ */
 void cursor_skip(struct cursor *cursor);
 
-static inline bool cursor_is_owed(const struct cursor *cursor)
+static inline bool cursor_has_unsent(const struct cursor *cursor)
 {
-	return cursor->owes_restart || cursor->owes_gap || cursor->owed;
+	return cursor->owes_restart || cursor->unsent_gap || cursor->unsent_lost;
 }
 
-/* Where its next record stands among those of all channels, or CURSOR_NO_ORDER if it has none. */
+/* Returns the `order` of the cursor's next record, or CURSOR_NO_ORDER if it has none. */
 uint64_t cursor_order(struct cursor *cursor);
 
-/* Whether its next record is not in the backlog, and has to come from cursor_explain(). */
-static inline bool cursor_must_explain(const struct cursor *cursor)
+/* Returns whether the next thing to send is a lost or gap record from cursor_put_missed(). */
+static inline bool cursor_has_missed(const struct cursor *cursor)
 {
-	return cursor_is_owed(cursor) || cursor->place.index < cursor->channel->backlog.first_index;
+	return cursor_has_unsent(cursor) ||
+	       cursor->place.index < cursor->channel->backlog.first_index;
 }
 
-/* Appends the lost and gap records that take it to the backlog. Returns whether it fell behind. */
-bool cursor_explain(struct cursor *cursor, struct text *out);
+/*
+ * Appends lost and gap records for what the cursor has missed. Returns true if the cause is that
+ * the backlog dropped records before the reader took them.
+ */
+bool cursor_put_missed(struct cursor *cursor, struct text *out);
 
-/* After cursor_order(): takes its next record, and those after it that come before before_order. */
-struct run cursor_take(struct cursor *cursor, uint64_t before_order);
+/*
+ * Takes the next record, and those after it whose order is below before_order. Call cursor_order()
+ * first.
+ */
+struct line_range cursor_take(struct cursor *cursor, uint64_t before_order);
 
-/* Goes back to the first line of run that starts at or after offset, and returns that line's. */
-size_t cursor_return(struct cursor *cursor, const struct run *run, size_t offset);
+/*
+ * Moves the cursor back to the first line of range that starts at or after offset, and returns that
+ * line's offset.
+ */
+size_t cursor_rewind(struct cursor *cursor, const struct line_range *range, size_t offset);

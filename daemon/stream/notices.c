@@ -26,7 +26,7 @@ struct notice *notice_new(enum notice_kind kind, const char *text, size_t capaci
 	return notice;
 }
 
-/* To someone who gains or loses sight of a subscription, it is added or removed. */
+/* A reader who gains or loses access to a subscription sees it as added or removed. */
 static enum effect effect_for(const struct amendment *amendment, const struct peer_creds *creds)
 {
 	bool saw = amendment->existed && acl_admits(&amendment->before, creds);

@@ -1,4 +1,7 @@
-/* The reload and mark records that some reader has yet to get. Each sees its own form of them. */
+/*
+ * The reload and mark records that some reader has yet to get. They are formatted for each reader,
+ * since readers may see different subscriptions.
+ */
 #pragma once
 
 #include "stream/channel.h"
@@ -41,12 +44,15 @@ struct notice *notice_new(enum notice_kind kind, const char *text, size_t capaci
 /* Gives the seq at which a reader's ledger for a name starts, if the reader follows that name. */
 typedef bool notice_seq_fn(void *userdata, const char *name, uint64_t *ret);
 
-/* Appends the members of its record, apart from "type", as far as viewer may know them. */
+/* Appends the members of the record, apart from "type". It leaves out what creds may not see. */
 void notice_put_members(const struct notice *notice, const struct peer_creds *creds,
 			struct wallclock *clock, notice_seq_fn *seq_of, void *userdata,
 			struct text *out);
 
-/* Takes notice. It drops those before wanted_index, and then the oldest that exceed the limits. */
+/*
+ * Takes ownership of notice. It drops the notices before wanted_index, and then the oldest that
+ * exceed the limits.
+ */
 void notices_add(struct notices *notices, struct notice *notice, uint64_t wanted_index);
 void notices_clear(struct notices *notices);
 

@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 
-#define RUNS_MAX 512
-/* More than a socket takes at once would only have to be given back. */
+#define RANGES_MAX 512
+/* A socket takes no more than this at once, so a larger batch would only be rewound. */
 #define WRITE_MAX_BYTES (256 * KIB)
 #define WRITES_PER_TURN 16
 #define OWN_KEPT_BYTES KIB
@@ -18,11 +18,11 @@ struct candidate {
 	struct cursor *cursor;
 };
 
-/* The runs of one write, and a heap of the cursors that have more. */
+/* The ranges of lines for one writev(), and a min-heap of the cursors that have more. */
 struct batch {
-	struct iovec parts[RUNS_MAX + 1];
-	struct run runs[RUNS_MAX];
-	struct cursor *owners[RUNS_MAX];
+	struct iovec parts[RANGES_MAX + 1];
+	struct line_range ranges[RANGES_MAX];
+	struct cursor *owners[RANGES_MAX];
 	size_t count, bytes;
 	struct candidate *heap;
 	size_t heap_count;
@@ -117,8 +117,8 @@ void reader_skip_all(struct reader *reader)
 		skip_notices(reader, reader->notices->next_index);
 	LIST_EACH(struct cursor, cursor, &reader->cursors, reader_link) {
 		cursor_skip(cursor);
-		if (cursor_is_owed(cursor))
-			cursor_explain(cursor, &reader->own);
+		if (cursor_has_unsent(cursor))
+			cursor_put_missed(cursor, &reader->own);
 	}
 }
 
@@ -197,23 +197,26 @@ static void put_notice(struct reader *reader)
 	text_puts(&reader->own, "}\n");
 }
 
-static void take_run(struct batch *batch, uint64_t before_order)
+static void take_range(struct batch *batch, uint64_t before_order)
 {
 	struct cursor *cursor = batch->heap[0].cursor;
-	struct run run = cursor_take(cursor, before_order);
+	struct line_range range = cursor_take(cursor, before_order);
 
 	batch->owners[batch->count] = cursor;
-	batch->runs[batch->count++] = run;
-	batch->parts[batch->count] = (struct iovec){ (void *)run.data, run.size };
-	batch->bytes += run.size;
+	batch->ranges[batch->count++] = range;
+	batch->parts[batch->count] = (struct iovec){ (void *)range.data, range.size };
+	batch->bytes += range.size;
 }
 
-/* Lines that are made for this reader go to `own`, and so can only come before the runs. */
-static void gather(struct reader *reader, struct batch *batch)
+/*
+ * Lines that are made for this reader go to reader->own, which is written first. So the batch ends
+ * where such a line would have to follow a range.
+ */
+static void fill_batch(struct reader *reader, struct batch *batch)
 {
 	batch->count = batch->bytes = 0;
 	build_heap(reader, batch);
-	while (batch->count < RUNS_MAX && batch->bytes < WRITE_MAX_BYTES) {
+	while (batch->count < RANGES_MAX && batch->bytes < WRITE_MAX_BYTES) {
 		uint64_t notice = notice_order(reader), first = order_at(batch, 0);
 		bool may_make_lines = !batch->count && reader->own.length < OWN_KEPT_BYTES;
 
@@ -228,10 +231,10 @@ static void gather(struct reader *reader, struct batch *batch)
 
 		struct cursor *cursor = batch->heap[0].cursor;
 
-		if (!cursor_must_explain(cursor))
-			take_run(batch, MIN(notice, MIN(order_at(batch, 1), order_at(batch, 2))));
+		if (!cursor_has_missed(cursor))
+			take_range(batch, MIN(notice, MIN(order_at(batch, 1), order_at(batch, 2))));
 		else if (may_make_lines)
-			reader->fell_behind |= cursor_explain(cursor, &reader->own);
+			reader->fell_behind |= cursor_put_missed(cursor, &reader->own);
 		else
 			break;
 		batch->heap[0].order = cursor_order(cursor);
@@ -244,20 +247,20 @@ static void gather(struct reader *reader, struct batch *batch)
 }
 
 /* The rest of a half-written line is copied, since the backlog may drop it at any time. */
-static void give_back(struct reader *reader, const struct batch *batch, size_t unwritten)
+static void rewind_unwritten(struct reader *reader, const struct batch *batch, size_t unwritten)
 {
 	for (size_t i = batch->count; unwritten && i-- > 0;) {
-		const struct run *run = &batch->runs[i];
-		size_t written = run->size - MIN(unwritten, run->size);
-		size_t line_end = cursor_return(batch->owners[i], run, written);
+		const struct line_range *range = &batch->ranges[i];
+		size_t written = range->size - MIN(unwritten, range->size);
+		size_t line_end = cursor_rewind(batch->owners[i], range, written);
 
 		if (line_end > written)
-			text_append(&reader->own, run->data + written, line_end - written);
-		unwritten -= run->size - written;
+			text_append(&reader->own, range->data + written, line_end - written);
+		unwritten -= range->size - written;
 	}
 }
 
-static void settle(struct reader *reader, const struct batch *batch, size_t written)
+static void account_for_write(struct reader *reader, const struct batch *batch, size_t written)
 {
 	size_t of_own = MIN(written, batch->parts[0].iov_len);
 
@@ -268,7 +271,7 @@ static void settle(struct reader *reader, const struct batch *batch, size_t writ
 			text_clear(&reader->own);
 		text_reset(&reader->own);
 	}
-	give_back(reader, batch, batch->bytes - (written - of_own));
+	rewind_unwritten(reader, batch, batch->bytes - (written - of_own));
 }
 
 int reader_write(struct reader *reader, reader_write_fn *write, void *userdata)
@@ -277,7 +280,7 @@ int reader_write(struct reader *reader, reader_write_fn *write, void *userdata)
 
 	reader->is_blocked = false;
 	for (int turn = 0; turn < WRITES_PER_TURN; turn++) {
-		gather(reader, &batch);
+		fill_batch(reader, &batch);
 		if (reader->own.failed)
 			return -ENOMEM;
 
@@ -290,7 +293,7 @@ int reader_write(struct reader *reader, reader_write_fn *write, void *userdata)
 
 		ssize_t written = write(userdata, batch.parts, (int)batch.count + 1);
 
-		settle(reader, &batch, MAX(written, 0));
+		account_for_write(reader, &batch, MAX(written, 0));
 		if (written < 0 && written != -EAGAIN)
 			return (int)written;
 		if (written > 0)
@@ -310,7 +313,7 @@ bool reader_is_in_the_way(const struct channel *channel, size_t size)
 	LIST_EACH(struct cursor, cursor, &channel->cursors, channel_link) {
 		const struct reader *reader = cursor->reader;
 
-		if (cursor->place.index < kept_index && !cursor_must_explain(cursor) &&
+		if (cursor->place.index < kept_index && !cursor_has_missed(cursor) &&
 		    !reader->fell_behind &&
 		    (!reader->is_blocked || clock_mono_ns() - reader->progress_ns < STALL_NS))
 			return true;

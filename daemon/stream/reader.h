@@ -1,4 +1,7 @@
-/* The output of one connection: its cursors merged into one order, and lines of its own. */
+/*
+ * The output of one connection: the records of its cursors, merged into one order, and lines that
+ * are made for it alone.
+ */
 #pragma once
 
 #include <sys/uio.h>
@@ -28,7 +31,7 @@ struct reader {
 	uint64_t notice_index;
 	struct strv patterns; /* none stands for all */
 	struct list registry_link, ready_link;
-	bool is_marked; /* only during a call of the registry */
+	bool has_cursor; /* scratch space for registry_list() */
 
 	bool is_blocked;
 	bool fell_behind; /* and has not caught up since */
@@ -50,10 +53,13 @@ struct cursor *reader_follow(struct reader *reader, struct channel *channel);
 struct cursor *reader_find(const struct reader *reader, const struct channel *channel);
 void reader_drop(struct cursor *cursor);
 
-/* Gives up every record that it has yet to get, and its notices. It is told what it missed. */
+/*
+ * Skips every record and notice that the reader has yet to get, and queues lost and gap records for
+ * them.
+ */
 void reader_skip_all(struct reader *reader);
 
-/* The cursor may have records to give. */
+/* Notes that the cursor may have new records. */
 static inline void reader_notify(struct cursor *cursor)
 {
 	if (list_empty(&cursor->pending_link))
@@ -61,11 +67,13 @@ static inline void reader_notify(struct cursor *cursor)
 }
 
 /*
- * Writes whole lines, in order. Returns 0 when nothing is left, 1 when it has used its turn,
- * -EAGAIN when the other side is full, or another error.
+ * Writes whole lines, in order. Returns 0 when nothing is left, 1 when more is left but other work
+ * should run first, -EAGAIN when the socket is full, or another error.
  */
 int reader_write(struct reader *reader, reader_write_fn *write, void *userdata);
 
-/* Whether a line of this size would drop records that a reader, which is keeping up, still needs.
+/*
+ * Returns whether adding a line of this size would drop records that a reader still needs. Readers
+ * that have stalled or fallen behind do not count.
  */
 bool reader_is_in_the_way(const struct channel *channel, size_t size);

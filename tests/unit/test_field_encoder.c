@@ -29,34 +29,33 @@ static void set_dynamic(size_t offset, size_t at, const char *data, size_t size)
 }
 
 /* In expected, ' stands for ". NULL expects a record that cannot be decoded. */
-static void expect_with(struct setting setting, const char *format, size_t size,
-			const char *expected)
+static void expect_with(struct setting setting, const char *text, size_t size, const char *expected)
 {
 	struct event_format *format;
 	struct strv fields = { 0 };
-	struct field_encoder *field_encoder;
+	struct field_encoder *encoder;
 
-	assert_int_equal(format_parse(setting.name ?: "test:test", format, &format, NULL), 0);
+	assert_int_equal(format_parse(setting.name ?: "test:test", text, &format, NULL), 0);
 	assert_int_equal(format_add_constants(format, setting.constants ?: ""), 0);
 	assert_int_equal(setting.field ? strv_add(&fields, setting.field) : 0, 0);
 	assert_int_equal(field_encoder_new(&(struct field_encoder_config){ format, &fields,
 									   setting.prefix, NULL },
-					   &field_encoder, NULL),
+					   &encoder, NULL),
 			 0);
-	char *json = encode_record(field_encoder, record, size);
+	char *json = encode_record(encoder, record, size);
 
 	for (char *quote = json; quote && (quote = strchr(quote, '"'));)
 		*quote = '\'';
 	assert_string_equal(json ?: "undecodable", expected ?: "undecodable");
 	free(json);
-	field_encoder_free(field_encoder);
+	field_encoder_free(encoder);
 	strv_clear(&fields);
 	event_format_free(format);
 }
 
-static void expect(const char *format, size_t size, const char *expected)
+static void expect(const char *text, size_t size, const char *expected)
 {
-	expect_with((struct setting){ 0 }, format, size, expected);
+	expect_with((struct setting){ 0 }, text, size, expected);
 }
 
 static void test_data_loc_is_followed_but_never_out_of_the_record(void **state)
