@@ -51,7 +51,10 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 AS_IF([test "$enable_werror" = yes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
 AC_SUBST([WARNING_CFLAGS])
 
-AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers@<:@=thread@:>@],
+					    [build with ASan and UBSan, or with ThreadSanitizer])])
+AS_CASE([$enable_sanitizers], [''|yes|no], [], [thread], [SANITIZER_CFLAGS=-fsanitize=thread],
+	[AC_MSG_ERROR([--enable-sanitizers takes yes, no or thread])])
 AC_ARG_ENABLE([fuzzers],
 	      [AS_HELP_STRING([--enable-fuzzers], [build the libFuzzer targets (needs CC=clang)])])
 AS_IF([test "$enable_sanitizers" = yes || test "$enable_fuzzers" = yes],
