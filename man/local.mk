@@ -9,5 +9,8 @@ man/%: man/%.scd
 	$(AM_V_at)$(MKDIR_P) man
 	$(AM_V_GEN)$(SCDOC) < $< > $@.tmp && mv $@.tmp $@
 
+# The guides that the pages point to.
+dist_doc_DATA = README.md $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.svg)
+
 man_pages += man/tracepointctl.1 man/libtracepointd.3
 man_pages += man/tracepointd.8 man/tracepointd.conf.5 man/tracepointd-protocol.7

@@ -28,6 +28,7 @@ def test_everything_goes_under_the_prefix_and_comes_away_again(make):
         "lib/systemd/system/tracepointd.service", "lib/systemd/system/tracepointd.socket",
         "lib/sysusers.d/tracepointd.conf", "share/bash-completion/completions/tracepointctl",
         "share/tracepointd/recipes/execs.conf",
+        *(f"share/doc/tracepointd/{guide.name}" for guide in harness.SOURCE.glob("docs/*.md")),
         *(f"share/man/man{page.stem[-1]}/{page.stem}" for page in harness.SOURCE.glob("man/*.scd"))}
     assert make("uninstall") == {}
 
