@@ -71,8 +71,17 @@ need_packages() {
 	fi
 }
 
+# quietly COMMAND...: shows the command's output only if it fails.
+quietly() {
+	local output
+	output=$("$@" 2>&1) || {
+		echo "$output" >&2
+		return 1
+	}
+}
+
 bootstrap() {
-	[ -x configure ] || as_owner autoreconf --install
+	[ -x configure ] || quietly as_owner autoreconf --install
 }
 
 # configure_in DIR [OPTION...]: keeps an earlier configuration, which make brings up to date.
