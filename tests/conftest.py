@@ -1,4 +1,4 @@
-"""Fixtures for tests/system and tests/guest, and the choice of which tests run where."""
+"""Fixtures for all tests in Python, and the choice of which tests run where."""
 
 import contextlib
 import os
@@ -27,12 +27,21 @@ def pytest_collection_modifyitems(config, items):
     items[:] = filter(belongs, items)
 
 
-@pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport():
-    report = (yield).get_result()
-    if report.skipped and os.environ.get("CI"):
+def refuse_skip_in_ci(report):
+    if (report.skipped and os.environ.get("CI")
+            and harness.NOT_APPLICABLE not in str(report.longrepr)):
         report.outcome = "failed"
         report.longrepr = f"a skip is a failure in CI: {report.longrepr}"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    refuse_skip_in_ci((yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    refuse_skip_in_ci((yield).get_result())
 
 
 @pytest.fixture

@@ -24,6 +24,7 @@ LOCKED_DOWN = IN_GUEST and "lockdown=confidentiality" in KERNEL_OPTIONS
 TIMEOUT = 90 if IN_GUEST else 30
 CPUS = sorted(os.sched_getaffinity(0))
 NOBODY = 65534
+NOT_APPLICABLE = "does not apply: "  # begins the reason of the only kind of skip that CI allows
 
 
 def program(name):
@@ -36,8 +37,25 @@ def program(name):
     return real
 
 
-TRACEPOINTD = program("tracepointd")
-TRACEPOINTCTL = program("tracepointctl")
+class Build:
+    """A build directory: the one under test, or that of another commit."""
+
+    def __init__(self, directory):
+        self.directory = Path(directory).resolve()
+        self.tracepointd = program(self.directory / "tracepointd")
+        self.tracepointctl = program(self.directory / "tracepointctl")
+
+    def variable(self, name):
+        """What configure set this variable of the Makefile to."""
+        return re.search(rf"^{name} = ?(.*)", (self.directory / "Makefile").read_text(), re.M)[1]
+
+    @property
+    def source(self):
+        return (self.directory / self.variable("srcdir")).resolve()
+
+
+CURRENT = Build(BUILD)
+TRACEPOINTD, TRACEPOINTCTL = CURRENT.tracepointd, CURRENT.tracepointctl
 WORKLOAD = program("tests/system/workload")
 
 
@@ -377,12 +395,12 @@ class Endpoint:
 class Daemon(Endpoint):
     """A tracepointd of one test's own. `prefix` is a command to run it under, such as prlimit."""
 
-    def __init__(self, directory, config, args=(), prefix=(), env=None):
-        super().__init__(directory / "run")
+    def __init__(self, directory, config, args=(), prefix=(), env=None, build=CURRENT):
+        super().__init__(directory / "run", build.tracepointctl)
         self.directory = directory
         self.config_path = directory / "tracepointd.conf"
         self.log_path = directory / "log"
-        self.argv = [*prefix, TRACEPOINTD, "--config", self.config_path,
+        self.argv = [*prefix, build.tracepointd, "--config", self.config_path,
                      "--runtime-dir", self.runtime_dir, *args]
         self.env = {**os.environ, **(env or {})}
         self.process = None

@@ -1,12 +1,13 @@
 """Looks at a running daemon from outside, and changes how the host looks to it."""
 
 import os
+import re
 import time
 from pathlib import Path
 
 import harness
 
-SANITIZED = b"__asan_init" in harness.TRACEPOINTD.read_bytes()
+SANITIZED = bool(re.search(b"__[at]san_init", harness.TRACEPOINTD.read_bytes()))
 PRETEND = {"LD_PRELOAD": str(harness.program("tests/system/pretend")),
            "ASAN_OPTIONS": "verify_asan_link_order=0"}
 OLD_KERNEL = {**PRETEND, "PRETEND_OLD_KERNEL": "1"}
@@ -32,6 +33,14 @@ def descriptors(daemon):
 
 def anonymous_kib(daemon):
     return int(daemon.proc_status("RssAnon"))
+
+
+def assert_memory_below(kib, limit_kib):
+    """Put this last in a test: under a sanitizer, which holds on to freed memory, it skips."""
+    if SANITIZED:
+        import pytest  # which the benchmarks, and so this module, do without
+        pytest.skip(harness.NOT_APPLICABLE + "a sanitizer hides the daemon's own use of memory")
+    assert kib < limit_kib, f"{kib} KiB is not below {limit_kib} KiB"
 
 
 def await_rest(pid):

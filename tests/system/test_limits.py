@@ -175,13 +175,13 @@ def test_500_readers_half_of_them_stalled_add_up_in_bounded_memory(start, worklo
             account(reader)
     grown_kib = probes.anonymous_kib(daemon) - before_kib
     print(f"500 readers and a backlog of 128 KiB took {grown_kib} KiB")
-    assert probes.SANITIZED or grown_kib < 128 + 500 * 3
 
     for reader in readers[250:]:
         account(reader)
     assert all(reader.ledger.delivered["a"] == total for reader in readers[:250])
     assert all(reader.ledger.total("a") == total and reader.ledger.lost["a"]["slow_reader"]
                for reader in readers[250:])
+    probes.assert_memory_below(grown_kib, 128 + 500 * 3)
 
 
 @contextlib.contextmanager
@@ -223,8 +223,9 @@ def test_requests_of_clients_that_have_left_do_not_pile_up(start):
     for _ in range(400):
         with daemon.api() as client, contextlib.suppress(ConnectionError):
             client.send(b'{"method":"list","id":"%s"}' % (b"x" * 60000))
-    assert probes.SANITIZED or probes.anonymous_kib(daemon) - before_kib < 8192
+    grown_kib = probes.anonymous_kib(daemon) - before_kib
     assert admin.request("list", pattern="sched_switch")
+    probes.assert_memory_below(grown_kib, 8192)
 
 
 def test_globs_of_1_kib_pass_and_one_more_byte_does_not(guarded):
@@ -264,6 +265,7 @@ def test_unread_answers_take_at_most_32_mib(start, workload, lseeks):
     for client in hoarders:
         client.send({"method": "totals"})
         client.socket.recv(1, socket.MSG_PEEK)
-    assert probes.SANITIZED or probes.anonymous_kib(daemon) - before_kib < 48 * 1024
+    grown_kib = probes.anonymous_kib(daemon) - before_kib
     assert hoarders[0].rest() == [] and hoarders[-1].record()["type"] == "reply"
     assert daemon.log.count("limit of 32 MiB") == 1
+    probes.assert_memory_below(grown_kib, 48 * 1024)

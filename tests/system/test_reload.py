@@ -159,7 +159,7 @@ def test_reloads_leave_descriptors_and_memory_flat(start, lseeks):
     daemon = start()
     first, then = churn(5), churn(10 if harness.IN_GUEST else 100)
     harness.wait_for(lambda: probes.descriptors(daemon) <= first[0], "the last closes")
-    assert probes.SANITIZED or then[1] - first[1] < 768
+    probes.assert_memory_below(then[1] - first[1], 768)
 
 
 def test_removing_200_subscriptions_leaves_the_others_flowing(start, workload, lseeks, magic):
@@ -183,7 +183,7 @@ def test_removing_200_subscriptions_leaves_the_others_flowing(start, workload, l
     events = client.request("list", pattern="sched:*")["events"][:4 if harness.IN_GUEST else 20]
     client.request("subscribe", subs=["a"])
     # On a slow machine, and always in the guest, one round can outlast the closes.
-    assert any(rounds_while_closing() > 1 or harness.IN_GUEST for _ in range(10))
+    assert any(rounds_while_closing() >= (1 if harness.IN_GUEST else 2) for _ in range(10))
 
 
 def test_burst_of_sighups_ends_at_the_last_config(start, lseeks):

@@ -81,8 +81,9 @@ def test_client_that_never_reads_its_replies_takes_no_memory(start):
         for _ in range(1000):
             client.send(b'{"method":"status"}\n' * 1000)
     probes.await_rest(daemon.pid)
-    assert probes.SANITIZED or probes.anonymous_kib(daemon) - before_kib < 256
+    grown_kib = probes.anonymous_kib(daemon) - before_kib
     assert daemon.status()["clients"] == 2
+    probes.assert_memory_below(grown_kib, 256)
 
 
 def test_list_and_describe(start):
