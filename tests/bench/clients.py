@@ -17,8 +17,8 @@ HOSTS = 8
 class Client(tools.Tracepointd):
     """The daemon and one tracepointctl, whose CPU time counts too."""
 
-    def __init__(self, *args):
-        super().__init__(readers=0)
+    def __init__(self, *args, build):
+        super().__init__(readers=0, build=build)
         self.args = args
 
     def run_client(self, *args, **options):
@@ -46,7 +46,7 @@ class Forward(Client):
             self.count_lines(listener.accept()[0], tools.EVENT_LINE)
 
 
-def run_fleet(calls, rate=0):
+def run_fleet(build, calls, rate=0):
     """Every host forwards the same calls, to one reader. Returns figures by name."""
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tpd")))
@@ -55,7 +55,8 @@ def run_fleet(calls, rate=0):
             return stack.enter_context(harness.Process(*args, **options))
 
         def start(config, **options):
-            daemon = harness.Daemon(Path(tempfile.mkdtemp(dir=scratch)), config, **options)
+            daemon = harness.Daemon(Path(tempfile.mkdtemp(dir=scratch)), config, build=build,
+                                    **options)
             stack.enter_context(daemon.owned)
             daemon.start()
             return daemon
@@ -72,8 +73,8 @@ def run_fleet(calls, rate=0):
         workload.run(1)
         for daemon in hosts:
             fleet.await_delivery(daemon, 1)
-        reader = servers.Logged(spawn, fleet.tail_argv(), scratch / "tail.log",
-                                stdout=subprocess.PIPE)
+        reader = servers.Logged(spawn, [build.tracepointctl, *fleet.tail_argv()[1:]],
+                                scratch / "tail.log", stdout=subprocess.PIPE)
         for _ in range(2 * HOSTS):  # a hello and an event from each
             reader.process.output.line()
         groups = {"forwarders": forwarders, "servers": fleet.servers, "reader": [reader]}

@@ -16,6 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import actors
 import harness
 import probes
 
@@ -96,13 +97,15 @@ class Untraced(Tool):
 class Tracepointd(Tool):
     name = "tracepointd"
 
-    def __init__(self, config=f"[subscription a]\n{LSEEKS}buffer = 8M\n", readers=1, cpus=None):
+    def __init__(self, config=f"[subscription a]\n{LSEEKS}buffer = 8M\n", readers=1, cpus=None,
+                 build=harness.CURRENT):
         super().__init__()
-        self.config, self.readers, self.cpus = config, readers, cpus
+        self.config, self.readers, self.cpus, self.build = config, readers, cpus, build
 
     def start(self, traced_pid):
         directory = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="tpd")))
         self.daemon = harness.Daemon(directory, self.config.replace("TRACED_PID", str(traced_pid)),
+                                     build=self.build,
                                      **(probes.with_many_cpus(directory, self.cpus) if self.cpus
                                         else {}))
         self.enter_context(self.daemon.owned)
@@ -116,6 +119,23 @@ class Tracepointd(Tool):
             time.sleep(1)  # within which the last loss must be reported
         self.seen = sum(sub["next_seq"] for sub in self.daemon.status()["subscriptions"].values())
         return super().stop()
+
+
+class Recipes(Tracepointd):
+    """A build's own recipes, confined to a cgroup that holds nothing but the workload."""
+
+    def __init__(self, names, build):
+        recipes = [(build.source / f"conf/recipes/{name}.conf").read_text() for name in names]
+        super().__init__("\n".join(recipes), build=build)
+
+    def start(self, traced_pid):
+        cgroup = actors.Cgroup(self)
+        (cgroup.directory / "cgroup.procs").write_text(str(traced_pid))
+        self.config = re.sub(r"(?m)^\[subscription .*", rf"\g<0>\ncgroup = {cgroup.path}",
+                             self.config)
+        super().start(traced_pid)
+        self.waiting = [name for name, sub in self.daemon.status()["subscriptions"].items()
+                        if sub["state"] != "active"]
 
 
 class Floor(Tool):
