@@ -24,55 +24,58 @@ EXTRA_DIST += client/lib/libtracepointd.sym
 # All of tracepointctl but main(), so that tests can link any part of it.
 noinst_LIBRARIES += libctl.a
 libctl_a_SOURCES = \
-	client/ctl/address.c client/ctl/address.h \
-	client/ctl/args.c client/ctl/args.h \
-	client/ctl/backoff.h \
-	client/ctl/batch.c client/ctl/batch.h \
-	client/ctl/child.c client/ctl/child.h \
-	client/ctl/cmd_describe.c \
-	client/ctl/cmd_export.c \
-	client/ctl/cmd_forward.c \
-	client/ctl/cmd_list.c \
-	client/ctl/cmd_mark.c \
-	client/ctl/cmd_metrics.c \
-	client/ctl/cmd_pause.c \
-	client/ctl/cmd_reload.c \
-	client/ctl/cmd_show.c \
-	client/ctl/cmd_status.c \
-	client/ctl/cmd_tail.c \
-	client/ctl/cmd_top.c \
-	client/ctl/cmd_trace.c \
-	client/ctl/cmd_verify.c \
-	client/ctl/ctl.c client/ctl/ctl.h \
-	client/ctl/cursor_file.c client/ctl/cursor_file.h \
-	client/ctl/export.h \
-	client/ctl/export_chrome.c \
-	client/ctl/export_folded.c \
-	client/ctl/help.c client/ctl/help.h \
-	client/ctl/nats.c client/ctl/nats.h \
-	client/ctl/output.c client/ctl/output.h \
-	client/ctl/print.c client/ctl/print.h \
-	client/ctl/prometheus.c client/ctl/prometheus.h \
-	client/ctl/prometheus_totals.c \
-	client/ctl/recipe.c client/ctl/recipe.h \
-	client/ctl/request.c client/ctl/request.h \
-	client/ctl/saved.c client/ctl/saved.h \
-	client/ctl/screen.c client/ctl/screen.h \
-	client/ctl/sink.c client/ctl/sink.h \
-	client/ctl/sink_journal.c \
-	client/ctl/sink_socket.c \
-	client/ctl/source.c client/ctl/source.h \
-	client/ctl/summary.c client/ctl/summary.h \
-	client/ctl/symbols.c client/ctl/symbols.h \
-	client/ctl/table.c client/ctl/table.h \
-	client/ctl/terminal.c client/ctl/terminal.h \
-	client/ctl/top_view.c client/ctl/top_view.h \
-	client/ctl/units.c client/ctl/units.h \
-	client/ctl/value.c client/ctl/value.h \
-	client/ctl/wait.c client/ctl/wait.h \
-	client/ctl/fleet.h
+	client/ctl/base/args.c client/ctl/base/args.h \
+	client/ctl/base/ctl.c client/ctl/base/ctl.h \
+	client/ctl/base/help.c client/ctl/base/help.h \
+	client/ctl/base/output.c client/ctl/base/output.h \
+	client/ctl/base/screen.c client/ctl/base/screen.h \
+	client/ctl/base/terminal.c client/ctl/base/terminal.h \
+	client/ctl/base/units.c client/ctl/base/units.h \
+	client/ctl/base/value.c client/ctl/base/value.h \
+	client/ctl/base/wait.c client/ctl/base/wait.h \
+	client/ctl/cmd/describe.c \
+	client/ctl/cmd/export.c \
+	client/ctl/cmd/forward.c \
+	client/ctl/cmd/list.c \
+	client/ctl/cmd/mark.c \
+	client/ctl/cmd/metrics.c \
+	client/ctl/cmd/pause.c \
+	client/ctl/cmd/recipe.c client/ctl/cmd/recipe.h \
+	client/ctl/cmd/reload.c \
+	client/ctl/cmd/show.c \
+	client/ctl/cmd/status.c \
+	client/ctl/cmd/tail.c \
+	client/ctl/cmd/top.c \
+	client/ctl/cmd/trace.c \
+	client/ctl/cmd/verify.c \
+	client/ctl/export/chrome.c \
+	client/ctl/export/export.h \
+	client/ctl/export/folded.c \
+	client/ctl/export/prometheus.c client/ctl/export/prometheus.h \
+	client/ctl/export/prometheus_totals.c \
+	client/ctl/input/child.c client/ctl/input/child.h \
+	client/ctl/input/cursor_file.c client/ctl/input/cursor_file.h \
+	client/ctl/input/file.c client/ctl/input/file.h \
+	client/ctl/input/input.c client/ctl/input/input.h \
+	client/ctl/input/nats.h \
+	client/ctl/net/address.c client/ctl/net/address.h \
+	client/ctl/net/backoff.h \
+	client/ctl/net/nats_config.c client/ctl/net/nats_config.h \
+	client/ctl/net/request.c client/ctl/net/request.h \
+	client/ctl/sink/batch.c client/ctl/sink/batch.h \
+	client/ctl/sink/journal.c \
+	client/ctl/sink/sink.c client/ctl/sink/sink.h \
+	client/ctl/sink/socket.c \
+	client/ctl/symbols/symbols.c client/ctl/symbols/symbols.h \
+	client/ctl/view/print.c client/ctl/view/print.h \
+	client/ctl/view/summary.c client/ctl/view/summary.h \
+	client/ctl/view/table.c client/ctl/view/table.h \
+	client/ctl/view/top.c client/ctl/view/top.h
 if HAVE_NATS
-libctl_a_SOURCES += client/ctl/broker.c client/ctl/broker.h client/ctl/fleet.c client/ctl/sink_nats.c
+libctl_a_SOURCES += \
+	client/ctl/input/nats.c \
+	client/ctl/net/nats_client.c client/ctl/net/nats_client.h \
+	client/ctl/sink/nats.c
 endif
 libctl_a_CPPFLAGS = $(AM_CPPFLAGS) $(DW_CFLAGS) $(NATS_CFLAGS)
 ctl_libs = libctl.a libcommon.a libclient.la $(JSON_LIBS) $(EVENT_HTTP_LIBS) $(SYSTEMD_LIBS) $(DW_LIBS) \

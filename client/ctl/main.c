@@ -1,10 +1,10 @@
 #include <locale.h>
 #include <unistd.h>
 
-#include "args.h"
-#include "help.h"
-#include "output.h"
-#include "symbols.h"
+#include "ctl/base/args.h"
+#include "ctl/base/help.h"
+#include "ctl/base/output.h"
+#include "ctl/symbols/symbols.h"
 
 static int take_command(struct ctl *ctl)
 {

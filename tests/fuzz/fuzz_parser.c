@@ -2,8 +2,8 @@
  * For any bytes: splitting changes nothing, every ledger adds up, json-c accepts what the parser
  * accepts, and no record prints a control character.
  */
-#include "../../client/ctl/print.h"
 #include "../unit/transcript.h"
+#include "ctl/view/print.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -8,10 +8,10 @@
 #include <cmocka.h>
 #undef fail /* tracepointctl has a function of this name */
 
-#include "../../client/ctl/address.h"
-#include "../../client/ctl/table.h"
-#include "../../client/ctl/terminal.h"
-#include "../../client/ctl/units.h"
+#include "ctl/base/terminal.h"
+#include "ctl/base/units.h"
+#include "ctl/net/address.h"
+#include "ctl/view/table.h"
 
 /* Checks what a statement writes to `out`. */
 #define assert_writes(statement, expected)                                                         \

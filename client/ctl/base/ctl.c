@@ -1,0 +1,87 @@
+#include "ctl/base/ctl.h"
+
+#include <errno.h>
+#include <stdarg.h>
+
+#include "ctl/base/screen.h"
+
+#define BOM "\xef\xbb\xbf"
+
+PRINTF(1, 0) static void say(const char *format, va_list arguments)
+{
+	char message[16384];
+
+	vsnprintf(message, sizeof(message), format, arguments);
+	/* On a terminal, keep the message in its place among the records, and on the screen. */
+	screen_leave();
+	fflush(stdout);
+	fputs("tracepointctl: ", stderr);
+	for (char *rest = message, *line; (line = strsep(&rest, "\n"));) {
+		terminal_puts(stderr, line);
+		fputc('\n', stderr);
+	}
+}
+
+void notify(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	say(format, arguments);
+	va_end(arguments);
+}
+
+int fail(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	say(format, arguments);
+	va_end(arguments);
+	return EXIT_FAILURE;
+}
+
+void *must(void *allocated)
+{
+	if (!allocated)
+		exit(fail("out of memory"));
+	return allocated;
+}
+
+char *text_of(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
+	va_end(arguments);
+	return must(text);
+}
+
+bool read_text_file(const char *path, size_t max_bytes, char **ret)
+{
+	FILE *file = fopen(path, "re");
+
+	if (!file)
+		return false;
+
+	char *text = must(malloc(max_bytes + 1));
+	size_t size = fread(text, 1, max_bytes + 1, file);
+	int code = ferror(file) ? errno : size > max_bytes ? EFBIG : 0;
+
+	fclose(file);
+	if (!code && memchr(text, '\0', size))
+		code = EILSEQ;
+	if (code) {
+		free(text);
+		errno = code;
+		return false;
+	}
+	text[size] = '\0';
+	if (strncmp(text, BOM, strlen(BOM)) == 0)
+		memmove(text, text + strlen(BOM), size - strlen(BOM) + 1);
+	*ret = text;
+	return true;
+}

@@ -1,0 +1,53 @@
+#include "ctl/base/output.h"
+
+#include <errno.h>
+#include <stdio_ext.h>
+
+#include "ctl/view/print.h"
+
+static char buffer[64 * 1024];
+static int write_errno;
+static bool reported;
+
+void output_init(void)
+{
+	setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
+	setvbuf(stderr, NULL, _IOLBF, 0);
+}
+
+bool output_broken(void)
+{
+	if (!write_errno && ferror_unlocked(stdout))
+		write_errno = errno ? errno : EIO;
+	return write_errno;
+}
+
+void output_line(const char *json, size_t length)
+{
+	/* A file that is being followed, or whose writer is killed, then holds whole records. */
+	if (__fpending(stdout) + length >= sizeof(buffer))
+		fflush_unlocked(stdout);
+	if (output_broken())
+		return;
+	fwrite_unlocked(json, 1, length, stdout);
+	putchar_unlocked('\n');
+}
+
+void output_record(const struct ctl *ctl, const struct tpd_record *record)
+{
+	if (ctl->json)
+		output_line(record->json, record->length);
+	else
+		print_record(stdout, record);
+}
+
+int output_flush(void)
+{
+	fflush(stdout);
+	if (!output_broken() || write_errno == EPIPE)
+		return 0;
+	if (!reported)
+		fail("cannot write the output: %s", strerror(write_errno));
+	reported = true;
+	return EXIT_FAILURE;
+}

@@ -1,0 +1,154 @@
+#include "ctl/base/terminal.h"
+
+#include <langinfo.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+#include <wchar.h>
+
+#define INVALID UINT32_MAX
+
+/* Returns the length of the first character, which for a stray byte is 1 with the code INVALID. */
+static size_t decode(const char *text, size_t left, uint32_t *ret)
+{
+	unsigned char first = *text;
+	size_t length = first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
+	uint32_t code = first & (0x7f >> length);
+
+	*ret = first < 0x80 ? first : INVALID;
+	if (first < 0xc2 || first > 0xf4 || length > left)
+		return 1;
+	for (size_t i = 1; i < length; i++) {
+		if ((text[i] & 0xc0) != 0x80)
+			return 1;
+		code = code << 6 | (text[i] & 0x3f);
+	}
+	if ((length == 3 && code < 0x800) || (length == 4 && code < 0x10000))
+		return 1;
+	*ret = code;
+	return length;
+}
+
+/* C1 controls, and the characters that hide, reorder or break the text around them. */
+static bool misleads(uint32_t code)
+{
+	return (code >= 0x80 && code < 0xa0) || code == 0x61c ||
+	       (code >= 0x200b && code <= 0x200f) || (code >= 0x2028 && code <= 0x202e) ||
+	       (code >= 0x2060 && code <= 0x206f) || (code >= 0xd800 && code <= 0xdfff) ||
+	       code == 0xfeff;
+}
+
+static bool is_plain(char c)
+{
+	return c >= ' ' && c <= '~' && c != '"' && c != '\\';
+}
+
+static void write_escaped(FILE *out, const char *text, size_t length, bool quoted)
+{
+	for (size_t at = 0, size; at < length; at += size) {
+		uint32_t code;
+
+		for (size = 0; at + size < length && is_plain(text[at + size]);)
+			size++;
+		if (size > 0) {
+			fwrite_unlocked(text + at, 1, size, out);
+			continue;
+		}
+		size = decode(text + at, length - at, &code);
+		if (code == '\n' || code == '\t')
+			fputs(code == '\n' ? "\\n" : "\\t", out);
+		else if (code < ' ' || code == 0x7f || code == INVALID)
+			fprintf(out, "\\x%02x", (unsigned char)text[at]);
+		else if (misleads(code))
+			fprintf(out, "\\u%04x", code);
+		else if (quoted && (code == '"' || code == '\\'))
+			fprintf(out, "\\%c", code);
+		else
+			fwrite_unlocked(text + at, 1, size, out);
+	}
+}
+
+void terminal_write(FILE *out, const char *text, size_t length)
+{
+	write_escaped(out, text, length, false);
+}
+
+void terminal_puts(FILE *out, const char *text)
+{
+	write_escaped(out, text, strlen(text), false);
+}
+
+void terminal_write_word(FILE *out, const char *text, size_t length)
+{
+	bool quoted = length == 0;
+
+	for (size_t i = 0; i < length; i++)
+		quoted |= (unsigned char)text[i] <= ' ' || text[i] == '"' || text[i] == '\\' ||
+			  text[i] == '=';
+	if (quoted)
+		fputc('"', out);
+	write_escaped(out, text, length, quoted);
+	if (quoted)
+		fputc('"', out);
+}
+
+static size_t measure(const char *text, size_t columns, size_t *ret_width)
+{
+	size_t length = strlen(text), at = 0;
+
+	for (*ret_width = 0; at < length;) {
+		uint32_t code;
+		size_t size = decode(text + at, length - at, &code);
+		int width = code == INVALID ? 1 : abs(wcwidth(code));
+
+		if (*ret_width + width > columns)
+			break;
+		*ret_width += width;
+		at += size;
+	}
+	return at;
+}
+
+size_t terminal_width(const char *text)
+{
+	size_t width;
+
+	measure(text, SIZE_MAX, &width);
+	return width;
+}
+
+size_t terminal_fit(const char *text, size_t columns)
+{
+	size_t width;
+
+	return measure(text, columns, &width);
+}
+
+struct terminal_size terminal_size(void)
+{
+	const char *variable = getenv("COLUMNS");
+	long columns = variable ? strtol(variable, NULL, 10) : 0;
+	struct winsize size;
+
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col && size.ws_row)
+		return (struct terminal_size){ size.ws_col, size.ws_row };
+	return (struct terminal_size){ columns > 0 ? columns : 100, SIZE_MAX };
+}
+
+void terminal_bar(FILE *out, double share, size_t columns)
+{
+	static const char *const eighths[] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉" };
+	bool unicode = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
+	size_t length = share * columns * 8;
+
+	if (share > 0 && length == 0)
+		length = 1;
+	for (size_t i = 0; i < length / 8; i++)
+		fputs(unicode ? "█" : "#", out);
+	if (unicode)
+		fputs(eighths[length % 8], out);
+	else if (length > 0 && length < 8)
+		fputc('.', out);
+}

@@ -1,0 +1,33 @@
+/* Waiting that a signal can cut short, for the commands that run until they are stopped. */
+#pragma once
+
+#include "ctl/base/ctl.h"
+
+#define WAIT_FOREVER UINT64_MAX
+
+/*
+ * From here on SIGINT, SIGTERM and SIGHUP ask the command to stop, and the same signal again ends
+ * it at once. SIGCHLD and SIGWINCH only end a wait. SIGPIPE is ignored.
+ */
+void wait_catch_signals(void);
+
+/* The signal that has asked the command to stop, or 0. */
+int wait_stop_signal(void);
+
+/* Whether that signal came from the terminal, which sends it to the whole process group. */
+bool wait_stop_from_terminal(void);
+
+/* Withdraws the request to stop, for a command that has passed it on. */
+void wait_carry_on(void);
+
+/*
+ * Waits for poll() events on fd, which may be -1, until a time of units_mono_ns(). It may return
+ * early. Returns the events that came.
+ */
+short wait_for(int fd, short events, uint64_t deadline_ns);
+
+/* The same, but other_fd becoming readable also ends the wait. */
+short wait_for_either(int fd, short events, int other_fd, uint64_t deadline_ns);
+
+/* Makes the departure of standard output's reader count as a request to stop, by SIGPIPE. */
+void wait_watch_output(void);

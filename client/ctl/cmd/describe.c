@@ -1,0 +1,82 @@
+#include "ctl/base/args.h"
+#include "ctl/base/terminal.h"
+#include "ctl/net/request.h"
+#include "ctl/view/print.h"
+#include "ctl/view/table.h"
+
+static void print_wrapped(const char *word, size_t *column, size_t width)
+{
+	if (*column + 1 + terminal_width(word) > width && *column > 2) {
+		fputs("\n ", stdout);
+		*column = 1;
+	}
+	putchar(' ');
+	terminal_puts(stdout, word);
+	*column += 1 + terminal_width(word);
+}
+
+static void print_values(json_object *field, size_t width)
+{
+	json_object *values = value_at(field, "values");
+	size_t column = 1;
+
+	if (!values)
+		return;
+	fputs("\nValues of ", stdout);
+	terminal_puts(stdout, value_string(field, "name"));
+	fputs(":\n ", stdout);
+	MEMBERS_EACH(entry, values) {
+		CLEANUP(freep)
+		char *word = text_of("%s=%s", MEMBER_NAME(entry), value_json(MEMBER_VALUE(entry)));
+
+		print_wrapped(word, &column, width);
+	}
+	putchar('\n');
+}
+
+static void print(json_object *schema)
+{
+	static const struct column columns[] = {
+		{ .title = "FIELD" }, { .title = "TYPE" }, { "C TYPE", .spare = 1 }, { 0 }
+	};
+	CLEANUP(table_clear) struct table table = { .columns = columns };
+	json_object *fields = value_at(schema, "fields");
+	size_t width = terminal_size().columns;
+
+	print_value(stdout, value_at(schema, "event"));
+	puts(value_length(fields) ? "\n" : " has no fields");
+	for (size_t i = 0; i < value_length(fields); i++) {
+		table_add(&table, "%s", value_string(value_item(fields, i), "name"));
+		table_add(&table, "%s", value_string(value_item(fields, i), "type"));
+		table_add(&table, "%s", value_string(value_item(fields, i), "c_type"));
+	}
+	table_print(&table, stdout, width);
+	for (size_t i = 0; i < value_length(fields); i++)
+		print_values(value_item(fields, i), width);
+	if (value_at(schema, "filter")) {
+		fputs("\nThe kernel would run: ", stdout);
+		terminal_puts(stdout, value_string(schema, "filter"));
+		putchar('\n');
+	}
+}
+
+static int run(struct ctl *ctl)
+{
+	OWNED *params = must(json_object_new_object());
+	const char *filter = NULL;
+	const struct arg options[] = { { "filter", .text = &filter }, { 0 } };
+	int status =
+		args_parse(ctl, &(struct syntax){ options, .min_operands = 1, .max_operands = 1 });
+
+	if (status)
+		return status;
+	value_set_string(params, "event", ctl->args[0]);
+	if (filter)
+		value_set_string(params, "filter", filter);
+	return request_run(ctl, "describe", params, print);
+}
+
+const struct command command_describe = {
+	"describe", "EVENT [--filter FILTER]", "Show a tracepoint's fields and symbolic values",
+	"  --filter FILTER  check a filter too, and show what the kernel would run\n", run
+};

@@ -1,0 +1,58 @@
+#include "ctl/base/args.h"
+#include "ctl/base/terminal.h"
+#include "ctl/net/request.h"
+
+static void keep_containing(json_object *result, const char *word)
+{
+	json_object *events = value_at(result, "events"), *kept = must(json_object_new_array());
+
+	for (size_t i = 0; i < value_length(events); i++)
+		if (strcasestr(json_object_get_string(value_item(events, i)), word))
+			json_object_array_add(kept, json_object_get(value_item(events, i)));
+	value_set(result, "events", kept);
+}
+
+static void print(json_object *events)
+{
+	for (size_t i = 0; i < value_length(events); i++) {
+		terminal_puts(stdout, json_object_get_string(value_item(events, i)));
+		putchar('\n');
+	}
+}
+
+static int run(struct ctl *ctl)
+{
+	CLEANUP(connection_closep) struct tpd_connection *connection = NULL;
+	OWNED *params = must(json_object_new_object());
+	OWNED *reply = NULL;
+	int status = args_parse(ctl, &(struct syntax){ .max_operands = 1 });
+
+	if (status)
+		return status;
+
+	/* The daemon would take a plain word for a whole name, which nobody needs to look up. */
+	const char *pattern = ctl->args[0] ? ctl->args[0] : "";
+	bool is_glob = strpbrk(pattern, "*?[/");
+
+	if (is_glob)
+		value_set_string(params, "pattern", pattern);
+	if ((status = request_connect(ctl, &connection, NULL)) ||
+	    (status = request_call(connection, "list", params, &reply)))
+		return status;
+	if (!is_glob)
+		keep_containing(value_at(reply, "result"), pattern);
+	if (value_length(value_at(reply, "result.events")) == 0)
+		return fail("no tracepoint matches '%s'", pattern);
+	if (ctl->json)
+		puts(value_json(reply));
+	else
+		print(value_at(reply, "result.events"));
+	return 0;
+}
+
+const struct command command_list = {
+	"list", "[PATTERN]", "List this kernel's tracepoints",
+	"PATTERN is a part of the name, such as tcp, or a glob, such as 'sched:*wake*'.\n"
+	"For one name a line in a pipe, add --text.\n",
+	run
+};

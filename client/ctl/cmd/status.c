@@ -1,0 +1,113 @@
+#include <inttypes.h>
+
+#include "ctl/base/args.h"
+#include "ctl/base/terminal.h"
+#include "ctl/base/units.h"
+#include "ctl/net/request.h"
+#include "ctl/view/print.h"
+#include "ctl/view/table.h"
+
+static const struct column columns[] = {
+	{ .title = "SUBSCRIPTION" },
+	{ .title = "STATE" },
+	{ "KIND", .spare = 3 },
+	{ "PUBLISHED", .right = true },
+	{ "LOST", .right = true },
+	{ "READERS", .right = true, .spare = 2 },
+	{ "BUFFER", .right = true, .spare = 5 },
+	{ "BACKLOG", .right = true, .spare = 4 },
+	{ "EVENTS", .spare = 1 },
+	{ 0 },
+};
+
+static void add_row(struct table *table, const char *name, json_object *sub)
+{
+	json_object *events = value_at(sub, "events");
+	const char *first =
+		value_length(events) ? json_object_get_string(value_item(events, 0)) : "";
+
+	table_add(table, "%s", name);
+	table_add(table, "%s", value_string(sub, "state"));
+	table_add(table, "%s", value_string(sub, "kind"));
+	table_add(table, "%" PRIu64, value_uint64(sub, "published"));
+	table_add(table, "%" PRIu64, value_total(value_at(sub, "lost")));
+	table_add(table, "%" PRIu64, value_uint64(sub, "readers"));
+	table_add(table, "%s", units_bytes(value_double(sub, "buffer_bytes")).text);
+	table_add(table, "%s", units_bytes(value_double(sub, "backlog_bytes")).text);
+	if (value_length(events) > 1)
+		table_add(table, "%s +%zu", first, value_length(events) - 1);
+	else
+		table_add(table, "%s", first);
+}
+
+static const char *remedy(const char *reason)
+{
+	static const char *const remedies[][2] = {
+		{ "ring_full", "raise 'buffer', or narrow the filter" },
+		{ "slow_reader", "a reader fell behind; raise 'backlog'" },
+		{ "rate_limit", "past 'max_rate'" },
+		{ "expired", "a reader came back too late; raise 'backlog'" },
+		{ "undecodable", "see the daemon's log" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(remedies); i++)
+		if (strcmp(remedies[i][0], reason) == 0)
+			return remedies[i][1];
+	return "see tracepointd(8)";
+}
+
+static void print_remarks(FILE *out, const char *name, json_object *sub)
+{
+	MEMBERS_EACH(entry, value_at(sub, "lost")) {
+		uint64_t count = json_object_get_uint64(MEMBER_VALUE(entry));
+
+		if (count)
+			fprintf(out, "%s: %" PRIu64 " lost to %s (%s)\n", name, count,
+				MEMBER_NAME(entry), remedy(MEMBER_NAME(entry)));
+	}
+	if (value_uint64(sub, "late"))
+		fprintf(out, "%s: %" PRIu64 " late\n", name, value_uint64(sub, "late"));
+	if (value_at(sub, "pairs")) {
+		fprintf(out, "%s: pairs", name);
+		print_fields(out, value_at(sub, "pairs"), NULL);
+		fputc('\n', out);
+	}
+}
+
+static void print(json_object *status)
+{
+	CLEANUP(table_clear) struct table table = { .columns = columns };
+	CLEANUP(freep) char *remarks = NULL;
+	size_t length;
+	FILE *out = must(open_memstream(&remarks, &length));
+
+	fputs("tracepointd ", stdout);
+	print_value(stdout, value_at(status, "version"));
+	printf(", pid %" PRIu64 ", up %s\n", value_uint64(status, "pid"),
+	       units_duration(value_double(status, "uptime_ns")).text);
+	printf("CPUs: %" PRIu64 ", clients: %" PRIu64 ", reloads: %" PRIu64
+	       ", failed reloads: %" PRIu64 "\n\n",
+	       value_uint64(status, "cpus"), value_uint64(status, "clients"),
+	       value_uint64(status, "reloads"), value_uint64(status, "failed_reloads"));
+	MEMBERS_EACH(entry, value_at(status, "subscriptions")) {
+		add_row(&table, MEMBER_NAME(entry), MEMBER_VALUE(entry));
+		print_remarks(out, MEMBER_NAME(entry), MEMBER_VALUE(entry));
+	}
+	fclose(out);
+	table_print(&table, stdout, terminal_size().columns);
+	if (table.count == 0)
+		puts("No subscriptions.");
+	if (length)
+		printf("\n%s", remarks);
+}
+
+static int run(struct ctl *ctl)
+{
+	int status = args_parse(ctl, &(struct syntax){ 0 });
+
+	return status ? status : request_run(ctl, "status", NULL, print);
+}
+
+const struct command command_status = { "status", "",
+					"Show what each subscription has published and lost", NULL,
+					run };

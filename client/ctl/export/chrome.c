@@ -1,0 +1,187 @@
+/*
+ * Events become instants on their thread, pairs become asynchronous slices (they overlap freely,
+ * which the slices of a thread may not), summaries become counters, and all else a global instant.
+ */
+#include <inttypes.h>
+
+#include "ctl/base/units.h"
+#include "ctl/base/value.h"
+#include "ctl/export/export.h"
+#include "ctl/symbols/symbols.h"
+
+#define NS_PER_DAY (86400 * NS_PER_S)
+/* Each host gets a range of ids as large as Linux's, as long as 31 bits last. */
+#define IDS_PER_HOST (1 << 22)
+#define HOSTS_MAX 511
+#define NAMED_MAX 100000
+
+struct chrome {
+	struct saved *saved;
+	uint64_t written;
+	bool has_origin;
+	uint64_t origin_ns;
+	json_object *hosts; /* the first id of each */
+	json_object *named; /* the name last given to each process and thread */
+};
+
+static json_object *entry_new(const char *phase, const char *name, int pid, int tid)
+{
+	json_object *entry = must(json_object_new_object());
+
+	value_set_string(entry, "ph", phase);
+	value_set_string(entry, "name", name);
+	value_set(entry, "pid", json_object_new_int(pid));
+	value_set(entry, "tid", json_object_new_int(tid));
+	return entry;
+}
+
+/* Viewers hold microseconds in doubles, so times count from a near midnight and not from 1970. */
+static void entry_write(struct chrome *chrome, json_object *entry, uint64_t time_ns)
+{
+	uint64_t ns = time_ns > chrome->origin_ns ? time_ns - chrome->origin_ns : 0;
+
+	printf("%s{\"ts\":%" PRIu64 ".%03u,%s", chrome->written++ ? ",\n" : "{\"traceEvents\":[\n",
+	       ns / 1000, (unsigned)(ns % 1000), value_json(entry) + 1);
+}
+
+static int first_id_of(struct chrome *chrome, const char *host)
+{
+	int count = json_object_object_length(chrome->hosts);
+
+	if (!value_member(chrome->hosts, host) && count < HOSTS_MAX)
+		value_set(chrome->hosts, host, json_object_new_int(count * IDS_PER_HOST));
+	return json_object_get_int(value_member(chrome->hosts, host));
+}
+
+static void name_track(struct chrome *chrome, const char *kind, int pid, int tid, const char *name)
+{
+	CLEANUP(freep) char *key = text_of("%s %d", kind, tid);
+
+	if (strcmp(value_string(chrome->named, key), name) == 0)
+		return;
+	if (json_object_object_length(chrome->named) < NAMED_MAX)
+		value_set_string(chrome->named, key, name);
+
+	OWNED *entry = entry_new("M", kind, pid, tid);
+
+	value_set(entry, "args", json_object_new_object());
+	value_set_string(value_at(entry, "args"), "name", name);
+	entry_write(chrome, entry, 0);
+}
+
+static void name_user_frames(json_object *frames)
+{
+	for (size_t i = 0; i < value_length(frames); i++) {
+		const char *name = symbols_name(value_item(frames, i), i > 0);
+
+		if (name)
+			value_set_string(value_item(frames, i), "function", name);
+	}
+}
+
+static void write_event(struct chrome *chrome, json_object *event, int first_id, uint64_t time_ns)
+{
+	int pid = first_id + value_uint64(event, "pid") % IDS_PER_HOST;
+	int tid = first_id + value_uint64(event, "tid") % IDS_PER_HOST;
+	const char *comm = value_string(event, "comm"), *host = value_string(event, "host");
+	bool pair = value_at(event, "duration_ns");
+	OWNED *entry = entry_new(pair ? "b" : "i", value_string(event, "event"), pid, tid);
+
+	if (comm[0] && pid == tid) {
+		CLEANUP(freep) char *name = text_of("%s%s%s", host, *host ? " " : "", comm);
+
+		name_track(chrome, "process_name", pid, pid, name);
+	}
+	if (comm[0])
+		name_track(chrome, "thread_name", pid, tid, comm);
+	name_user_frames(value_at(event, "stack.user"));
+	value_set_string(entry, "cat", value_string(event, "sub"));
+	value_set(entry, "args", json_object_get(event));
+	if (pair) {
+		value_set(entry, "id", json_object_new_uint64(chrome->written));
+		entry_write(chrome, entry,
+			    time_ns - MIN(value_uint64(event, "duration_ns"), time_ns));
+		value_set_string(entry, "ph", "e");
+		json_object_object_del(entry, "args");
+	} else {
+		value_set_string(entry, "s", "t");
+	}
+	entry_write(chrome, entry, time_ns);
+}
+
+static void write_summary(struct chrome *chrome, json_object *summary, int first_id,
+			  uint64_t time_ns)
+{
+	OWNED *entry = entry_new("C", value_string(summary, "sub"), first_id, first_id);
+	json_object *args = must(json_object_new_object());
+
+	value_set(args, "count", json_object_new_uint64(value_uint64(summary, "count")));
+	value_set(args, "lost", json_object_new_uint64(value_uint64(summary, "lost")));
+	value_set(entry, "args", args);
+	/* A counter holds its value from its time on, and a summary is stamped at its end. */
+	entry_write(chrome, entry, time_ns - MIN(value_uint64(summary, "interval_ns"), time_ns));
+}
+
+static void write_notice(struct chrome *chrome, json_object *notice, int first_id, uint64_t time_ns)
+{
+	const char *text = value_string(notice, "text");
+	OWNED *entry =
+		entry_new("i", *text ? text : value_string(notice, "type"), first_id, first_id);
+
+	value_set_string(entry, "s", "g");
+	value_set(entry, "args", json_object_get(notice));
+	entry_write(chrome, entry, time_ns);
+}
+
+static void take(const struct tpd_record *record, void *userdata)
+{
+	struct chrome *chrome = userdata;
+	OWNED *tree = json_tokener_parse(record->json);
+	uint64_t time_ns;
+
+	if (record->check == TPD_REPEAT)
+		return;
+	if (!units_parse_time(value_string(tree, "time"), &time_ns)) {
+		CLEANUP(freep)
+		char *problem =
+			text_of("line %" PRIu64 ": left out, as its \"time\" is not RFC 3339",
+				record->line);
+
+		if (record->count)
+			saved_complain(chrome->saved, problem);
+		return;
+	}
+	if (!chrome->has_origin) {
+		/* An hour of room, for what began before the first record was stamped. */
+		chrome->origin_ns =
+			(time_ns - MIN(time_ns, 3600 * NS_PER_S)) / NS_PER_DAY * NS_PER_DAY;
+		chrome->has_origin = true;
+	}
+
+	int first_id = first_id_of(chrome, record->host);
+
+	if (record->type == TPD_EVENT)
+		write_event(chrome, tree, first_id, time_ns);
+	else if (record->type == TPD_SUMMARY)
+		write_summary(chrome, tree, first_id, time_ns);
+	else
+		write_notice(chrome, tree, first_id, time_ns);
+}
+
+int export_chrome(struct saved *saved)
+{
+	OWNED *hosts = must(json_object_new_object());
+	OWNED *named = must(json_object_new_object());
+	struct chrome chrome = { .saved = saved, .hosts = hosts, .named = named };
+
+	saved->take = take;
+	saved->userdata = &chrome;
+
+	int status = saved_read(saved);
+
+	saved->userdata = NULL;
+	if (!status || chrome.written)
+		printf("%s\n],\"displayTimeUnit\":\"ns\"}\n",
+		       chrome.written ? "" : "{\"traceEvents\":[");
+	return status;
+}

@@ -1,0 +1,110 @@
+#include <inttypes.h>
+
+#include "ctl/base/terminal.h"
+#include "ctl/base/value.h"
+#include "ctl/export/export.h"
+#include "ctl/symbols/symbols.h"
+
+/* Past this much text the stacks are written out. The format lets a stack appear again. */
+#define HELD_BYTES_MAX (64 << 20)
+
+struct folded {
+	json_object *counts; /* by stack */
+	size_t held_bytes;
+	uint64_t samples, lost;
+};
+
+/* A semicolon would start another frame. */
+static void put_frame(FILE *out, const char *name, size_t length)
+{
+	CLEANUP(freep) char *copy = must(strndup(name, length));
+
+	for (char *at = copy; (at = strchr(at, ';'));)
+		*at = ':';
+	terminal_puts(out, copy[0] ? copy : "[unknown]");
+}
+
+static void put_stack(FILE *out, json_object *event)
+{
+	json_object *kernel = value_at(event, "stack.kernel"),
+		    *user = value_at(event, "stack.user");
+
+	put_frame(out, value_string(event, "comm"), SIZE_MAX);
+	for (size_t i = value_length(user); i-- > 0;) {
+		const char *name = symbols_name(value_item(user, i), i > 0);
+		const char *file = basename(value_string(value_item(user, i), "file"));
+		CLEANUP(freep) char *fallback = text_of("[%s]", *file ? file : "unknown");
+
+		fputc(';', out);
+		put_frame(out, name ? name : fallback, SIZE_MAX);
+	}
+	for (size_t i = value_length(kernel); i-- > 0;) {
+		json_object *frame = value_item(kernel, i);
+		const char *name = frame ? json_object_get_string(frame) : "";
+
+		fputc(';', out);
+		put_frame(out, name, strcspn(name, "+"));
+		fputs("_[k]", out);
+	}
+}
+
+static void write_out(struct folded *folded)
+{
+	MEMBERS_EACH(entry, folded->counts)
+		printf("%s %s\n", MEMBER_NAME(entry), value_json(MEMBER_VALUE(entry)));
+	json_object_put(folded->counts);
+	folded->counts = NULL;
+	folded->held_bytes = 0;
+}
+
+static void take(const struct tpd_record *record, void *userdata)
+{
+	struct folded *folded = userdata;
+
+	if (record->type == TPD_LOST)
+		folded->lost += record->count - record->repeated;
+	if (record->type != TPD_EVENT || record->check == TPD_REPEAT)
+		return;
+
+	OWNED *event = json_tokener_parse(record->json);
+	CLEANUP(freep) char *stack = NULL;
+	size_t length;
+
+	if (!value_at(event, "stack"))
+		return;
+
+	FILE *out = must(open_memstream(&stack, &length));
+
+	put_stack(out, event);
+	fclose(out);
+	if (!folded->counts)
+		folded->counts = must(json_object_new_object());
+
+	uint64_t before = json_object_get_uint64(value_member(folded->counts, stack));
+
+	value_set(folded->counts, stack,
+		  json_object_new_uint64(before + MAX(value_uint64(event, "weight"), 1)));
+	folded->samples++;
+	folded->held_bytes += before ? 0 : length;
+	if (folded->held_bytes > HELD_BYTES_MAX)
+		write_out(folded);
+}
+
+int export_folded(struct saved *saved)
+{
+	struct folded folded = { 0 };
+
+	saved->take = take;
+	saved->userdata = &folded;
+
+	int status = saved_read(saved);
+
+	saved->userdata = NULL;
+	write_out(&folded);
+	if (!status && folded.samples == 0)
+		return fail("no event has a stack; record with 'stack = kernel, user'");
+	if (folded.lost)
+		notify("the stream reports %" PRIu64 " lost events, which these counts lack",
+		       folded.lost);
+	return status;
+}

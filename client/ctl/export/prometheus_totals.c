@@ -1,0 +1,214 @@
+/*
+ * Summaries as metrics. Every histogram of a kind has the same buckets, whatever was observed: a
+ * series that appears late would mislead rate(), and differing bounds cannot be summed over hosts.
+ */
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "ctl/export/prometheus.h"
+#include "ctl/view/summary.h"
+
+#define DURATION_FIRST_OCTAVE 10 /* 1 us */
+#define DURATION_LAST_OCTAVE 37  /* 137 s */
+#define VALUE_LAST_OCTAVE 32
+
+/* The groups of one subscription that have the same labels. */
+struct series {
+	uint64_t count;
+	long double sum, histogram_sum; /* exact for 64-bit integers on the usual machines */
+	uint64_t octaves[OCTAVES];
+};
+
+static bool is_reserved(const char *name)
+{
+	static const char *const reserved[] = { "sub", "field",    "le",      "quantile",
+						"job", "instance", "overflow" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(reserved); i++)
+		if (strcmp(name, reserved[i]) == 0)
+			return true;
+	return !isalpha((unsigned char)name[0]);
+}
+
+/* Adds the label for a member of a key. `taken` holds the names that the key has used. */
+static void add_key_label(char **labels, json_object *taken, const char *member, json_object *value)
+{
+	CLEANUP(freep) char *name = must(strdup(member));
+
+	for (char *at = name; *at; at++)
+		if (!isalnum((unsigned char)*at))
+			*at = '_';
+	while (is_reserved(name) || value_member(taken, name)) {
+		CLEANUP(freep) char *shorter = name;
+
+		name = text_of("key_%s", shorter);
+	}
+	value_set(taken, name, json_object_new_boolean(true));
+	prometheus_label(labels, name, value ? json_object_get_string(value) : "");
+}
+
+static char *group_labels(const char *sub, json_object *group)
+{
+	OWNED *taken = must(json_object_new_object());
+	char *labels = NULL;
+
+	prometheus_label(&labels, "sub", sub);
+	if (!value_at(group, "key"))
+		prometheus_label(&labels, "overflow", "true");
+	MEMBERS_EACH(entry, value_at(group, "key")) {
+		json_object *text = value_member(value_at(group, "text"), MEMBER_NAME(entry));
+
+		add_key_label(&labels, taken, MEMBER_NAME(entry),
+			      text ? text : MEMBER_VALUE(entry));
+	}
+	return labels;
+}
+
+static long double exact(json_object *number)
+{
+	return number ? strtold(value_json(number), NULL) : 0;
+}
+
+/* Returns a map from labels to series. Two keys can read the same, and a repeat fails a scrape. */
+static json_object *gather(const char *sub, json_object *totals)
+{
+	json_object *all = must(json_object_new_object()), *groups = value_at(totals, "groups");
+
+	for (size_t i = 0; i < value_length(groups); i++) {
+		json_object *group = value_item(groups, i);
+		CLEANUP(freep) char *labels = group_labels(sub, group);
+
+		if (!value_member(all, labels)) {
+			value_set(all, labels, json_object_new_boolean(true));
+			json_object_set_userdata(value_member(all, labels),
+						 must(calloc(1, sizeof(struct series))),
+						 json_object_free_userdata);
+		}
+
+		struct series *series = json_object_get_userdata(value_member(all, labels));
+
+		series->count += value_uint64(group, "count");
+		series->sum += exact(value_at(group, "sum"));
+		series->histogram_sum += exact(value_at(group, "histogram.sum"));
+		summary_add_octaves(value_at(group, "histogram"), series->octaves);
+	}
+	return all;
+}
+
+static void write_histogram(struct family *family, const char *labels, const struct series *series,
+			    bool duration)
+{
+	int first = duration ? DURATION_FIRST_OCTAVE : 0;
+	int last = duration ? DURATION_LAST_OCTAVE : VALUE_LAST_OCTAVE;
+	long double unit = duration ? 1e9L : 1;
+	int decimals = duration ? 9 : 0;
+	uint64_t count = 0;
+
+	for (int octave = 0; octave < OCTAVES; octave++) {
+		count += series->octaves[octave];
+		if (octave < first || octave > last)
+			continue;
+
+		CLEANUP(freep)
+		char *bucket = text_of("%s,le=\"%.*Lf\"", labels, decimals,
+				       ((UINT64_C(1) << octave) - 1) / unit);
+
+		prometheus_sample(family, "_bucket", bucket, "%" PRIu64, count);
+	}
+
+	CLEANUP(freep) char *all = text_of("%s,le=\"+Inf\"", labels);
+
+	prometheus_sample(family, "_bucket", all, "%" PRIu64, count);
+	prometheus_sample(family, "_sum", labels, "%.*Lf", decimals, series->histogram_sum / unit);
+	prometheus_sample(family, "_count", labels, "%" PRIu64, count);
+}
+
+enum kind {
+	EVENTS,
+	LOST,
+	CPU_EVENTS,
+	AMOUNT,
+	DURATION,
+	VALUE,
+	KINDS
+};
+
+static void write_series(struct family families[KINDS], json_object *totals, const char *labels,
+			 const struct series *series)
+{
+	const char *sum = value_string(totals, "sum"),
+		   *histogram = value_string(totals, "histogram");
+
+	prometheus_sample(&families[EVENTS], "", labels, "%" PRIu64, series->count);
+	if (sum[0]) {
+		CLEANUP(freep) char *more = must(strdup(labels));
+
+		prometheus_label(&more, "field", sum);
+		prometheus_sample(&families[AMOUNT], "", more, "%.0Lf", series->sum);
+	}
+	if (strcasecmp(histogram, "duration_ns") == 0) {
+		write_histogram(&families[DURATION], labels, series, true);
+	} else if (histogram[0]) {
+		CLEANUP(freep) char *more = must(strdup(labels));
+
+		prometheus_label(&more, "field", histogram);
+		write_histogram(&families[VALUE], more, series, false);
+	}
+}
+
+static void write_subscription(struct family families[KINDS], const char *sub, json_object *totals)
+{
+	OWNED *all = gather(sub, totals);
+	CLEANUP(freep) char *labels = NULL;
+
+	prometheus_label(&labels, "sub", sub);
+	prometheus_sample(&families[LOST], "", labels, "%" PRIu64, value_uint64(totals, "lost"));
+	MEMBERS_EACH(cpu, value_at(totals, "per_cpu")) {
+		CLEANUP(freep) char *more = text_of("%s", labels);
+
+		prometheus_label(&more, "cpu", MEMBER_NAME(cpu));
+		prometheus_sample(&families[CPU_EVENTS], "", more, "%s",
+				  value_json(MEMBER_VALUE(cpu)));
+	}
+	MEMBERS_EACH(entry, all)
+		write_series(families, totals, MEMBER_NAME(entry),
+			     json_object_get_userdata(MEMBER_VALUE(entry)));
+	if (!value_first_member(all) && value_length(value_at(totals, "by")) == 0)
+		write_series(families, totals, labels,
+			     &(struct series){ .count = value_uint64(totals, "count") });
+}
+
+void prometheus_write_totals(FILE *out, json_object *totals)
+{
+	struct family families[KINDS] = {
+		[EVENTS] = { .name = "events_total",
+			     "counter",
+			     .help = "Events or pairs counted, by the summary's key." },
+		[LOST] = { .name = "missed_total",
+			   "counter",
+			   .help = "Events that the summary missed." },
+		[CPU_EVENTS] = { .name = "cpu_events_total",
+				 "counter",
+				 .help = "Events or pairs counted, by CPU." },
+		[AMOUNT] = { .name = "amount_total",
+			     "counter",
+			     .help = "The sum of a field, by the summary's key." },
+		[DURATION] = { .name = "duration_seconds",
+			       "histogram",
+			       .help = "Time from an event to its end event." },
+		[VALUE] = { .name = "value", "histogram", .help = "The values of a field." },
+	};
+	char *texts[KINDS];
+	size_t lengths[KINDS];
+
+	/* The format wants each family in one piece. */
+	for (int kind = 0; kind < KINDS; kind++)
+		families[kind].out = must(open_memstream(&texts[kind], &lengths[kind]));
+	MEMBERS_EACH(sub, value_at(totals, "subscriptions"))
+		write_subscription(families, MEMBER_NAME(sub), MEMBER_VALUE(sub));
+	for (int kind = 0; kind < KINDS; kind++) {
+		fclose(families[kind].out);
+		fwrite(must(texts[kind]), 1, lengths[kind], out);
+		free(texts[kind]);
+	}
+}

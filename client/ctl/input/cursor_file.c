@@ -1,0 +1,100 @@
+#include "ctl/input/cursor_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "ctl/base/units.h"
+#include "ctl/base/value.h"
+#include "ctl/base/wait.h"
+
+#define CURSOR_BYTES_MAX (1 << 20)
+/* A save waits for the disk. This bounds that cost, and also what a crash repeats. */
+#define SAVE_PERIOD_NS (500 * NS_PER_MS)
+
+int cursor_file_load(struct cursor_file *file)
+{
+	struct stat info;
+
+	if (!file->path)
+		return 0;
+	/* A save replaces whatever has the name, /dev/null included. */
+	if (stat(file->path, &info) == 0 && !S_ISREG(info.st_mode))
+		return fail("the cursor %s is not a regular file", file->path);
+	if (!read_text_file(file->path, CURSOR_BYTES_MAX, &file->text))
+		return errno == ENOENT ? 0 : fail("cannot read the cursor %s: %m", file->path);
+
+	size_t length = strlen(file->text);
+
+	while (length > 0 && strchr(" \t\r\n", file->text[length - 1]))
+		file->text[--length] = '\0';
+	if (length == 0) {
+		free(file->text);
+		file->text = NULL;
+		return 0;
+	}
+
+	/* Text after a cursor would be lost by the next save, so it must be all of the file. */
+	json_tokener *tokener = must(json_tokener_new());
+	OWNED *tree = json_tokener_parse_ex(tokener, file->text, length);
+	bool whole = tree && json_tokener_get_parse_end(tokener) == length;
+
+	json_tokener_free(tokener);
+	return whole ? 0 : cursor_file_reject(file, false);
+}
+
+static int save(struct cursor_file *file)
+{
+	CLEANUP(freep) char *draft = text_of("%s.new", file->path);
+
+	unlink(draft);
+
+	int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	bool saved = fd >= 0 && dprintf(fd, "%s\n", file->text) > 0 && fsync(fd) == 0 &&
+		     rename(draft, file->path) == 0;
+	int status = saved ? 0 : fail("cannot write the cursor %s: %m", file->path);
+
+	if (fd >= 0)
+		close(fd);
+	if (!saved)
+		unlink(draft);
+	file->unsaved = false;
+	file->saved_ns = units_mono_ns();
+	return status;
+}
+
+int cursor_file_advance(struct cursor_file *file, const char *cursor)
+{
+	if (file->path && cursor && (!file->text || strcmp(file->text, cursor) != 0)) {
+		free(file->text);
+		file->text = must(strdup(cursor));
+		file->unsaved = true;
+	}
+	return file->unsaved && units_mono_ns() >= cursor_file_due_ns(file) ? save(file) : 0;
+}
+
+uint64_t cursor_file_due_ns(const struct cursor_file *file)
+{
+	if (!file->unsaved)
+		return WAIT_FOREVER;
+	return file->saved_ns ? file->saved_ns + SAVE_PERIOD_NS : 0;
+}
+
+int cursor_file_close(struct cursor_file *file)
+{
+	int status = file->unsaved ? save(file) : 0;
+
+	free(file->text);
+	file->text = NULL;
+	return status;
+}
+
+int cursor_file_reject(const struct cursor_file *file, bool later_version)
+{
+	if (later_version)
+		return fail("%s was written by a later version of tracepointctl", file->path);
+	return fail("%s is not a cursor for this source; name another file, or remove it to start "
+		    "afresh",
+		    file->path);
+}

@@ -1,0 +1,26 @@
+/* Keeps a cursor on disk. A crash at any moment leaves the old cursor or the new one. */
+#pragma once
+
+#include "ctl/base/ctl.h"
+
+struct cursor_file {
+	const char *path; /* NULL makes every function do nothing */
+	char *text;       /* the latest position, or NULL while there is none */
+	bool unsaved;
+	uint64_t saved_ns;
+};
+
+/* Reads the file into `text`. One that is absent or empty holds no position. */
+int cursor_file_load(struct cursor_file *file);
+
+/* Takes a position whose records have all been delivered, and saves it if that is due. */
+int cursor_file_advance(struct cursor_file *file, const char *cursor);
+
+/* When cursor_file_advance() should be called again, even with nothing new; or WAIT_FOREVER. */
+uint64_t cursor_file_due_ns(const struct cursor_file *file);
+
+/* Saves what is unsaved, and frees `text`. */
+int cursor_file_close(struct cursor_file *file);
+
+/* Explains that the file holds no cursor that this command can use. */
+int cursor_file_reject(const struct cursor_file *file, bool later_version);

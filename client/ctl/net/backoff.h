@@ -1,0 +1,21 @@
+/* Pauses between attempts. They vary at random, so that a fleet does not return all at once. */
+#pragma once
+
+#include <sys/random.h>
+
+#include "ctl/base/ctl.h"
+#include "ctl/base/units.h"
+
+#define BACKOFF_FIRST_NS (100 * NS_PER_MS)
+#define BACKOFF_LAST_NS (10 * NS_PER_S)
+
+/* Returns when to try again. *pause_ns is 0 after a success. */
+static inline uint64_t backoff_next_ns(uint64_t *pause_ns)
+{
+	uint64_t chance;
+
+	if (getrandom(&chance, sizeof(chance), GRND_NONBLOCK) < 0)
+		chance = 0;
+	*pause_ns = *pause_ns ? MIN(2 * *pause_ns, BACKOFF_LAST_NS) : BACKOFF_FIRST_NS;
+	return units_mono_ns() + *pause_ns - chance % (*pause_ns / 2);
+}

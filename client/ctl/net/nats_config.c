@@ -1,0 +1,79 @@
+#include "ctl/net/nats_config.h"
+
+#include "ctl/base/args.h"
+#include "ctl/input/nats.h"
+#include "ctl/net/address.h"
+#include "ctl/sink/sink.h"
+
+#define TOKEN_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
+#define PREFIX_MAX 64
+
+bool nats_is_url(const char *text)
+{
+	return address_after(text, "nats://") || address_after(text, "tls://");
+}
+
+/* libnats would take an address with no host to mean this machine. */
+static bool names_its_hosts(const char *list)
+{
+	for (const char *at = list; (at = strstr(at, "://")); at += strlen("://"))
+		if (strchr(":,/", at[strlen("://")]))
+			return false;
+	return !strstr(list, ",:");
+}
+
+int nats_config_check(const struct ctl *ctl, struct nats_config *config)
+{
+	const struct arg options[] = { NATS_OPTIONS(*config) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
+		if (!config->url && *options[i].text)
+			return usage_error(ctl, "--%s needs a nats:// address", options[i].name);
+	if (!config->url)
+		return 0;
+	if (strchr(config->url, '@'))
+		return usage_error(ctl, "every user can read a command line: give credentials with "
+					"--nats-password-file, --nats-token-file or --nats-creds");
+	if (!nats_is_url(config->url) || !names_its_hosts(config->url))
+		return usage_error(ctl, "'%s' is not nats://HOST:PORT", config->url);
+	if (!config->cert_file != !config->key_file)
+		return usage_error(ctl, "--tls-cert and --tls-key go together");
+	if (!!config->creds_file + !!config->password_file + !!config->token_file > 1)
+		return usage_error(ctl, "give only one kind of credentials");
+	if (!config->prefix)
+		config->prefix = "tracepointd";
+
+	size_t length = strspn(config->prefix, TOKEN_CHARACTERS);
+
+	if (length == 0 || length > PREFIX_MAX || config->prefix[length])
+		return usage_error(ctl, "--nats-prefix takes 1 to %d letters, digits, - and _",
+				   PREFIX_MAX);
+	return 0;
+}
+
+void nats_make_token(char *token, size_t size, const char *text)
+{
+	snprintf(token, size, "%s", text[0] ? text : "_");
+	while (*(token += strspn(token, TOKEN_CHARACTERS)))
+		*token = '_';
+}
+
+#ifndef HAVE_NATS
+
+static int left_out(void)
+{
+	return fail("this build has no NATS support: install libnats-dev and build again");
+}
+
+int sink_open_nats(const struct nats_config *config, struct sink **ret)
+{
+	return left_out();
+}
+
+int fleet_open(const struct nats_config *config, char **subs, const struct cursor_file *cursor,
+	       uint64_t start_ns, struct source **ret)
+{
+	return left_out();
+}
+
+#endif

@@ -1,0 +1,43 @@
+/* The options that `forward` and `tail` share for reaching NATS. */
+#pragma once
+
+#include "ctl/base/ctl.h"
+
+/* Ends the subject of records that belong to no subscription, none of which can have this name. */
+#define NATS_NOTICES_TOKEN "@all"
+
+struct nats_config {
+	const char *url; /* one or more, with commas between them; NULL if NATS is not used */
+	const char *prefix;
+	const char *creds_file, *password_file, *token_file;
+	const char *ca_file, *cert_file, *key_file;
+};
+
+/* clang-format off */
+#define NATS_OPTIONS(config)                                                                       \
+	{ "nats-prefix", .text = &(config).prefix },                                               \
+	{ "nats-creds", .text = &(config).creds_file },                                            \
+	{ "nats-password-file", .text = &(config).password_file },                                 \
+	{ "nats-token-file", .text = &(config).token_file },                                       \
+	{ "tls-ca", .text = &(config).ca_file },                                                   \
+	{ "tls-cert", .text = &(config).cert_file },                                               \
+	{ "tls-key", .text = &(config).key_file }
+/* clang-format on */
+
+#define NATS_HELP                                                                                  \
+	"For NATS (tls://HOST:PORT insists on TLS):\n"                                             \
+	"  --nats-prefix NAME         first token of the subjects (default: tracepointd)\n"        \
+	"  --nats-creds FILE          a user's JWT and seed\n"                                     \
+	"  --nats-password-file FILE  holds USER:PASSWORD\n"                                       \
+	"  --nats-token-file FILE     holds a token\n"                                             \
+	"  --tls-ca FILE              trust these certificates; implies TLS\n"                     \
+	"  --tls-cert FILE, --tls-key FILE\n"                                                      \
+	"                             a client certificate and its key; imply TLS\n"
+
+bool nats_is_url(const char *text);
+
+/* Refuses options that make no sense together, and fills in the default prefix. */
+int nats_config_check(const struct ctl *ctl, struct nats_config *config);
+
+/* Writes text as one token of a subject: all but letters, digits, - and _ becomes _. */
+void nats_make_token(char *token, size_t size, const char *text);

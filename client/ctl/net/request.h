@@ -1,0 +1,27 @@
+/* Requests to the daemon that wait for their answer. */
+#pragma once
+
+#include "ctl/base/value.h"
+
+/* From here on, gives up on a silent daemon after this long. */
+void request_hurry(unsigned timeout_s);
+
+/* Opens a connection that has not dialled yet. */
+int request_open(const struct ctl *ctl, struct tpd_connection **ret);
+
+/* Whether the daemon's socket takes a connection. Says nothing if not. */
+bool request_can_connect(const struct ctl *ctl);
+
+/* Connects. ret_hello may be NULL. */
+int request_connect(const struct ctl *ctl, struct tpd_connection **ret, json_object **ret_hello);
+
+/* Gives the whole reply, for the caller to release; params may be NULL. A refusal fails. */
+int request_call(struct tpd_connection *connection, const char *method, json_object *params,
+		 json_object **ret_reply);
+
+/* Prints a result for people. */
+typedef void request_print_fn(json_object *result);
+
+/* All that a simple command does: connect, call, and print the reply or, if it can, its result. */
+int request_run(const struct ctl *ctl, const char *method, json_object *params,
+		request_print_fn *print);

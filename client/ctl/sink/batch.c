@@ -1,0 +1,94 @@
+#include "ctl/sink/batch.h"
+
+#include "ctl/base/value.h"
+
+#define BATCH_BYTES_MAX (1 << 20)
+
+/* Returns ,"host":"...","run":"..."} and a newline. It changes only when the daemon restarts. */
+static const char *origin_members(const struct tpd_record *record)
+{
+	static char members[4096], run[256];
+
+	if (!members[0] || record->type == TPD_HELLO || strcmp(run, record->run) != 0) {
+		OWNED *origin = must(json_object_new_object());
+
+		value_set_string(origin, "host", record->host);
+		value_set_string(origin, "run", record->run);
+		snprintf(members, sizeof(members), ",%s\n", value_json(origin) + 1);
+		snprintf(run, sizeof(run), "%s", record->run);
+	}
+	return members;
+}
+
+static char *keep(char **end, const char *text)
+{
+	char *start = *end;
+
+	*end = stpcpy(start, text) + 1;
+	return start;
+}
+
+/* One allocation holds the line and the names. */
+static struct tpd_record copy_with_origin(const struct tpd_record *record)
+{
+	const char *origin = origin_members(record);
+	const char *ending = record->type == TPD_HELLO ? "}\n" : origin;
+	struct tpd_record copy = *record;
+	char *json = must(malloc(record->length + strlen(ending) + strlen(record->host) +
+				 strlen(record->run) + strlen(record->sub) + 4));
+	char *end = mempcpy(json, record->json, record->length - 1);
+
+	keep(&end, ending);
+	copy.json = json;
+	copy.length = end - json - 2;
+	copy.host = keep(&end, record->host);
+	copy.run = keep(&end, record->run);
+	copy.sub = keep(&end, record->sub);
+	return copy;
+}
+
+void batch_add(struct batch *batch, const struct tpd_record *record)
+{
+	batch->items[batch->count++] = (struct batch_item){ .record = copy_with_origin(record) };
+	batch->bytes += record->length;
+}
+
+bool batch_is_full(const struct batch *batch)
+{
+	return batch->count == BATCH_RECORDS_MAX || batch->bytes >= BATCH_BYTES_MAX;
+}
+
+void batch_empty(struct batch *batch)
+{
+	while (batch->count > 0)
+		free((char *)batch->items[--batch->count].record.json);
+	batch->bytes = 0;
+}
+
+void batch_give_up(struct batch_item *item)
+{
+	struct tpd_record lost = item->record;
+	char time[64] = "";
+
+	notify("a record of %zu bytes is too large for the destination", lost.length);
+	if (lost.type != TPD_EVENT && lost.type != TPD_SUMMARY) {
+		item->delivered = true;
+		return;
+	}
+
+	OWNED *tree = must(json_object_new_object());
+	char *original = (char *)lost.json;
+
+	tpd_record_string(&lost, "time", time, sizeof(time));
+	value_set_string(tree, "type", "lost");
+	value_set_string(tree, "sub", lost.sub);
+	value_set(tree, "seq", json_object_new_uint64(lost.seq));
+	value_set(tree, "count", json_object_new_uint64(lost.count));
+	value_set_string(tree, "reason", "too_large");
+	value_set_string(tree, "time", time);
+	lost.type = TPD_LOST;
+	lost.json = value_json(tree);
+	lost.length = strlen(lost.json);
+	item->record = copy_with_origin(&lost);
+	free(original);
+}

@@ -1,0 +1,27 @@
+/* Records on their way to a destination, as lines that name their host and run. */
+#pragma once
+
+#include "ctl/base/ctl.h"
+
+#define BATCH_RECORDS_MAX 2048
+
+struct batch_item {
+	/* Its strings belong to the batch. `json` has a newline after its `length` bytes. */
+	struct tpd_record record;
+	bool delivered;
+};
+
+struct batch {
+	struct batch_item items[BATCH_RECORDS_MAX];
+	size_t count, bytes;
+};
+
+void batch_add(struct batch *batch, const struct tpd_record *record);
+bool batch_is_full(const struct batch *batch);
+void batch_empty(struct batch *batch);
+
+/*
+ * Deals with a record that its destination can never take: it becomes a `lost` record, so that the
+ * ledger still adds up, or if it has no seq is counted as delivered.
+ */
+void batch_give_up(struct batch_item *item);

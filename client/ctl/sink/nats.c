@@ -1,0 +1,248 @@
+/*
+ * nats://. A whole batch is published without waiting, then its acknowledgments are gathered. What
+ * has none is sent again, and the stream drops a repeat by its id.
+ *
+ * js_PublishAsync() would do the same, but reports on another thread, for a connection that may
+ * have been dropped since. Reading the acknowledgments here keeps `forward` sequential.
+ */
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "ctl/base/units.h"
+#include "ctl/net/nats_client.h"
+#include "ctl/sink/sink.h"
+
+/* A stream that is electing a leader drops publishes without a word. */
+#define SILENCE_NS (5 * NS_PER_S)
+#define STREAM_MAX_AGE_NS (24 * 3600 * NS_PER_S)
+#define HEADER_BYTES 64 /* around the id */
+#define TOKEN_SIZE 256
+
+struct nats_sink {
+	struct sink sink;
+	struct broker broker;
+	natsSubscription *acks;
+	char *inbox; /* an item's acknowledgment comes to INBOX.INDEX */
+};
+
+static bool check(struct nats_sink *self, natsStatus status, const char *doing)
+{
+	return broker_check(&self->broker, status, doing) ||
+	       sink_fail(&self->sink, "%s", self->broker.error);
+}
+
+static void hang_up(struct nats_sink *self)
+{
+	natsSubscription_Destroy(self->acks);
+	natsInbox_Destroy(self->inbox);
+	self->acks = NULL;
+	self->inbox = NULL;
+	broker_drop(&self->broker);
+}
+
+static bool dial(struct nats_sink *self)
+{
+	if (!broker_dial(&self->broker))
+		return sink_fail(&self->sink, "%s", self->broker.error);
+	if (!check(self, natsInbox_Create(&self->inbox), "make an inbox"))
+		return false;
+
+	CLEANUP(freep) char *subject = text_of("%s.*", self->inbox);
+
+	return check(self,
+		     natsConnection_SubscribeSync(&self->acks, self->broker.connection, subject),
+		     "subscribe to acknowledgments");
+}
+
+static uint64_t hash_text(const char *text, size_t length)
+{
+	uint64_t hash = UINT64_C(0xcbf29ce484222325); /* FNV-1a */
+
+	for (size_t i = 0; i < length; i++)
+		hash = (hash ^ (unsigned char)text[i]) * UINT64_C(0x100000001b3);
+	return hash;
+}
+
+/*
+ * A loss has its count in its id. After a restart it can start at a number that was stored as an
+ * event, and dropping it as a repeat would hide the rest of its range.
+ */
+static char *make_id(const struct tpd_record *record, const char *sub)
+{
+	char run[TOKEN_SIZE];
+
+	nats_make_token(run, sizeof(run), record->run);
+	if (record->type == TPD_LOST)
+		return text_of("%s:%s:%" PRIu64 "+%" PRIu64, run, sub, record->seq, record->count);
+	if (record->count)
+		return text_of("%s:%s:%" PRIu64, run, sub, record->seq);
+	return text_of("%s#%" PRIx64, run, hash_text(record->json, record->length));
+}
+
+static bool publish(struct nats_sink *self, struct batch_item *item, size_t index)
+{
+	const struct tpd_record *record = &item->record;
+	char host[TOKEN_SIZE], sub[TOKEN_SIZE] = NATS_NOTICES_TOKEN;
+	natsMsg *message = NULL;
+
+	nats_make_token(host, sizeof(host), record->host);
+	if (record->sub[0])
+		nats_make_token(sub, sizeof(sub), record->sub);
+
+	CLEANUP(freep) char *id = make_id(record, sub);
+	CLEANUP(freep) char *subject = text_of("%s.%s.%s", self->broker.config->prefix, host, sub);
+	CLEANUP(freep) char *reply = text_of("%s.%zu", self->inbox, index);
+	int64_t limit = natsConnection_GetMaxPayload(self->broker.connection);
+
+	if (limit > 0 && record->length + strlen(id) + HEADER_BYTES > (uint64_t)limit) {
+		batch_give_up(item);
+		return item->delivered || publish(self, item, index);
+	}
+
+	natsStatus status = natsMsg_Create(&message, subject, reply, record->json, record->length);
+
+	if (!status)
+		status = natsMsgHeader_Set(message, "Nats-Msg-Id", id);
+	if (!status)
+		status = natsConnection_PublishMsg(self->broker.connection, message);
+	natsMsg_Destroy(message);
+	return check(self, status, "publish");
+}
+
+/*
+ * Tried only when no stream answers, so that a forwarder whose stream exists needs no right to
+ * manage streams. Returns whether there is now a new one.
+ */
+static bool create_stream(struct nats_sink *self)
+{
+	CLEANUP(freep) char *name = must(strdup(self->broker.config->prefix));
+	CLEANUP(freep) char *subjects = text_of("%s.>", name);
+	jsStreamInfo *existing = NULL;
+	jsStreamConfig config;
+
+	for (char *at = name; *at; at++)
+		*at = toupper((unsigned char)*at);
+
+	natsStatus status = js_GetStreamInfo(&existing, self->broker.jetstream, name, NULL, NULL);
+
+	jsStreamInfo_Destroy(existing);
+	if (status == NATS_OK)
+		return sink_fail(&self->sink,
+				 "the stream %s has no leader yet, or does not take %s", name,
+				 subjects);
+	if (status == NATS_NO_RESPONDERS)
+		return sink_fail(&self->sink,
+				 "JetStream is not enabled; start the server with -js");
+	if (status != NATS_NOT_FOUND)
+		return check(self, status, "find a stream");
+
+	jsStreamConfig_Init(&config);
+	config.Name = name;
+	config.Subjects = (const char *[]){ subjects };
+	config.SubjectsLen = 1;
+	config.MaxAge = STREAM_MAX_AGE_NS;
+	config.Replicas = self->broker.server_count >= 3 ? 3 : 1;
+	if (!check(self, js_AddStream(NULL, self->broker.jetstream, &config, NULL, NULL),
+		   "create a stream"))
+		return false;
+	notify("created the stream %s for %s: keeps 24 hours, replicas: %d", name, subjects,
+	       (int)config.Replicas);
+	return true;
+}
+
+/* Returns whether the item has been stored, or has been replaced and sent again. */
+static bool take_ack(struct nats_sink *self, struct batch *batch, natsMsg *message)
+{
+	size_t index = strtoul(natsMsg_GetSubject(message) + strlen(self->inbox) + 1, NULL, 10);
+	struct tpd_record ack = { .json = natsMsg_GetData(message) };
+	char why[256] = "the answer is not an acknowledgment";
+	uint64_t number = 0;
+
+	if (index >= batch->count || !ack.json)
+		return sink_fail(&self->sink, "%s", why);
+	if (tpd_record_string(&ack, "error.description", why, sizeof(why)) < 0 &&
+	    tpd_record_uint64(&ack, "seq", &number) == 0)
+		return batch->items[index].delivered = true;
+
+	tpd_record_uint64(&ack, "error.err_code", &number);
+	if (number != JSStreamMessageExceedsMaximumErr)
+		return sink_fail(&self->sink, "the stream refused a record: %s", why);
+	batch_give_up(&batch->items[index]);
+	return batch->items[index].delivered || publish(self, &batch->items[index], index);
+}
+
+/* If it fails for want of an answer, *cause says why. */
+static bool gather_acks(struct nats_sink *self, struct batch *batch, natsStatus *cause)
+{
+	uint64_t heard_ns = units_mono_ns();
+
+	for (size_t first_open = 0; first_open < batch->count;) {
+		natsMsg *message = NULL;
+
+		if (batch->items[first_open].delivered) {
+			first_open++;
+			continue;
+		}
+
+		natsStatus status = natsSubscription_NextMsg(&message, self->acks, SINK_WAIT_MS);
+
+		if (status == NATS_TIMEOUT && units_mono_ns() - heard_ns < SILENCE_NS) {
+			if (!sink_may_wait(&self->sink))
+				return false;
+			continue;
+		}
+		*cause = status;
+
+		bool good = check(self, status, "get an acknowledgment") &&
+			    take_ack(self, batch, message);
+
+		natsMsg_Destroy(message);
+		if (!good)
+			return false;
+		heard_ns = units_mono_ns();
+	}
+	return true;
+}
+
+static bool attempt(struct nats_sink *self, struct batch *batch, bool *created)
+{
+	bool fresh = !self->acks, done = !fresh || dial(self);
+	natsStatus cause = NATS_OK;
+
+	for (size_t i = 0; done && i < batch->count; i++)
+		done = batch->items[i].delivered || publish(self, &batch->items[i], i);
+	done = done && gather_acks(self, batch, &cause);
+	/* The server says "no responders" only if no plain subscriber listens either. */
+	*created = (cause == NATS_NO_RESPONDERS || (cause == NATS_TIMEOUT && fresh)) &&
+		   create_stream(self);
+	/* A new inbox, so that no straggler is taken for the acknowledgment of another record. */
+	if (!done)
+		hang_up(self);
+	return done;
+}
+
+static bool deliver(struct sink *sink, struct batch *batch)
+{
+	struct nats_sink *self = (struct nats_sink *)sink;
+	bool created;
+
+	return attempt(self, batch, &created) || (created && attempt(self, batch, &created));
+}
+
+static void close_sink(struct sink *sink)
+{
+	struct nats_sink *self = (struct nats_sink *)sink;
+
+	hang_up(self);
+	broker_close(&self->broker);
+	free(self);
+}
+
+int sink_open_nats(const struct nats_config *config, struct sink **ret)
+{
+	struct nats_sink *self = must(calloc(1, sizeof(*self)));
+
+	self->sink = (struct sink){ .deliver = deliver, .close = close_sink };
+	*ret = &self->sink;
+	return broker_init(&self->broker, config);
+}

@@ -1,0 +1,27 @@
+#include "ctl/sink/sink.h"
+
+#include <stdarg.h>
+
+#include "ctl/base/units.h"
+#include "ctl/base/wait.h"
+
+#define GRACE_NS (2 * NS_PER_S)
+
+bool sink_fail(struct sink *sink, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(sink->error, sizeof(sink->error), format, arguments);
+	va_end(arguments);
+	return false;
+}
+
+bool sink_may_wait(struct sink *sink)
+{
+	if (!wait_stop_signal())
+		return true;
+	if (!sink->give_up_ns)
+		sink->give_up_ns = units_mono_ns() + GRACE_NS;
+	return units_mono_ns() < sink->give_up_ns || sink_fail(sink, "stopped while delivering");
+}

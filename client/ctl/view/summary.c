@@ -1,0 +1,134 @@
+#include "ctl/view/summary.h"
+
+#include <inttypes.h>
+
+#include "ctl/base/terminal.h"
+#include "ctl/view/print.h"
+
+#define GROUPS_SHOWN 30
+#define CPUS_SHOWN 8
+#define BAR_COLUMNS_MAX 60
+#define BAR_LABEL_COLUMNS 34
+
+static int busier_first(const void *a, const void *b)
+{
+	uint64_t left = value_uint64(*(json_object *const *)a, "count");
+	uint64_t right = value_uint64(*(json_object *const *)b, "count");
+
+	return (left < right) - (left > right);
+}
+
+json_object *summary_sort_groups(json_object *summary)
+{
+	json_object *groups = value_at(summary, "groups");
+
+	if (value_length(groups) > 1)
+		json_object_array_sort(groups, busier_first);
+	return groups;
+}
+
+char *summary_group_name(json_object *group)
+{
+	json_object *key = value_at(group, "key");
+	CLEANUP(freep) char *fields = NULL;
+	size_t length;
+	FILE *out = must(open_memstream(&fields, &length));
+
+	print_fields(out, key, value_at(group, "text"));
+	fclose(out);
+	return must(strdup(length ? fields + 1 : key ? "(all)" : "(past the limit)"));
+}
+
+struct brief summary_amount(json_object *summary, const char *member, double value)
+{
+	const char *suffix = strrchr(value_string(summary, member), '_');
+
+	return suffix && strcmp(suffix, "_ns") == 0 ? units_duration(value) : units_count(value);
+}
+
+void summary_add_octaves(json_object *histogram, uint64_t counts[OCTAVES])
+{
+	json_object *buckets = value_at(histogram, "buckets");
+
+	for (size_t i = 0; i < value_length(buckets); i++) {
+		json_object *bound = value_item(value_item(buckets, i), 0);
+		json_object *count = value_item(value_item(buckets, i), 1);
+
+		if (!json_object_is_type(bound, json_type_int) ||
+		    !json_object_is_type(count, json_type_int))
+			continue;
+
+		uint64_t upper = json_object_get_uint64(bound); /* 0 if it is negative */
+
+		counts[upper ? 64 - __builtin_clzll(upper) : 0] += json_object_get_uint64(count);
+	}
+}
+
+static void print_bars(FILE *out, json_object *summary, json_object *histogram, size_t width)
+{
+	size_t columns =
+		MIN(MAX(width, BAR_LABEL_COLUMNS + 5) - BAR_LABEL_COLUMNS, BAR_COLUMNS_MAX);
+	uint64_t counts[OCTAVES] = { 0 }, most = 0;
+	int first = OCTAVES, last = -1;
+
+	summary_add_octaves(histogram, counts);
+	for (int octave = 0; octave < OCTAVES; octave++) {
+		if (counts[octave]) {
+			first = MIN(first, octave);
+			last = octave;
+			most = MAX(most, counts[octave]);
+		}
+	}
+	for (int octave = first; octave <= last; octave++) {
+		double low = octave ? (double)(UINT64_C(1) << (octave - 1)) : 0;
+		double high = octave ? 2 * low - 1 : 0;
+
+		fprintf(out, "\n    %7s .. %-7s %9" PRIu64 " ",
+			octave ? summary_amount(summary, "histogram", low).text : "",
+			summary_amount(summary, "histogram", high).text, counts[octave]);
+		terminal_bar(out, (double)counts[octave] / (double)most, columns);
+	}
+}
+
+static void print_group(FILE *out, json_object *summary, json_object *group, size_t width)
+{
+	static const char *const marks[] = { "min", "p50", "p90", "p99", "max" };
+	json_object *histogram = value_at(group, "histogram");
+	CLEANUP(freep) char *name = summary_group_name(group);
+
+	fprintf(out, "\n  %9" PRIu64 "  %s", value_uint64(group, "count"), name);
+	if (value_at(group, "sum")) {
+		fputs("  sum ", out);
+		print_value(out, value_at(group, "sum"));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
+		if (value_at(histogram, marks[i]))
+			fprintf(out, "  %s %s", marks[i],
+				summary_amount(summary, "histogram",
+					       value_double(histogram, marks[i]))
+					.text);
+	print_bars(out, summary, histogram, width);
+}
+
+void summary_print(FILE *out, json_object *summary, size_t width)
+{
+	json_object *groups = summary_sort_groups(summary), *per_cpu = value_at(summary, "per_cpu");
+	uint64_t count = value_uint64(summary, "count"), lost = value_uint64(summary, "lost");
+	double interval_ns = value_double(summary, "interval_ns");
+
+	fprintf(out, "%" PRIu64 " in %s", count, units_duration(interval_ns).text);
+	if (interval_ns > 0)
+		fprintf(out, " (%s/s)", units_count((double)count * 1e9 / interval_ns).text);
+	if (lost)
+		fprintf(out, ", LOST %" PRIu64, lost);
+	if (count && value_first_member(per_cpu) &&
+	    json_object_object_length(per_cpu) <= CPUS_SHOWN) {
+		fputs(", by CPU:", out);
+		print_fields(out, per_cpu, NULL);
+	}
+	for (size_t i = 0; i < MIN(value_length(groups), GROUPS_SHOWN); i++)
+		print_group(out, summary, value_item(groups, i), width);
+	if (value_length(groups) > GROUPS_SHOWN)
+		fprintf(out, "\n  and %zu smaller groups, which --json shows",
+			value_length(groups) - GROUPS_SHOWN);
+}

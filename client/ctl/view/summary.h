@@ -1,0 +1,24 @@
+/* Summaries and their histograms, for people. */
+#pragma once
+
+#include "ctl/base/units.h"
+#include "ctl/base/value.h"
+
+/* Writes a summary's totals and, below them, its groups and bars. Ends without a newline. */
+void summary_print(FILE *out, json_object *summary, size_t width);
+
+/* Puts the busiest group first, and returns the groups. */
+json_object *summary_sort_groups(json_object *summary);
+
+/* A group's key as "comm=nginx dev=8:0", in memory that the caller frees. */
+char *summary_group_name(json_object *group);
+
+/* A value of the field that the summary's "sum" or "histogram" names, in that field's unit. */
+struct brief summary_amount(json_object *summary, const char *member, double value);
+
+/*
+ * Both bars and metrics gather the daemon's fine buckets into octaves: 0 is for all up to zero, and
+ * octave k reaches up to 2^k - 1.
+ */
+#define OCTAVES 65
+void summary_add_octaves(json_object *histogram, uint64_t counts[OCTAVES]);

@@ -1,0 +1,122 @@
+#include "ctl/view/table.h"
+
+#include <stdarg.h>
+
+#include "ctl/base/terminal.h"
+
+#define COLUMNS_MAX 16
+#define GAP 2
+#define NARROWEST_CUT 8
+
+struct layout {
+	size_t count;
+	size_t widths[COLUMNS_MAX]; /* 0 for a column that is left out */
+};
+
+void table_add(struct table *table, const char *format, ...)
+{
+	char text[4096];
+	va_list arguments;
+	size_t length;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	if (table->count == table->capacity) {
+		table->capacity = 2 * table->capacity + 64;
+		table->cells = must(reallocarray(table->cells, table->capacity, sizeof(char *)));
+	}
+
+	FILE *cell = must(open_memstream(&table->cells[table->count++], &length));
+
+	terminal_puts(cell, text);
+	fclose(cell);
+}
+
+static struct layout measure(const struct table *table)
+{
+	struct layout layout = { .count = 1 };
+
+	while (table->columns[layout.count].title)
+		layout.count++;
+	for (size_t i = 0; i < table->count; i++) {
+		size_t column = i % layout.count, width = terminal_width(table->cells[i]);
+
+		if (width > 0)
+			width = MAX(width, terminal_width(table->columns[column].title));
+		layout.widths[column] = MAX(layout.widths[column], width);
+	}
+	return layout;
+}
+
+/* Takes one step toward fitting. Returns false when it fits, or nothing more can be done. */
+static bool shrink(struct layout *layout, const struct column *columns, size_t width)
+{
+	size_t total = 0, *spare = NULL, *widest = NULL;
+	unsigned highest = 0;
+
+	for (size_t i = 0; i < layout->count; i++) {
+		size_t *each = &layout->widths[i];
+
+		if (*each == 0)
+			continue;
+		total += *each + (total ? GAP : 0);
+		if (columns[i].spare > highest) {
+			highest = columns[i].spare;
+			spare = each;
+		}
+		if (!columns[i].right && *each > (widest ? *widest : NARROWEST_CUT))
+			widest = each;
+	}
+	if (total <= width || (!spare && !widest))
+		return false;
+	/* Text that hogs half of the line is cut before any column is given up for it. */
+	if (widest && (!spare || *widest > width / 2))
+		--*widest;
+	else
+		*spare = 0;
+	return true;
+}
+
+static void print_row(FILE *out, const struct layout *layout, const struct column *columns,
+		      char *const *cells)
+{
+	size_t owed = 0; /* spaces, which are written only if text follows */
+
+	for (size_t i = 0; i < layout->count; i++) {
+		const char *text = cells ? cells[i] : columns[i].title;
+		size_t room = layout->widths[i], width = terminal_width(text);
+		size_t padding = room > width ? room - width : 0;
+
+		if (room == 0)
+			continue;
+		owed += columns[i].right ? padding : 0;
+		if (width > room)
+			fprintf(out, "%*s%.*s~", (int)owed, "", (int)terminal_fit(text, room - 1),
+				text);
+		else if (width > 0)
+			fprintf(out, "%*s%s", (int)owed, "", text);
+		owed = (width > 0 ? 0 : owed) + (columns[i].right ? 0 : padding) + GAP;
+	}
+	fputc('\n', out);
+}
+
+void table_print(const struct table *table, FILE *out, size_t width)
+{
+	struct layout layout = measure(table);
+
+	if (table->count == 0)
+		return;
+	while (shrink(&layout, table->columns, width))
+		continue;
+	print_row(out, &layout, table->columns, NULL);
+	for (size_t i = 0; i + layout.count <= table->count; i += layout.count)
+		print_row(out, &layout, table->columns, table->cells + i);
+}
+
+void table_clear(struct table *table)
+{
+	while (table->count > 0)
+		free(table->cells[--table->count]);
+	free(table->cells);
+}

@@ -1,0 +1,216 @@
+#include "ctl/view/top.h"
+
+#include <inttypes.h>
+
+#include "ctl/view/summary.h"
+#include "ctl/view/table.h"
+
+#define GROUPS_MAX 200
+#define BAR_COLUMNS 20
+
+struct row {
+	const char *sub;
+	json_object *item, *summary; /* a subscription's status, or a group and its summary */
+	double rate, lost_rate;
+	bool unknown; /* a summary whose first interval has not ended, or that is a trace */
+};
+
+struct rows {
+	struct row *items;
+	size_t count;
+};
+
+static void rows_add(struct rows *rows, struct row row)
+{
+	if ((rows->count & (rows->count - 1)) == 0)
+		rows->items = must(reallocarray(rows->items, 2 * rows->count + 1, sizeof(row)));
+	rows->items[rows->count++] = row;
+}
+
+static int busier_first(const void *a, const void *b)
+{
+	const struct row *left = a, *right = b;
+	double difference = right->rate + right->lost_rate - left->rate - left->lost_rate;
+
+	return difference < 0 ? -1 : difference > 0 ? 1 : strcmp(left->sub, right->sub);
+}
+
+static void rows_sort(struct rows *rows)
+{
+	if (rows->count > 1)
+		qsort(rows->items, rows->count, sizeof(struct row), busier_first);
+}
+
+static double per_second(double count, double ns)
+{
+	return ns > 0 && count > 0 ? count * 1e9 / ns : 0;
+}
+
+static struct row subscription_row(const struct top_view *view, const char *sub, json_object *now)
+{
+	json_object *before = value_member(value_at(view->previous, "subscriptions"), sub);
+	json_object *summary = value_member(view->summaries, sub);
+	struct row row = { .sub = sub, .item = now };
+
+	if (strcmp(value_string(now, "kind"), "summary") == 0) {
+		double ns = value_double(summary, "interval_ns");
+
+		row.unknown = !summary;
+		row.rate = per_second(value_double(summary, "count"), ns);
+		row.lost_rate = per_second(value_double(summary, "lost"), ns);
+	} else if (before) {
+		double ns = value_double(view->status, "uptime_ns") -
+			    value_double(view->previous, "uptime_ns");
+
+		row.rate = per_second(
+			value_double(now, "published") - value_double(before, "published"), ns);
+		row.lost_rate = per_second((double)value_total(value_at(now, "lost")) -
+						   (double)value_total(value_at(before, "lost")),
+					   ns);
+	}
+	return row;
+}
+
+static void add_bar(struct table *table, double share)
+{
+	CLEANUP(freep) char *bar = NULL;
+	size_t length;
+	FILE *out = must(open_memstream(&bar, &length));
+
+	terminal_bar(out, share, BAR_COLUMNS);
+	fclose(out);
+	table_add(table, "%s", bar);
+}
+
+static void print_subscriptions(FILE *out, const struct rows *rows, size_t shown, size_t width)
+{
+	static const struct column columns[] = {
+		{ .title = "SUBSCRIPTION" },
+		{ "STATE", .spare = 2 },
+		{ "KIND", .spare = 5 },
+		{ "EVENTS/s", .right = true },
+		{ "LOST/s", .right = true },
+		{ "PUBLISHED", .right = true, .spare = 3 },
+		{ "LOST", .right = true, .spare = 1 },
+		{ "READERS", .right = true, .spare = 4 },
+		{ "BACKLOG", .right = true, .spare = 6 },
+		{ 0 },
+	};
+	CLEANUP(table_clear) struct table table = { .columns = columns };
+
+	for (size_t i = 0; i < shown; i++) {
+		const struct row *row = &rows->items[i];
+
+		table_add(&table, "%s", row->sub);
+		table_add(&table, "%s", value_string(row->item, "state"));
+		table_add(&table, "%s", value_string(row->item, "kind"));
+		table_add(&table, "%s", row->unknown ? "-" : units_count(row->rate).text);
+		table_add(&table, "%s", row->unknown ? "-" : units_count(row->lost_rate).text);
+		table_add(&table, "%s", units_count(value_double(row->item, "published")).text);
+		table_add(&table, "%s", units_count(value_total(value_at(row->item, "lost"))).text);
+		table_add(&table, "%" PRIu64, value_uint64(row->item, "readers"));
+		table_add(&table, "%s", units_bytes(value_double(row->item, "backlog_bytes")).text);
+	}
+	table_print(&table, out, width);
+	if (shown < rows->count)
+		fprintf(out, "and %zu more\n", rows->count - shown);
+}
+
+static void add_quantile(struct table *table, const struct row *row, const char *path)
+{
+	struct brief amount =
+		summary_amount(row->summary, "histogram", value_double(row->item, path));
+
+	table_add(table, "%s", value_at(row->item, path) ? amount.text : "");
+}
+
+static void print_groups(FILE *out, const struct rows *rows, size_t shown, size_t width)
+{
+	static const struct column columns[] = {
+		{ "SUMMARY", .spare = 1 },
+		{ .title = "BUSIEST GROUPS" },
+		{ "EVENTS/s", .right = true },
+		{ "SUM/s", .right = true, .spare = 4 },
+		{ "P50", .right = true, .spare = 3 },
+		{ "P99", .right = true, .spare = 2 },
+		{ "", .spare = 5 },
+		{ 0 },
+	};
+	CLEANUP(table_clear) struct table table = { .columns = columns };
+
+	for (size_t i = 0; i < shown; i++) {
+		const struct row *row = &rows->items[i];
+		CLEANUP(freep) char *name = summary_group_name(row->item);
+		double sum_rate = per_second(value_double(row->item, "sum"),
+					     value_double(row->summary, "interval_ns"));
+
+		table_add(&table, "%s", row->sub);
+		table_add(&table, "%s", name);
+		table_add(&table, "%s", units_count(row->rate).text);
+		table_add(&table, "%s",
+			  value_at(row->item, "sum")
+				  ? summary_amount(row->summary, "sum", sum_rate).text
+				  : "");
+		add_quantile(&table, row, "histogram.p50");
+		add_quantile(&table, row, "histogram.p99");
+		add_bar(&table, row->rate / rows->items[0].rate);
+	}
+	if (shown > 0)
+		fputc('\n', out);
+	table_print(&table, out, width);
+}
+
+static void gather_groups(struct rows *rows, const char *sub, json_object *summary)
+{
+	json_object *groups = summary_sort_groups(summary);
+
+	for (size_t i = 0; i < MIN(value_length(groups), GROUPS_MAX); i++) {
+		json_object *group = value_item(groups, i);
+		double rate = per_second(value_double(group, "count"),
+					 value_double(summary, "interval_ns"));
+
+		if (rate > 0)
+			rows_add(rows, (struct row){ sub, group, summary, .rate = rate });
+	}
+}
+
+static void print_heading(FILE *out, json_object *status, const struct rows *subs)
+{
+	double rate = 0, lost_rate = 0;
+
+	for (size_t i = 0; i < subs->count; i++) {
+		rate += subs->items[i].rate;
+		lost_rate += subs->items[i].lost_rate;
+	}
+	fprintf(out, "tracepointd: %s events/s, %s lost/s\n", units_count(rate).text,
+		units_count(lost_rate).text);
+	fprintf(out, "up %s, CPUs %" PRIu64 ", clients %" PRIu64 "\n\n",
+		units_duration(value_double(status, "uptime_ns")).text,
+		value_uint64(status, "cpus"), value_uint64(status, "clients"));
+}
+
+void top_view_print(FILE *out, const struct top_view *view, struct terminal_size size)
+{
+	struct rows subs = { 0 }, groups = { 0 };
+
+	MEMBERS_EACH(entry, value_at(view->status, "subscriptions")) {
+		const char *sub = MEMBER_NAME(entry);
+
+		rows_add(&subs, subscription_row(view, sub, MEMBER_VALUE(entry)));
+		gather_groups(&groups, sub, value_member(view->summaries, sub));
+	}
+	rows_sort(&subs);
+	rows_sort(&groups);
+
+	/* Seven lines are headings, gaps and "and N more". Groups may claim half of the rest. */
+	size_t room = MAX(size.rows, 8) - 7;
+	size_t subs_shown = MIN(subs.count, room - MIN(groups.count, room / 2));
+
+	print_heading(out, view->status, &subs);
+	print_subscriptions(out, &subs, subs_shown, size.columns);
+	print_groups(out, &groups, MIN(groups.count, room - subs_shown), size.columns);
+	if (subs.count == 0)
+		fputs("No subscriptions.\n", out);
+	free(subs.items);
+	free(groups.items);
+}
