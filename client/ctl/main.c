@@ -44,6 +44,6 @@ int main(int argc, char **argv)
 	int status = run(&ctl);
 	int flushed = output_flush();
 
-	symbols_forget();
+	symbols_clear_cache();
 	return status ? status : flushed;
 }

@@ -1,6 +1,6 @@
 /*
- * A connection goes DOWN, GREETING, SUBSCRIBING, LIVE. If it follows subscriptions, a break leads
- * back to DOWN and a timer; otherwise to ENDED. The socket and the timer sit behind one epoll
+ * A connection goes DOWN, AWAITING_HELLO, SUBSCRIBING, LIVE. If it follows subscriptions, a break
+ * leads back to DOWN and a timer; otherwise to ENDED. The socket and the timer sit behind one epoll
  * descriptor, so that the caller's never changes.
  */
 #include <errno.h>
@@ -26,7 +26,7 @@
 
 enum phase {
 	DOWN,
-	GREETING,
+	AWAITING_HELLO,
 	SUBSCRIBING,
 	LIVE,
 	FAILED, /* TPD_ERROR is yet to be returned */
@@ -112,7 +112,7 @@ int tpd_connection_subscribe(struct tpd_connection *connection, const char *cons
 	return 0;
 }
 
-static void hang_up(struct tpd_connection *connection)
+static void disconnect(struct tpd_connection *connection)
 {
 	if (connection->socket_fd >= 0) {
 		/* A forked child may hold the socket too, which would keep it in the epoll set. */
@@ -123,22 +123,22 @@ static void hang_up(struct tpd_connection *connection)
 	lines_clear(&connection->lines);
 }
 
-enum outlook {
-	HOPELESS,
-	PASSING
+enum severity {
+	FATAL,
+	TRANSIENT
 };
 
 __attribute__((format(printf, 3, 4))) static void
-break_off(struct tpd_connection *connection, enum outlook outlook, const char *format, ...)
+fail_connection(struct tpd_connection *connection, enum severity severity, const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
 	vsnprintf(connection->error, sizeof(connection->error), format, arguments);
 	va_end(arguments);
-	hang_up(connection);
+	disconnect(connection);
 	connection->phase = FAILED;
-	if (outlook == HOPELESS || !connection->retries)
+	if (severity == FATAL || !connection->retries)
 		return;
 
 	unsigned ms = MIN(MAX(2 * connection->retry_ms, RETRY_FIRST_MS), RETRY_LAST_MS);
@@ -158,17 +158,17 @@ static const char *remedy(int code)
 	return "";
 }
 
-static void dial(struct tpd_connection *connection)
+static void connect_socket(struct tpd_connection *connection)
 {
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
 	connection->socket_fd = fd;
-	connection->phase = GREETING;
+	connection->phase = AWAITING_HELLO;
 	if (fd < 0 ||
 	    connect(fd, (struct sockaddr *)&connection->address, sizeof(connection->address)) < 0 ||
 	    watch(connection, fd) < 0)
-		break_off(connection, PASSING, "cannot connect to %s: %m%s",
-			  connection->address.sun_path, remedy(errno));
+		fail_connection(connection, TRANSIENT, "cannot connect to %s: %m%s",
+				connection->address.sun_path, remedy(errno));
 }
 
 static int send_request(struct tpd_connection *connection, const char *method, const char *params)
@@ -218,7 +218,8 @@ static void take_refusal(struct tpd_connection *connection)
 
 	tpd_record_string(&connection->record.view, "message", message, sizeof(message));
 	/* In place of hello it is about the daemon's load; later, about what was asked for. */
-	break_off(connection, connection->phase == GREETING ? PASSING : HOPELESS, "%s", message);
+	fail_connection(connection, connection->phase == AWAITING_HELLO ? TRANSIENT : FATAL, "%s",
+			message);
 }
 
 static void take_hello(struct tpd_connection *connection)
@@ -228,8 +229,8 @@ static void take_hello(struct tpd_connection *connection)
 
 	tpd_record_uint64(hello, "protocol", &protocol);
 	if (hello->type != TPD_HELLO || protocol != PROTOCOL) {
-		break_off(connection, HOPELESS, "%s does not speak protocol %d of tracepointd",
-			  connection->address.sun_path, PROTOCOL);
+		fail_connection(connection, FATAL, "%s does not speak protocol %d of tracepointd",
+				connection->address.sun_path, PROTOCOL);
 		return;
 	}
 	if (!connection->follows) {
@@ -249,7 +250,8 @@ static void take_hello(struct tpd_connection *connection)
 	free(params);
 	errno = -r;
 	if (r < 0)
-		break_off(connection, r == -E2BIG ? HOPELESS : PASSING, "cannot subscribe: %m");
+		fail_connection(connection, r == -E2BIG ? FATAL : TRANSIENT,
+				"cannot subscribe: %m");
 }
 
 /* Puts the hello in the place of the reply to `subscribe`. */
@@ -259,7 +261,7 @@ static void take_reply(struct tpd_connection *connection)
 	char *hello = resume_hello(connection->hello, record->view.json);
 
 	if (!hello) {
-		break_off(connection, PASSING, "out of memory");
+		fail_connection(connection, TRANSIENT, "out of memory");
 		return;
 	}
 	free(connection->hello);
@@ -280,20 +282,20 @@ static bool take_line(struct tpd_connection *connection)
 	enum tpd_type type = connection->record.view.type;
 
 	if (fault)
-		break_off(connection, HOPELESS, "bad line from %s: %s",
-			  connection->address.sun_path, fault);
+		fail_connection(connection, FATAL, "bad line from %s: %s",
+				connection->address.sun_path, fault);
 	else if (connection->phase != LIVE && type == TPD_REFUSAL)
 		take_refusal(connection);
-	else if (connection->phase == GREETING)
+	else if (connection->phase == AWAITING_HELLO)
 		take_hello(connection);
 	else if (connection->phase == SUBSCRIBING && type == TPD_REPLY)
 		take_reply(connection);
 
 	if (connection->phase != LIVE)
 		return false;
-	if (ledger_enter(&connection->ledger, &connection->record) == 0)
+	if (ledger_add_record(&connection->ledger, &connection->record) == 0)
 		return true;
-	break_off(connection, HOPELESS, "out of memory");
+	fail_connection(connection, FATAL, "out of memory");
 	return false;
 }
 
@@ -306,14 +308,14 @@ static bool receive(struct tpd_connection *connection)
 	if (size > 0) {
 		lines_commit(&connection->lines, size);
 	} else if (size == 0 && !connection->follows && connection->phase == LIVE) {
-		hang_up(connection);
+		disconnect(connection);
 		connection->phase = ENDED;
 	} else if (size == 0 || errno == ECONNRESET) {
-		break_off(connection, PASSING, "the daemon closed the connection");
+		fail_connection(connection, TRANSIENT, "the daemon closed the connection");
 	} else if (errno == EAGAIN) {
 		return false;
 	} else if (errno != EINTR) {
-		break_off(connection, PASSING, "cannot read from the daemon: %m");
+		fail_connection(connection, TRANSIENT, "cannot read from the daemon: %m");
 	}
 	return true;
 }
@@ -332,7 +334,7 @@ enum tpd_state tpd_connection_read(struct tpd_connection *connection, const stru
 		if (connection->phase == DOWN) {
 			if (!retry_is_due(connection))
 				return TPD_NEED_DATA;
-			dial(connection);
+			connect_socket(connection);
 			continue;
 		}
 
@@ -345,8 +347,8 @@ enum tpd_state tpd_connection_read(struct tpd_connection *connection, const stru
 		if (state == TPD_NEED_DATA && !receive(connection))
 			return TPD_NEED_DATA;
 		if (state == TPD_ERROR)
-			break_off(connection, HOPELESS,
-				  "a record is longer than the limit of 64 MiB");
+			fail_connection(connection, FATAL,
+					"a record is longer than the limit of 64 MiB");
 	}
 	if (connection->phase == ENDED)
 		return TPD_END;
@@ -382,7 +384,8 @@ void tpd_connection_close(struct tpd_connection *connection)
 	if (!connection)
 		return;
 
-	/* Not hang_up(): in a forked child, that would take the socket from the parent's epoll set.
+	/* Not disconnect(): in a forked child, that would take the socket from the parent's epoll
+	 * set.
 	 */
 	int fds[] = { connection->socket_fd, connection->timer_fd, connection->poll_fd };
 

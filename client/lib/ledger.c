@@ -41,8 +41,8 @@ static void run_free(struct ledger *ledger, struct run *run)
 		free(account);
 		account = next;
 	}
-	if (ledger->greeter == run)
-		ledger->greeter = NULL;
+	if (ledger->hello_run == run)
+		ledger->hello_run = NULL;
 	free(run);
 }
 
@@ -81,7 +81,7 @@ static int run_add(struct ledger *ledger, const char *id, struct run **ret)
 
 static int run_get(struct ledger *ledger, const char *id, struct run **ret)
 {
-	struct run *run = id[0] ? NULL : ledger->greeter;
+	struct run *run = id[0] ? NULL : ledger->hello_run;
 
 	if (!run)
 		HASH_FIND_STR(ledger->runs, id, run);
@@ -134,7 +134,7 @@ static int account_select(struct ledger *ledger, struct run *run, const char *su
 }
 
 /* An account that has records keeps its place, so that a hole between two connections shows. */
-static void account_announce(struct account *account, enum tpd_type by, uint64_t seq)
+static void account_set_start(struct account *account, enum tpd_type by, uint64_t seq)
 {
 	struct tpd_ledger *totals = &account->view;
 
@@ -152,10 +152,10 @@ static void account_announce(struct account *account, enum tpd_type by, uint64_t
 	}
 }
 
-static int enter_starts(struct ledger *ledger, struct run *run, const struct tpd_record *record)
+static int take_start_seqs(struct ledger *ledger, struct run *run, const struct tpd_record *record)
 {
 	const char *path = record->type == TPD_REPLY ? "result.subscriptions" : "subscriptions";
-	struct span starts, ignored;
+	struct json_span starts, ignored;
 
 	/* The reply to `status` has the same shape, but describes the daemon and not this stream.
 	 */
@@ -175,13 +175,13 @@ static int enter_starts(struct ledger *ledger, struct run *run, const struct tpd
 
 		if (r < 0)
 			return r;
-		account_announce(run->last_used, record->type, seq);
+		account_set_start(run->last_used, record->type, seq);
 	}
 	return 0;
 }
 
 /* Widens the account's range to hold [start, end), all of the new part being a hole. */
-static int account_widen(struct account *account, uint64_t start, uint64_t end)
+static int account_extend(struct account *account, uint64_t start, uint64_t end)
 {
 	struct tpd_ledger *totals = &account->view;
 
@@ -200,7 +200,7 @@ static int account_widen(struct account *account, uint64_t start, uint64_t end)
 	return 0;
 }
 
-static int account_cover(struct account *account, struct tpd_record *record)
+static int account_add_record(struct account *account, struct tpd_record *record)
 {
 	struct tpd_ledger *totals = &account->view;
 	uint64_t end = record->seq + record->count, fresh = record->count;
@@ -209,7 +209,7 @@ static int account_cover(struct account *account, struct tpd_record *record)
 	if (record->seq == totals->next_seq) {
 		totals->next_seq = end;
 	} else {
-		if (account_widen(account, record->seq, end) < 0 ||
+		if (account_extend(account, record->seq, end) < 0 ||
 		    holes_fill(&account->holes, record->seq, end, &fresh) < 0)
 			return -ENOMEM;
 		totals->missing -= fresh;
@@ -228,7 +228,7 @@ static int account_cover(struct account *account, struct tpd_record *record)
 
 static void check_time(uint64_t *last_mono_ns, struct tpd_record *record)
 {
-	struct span late;
+	struct json_span late;
 
 	if (record->type != TPD_EVENT || record->check != TPD_IN_ORDER || !record->mono_ns)
 		return;
@@ -238,7 +238,7 @@ static void check_time(uint64_t *last_mono_ns, struct tpd_record *record)
 		record->check = TPD_OUT_OF_TIME;
 }
 
-int ledger_enter(struct ledger *ledger, struct record *record)
+int ledger_add_record(struct ledger *ledger, struct record *record)
 {
 	struct tpd_record *view = &record->view;
 	struct run *run;
@@ -254,17 +254,17 @@ int ledger_enter(struct ledger *ledger, struct record *record)
 	view->expected_seq = view->repeated = 0;
 
 	if (view->type == TPD_HELLO) {
-		ledger->greeter = run;
+		ledger->hello_run = run;
 		run->last_mono_ns = 0;
 	}
 	if (view->type == TPD_HELLO || view->type == TPD_REPLY || view->type == TPD_RELOAD)
-		return enter_starts(ledger, run, view);
+		return take_start_seqs(ledger, run, view);
 	if (view->count == 0)
 		return 0;
 
 	r = account_select(ledger, run, record->sub, view->seq);
 	if (r == 0)
-		r = account_cover(run->last_used, view);
+		r = account_add_record(run->last_used, view);
 	if (r < 0)
 		return r;
 	/* A forwarded record may have been sent again behind those of other subscriptions. */

@@ -12,14 +12,14 @@
 #define LEDGER_ENTRIES_MAX 131072
 
 struct ledger {
-	struct run *runs;    /* by id */
-	struct run *by_use;  /* least recently used first */
-	struct run *greeter; /* of the last hello: it owns the records that name no run */
+	struct run *runs;      /* by id */
+	struct run *by_use;    /* least recently used first */
+	struct run *hello_run; /* of the last hello: it owns the records that name no run */
 	size_t entries;
 };
 
 /* Books a record, and fills in its check, host and run. Gives -ENOMEM, or -E2BIG at the limit. */
-int ledger_enter(struct ledger *ledger, struct record *record);
+int ledger_add_record(struct ledger *ledger, struct record *record);
 
 /* Starts an account at seq, as a hello from that run would. */
 int ledger_start(struct ledger *ledger, const char *run_id, const char *sub, uint64_t seq);

@@ -66,7 +66,7 @@ enum tpd_state tpd_parser_read(struct tpd_parser *parser, const struct tpd_recor
 	if (fault)
 		return reject(parser, fault);
 
-	int r = ledger_enter(&parser->ledger, &parser->record);
+	int r = ledger_add_record(&parser->ledger, &parser->record);
 
 	if (r < 0)
 		return reject(parser, r == -E2BIG ? "more than the limit of 131,072 ledgers"

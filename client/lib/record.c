@@ -11,7 +11,7 @@ enum {
 	HAS_EVENT_HEAD = HAS_TYPE | HAS_SUB | HAS_SEQ | HAS_MONO,
 };
 
-static enum tpd_type type_named(struct span name)
+static enum tpd_type type_named(struct json_span name)
 {
 	static const char *const names[] = {
 		[TPD_HELLO] = "\"hello\"",   [TPD_SUMMARY] = "\"summary\"",
@@ -29,7 +29,7 @@ static enum tpd_type type_named(struct span name)
 	return TPD_UNKNOWN;
 }
 
-static bool take_name(struct span value, char name[NAME_SIZE])
+static bool take_name(struct json_span value, char name[NAME_SIZE])
 {
 	if (scan_string(value, name, NAME_SIZE) < 0)
 		name[0] = '\0';
@@ -37,7 +37,7 @@ static bool take_name(struct span value, char name[NAME_SIZE])
 }
 
 /* Returns the HAS_* flag that this member earns, if any. */
-static unsigned take_member(struct record *record, struct span name, struct span value)
+static unsigned take_member(struct record *record, struct json_span name, struct json_span value)
 {
 	struct tpd_record *view = &record->view;
 
@@ -60,7 +60,7 @@ static unsigned take_member(struct record *record, struct span name, struct span
 	return 0;
 }
 
-static const char *settle_count(struct record *record, unsigned has)
+static const char *validate_and_set_count(struct record *record, unsigned has)
 {
 	struct tpd_record *view = &record->view;
 
@@ -96,16 +96,16 @@ const char *record_decode(struct record *record, bool trusted)
 	while (scan_next(&scan)) {
 		has |= take_member(record, scan.name, scan.value);
 		if (trusted && has == HAS_EVENT_HEAD && view->type == TPD_EVENT)
-			return settle_count(record, has);
+			return validate_and_set_count(record, has);
 	}
 	if (scan.at != view->json + view->length)
 		return "not valid JSON";
-	return settle_count(record, has);
+	return validate_and_set_count(record, has);
 }
 
 int tpd_record_int64(const struct tpd_record *record, const char *path, int64_t *ret)
 {
-	struct span value;
+	struct json_span value;
 	int r = scan_find(record->json, path, &value);
 
 	return r < 0 ? r : scan_int64(value, ret);
@@ -123,7 +123,7 @@ int tpd_record_string(const struct tpd_record *record, const char *path, char *b
 
 int tpd_record_json(const struct tpd_record *record, const char *path, const char **ret)
 {
-	struct span value;
+	struct json_span value;
 	int r = scan_find(record->json, path, &value);
 
 	if (r < 0)

@@ -91,7 +91,7 @@ int resume_load_cursor(struct resume *resume, struct ledger *ledger, const char 
 {
 	char run[NAME_SIZE], sub[NAME_SIZE];
 	uint64_t version, seq;
-	struct span seqs;
+	struct json_span seqs;
 
 	cursor = scan_skip_space(cursor);
 	if (scan_find_uint64(cursor, "version", &version) < 0)
@@ -149,7 +149,7 @@ char *resume_params(const struct resume *resume, const struct ledger *ledger)
 
 char *resume_hello(const char *hello, const char *reply)
 {
-	struct span offered, granted;
+	struct json_span offered, granted;
 	char *text;
 
 	if (scan_find(hello, "subscriptions", &offered) < 0 ||

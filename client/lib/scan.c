@@ -130,9 +130,9 @@ struct scan scan_open(const char *text)
 	return (struct scan){ .at = text + 1, .closer = *text == '{' ? '}' : ']' };
 }
 
-static const char *skip_name(const char *at, struct span *name)
+static const char *skip_name(const char *at, struct json_span *name)
 {
-	*name = (struct span){ at, skip_string(at) };
+	*name = (struct json_span){ at, skip_string(at) };
 	if (!name->end)
 		return NULL;
 	at = scan_skip_space(name->end);
@@ -155,11 +155,11 @@ bool scan_next(struct scan *scan)
 	if (at && scan->closer == '}')
 		at = skip_name(at, &scan->name);
 	scan->at = at ? skip_value(at, scan->depth + 1) : NULL;
-	scan->value = (struct span){ at, scan->at };
+	scan->value = (struct json_span){ at, scan->at };
 	return scan->at != NULL;
 }
 
-static bool find_step(const char *text, const char *step, size_t length, struct span *ret)
+static bool find_step(const char *text, const char *step, size_t length, struct json_span *ret)
 {
 	struct scan scan = scan_open(text);
 	bool numeric = length > 0 && strspn(step, "0123456789") == length;
@@ -176,9 +176,9 @@ static bool find_step(const char *text, const char *step, size_t length, struct 
 	return false;
 }
 
-int scan_find(const char *text, const char *path, struct span *ret)
+int scan_find(const char *text, const char *path, struct json_span *ret)
 {
-	struct span found = { .start = text };
+	struct json_span found = { .start = text };
 
 	do {
 		size_t length = strcspn(path, ".");
@@ -191,7 +191,7 @@ int scan_find(const char *text, const char *path, struct span *ret)
 	return *found.start == 'n' ? -ENOENT : 0;
 }
 
-static int read_magnitude(struct span value, uint64_t *ret)
+static int read_magnitude(struct json_span value, uint64_t *ret)
 {
 	uint64_t number = 0;
 
@@ -206,7 +206,7 @@ static int read_magnitude(struct span value, uint64_t *ret)
 	return 0;
 }
 
-int scan_uint64(struct span value, uint64_t *ret)
+int scan_uint64(struct json_span value, uint64_t *ret)
 {
 	uint64_t magnitude;
 	int r = read_magnitude(value, &magnitude);
@@ -219,7 +219,7 @@ int scan_uint64(struct span value, uint64_t *ret)
 	return 0;
 }
 
-int scan_int64(struct span value, int64_t *ret)
+int scan_int64(struct json_span value, int64_t *ret)
 {
 	bool negative = *value.start == '-';
 	uint64_t magnitude;
@@ -275,7 +275,7 @@ static size_t encode_utf8(uint32_t code, char out[4])
 	return length;
 }
 
-int scan_string(struct span value, char *buffer, size_t size)
+int scan_string(struct json_span value, char *buffer, size_t size)
 {
 	size_t used = 0;
 
@@ -304,7 +304,7 @@ int scan_string(struct span value, char *buffer, size_t size)
 
 int scan_find_uint64(const char *text, const char *path, uint64_t *ret)
 {
-	struct span value;
+	struct json_span value;
 	int r = scan_find(text, path, &value);
 
 	return r < 0 ? r : scan_uint64(value, ret);
@@ -312,7 +312,7 @@ int scan_find_uint64(const char *text, const char *path, uint64_t *ret)
 
 int scan_find_string(const char *text, const char *path, char *buffer, size_t size)
 {
-	struct span value;
+	struct json_span value;
 	int r = scan_find(text, path, &value);
 
 	return r < 0 ? r : scan_string(value, buffer, size);

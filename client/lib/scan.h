@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* The text of one value, quotes and brackets included. */
-struct span {
+struct json_span {
 	const char *start, *end;
 };
 
@@ -21,8 +21,8 @@ struct span {
 
 /* A visit to the members of an object or the elements of an array. */
 struct scan {
-	struct span name, value; /* the current one; an element has no name */
-	const char *at;          /* in the end: past the closing bracket, or NULL for bad JSON */
+	struct json_span name, value; /* the current one; an element has no name */
+	const char *at; /* in the end: past the closing bracket, or NULL for bad JSON */
 	char closer;
 	unsigned depth;
 };
@@ -34,10 +34,10 @@ bool scan_next(struct scan *scan);
 const char *scan_skip_space(const char *text);
 
 /* Each of these fails as the tpd_record_*() functions do. */
-int scan_find(const char *text, const char *path, struct span *ret);
-int scan_uint64(struct span value, uint64_t *ret);
-int scan_int64(struct span value, int64_t *ret);
-int scan_string(struct span value, char *buffer, size_t size);
+int scan_find(const char *text, const char *path, struct json_span *ret);
+int scan_uint64(struct json_span value, uint64_t *ret);
+int scan_int64(struct json_span value, int64_t *ret);
+int scan_string(struct json_span value, char *buffer, size_t size);
 
 int scan_find_uint64(const char *text, const char *path, uint64_t *ret);
 int scan_find_string(const char *text, const char *path, char *buffer, size_t size);

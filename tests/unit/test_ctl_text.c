@@ -41,7 +41,7 @@ static void test_a_value_cannot_pose_as_another_field(void **state)
 static void test_a_table_drops_spare_columns_and_then_cuts_text(void **state)
 {
 	static const struct column columns[] = {
-		{ .title = "NAME" }, { "NOTE", .spare = 1 }, { "N", .right = true }, { 0 }
+		{ .title = "NAME" }, { "NOTE", .drop_order = 1 }, { "N", .right = true }, { 0 }
 	};
 	struct table table = { .columns = columns };
 
@@ -60,12 +60,12 @@ static void test_a_table_drops_spare_columns_and_then_cuts_text(void **state)
 
 static void test_quantities_have_three_digits(void **state)
 {
-	assert_string_equal(units_count(999).text, "999");
-	assert_string_equal(units_count(999.6).text, "1.00k");
-	assert_string_equal(units_count(12345678).text, "12.3M");
-	assert_string_equal(units_bytes(4 << 20).text, "4.00MiB");
-	assert_string_equal(units_duration(1250000).text, "1.25ms");
-	assert_string_equal(units_duration(11220e9).text, "3h07m");
+	assert_string_equal(format_count(999).text, "999");
+	assert_string_equal(format_count(999.6).text, "1.00k");
+	assert_string_equal(format_count(12345678).text, "12.3M");
+	assert_string_equal(format_bytes(4 << 20).text, "4.00MiB");
+	assert_string_equal(format_duration(1250000).text, "1.25ms");
+	assert_string_equal(format_duration(11220e9).text, "3h07m");
 }
 
 static void test_a_duration_needs_a_unit(void **state)
@@ -85,11 +85,11 @@ static void test_times_keep_their_nanoseconds(void **state)
 {
 	uint64_t ns;
 
-	assert_true(units_parse_time("2001-09-09T01:46:40.123456789Z", &ns));
+	assert_true(clock_parse_rfc3339("2001-09-09T01:46:40.123456789Z", &ns));
 	assert_int_equal(ns, 1000000000123456789);
-	assert_true(units_parse_time("2001-09-09T03:46:40.5+02:00", &ns));
+	assert_true(clock_parse_rfc3339("2001-09-09T03:46:40.5+02:00", &ns));
 	assert_int_equal(ns, 1000000000500000000);
-	assert_false(units_parse_time("2001-09-09T01:46:40", &ns));
+	assert_false(clock_parse_rfc3339("2001-09-09T01:46:40", &ns));
 }
 
 static void test_addresses_are_read_as_people_write_them(void **state)

@@ -44,7 +44,7 @@ static int set_option(const struct ctl *ctl, const struct arg *option, const cha
 	return 0;
 }
 
-static bool take_flag(struct ctl *ctl, const char *word)
+static bool take_global_flag(struct ctl *ctl, const char *word)
 {
 	if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
 		help_print(ctl->command);
@@ -67,7 +67,7 @@ static int take_option(struct ctl *ctl, const struct syntax *syntax, char ***wor
 	const struct arg runtime_dir = { "runtime-dir", .text = &ctl->runtime_dir }, *option = NULL;
 	const char *word = **words, *equals = strchrnul(word, '=');
 
-	if (take_flag(ctl, word))
+	if (take_global_flag(ctl, word))
 		return 0;
 	if (word[1] != '-')
 		return usage_error(ctl, "unknown option '%s'", word);

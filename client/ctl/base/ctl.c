@@ -48,7 +48,7 @@ void *must(void *allocated)
 	return allocated;
 }
 
-char *text_of(const char *format, ...)
+char *xasprintf(const char *format, ...)
 {
 	va_list arguments;
 	char *text;

@@ -49,7 +49,7 @@ int fail(const char *format, ...) PRINTF(1, 2);
 __attribute__((returns_nonnull)) void *must(void *allocated);
 
 /* sprintf() into memory that the caller frees. */
-__attribute__((returns_nonnull)) char *text_of(const char *format, ...) PRINTF(1, 2);
+__attribute__((returns_nonnull)) char *xasprintf(const char *format, ...) PRINTF(1, 2);
 
 /* Reads a text file, less any BOM, for the caller to free. Says nothing; false sets errno. */
 bool read_text_file(const char *path, size_t max_bytes, char **ret);

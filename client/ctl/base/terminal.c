@@ -32,7 +32,7 @@ static size_t decode(const char *text, size_t left, uint32_t *ret)
 }
 
 /* C1 controls, and the characters that hide, reorder or break the text around them. */
-static bool misleads(uint32_t code)
+static bool is_control_or_invisible(uint32_t code)
 {
 	return (code >= 0x80 && code < 0xa0) || code == 0x61c ||
 	       (code >= 0x200b && code <= 0x200f) || (code >= 0x2028 && code <= 0x202e) ||
@@ -61,7 +61,7 @@ static void write_escaped(FILE *out, const char *text, size_t length, bool quote
 			fputs(code == '\n' ? "\\n" : "\\t", out);
 		else if (code < ' ' || code == 0x7f || code == INVALID)
 			fprintf(out, "\\x%02x", (unsigned char)text[at]);
-		else if (misleads(code))
+		else if (is_control_or_invisible(code))
 			fprintf(out, "\\u%04x", code);
 		else if (quoted && (code == '"' || code == '\\'))
 			fprintf(out, "\\%c", code);

@@ -6,35 +6,35 @@
 #include "ctl/base/ctl.h"
 
 /* Gives three digits, in the first unit that needs no more. `units` ends with NULL. */
-static struct brief scale(double value, double step, const char *const *units)
+static struct formatted scale(double value, double step, const char *const *units)
 {
 	double size = value < 0 ? -value : value;
 	bool whole = size < 999.5 && size == (int)size;
-	struct brief brief;
+	struct formatted formatted;
 
 	for (; size >= 999.5 && units[1]; units++)
 		size /= step;
 
 	int decimals = whole || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
 
-	snprintf(brief.text, sizeof(brief.text), "%s%.*f%s", value < 0 ? "-" : "", decimals, size,
-		 *units);
-	return brief;
+	snprintf(formatted.text, sizeof(formatted.text), "%s%.*f%s", value < 0 ? "-" : "", decimals,
+		 size, *units);
+	return formatted;
 }
 
-struct brief units_count(double count)
+struct formatted format_count(double count)
 {
 	return scale(count, 1000, (const char *[]){ "", "k", "M", "G", "T", "P", "E", NULL });
 }
 
-struct brief units_bytes(double bytes)
+struct formatted format_bytes(double bytes)
 {
 	return scale(bytes, 1024, (const char *[]){ "B", "KiB", "MiB", "GiB", "TiB", NULL });
 }
 
-struct brief units_duration(double ns)
+struct formatted format_duration(double ns)
 {
-	struct brief brief;
+	struct formatted formatted;
 
 	if (ns < 100e9 || ns > 1e20)
 		return scale(ns, 1000, (const char *[]){ "ns", "us", "ms", "s", NULL });
@@ -42,12 +42,14 @@ struct brief units_duration(double ns)
 	unsigned long long s = ns / 1e9;
 
 	if (s < 3600)
-		snprintf(brief.text, sizeof(brief.text), "%llum%02llus", s / 60, s % 60);
+		snprintf(formatted.text, sizeof(formatted.text), "%llum%02llus", s / 60, s % 60);
 	else if (s < 86400)
-		snprintf(brief.text, sizeof(brief.text), "%lluh%02llum", s / 3600, s / 60 % 60);
+		snprintf(formatted.text, sizeof(formatted.text), "%lluh%02llum", s / 3600,
+			 s / 60 % 60);
 	else
-		snprintf(brief.text, sizeof(brief.text), "%llud%02lluh", s / 86400, s / 3600 % 24);
-	return brief;
+		snprintf(formatted.text, sizeof(formatted.text), "%llud%02lluh", s / 86400,
+			 s / 3600 % 24);
+	return formatted;
 }
 
 bool units_parse_duration(const char *text, uint64_t *ret_ns)
@@ -56,7 +58,7 @@ bool units_parse_duration(const char *text, uint64_t *ret_ns)
 	       *ret_ns < NS_PER_S * NS_PER_S;
 }
 
-bool units_parse_time(const char *text, uint64_t *ret_ns)
+bool clock_parse_rfc3339(const char *text, uint64_t *ret_ns)
 {
 	struct tm parts = { 0 };
 	const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
@@ -84,12 +86,12 @@ static uint64_t read_clock(clockid_t clock)
 	return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
-uint64_t units_mono_ns(void)
+uint64_t clock_mono_ns(void)
 {
 	return read_clock(CLOCK_MONOTONIC);
 }
 
-uint64_t units_wall_ns(void)
+uint64_t clock_wall_ns(void)
 {
 	return read_clock(CLOCK_REALTIME);
 }

@@ -27,7 +27,7 @@ static void on_stop(int number, siginfo_t *info, void *context)
 	on_wake(number);
 }
 
-void wait_carry_on(void)
+void wait_clear_stop(void)
 {
 	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
 	struct sigaction stop = { .sa_sigaction = on_stop,
@@ -51,7 +51,7 @@ void wait_catch_signals(void)
 	sigaction(SIGCHLD, &wake, NULL);
 	sigaction(SIGWINCH, &wake, NULL);
 	signal(SIGPIPE, SIG_IGN);
-	wait_carry_on();
+	wait_clear_stop();
 }
 
 int wait_stop_signal(void)
@@ -80,7 +80,7 @@ short wait_for_either(int fd, short events, int other_fd, uint64_t deadline_ns)
 				{ wake_fd, POLLIN, 0 },
 				{ output_fd, 0, 0 },
 				{ other_fd, POLLIN, 0 } };
-	uint64_t now_ns = units_mono_ns(),
+	uint64_t now_ns = clock_mono_ns(),
 		 left_ns = deadline_ns > now_ns ? deadline_ns - now_ns : 0;
 	struct timespec timeout = { left_ns / NS_PER_S, left_ns % NS_PER_S };
 	eventfd_t ignored;

@@ -18,10 +18,10 @@ int wait_stop_signal(void);
 bool wait_stop_from_terminal(void);
 
 /* Withdraws the request to stop, for a command that has passed it on. */
-void wait_carry_on(void);
+void wait_clear_stop(void);
 
 /*
- * Waits for poll() events on fd, which may be -1, until a time of units_mono_ns(). It may return
+ * Waits for poll() events on fd, which may be -1, until a time of clock_mono_ns(). It may return
  * early. Returns the events that came.
  */
 short wait_for(int fd, short events, uint64_t deadline_ns);

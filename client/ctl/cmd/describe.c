@@ -27,7 +27,8 @@ static void print_values(json_object *field, size_t width)
 	fputs(":\n ", stdout);
 	MEMBERS_EACH(entry, values) {
 		CLEANUP(freep)
-		char *word = text_of("%s=%s", MEMBER_NAME(entry), value_json(MEMBER_VALUE(entry)));
+		char *word =
+			xasprintf("%s=%s", MEMBER_NAME(entry), value_json(MEMBER_VALUE(entry)));
 
 		print_wrapped(word, &column, width);
 	}
@@ -37,7 +38,7 @@ static void print_values(json_object *field, size_t width)
 static void print(json_object *schema)
 {
 	static const struct column columns[] = {
-		{ .title = "FIELD" }, { .title = "TYPE" }, { "C TYPE", .spare = 1 }, { 0 }
+		{ .title = "FIELD" }, { .title = "TYPE" }, { "C TYPE", .drop_order = 1 }, { 0 }
 	};
 	CLEANUP(table_clear) struct table table = { .columns = columns };
 	json_object *fields = value_at(schema, "fields");

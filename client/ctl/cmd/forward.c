@@ -11,7 +11,7 @@
 
 struct forward {
 	const char *destination;
-	struct source *source;
+	struct input *input;
 	struct sink *sink;
 	struct cursor_file cursor;
 	struct batch *batch;
@@ -23,7 +23,7 @@ static enum tpd_state fill(struct forward *forward)
 	const struct tpd_record *record;
 	enum tpd_state state;
 
-	while ((state = forward->source->read(forward->source, &record)) == TPD_OK) {
+	while ((state = forward->input->read(forward->input, &record)) == TPD_OK) {
 		batch_add(forward->batch, record);
 		/* The first hello is a batch of its own, so that the starting point can be saved.
 		 */
@@ -45,7 +45,7 @@ static bool deliver(struct forward *forward)
 		if (strcmp(reported, sink->error) != 0)
 			notify("waiting for %s: %s", forward->destination, sink->error);
 		memcpy(reported, sink->error, sizeof(reported));
-		for (uint64_t retry_ns = backoff_next_ns(&pause_ns); units_mono_ns() < retry_ns;) {
+		for (uint64_t retry_ns = backoff_next_ns(&pause_ns); clock_mono_ns() < retry_ns;) {
 			if (wait_stop_signal() || cursor_file_advance(&forward->cursor, NULL))
 				return false;
 			wait_for(-1, 0, MIN(retry_ns, cursor_file_due_ns(&forward->cursor)));
@@ -60,7 +60,7 @@ static int advance(struct forward *forward)
 {
 	if (!forward->cursor.path)
 		return 0;
-	return cursor_file_advance(&forward->cursor, forward->source->cursor(forward->source));
+	return cursor_file_advance(&forward->cursor, forward->input->cursor(forward->input));
 }
 
 static int pump(struct forward *forward)
@@ -74,11 +74,10 @@ static int pump(struct forward *forward)
 			break;
 		if (forward->batch->count > 0 && !deliver(forward))
 			return wait_stop_signal() ? 0 : EXIT_FAILURE;
-		batch_empty(forward->batch);
+		batch_clear(forward->batch);
 		status = advance(forward);
 		if (state == TPD_NEED_DATA && !status && !wait_stop_signal())
-			forward->source->wait(forward->source,
-					      cursor_file_due_ns(&forward->cursor));
+			forward->input->wait(forward->input, cursor_file_due_ns(&forward->cursor));
 		else if (state == TPD_ERROR)
 			return EXIT_FAILURE;
 	}
@@ -122,16 +121,16 @@ static int run(struct ctl *ctl)
 	if (!status)
 		status = cursor_file_load(&forward.cursor);
 	if (!status)
-		status = source_open_daemon(ctl, ctl->args + 1, &forward.cursor, TPD_WAIT,
-					    &forward.source);
+		status = input_open_daemon(ctl, ctl->args + 1, &forward.cursor, TPD_WAIT,
+					   &forward.input);
 	if (!status) {
 		status = pump(&forward);
-		forward.source->close(forward.source);
+		forward.input->close(forward.input);
 	}
 	status |= cursor_file_close(&forward.cursor);
 	if (forward.sink)
 		forward.sink->close(forward.sink);
-	batch_empty(batch);
+	batch_clear(batch);
 	return status;
 }
 

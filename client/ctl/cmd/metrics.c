@@ -35,7 +35,7 @@ static int write_metrics(const struct ctl *ctl, FILE *out)
 	CLEANUP(connection_closep) struct tpd_connection *connection = NULL;
 	OWNED *health = NULL;
 	OWNED *totals = NULL;
-	struct family up = { out, "up", "gauge", .help = "Whether the daemon answered." };
+	struct metric_family up = { out, "up", "gauge", .help = "Whether the daemon answered." };
 	int status = request_connect(ctl, &connection, NULL);
 
 	if (!status)
@@ -78,7 +78,7 @@ static void on_stop(evutil_socket_t number, short events, void *base)
 	event_base_loopbreak(base);
 }
 
-static void on_rested(evutil_socket_t fd, short events, void *listener)
+static void on_pause_over(evutil_socket_t fd, short events, void *listener)
 {
 	evconnlistener_enable(listener);
 }
@@ -88,7 +88,7 @@ static void on_accept_error(struct evconnlistener *listener, void *http)
 {
 	notify("cannot accept a connection: %m");
 	evconnlistener_disable(listener);
-	event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, on_rested, listener,
+	event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, on_pause_over, listener,
 			&(struct timeval){ .tv_sec = 1 });
 }
 
@@ -128,7 +128,7 @@ static int serve(struct ctl *ctl, struct address *address)
 	struct event *interrupt = must(evsignal_new(base, SIGINT, on_stop, base));
 	struct event *terminate = must(evsignal_new(base, SIGTERM, on_stop, base));
 
-	request_hurry(DAEMON_TIMEOUT_S);
+	request_set_timeout(DAEMON_TIMEOUT_S);
 	signal(SIGPIPE, SIG_IGN);
 	evsignal_add(interrupt, NULL);
 	evsignal_add(terminate, NULL);

@@ -10,7 +10,7 @@
 
 static void list_recipes(FILE *out, const char *directory)
 {
-	CLEANUP(freep) char *pattern = text_of("%s/*" SUFFIX, directory);
+	CLEANUP(freep) char *pattern = xasprintf("%s/*" SUFFIX, directory);
 	glob_t found = { 0 };
 
 	glob(pattern, 0, NULL, &found);
@@ -42,7 +42,7 @@ int recipe_read(const char *name, char **ret_text)
 	size_t first = directories[0] && directories[0][0] ? 0 : 1, length;
 
 	for (size_t i = first; i < ARRAY_SIZE(directories); i++) {
-		CLEANUP(freep) char *path = text_of("%s/%s" SUFFIX, directories[i], name);
+		CLEANUP(freep) char *path = xasprintf("%s/%s" SUFFIX, directories[i], name);
 
 		if (read_text_file(path, RECIPE_BYTES_MAX, ret_text))
 			return 0;

@@ -10,13 +10,13 @@
 static const struct column columns[] = {
 	{ .title = "SUBSCRIPTION" },
 	{ .title = "STATE" },
-	{ "KIND", .spare = 3 },
+	{ "KIND", .drop_order = 3 },
 	{ "PUBLISHED", .right = true },
 	{ "LOST", .right = true },
-	{ "READERS", .right = true, .spare = 2 },
-	{ "BUFFER", .right = true, .spare = 5 },
-	{ "BACKLOG", .right = true, .spare = 4 },
-	{ "EVENTS", .spare = 1 },
+	{ "READERS", .right = true, .drop_order = 2 },
+	{ "BUFFER", .right = true, .drop_order = 5 },
+	{ "BACKLOG", .right = true, .drop_order = 4 },
+	{ "EVENTS", .drop_order = 1 },
 	{ 0 },
 };
 
@@ -32,8 +32,8 @@ static void add_row(struct table *table, const char *name, json_object *sub)
 	table_add(table, "%" PRIu64, value_uint64(sub, "published"));
 	table_add(table, "%" PRIu64, value_total(value_at(sub, "lost")));
 	table_add(table, "%" PRIu64, value_uint64(sub, "readers"));
-	table_add(table, "%s", units_bytes(value_double(sub, "buffer_bytes")).text);
-	table_add(table, "%s", units_bytes(value_double(sub, "backlog_bytes")).text);
+	table_add(table, "%s", format_bytes(value_double(sub, "buffer_bytes")).text);
+	table_add(table, "%s", format_bytes(value_double(sub, "backlog_bytes")).text);
 	if (value_length(events) > 1)
 		table_add(table, "%s +%zu", first, value_length(events) - 1);
 	else
@@ -84,7 +84,7 @@ static void print(json_object *status)
 	fputs("tracepointd ", stdout);
 	print_value(stdout, value_at(status, "version"));
 	printf(", pid %" PRIu64 ", up %s\n", value_uint64(status, "pid"),
-	       units_duration(value_double(status, "uptime_ns")).text);
+	       format_duration(value_double(status, "uptime_ns")).text);
 	printf("CPUs: %" PRIu64 ", clients: %" PRIu64 ", reloads: %" PRIu64
 	       ", failed reloads: %" PRIu64 "\n\n",
 	       value_uint64(status, "cpus"), value_uint64(status, "clients"),

@@ -10,7 +10,7 @@
 
 struct tail {
 	const struct ctl *ctl;
-	struct source *source;
+	struct input *input;
 	struct cursor_file cursor;
 	uint64_t wanted;    /* events and summaries still to print */
 	uint64_t end_ns;    /* of --duration, or WAIT_FOREVER */
@@ -36,7 +36,7 @@ static bool is_before_cutoff(struct tail *tail, const struct tpd_record *record)
 	uint64_t ns;
 
 	if (tpd_record_string(record, "time", time, sizeof(time)) < 0 ||
-	    !units_parse_time(time, &ns))
+	    !clock_parse_rfc3339(time, &ns))
 		return false;
 	if (ns < tail->cutoff_ns)
 		return true;
@@ -62,7 +62,7 @@ static int checkpoint(struct tail *tail)
 
 	if (status || output_broken() || !tail->cursor.path)
 		return status;
-	return cursor_file_advance(&tail->cursor, tail->source->cursor(tail->source));
+	return cursor_file_advance(&tail->cursor, tail->input->cursor(tail->input));
 }
 
 static int follow(struct tail *tail)
@@ -72,7 +72,7 @@ static int follow(struct tail *tail)
 	int status = 0;
 
 	for (unsigned turn = 1; tail->wanted && !wait_stop_signal() && !output_broken(); turn++) {
-		state = tail->source->read(tail->source, &record);
+		state = tail->input->read(tail->input, &record);
 		if (state == TPD_OK)
 			take(tail, record);
 		else if (state != TPD_NEED_DATA)
@@ -82,11 +82,11 @@ static int follow(struct tail *tail)
 		status = checkpoint(tail);
 		if (status)
 			return status;
-		if (units_mono_ns() >= tail->end_ns)
+		if (clock_mono_ns() >= tail->end_ns)
 			break;
 		if (state == TPD_NEED_DATA && !output_broken())
-			tail->source->wait(tail->source,
-					   MIN(tail->end_ns, cursor_file_due_ns(&tail->cursor)));
+			tail->input->wait(tail->input,
+					  MIN(tail->end_ns, cursor_file_due_ns(&tail->cursor)));
 	}
 	status = checkpoint(tail);
 	return state == TPD_ERROR ? EXIT_FAILURE : status;
@@ -94,16 +94,17 @@ static int follow(struct tail *tail)
 
 static int open_source(struct tail *tail, const struct nats_config *nats, uint64_t since_ns)
 {
-	uint64_t now_ns = units_wall_ns(), start_ns = 0;
+	uint64_t now_ns = clock_wall_ns(), start_ns = 0;
 
 	/* A cursor knows better where to go on, so that one command line serves every start. */
 	if (since_ns && !tail->cursor.text)
 		start_ns = since_ns < now_ns ? now_ns - since_ns : 1;
 	if (nats->url)
-		return fleet_open(nats, tail->ctl->args, &tail->cursor, start_ns, &tail->source);
+		return input_open_nats(nats, tail->ctl->args, &tail->cursor, start_ns,
+				       &tail->input);
 	tail->cutoff_ns = start_ns;
-	return source_open_daemon(tail->ctl, tail->ctl->args, &tail->cursor,
-				  start_ns ? TPD_FROM_OLDEST : 0, &tail->source);
+	return input_open_daemon(tail->ctl, tail->ctl->args, &tail->cursor,
+				 start_ns ? TPD_FROM_OLDEST : 0, &tail->input);
 }
 
 static int run(struct ctl *ctl)
@@ -133,9 +134,9 @@ static int run(struct ctl *ctl)
 	if (!status)
 		status = open_source(&tail, &nats, since_ns);
 	if (!status) {
-		tail.end_ns = duration_ns ? units_mono_ns() + duration_ns : WAIT_FOREVER;
+		tail.end_ns = duration_ns ? clock_mono_ns() + duration_ns : WAIT_FOREVER;
 		status = follow(&tail);
-		status |= tail.source->close(tail.source);
+		status |= tail.input->close(tail.input);
 	}
 	return cursor_file_close(&tail.cursor) | status;
 }

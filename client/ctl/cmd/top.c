@@ -99,11 +99,11 @@ static int draw(struct top *top)
 }
 
 /* Returns false if the user has had enough. */
-static bool rest(struct top *top, uint64_t until_ns)
+static bool wait_until(struct top *top, uint64_t until_ns)
 {
 	struct terminal_size drawn = terminal_size();
 
-	while (!wait_stop_signal() && !output_broken() && units_mono_ns() < until_ns) {
+	while (!wait_stop_signal() && !output_broken() && clock_mono_ns() < until_ns) {
 		int fd = top->summaries ? tpd_connection_fd(top->summaries) : -1;
 
 		if (wait_for_either(screen_keyboard_fd(), POLLIN, fd, until_ns) &&
@@ -130,7 +130,7 @@ static bool reconnect(struct top *top)
 	do {
 		tpd_connection_close(top->requests);
 		top->requests = NULL;
-		if (!rest(top, units_mono_ns() + RETRY_NS))
+		if (!wait_until(top, clock_mono_ns() + RETRY_NS))
 			return false;
 	} while (!request_can_connect(top->ctl) || request_connect(top->ctl, &top->requests, NULL));
 	if (top->fills_screen)
@@ -138,7 +138,7 @@ static bool reconnect(struct top *top)
 	return true;
 }
 
-static int sample(struct top *top)
+static int update_status(struct top *top)
 {
 	OWNED *reply = NULL;
 
@@ -158,13 +158,13 @@ static int watch(struct top *top, uint64_t screens, uint64_t delay_ns)
 {
 	/* For people the first sample is only a base for rates; for programs it is a line. */
 	uint64_t pause_ns = top->ctl->json ? delay_ns : MIN(delay_ns, FIRST_DELAY_NS);
-	int status = sample(top);
+	int status = update_status(top);
 
 	for (screens -= top->ctl->json; !status && screens > 0; screens--, pause_ns = delay_ns) {
 		read_summaries(top);
-		if (!rest(top, units_mono_ns() + pause_ns))
+		if (!wait_until(top, clock_mono_ns() + pause_ns))
 			break;
-		status = sample(top);
+		status = update_status(top);
 		if (!status)
 			status = draw(top);
 	}

@@ -124,7 +124,7 @@ static int start(struct trace *trace)
 	output_record(trace->ctl, &(struct tpd_record){ TPD_HELLO, .json = json,
 							.length = strlen(json), .sub = "" });
 	trace->deadline_ns =
-		trace->duration_ns ? units_mono_ns() + trace->duration_ns : WAIT_FOREVER;
+		trace->duration_ns ? clock_mono_ns() + trace->duration_ns : WAIT_FOREVER;
 	return output_flush();
 }
 
@@ -132,7 +132,7 @@ static void end_if_due(struct trace *trace)
 {
 	bool over = trace->command ? child_has_ended(&trace->child) : wait_stop_signal();
 
-	if (trace->ending || (!over && units_mono_ns() < trace->deadline_ns))
+	if (trace->ending || (!over && clock_mono_ns() < trace->deadline_ns))
 		return;
 	/* If this fails, the next read finds the connection closed. */
 	tpd_connection_request(trace->connection, "untrace", NULL);

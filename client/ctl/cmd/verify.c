@@ -26,8 +26,8 @@ static void take(const struct tpd_record *record, void *userdata)
 	    tpd_record_json(record, "run", &(const char *){ NULL }) >= 0)
 		return;
 
-	CLEANUP(freep) char *fault = source_describe_check(record);
-	CLEANUP(freep) char *problem = text_of("line %" PRIu64 ": %s", record->line, fault);
+	CLEANUP(freep) char *fault = input_describe_check(record);
+	CLEANUP(freep) char *problem = xasprintf("line %" PRIu64 ": %s", record->line, fault);
 
 	saved_complain(&verify->saved, problem);
 }
@@ -53,9 +53,9 @@ static void take_ledger(const struct tpd_ledger *ledger, void *userdata)
 	json_object_array_add(verify->ledgers, entry);
 	if (ledger->missing) {
 		CLEANUP(freep)
-		char *problem = text_of("%s%s%s: %" PRIu64 " neither delivered nor reported lost",
-					ledger->host, *ledger->host ? " " : "", ledger->sub,
-					ledger->missing);
+		char *problem = xasprintf("%s%s%s: %" PRIu64 " neither delivered nor reported lost",
+					  ledger->host, *ledger->host ? " " : "", ledger->sub,
+					  ledger->missing);
 
 		saved_complain(&verify->saved, problem);
 	}
@@ -76,10 +76,10 @@ static void print_json(const struct verify *verify)
 static void print_text(const struct verify *verify)
 {
 	static const struct column columns[] = {
-		{ "HOST", .spare = 1 },
-		{ "RUN", .spare = 2 },
+		{ "HOST", .drop_order = 1 },
+		{ "RUN", .drop_order = 2 },
 		{ .title = "SUBSCRIPTION" },
-		{ "FIRST", .right = true, .spare = 3 },
+		{ "FIRST", .right = true, .drop_order = 3 },
 		{ "DELIVERED", .right = true },
 		{ "LOST", .right = true },
 		{ "MISSING", .right = true },

@@ -55,7 +55,7 @@ static int first_id_of(struct chrome *chrome, const char *host)
 
 static void name_track(struct chrome *chrome, const char *kind, int pid, int tid, const char *name)
 {
-	CLEANUP(freep) char *key = text_of("%s %d", kind, tid);
+	CLEANUP(freep) char *key = xasprintf("%s %d", kind, tid);
 
 	if (strcmp(value_string(chrome->named, key), name) == 0)
 		return;
@@ -88,7 +88,7 @@ static void write_event(struct chrome *chrome, json_object *event, int first_id,
 	OWNED *entry = entry_new(pair ? "b" : "i", value_string(event, "event"), pid, tid);
 
 	if (comm[0] && pid == tid) {
-		CLEANUP(freep) char *name = text_of("%s%s%s", host, *host ? " " : "", comm);
+		CLEANUP(freep) char *name = xasprintf("%s%s%s", host, *host ? " " : "", comm);
 
 		name_track(chrome, "process_name", pid, pid, name);
 	}
@@ -141,11 +141,11 @@ static void take(const struct tpd_record *record, void *userdata)
 
 	if (record->check == TPD_REPEAT)
 		return;
-	if (!units_parse_time(value_string(tree, "time"), &time_ns)) {
+	if (!clock_parse_rfc3339(value_string(tree, "time"), &time_ns)) {
 		CLEANUP(freep)
 		char *problem =
-			text_of("line %" PRIu64 ": left out, as its \"time\" is not RFC 3339",
-				record->line);
+			xasprintf("line %" PRIu64 ": left out, as its \"time\" is not RFC 3339",
+				  record->line);
 
 		if (record->count)
 			saved_complain(chrome->saved, problem);

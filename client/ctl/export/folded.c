@@ -33,7 +33,7 @@ static void put_stack(FILE *out, json_object *event)
 	for (size_t i = value_length(user); i-- > 0;) {
 		const char *name = symbols_name(value_item(user, i), i > 0);
 		const char *file = basename(value_string(value_item(user, i), "file"));
-		CLEANUP(freep) char *fallback = text_of("[%s]", *file ? file : "unknown");
+		CLEANUP(freep) char *fallback = xasprintf("[%s]", *file ? file : "unknown");
 
 		fputc(';', out);
 		put_frame(out, name ? name : fallback, SIZE_MAX);

@@ -2,7 +2,7 @@
 
 #include <stdarg.h>
 
-void prometheus_sample(struct family *family, const char *suffix, const char *labels,
+void prometheus_sample(struct metric_family *family, const char *suffix, const char *labels,
 		       const char *format, ...)
 {
 	va_list arguments;
@@ -78,7 +78,7 @@ static const struct metric subscription_metrics[] = {
 };
 
 /* sub is NULL for a metric of the whole daemon. */
-static void write_metric(struct family *family, const struct metric *metric, const char *sub,
+static void write_metric(struct metric_family *family, const struct metric *metric, const char *sub,
 			 json_object *owner)
 {
 	json_object *value = value_at(owner, metric->path);
@@ -89,7 +89,7 @@ static void write_metric(struct family *family, const struct metric *metric, con
 	if (json_object_is_type(value, json_type_int))
 		prometheus_sample(family, "", labels, "%s", value_json(value));
 	MEMBERS_EACH(entry, labels && metric->label ? value : NULL) {
-		CLEANUP(freep) char *more = text_of("%s", labels);
+		CLEANUP(freep) char *more = xasprintf("%s", labels);
 
 		prometheus_label(&more, metric->label, MEMBER_NAME(entry));
 		prometheus_sample(family, "", more, "%s", value_json(MEMBER_VALUE(entry)));
@@ -99,8 +99,8 @@ static void write_metric(struct family *family, const struct metric *metric, con
 static void write_states(FILE *out, json_object *subs)
 {
 	static const char *const states[] = { "active", "paused", "waiting" };
-	struct family family = { out, "subscription_state", "gauge",
-				 .help = "1 for the state that the subscription is in." };
+	struct metric_family family = { out, "subscription_state", "gauge",
+					.help = "1 for the state that the subscription is in." };
 
 	MEMBERS_EACH(sub, subs) {
 		for (size_t i = 0; i < ARRAY_SIZE(states); i++) {
@@ -117,8 +117,9 @@ static void write_states(FILE *out, json_object *subs)
 
 void prometheus_write_status(FILE *out, json_object *status)
 {
-	struct family info = { out, "build_info", "gauge", .help = "The daemon's version." };
-	struct family uptime = { out, "uptime_seconds", "gauge", .help = "Time since it started." };
+	struct metric_family info = { out, "build_info", "gauge", .help = "The daemon's version." };
+	struct metric_family uptime = { out, "uptime_seconds", "gauge",
+					.help = "Time since it started." };
 	json_object *subs = value_at(status, "subscriptions");
 	CLEANUP(freep) char *version = NULL;
 
@@ -128,14 +129,15 @@ void prometheus_write_status(FILE *out, json_object *status)
 	for (size_t i = 0; i < ARRAY_SIZE(daemon_metrics); i++) {
 		const struct metric *metric = &daemon_metrics[i];
 
-		write_metric(
-			&(struct family){ out, metric->name, metric->type, .help = metric->help },
-			metric, NULL, status);
+		write_metric(&(struct metric_family){ out, metric->name, metric->type,
+						      .help = metric->help },
+			     metric, NULL, status);
 	}
 	write_states(out, subs);
 	for (size_t i = 0; i < ARRAY_SIZE(subscription_metrics); i++) {
 		const struct metric *metric = &subscription_metrics[i];
-		struct family family = { out, metric->name, metric->type, .help = metric->help };
+		struct metric_family family = { out, metric->name, metric->type,
+						.help = metric->help };
 
 		MEMBERS_EACH(sub, subs)
 			write_metric(&family, metric, MEMBER_NAME(sub), MEMBER_VALUE(sub));

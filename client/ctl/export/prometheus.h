@@ -4,7 +4,7 @@
 #include "ctl/base/value.h"
 
 /* Writes the samples of one metric family, and its HELP and TYPE lines before the first. */
-struct family {
+struct metric_family {
 	FILE *out;
 	const char *name; /* without "tracepointd_" */
 	const char *type, *help;
@@ -12,7 +12,7 @@ struct family {
 };
 
 /* labels is text from prometheus_label(); suffix is "" or such as "_bucket". */
-void prometheus_sample(struct family *family, const char *suffix, const char *labels,
+void prometheus_sample(struct metric_family *family, const char *suffix, const char *labels,
 		       const char *format, ...) PRINTF(4, 5);
 
 /* Adds a label to *labels, which starts as NULL and is for free(). */

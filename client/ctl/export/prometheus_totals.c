@@ -8,15 +8,15 @@
 #include "ctl/export/prometheus.h"
 #include "ctl/view/summary.h"
 
-#define DURATION_FIRST_OCTAVE 10 /* 1 us */
-#define DURATION_LAST_OCTAVE 37  /* 137 s */
-#define VALUE_LAST_OCTAVE 32
+#define DURATION_FIRST_LOG2 10 /* 1 us */
+#define DURATION_LAST_LOG2 37  /* 137 s */
+#define VALUE_LAST_LOG2 32
 
 /* The groups of one subscription that have the same labels. */
 struct series {
 	uint64_t count;
 	long double sum, histogram_sum; /* exact for 64-bit integers on the usual machines */
-	uint64_t octaves[OCTAVES];
+	uint64_t log2_buckets[LOG2_BUCKETS];
 };
 
 static bool is_reserved(const char *name)
@@ -41,7 +41,7 @@ static void add_key_label(char **labels, json_object *taken, const char *member,
 	while (is_reserved(name) || value_member(taken, name)) {
 		CLEANUP(freep) char *shorter = name;
 
-		name = text_of("key_%s", shorter);
+		name = xasprintf("key_%s", shorter);
 	}
 	value_set(taken, name, json_object_new_boolean(true));
 	prometheus_label(labels, name, value ? json_object_get_string(value) : "");
@@ -90,33 +90,33 @@ static json_object *gather(const char *sub, json_object *totals)
 		series->count += value_uint64(group, "count");
 		series->sum += exact(value_at(group, "sum"));
 		series->histogram_sum += exact(value_at(group, "histogram.sum"));
-		summary_add_octaves(value_at(group, "histogram"), series->octaves);
+		summary_add_log2_buckets(value_at(group, "histogram"), series->log2_buckets);
 	}
 	return all;
 }
 
-static void write_histogram(struct family *family, const char *labels, const struct series *series,
-			    bool duration)
+static void write_histogram(struct metric_family *family, const char *labels,
+			    const struct series *series, bool duration)
 {
-	int first = duration ? DURATION_FIRST_OCTAVE : 0;
-	int last = duration ? DURATION_LAST_OCTAVE : VALUE_LAST_OCTAVE;
+	int first = duration ? DURATION_FIRST_LOG2 : 0;
+	int last = duration ? DURATION_LAST_LOG2 : VALUE_LAST_LOG2;
 	long double unit = duration ? 1e9L : 1;
 	int decimals = duration ? 9 : 0;
 	uint64_t count = 0;
 
-	for (int octave = 0; octave < OCTAVES; octave++) {
-		count += series->octaves[octave];
-		if (octave < first || octave > last)
+	for (int order = 0; order < LOG2_BUCKETS; order++) {
+		count += series->log2_buckets[order];
+		if (order < first || order > last)
 			continue;
 
 		CLEANUP(freep)
-		char *bucket = text_of("%s,le=\"%.*Lf\"", labels, decimals,
-				       ((UINT64_C(1) << octave) - 1) / unit);
+		char *bucket = xasprintf("%s,le=\"%.*Lf\"", labels, decimals,
+					 ((UINT64_C(1) << order) - 1) / unit);
 
 		prometheus_sample(family, "_bucket", bucket, "%" PRIu64, count);
 	}
 
-	CLEANUP(freep) char *all = text_of("%s,le=\"+Inf\"", labels);
+	CLEANUP(freep) char *all = xasprintf("%s,le=\"+Inf\"", labels);
 
 	prometheus_sample(family, "_bucket", all, "%" PRIu64, count);
 	prometheus_sample(family, "_sum", labels, "%.*Lf", decimals, series->histogram_sum / unit);
@@ -133,8 +133,8 @@ enum kind {
 	KINDS
 };
 
-static void write_series(struct family families[KINDS], json_object *totals, const char *labels,
-			 const struct series *series)
+static void write_series(struct metric_family families[KINDS], json_object *totals,
+			 const char *labels, const struct series *series)
 {
 	const char *sum = value_string(totals, "sum"),
 		   *histogram = value_string(totals, "histogram");
@@ -156,7 +156,8 @@ static void write_series(struct family families[KINDS], json_object *totals, con
 	}
 }
 
-static void write_subscription(struct family families[KINDS], const char *sub, json_object *totals)
+static void write_subscription(struct metric_family families[KINDS], const char *sub,
+			       json_object *totals)
 {
 	OWNED *all = gather(sub, totals);
 	CLEANUP(freep) char *labels = NULL;
@@ -164,7 +165,7 @@ static void write_subscription(struct family families[KINDS], const char *sub, j
 	prometheus_label(&labels, "sub", sub);
 	prometheus_sample(&families[LOST], "", labels, "%" PRIu64, value_uint64(totals, "lost"));
 	MEMBERS_EACH(cpu, value_at(totals, "per_cpu")) {
-		CLEANUP(freep) char *more = text_of("%s", labels);
+		CLEANUP(freep) char *more = xasprintf("%s", labels);
 
 		prometheus_label(&more, "cpu", MEMBER_NAME(cpu));
 		prometheus_sample(&families[CPU_EVENTS], "", more, "%s",
@@ -180,7 +181,7 @@ static void write_subscription(struct family families[KINDS], const char *sub, j
 
 void prometheus_write_totals(FILE *out, json_object *totals)
 {
-	struct family families[KINDS] = {
+	struct metric_family families[KINDS] = {
 		[EVENTS] = { .name = "events_total",
 			     "counter",
 			     .help = "Events or pairs counted, by the summary's key." },

@@ -12,11 +12,11 @@
 #define EXIT_NOT_FOUND 127
 #define EXIT_SIGNAL_BASE 128
 
-static _Noreturn void run_when_released(int gate_fd, char **argv)
+static _Noreturn void run_when_released(int release_fd, char **argv)
 {
 	char go;
 
-	if (read(gate_fd, &go, 1) != 1)
+	if (read(release_fd, &go, 1) != 1)
 		_exit(EXIT_FAILURE);
 	execvp(argv[0], argv);
 
@@ -28,38 +28,38 @@ static _Noreturn void run_when_released(int gate_fd, char **argv)
 
 int child_hold(struct child *child, char **argv)
 {
-	int gate[2];
+	int fds[2];
 
-	if (pipe2(gate, O_CLOEXEC) < 0)
+	if (pipe2(fds, O_CLOEXEC) < 0)
 		return fail("cannot create a pipe: %m");
 
 	pid_t pid = fork();
 
 	if (pid == 0) {
-		close(gate[1]);
-		run_when_released(gate[0], argv);
+		close(fds[1]);
+		run_when_released(fds[0], argv);
 	}
-	close(gate[0]);
+	close(fds[0]);
 	if (pid < 0) {
-		close(gate[1]);
+		close(fds[1]);
 		return fail("cannot start a process: %m");
 	}
-	*child = (struct child){ .pid = pid, .gate_fd = gate[1] };
+	*child = (struct child){ .pid = pid, .release_fd = fds[1] };
 	return 0;
 }
 
-static void close_gate(struct child *child)
+static void close_pipe(struct child *child)
 {
-	if (child->pid && child->gate_fd >= 0)
-		close(child->gate_fd);
-	child->gate_fd = -1;
+	if (child->pid && child->release_fd >= 0)
+		close(child->release_fd);
+	child->release_fd = -1;
 }
 
 void child_release(struct child *child)
 {
-	if (child->pid && write(child->gate_fd, "", 1) < 0)
+	if (child->pid && write(child->release_fd, "", 1) < 0)
 		notify("the command ended before it could be started");
-	close_gate(child);
+	close_pipe(child);
 }
 
 bool child_has_ended(struct child *child)
@@ -71,7 +71,7 @@ bool child_has_ended(struct child *child)
 	if (number) {
 		if (number != SIGPIPE && !wait_stop_from_terminal())
 			kill(child->pid, number);
-		wait_carry_on();
+		wait_clear_stop();
 	}
 
 	pid_t reaped = waitpid(child->pid, &how, WNOHANG);
@@ -89,7 +89,7 @@ bool child_has_ended(struct child *child)
 
 void child_finish(struct child *child)
 {
-	close_gate(child);
+	close_pipe(child);
 	while (!child_has_ended(child))
 		wait_for(-1, 0, WAIT_FOREVER);
 }

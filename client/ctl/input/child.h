@@ -6,9 +6,9 @@
 #include "ctl/base/ctl.h"
 
 struct child {
-	pid_t pid;   /* 0 while there is none, and once it has been reaped */
-	int gate_fd; /* open while it is held */
-	int status;  /* as a shell would give it, once it has been reaped */
+	pid_t pid;      /* 0 while there is none, and once it has been reaped */
+	int release_fd; /* open while it is held */
+	int status;     /* as a shell would give it, once it has been reaped */
 };
 
 /* Call it before changing any signal's handling, which the command would inherit. */

@@ -46,7 +46,7 @@ int cursor_file_load(struct cursor_file *file)
 
 static int save(struct cursor_file *file)
 {
-	CLEANUP(freep) char *draft = text_of("%s.new", file->path);
+	CLEANUP(freep) char *draft = xasprintf("%s.new", file->path);
 
 	unlink(draft);
 
@@ -60,7 +60,7 @@ static int save(struct cursor_file *file)
 	if (!saved)
 		unlink(draft);
 	file->unsaved = false;
-	file->saved_ns = units_mono_ns();
+	file->saved_ns = clock_mono_ns();
 	return status;
 }
 
@@ -71,7 +71,7 @@ int cursor_file_advance(struct cursor_file *file, const char *cursor)
 		file->text = must(strdup(cursor));
 		file->unsaved = true;
 	}
-	return file->unsaved && units_mono_ns() >= cursor_file_due_ns(file) ? save(file) : 0;
+	return file->unsaved && clock_mono_ns() >= cursor_file_due_ns(file) ? save(file) : 0;
 }
 
 uint64_t cursor_file_due_ns(const struct cursor_file *file)
@@ -94,7 +94,7 @@ int cursor_file_reject(const struct cursor_file *file, bool later_version)
 {
 	if (later_version)
 		return fail("%s was written by a later version of tracepointctl", file->path);
-	return fail("%s is not a cursor for this source; name another file, or remove it to start "
+	return fail("%s is not a cursor for this input; name another file, or remove it to start "
 		    "afresh",
 		    file->path);
 }

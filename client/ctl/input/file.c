@@ -34,7 +34,7 @@ static struct progress progress_start(const struct saved *saved, int fd)
 	struct stat info;
 
 	return (struct progress){
-		.due_ns = free_line ? units_mono_ns() + PROGRESS_AFTER_NS : UINT64_MAX,
+		.due_ns = free_line ? clock_mono_ns() + PROGRESS_AFTER_NS : UINT64_MAX,
 		.total = fstat(fd, &info) == 0 && S_ISREG(info.st_mode) ? info.st_size : 0,
 	};
 }
@@ -42,12 +42,12 @@ static struct progress progress_start(const struct saved *saved, int fd)
 static void progress_add(struct progress *progress, size_t size)
 {
 	progress->done += size;
-	if (units_mono_ns() < progress->due_ns)
+	if (clock_mono_ns() < progress->due_ns)
 		return;
-	progress->due_ns = units_mono_ns() + PROGRESS_PERIOD_NS;
-	fprintf(stderr, "\r\033[Kread %s", units_bytes(progress->done).text);
+	progress->due_ns = clock_mono_ns() + PROGRESS_PERIOD_NS;
+	fprintf(stderr, "\r\033[Kread %s", format_bytes(progress->done).text);
 	if (progress->total)
-		fprintf(stderr, " of %s (%" PRIu64 "%%)", units_bytes(progress->total).text,
+		fprintf(stderr, " of %s (%" PRIu64 "%%)", format_bytes(progress->total).text,
 			progress->done * 100 / progress->total);
 	fflush(stderr);
 	progress_shown = true;

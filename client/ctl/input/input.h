@@ -3,20 +3,20 @@
 
 #include "ctl/input/cursor_file.h"
 
-struct source {
+struct input {
 	/* Does not block. TPD_ERROR has been explained, and is final. */
-	enum tpd_state (*read)(struct source *source, const struct tpd_record **ret);
+	enum tpd_state (*read)(struct input *input, const struct tpd_record **ret);
 	/* After TPD_NEED_DATA, waits for more; it may return early. */
-	void (*wait)(struct source *source, uint64_t deadline_ns);
+	void (*wait)(struct input *input, uint64_t deadline_ns);
 	/* The position after the last record read, or NULL. */
-	const char *(*cursor)(struct source *source);
+	const char *(*cursor)(struct input *input);
 	/* Frees the source. Fails if records are known to be missing. */
-	int (*close)(struct source *source);
+	int (*close)(struct input *input);
 };
 
 /* subs and flags are those of tpd_connection_subscribe(). */
-int source_open_daemon(const struct ctl *ctl, char **subs, const struct cursor_file *cursor,
-		       unsigned flags, struct source **ret);
+int input_open_daemon(const struct ctl *ctl, char **subs, const struct cursor_file *cursor,
+		      unsigned flags, struct input **ret);
 
 /* Says what is wrong with a record's place in its ledger, in memory that the caller frees. */
-char *source_describe_check(const struct tpd_record *record);
+char *input_describe_check(const struct tpd_record *record);

@@ -17,5 +17,5 @@ static inline uint64_t backoff_next_ns(uint64_t *pause_ns)
 	if (getrandom(&chance, sizeof(chance), GRND_NONBLOCK) < 0)
 		chance = 0;
 	*pause_ns = *pause_ns ? MIN(2 * *pause_ns, BACKOFF_LAST_NS) : BACKOFF_FIRST_NS;
-	return units_mono_ns() + *pause_ns - chance % (*pause_ns / 2);
+	return clock_mono_ns() + *pause_ns - chance % (*pause_ns / 2);
 }

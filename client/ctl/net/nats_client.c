@@ -10,7 +10,7 @@
 #define WRITE_TIMEOUT_MS 10000
 #define PING_PERIOD_MS 10000
 
-bool broker_check(struct broker *broker, natsStatus status, const char *doing)
+bool nats_client_check(struct nats_client *client, natsStatus status, const char *doing)
 {
 	const char *text = natsStatus_GetText(status), *from_server = "";
 	natsStatus last;
@@ -23,54 +23,55 @@ bool broker_check(struct broker *broker, natsStatus status, const char *doing)
 	/* The detail reads "(file.c:123): cause". */
 	if (last == status && detail && strstr(detail, "): "))
 		text = strstr(detail, "): ") + 3;
-	if (broker->connection)
-		natsConnection_GetLastError(broker->connection, &from_server);
+	if (client->connection)
+		natsConnection_GetLastError(client->connection, &from_server);
 	if (strcmp(from_server, text) == 0)
 		from_server = "";
-	snprintf(broker->error, sizeof(broker->error), "cannot %s: %s%s%s", doing, text,
+	snprintf(client->error, sizeof(client->error), "cannot %s: %s%s%s", doing, text,
 		 from_server[0] ? "; " : "", from_server);
 	return false;
 }
 
-static bool refuse_file(struct broker *broker, const char *path, const char *why)
+static bool refuse_file(struct nats_client *client, const char *path, const char *why)
 {
-	snprintf(broker->error, sizeof(broker->error), "cannot use %s: %s", path, why);
+	snprintf(client->error, sizeof(client->error), "cannot use %s: %s", path, why);
 	return false;
 }
 
-static bool set_secret(struct broker *broker, natsOptions *options)
+static bool set_secret(struct nats_client *client, natsOptions *options)
 {
-	const struct nats_config *config = broker->config;
+	const struct nats_config *config = client->config;
 	const char *path = config->password_file ? config->password_file : config->token_file;
 	CLEANUP(freep) char *secret = NULL;
 
 	if (!path)
 		return true;
 	if (!read_text_file(path, SECRET_BYTES_MAX, &secret))
-		return refuse_file(broker, path, strerror(errno));
+		return refuse_file(client, path, strerror(errno));
 	secret[strcspn(secret, "\r\n")] = '\0';
 	if (config->token_file)
-		return broker_check(broker, natsOptions_SetToken(options, secret), "set the token");
+		return nats_client_check(client, natsOptions_SetToken(options, secret),
+					 "set the token");
 
 	char *colon = strchr(secret, ':');
 
 	if (!colon)
-		return refuse_file(broker, path, "it must hold USER:PASSWORD");
+		return refuse_file(client, path, "it must hold USER:PASSWORD");
 	*colon = '\0';
-	return broker_check(broker, natsOptions_SetUserInfo(options, secret, colon + 1),
-			    "set the password");
+	return nats_client_check(client, natsOptions_SetUserInfo(options, secret, colon + 1),
+				 "set the password");
 }
 
-static bool set_files(struct broker *broker, natsOptions *options)
+static bool set_files(struct nats_client *client, natsOptions *options)
 {
-	const struct nats_config *config = broker->config;
+	const struct nats_config *config = client->config;
 	const char *paths[] = { config->creds_file, config->ca_file, config->cert_file,
 				config->key_file };
 	natsStatus status = NATS_OK;
 
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
 		if (paths[i] && access(paths[i], R_OK) < 0)
-			return refuse_file(broker, paths[i], strerror(errno));
+			return refuse_file(client, paths[i], strerror(errno));
 
 	if (config->ca_file || config->cert_file || strstr(config->url, "tls://"))
 		status = natsOptions_SetSecure(options, true);
@@ -81,8 +82,8 @@ static bool set_files(struct broker *broker, natsOptions *options)
 							   config->key_file);
 	if (!status && config->creds_file)
 		status = natsOptions_SetUserCredentialsFromFiles(options, config->creds_file, NULL);
-	return broker_check(broker, status, "load the certificates or credentials") &&
-	       set_secret(broker, options);
+	return nats_client_check(client, status, "load the certificates or credentials") &&
+	       set_secret(client, options);
 }
 
 static natsStatus set_servers(natsOptions *options, const char *list)
@@ -97,13 +98,13 @@ static natsStatus set_servers(natsOptions *options, const char *list)
 	return natsOptions_SetServers(options, servers, count);
 }
 
-/* Without a handler libnats prints. broker_check() reports these errors with their effects. */
+/* Without a handler libnats prints. nats_client_check() reports these errors with their effects. */
 static void ignore_error(natsConnection *connection, natsSubscription *subscription,
 			 natsStatus status, void *closure)
 {
 }
 
-static natsOptions *options_new(struct broker *broker, const char *servers)
+static natsOptions *options_new(struct nats_client *client, const char *servers)
 {
 	natsOptions *options = NULL;
 
@@ -114,35 +115,35 @@ static natsOptions *options_new(struct broker *broker, const char *servers)
 	natsOptions_SetWriteDeadline(options, WRITE_TIMEOUT_MS);
 	natsOptions_SetPingInterval(options, PING_PERIOD_MS);
 	natsOptions_SetErrorHandler(options, ignore_error, NULL);
-	if (broker_check(broker, set_servers(options, servers), "use the address") &&
-	    set_files(broker, options))
+	if (nats_client_check(client, set_servers(options, servers), "use the address") &&
+	    set_files(client, options))
 		return options;
 	natsOptions_Destroy(options);
 	return NULL;
 }
 
-int broker_init(struct broker *broker, const struct nats_config *config)
+int nats_client_init(struct nats_client *client, const struct nats_config *config)
 {
-	*broker = (struct broker){ .config = config };
+	*client = (struct nats_client){ .config = config };
 
-	natsOptions *options = options_new(broker, config->url);
+	natsOptions *options = options_new(client, config->url);
 
 	natsOptions_Destroy(options);
-	return options ? 0 : fail("%s", broker->error);
+	return options ? 0 : fail("%s", client->error);
 }
 
-static void learn_servers(struct broker *broker)
+static void learn_servers(struct nats_client *client)
 {
 	char **servers;
 	size_t length;
 
-	if (natsConnection_GetServers(broker->connection, &servers, &broker->server_count))
+	if (natsConnection_GetServers(client->connection, &servers, &client->server_count))
 		return;
-	free(broker->learned);
+	free(client->learned);
 
-	FILE *out = must(open_memstream(&broker->learned, &length));
+	FILE *out = must(open_memstream(&client->learned, &length));
 
-	for (int i = 0; i < broker->server_count; i++) {
+	for (int i = 0; i < client->server_count; i++) {
 		fprintf(out, "%s,", servers[i]);
 		free(servers[i]);
 	}
@@ -150,43 +151,44 @@ static void learn_servers(struct broker *broker)
 	fclose(out);
 }
 
-static bool dial_one_of(struct broker *broker, const char *servers)
+static bool connect_to_any(struct nats_client *client, const char *servers)
 {
-	natsOptions *options = options_new(broker, servers);
-	bool connected = options &&
-			 broker_check(broker, natsConnection_Connect(&broker->connection, options),
-				      "connect");
+	natsOptions *options = options_new(client, servers);
+	bool connected =
+		options &&
+		nats_client_check(client, natsConnection_Connect(&client->connection, options),
+				  "connect");
 
 	natsOptions_Destroy(options);
 	return connected;
 }
 
-bool broker_dial(struct broker *broker)
+bool nats_client_connect(struct nats_client *client)
 {
 	jsOptions options;
 
-	if (!(broker->server_count > 1 && dial_one_of(broker, broker->learned)) &&
-	    !dial_one_of(broker, broker->config->url))
+	if (!(client->server_count > 1 && connect_to_any(client, client->learned)) &&
+	    !connect_to_any(client, client->config->url))
 		return false;
-	learn_servers(broker);
+	learn_servers(client);
 	jsOptions_Init(&options);
 	options.Wait = REQUEST_TIMEOUT_MS;
-	return broker_check(
-		broker, natsConnection_JetStream(&broker->jetstream, broker->connection, &options),
+	return nats_client_check(
+		client, natsConnection_JetStream(&client->jetstream, client->connection, &options),
 		"use JetStream");
 }
 
-void broker_drop(struct broker *broker)
+void nats_client_disconnect(struct nats_client *client)
 {
-	jsCtx_Destroy(broker->jetstream);
-	natsConnection_Destroy(broker->connection);
-	broker->jetstream = NULL;
-	broker->connection = NULL;
+	jsCtx_Destroy(client->jetstream);
+	natsConnection_Destroy(client->connection);
+	client->jetstream = NULL;
+	client->connection = NULL;
 }
 
-void broker_close(struct broker *broker)
+void nats_client_close(struct nats_client *client)
 {
-	broker_drop(broker);
-	free(broker->learned);
+	nats_client_disconnect(client);
+	free(client->learned);
 	nats_CloseAndWait(REQUEST_TIMEOUT_MS);
 }

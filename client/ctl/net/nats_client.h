@@ -8,7 +8,7 @@
 
 #include "ctl/net/nats_config.h"
 
-struct broker {
+struct nats_client {
 	const struct nats_config *config;
 	char *learned; /* the cluster's servers as last heard, with commas between them */
 	int server_count;
@@ -18,13 +18,13 @@ struct broker {
 };
 
 /* Checks that the files of the config can be used. */
-int broker_init(struct broker *broker, const struct nats_config *config);
+int nats_client_init(struct nats_client *client, const struct nats_config *config);
 
 /* Reads those files again, since secrets and certificates are rotated. Sets `error` on failure. */
-bool broker_dial(struct broker *broker);
+bool nats_client_connect(struct nats_client *client);
 
 /* Returns whether status is NATS_OK, and otherwise explains it in `error`. */
-bool broker_check(struct broker *broker, natsStatus status, const char *doing);
+bool nats_client_check(struct nats_client *client, natsStatus status, const char *doing);
 
-void broker_drop(struct broker *broker);
-void broker_close(struct broker *broker);
+void nats_client_disconnect(struct nats_client *client);
+void nats_client_close(struct nats_client *client);

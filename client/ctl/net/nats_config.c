@@ -70,8 +70,8 @@ int sink_open_nats(const struct nats_config *config, struct sink **ret)
 	return left_out();
 }
 
-int fleet_open(const struct nats_config *config, char **subs, const struct cursor_file *cursor,
-	       uint64_t start_ns, struct source **ret)
+int input_open_nats(const struct nats_config *config, char **subs, const struct cursor_file *cursor,
+		    uint64_t start_ns, struct input **ret)
 {
 	return left_out();
 }

@@ -12,14 +12,14 @@
 
 static unsigned quick_timeout_s = QUICK_TIMEOUT_S;
 
-void request_hurry(unsigned timeout_s)
+void request_set_timeout(unsigned timeout_s)
 {
 	quick_timeout_s = timeout_s;
 }
 
 static int await(struct tpd_connection *connection, unsigned timeout_s, json_object **ret)
 {
-	uint64_t deadline_ns = units_mono_ns() + timeout_s * NS_PER_S;
+	uint64_t deadline_ns = clock_mono_ns() + timeout_s * NS_PER_S;
 	const struct tpd_record *record;
 
 	for (;;) {
@@ -34,7 +34,7 @@ static int await(struct tpd_connection *connection, unsigned timeout_s, json_obj
 			break;
 		if (wait_stop_signal())
 			return EXIT_FAILURE;
-		if (state == TPD_NEED_DATA && units_mono_ns() >= deadline_ns)
+		if (state == TPD_NEED_DATA && clock_mono_ns() >= deadline_ns)
 			return fail("the daemon has not answered in %u s", timeout_s);
 		if (state == TPD_NEED_DATA)
 			wait_for(tpd_connection_fd(connection), POLLIN, deadline_ns);

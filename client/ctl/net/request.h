@@ -4,7 +4,7 @@
 #include "ctl/base/value.h"
 
 /* From here on, gives up on a silent daemon after this long. */
-void request_hurry(unsigned timeout_s);
+void request_set_timeout(unsigned timeout_s);
 
 /* Opens a connection that has not dialled yet. */
 int request_open(const struct ctl *ctl, struct tpd_connection **ret);

@@ -58,14 +58,14 @@ bool batch_is_full(const struct batch *batch)
 	return batch->count == BATCH_RECORDS_MAX || batch->bytes >= BATCH_BYTES_MAX;
 }
 
-void batch_empty(struct batch *batch)
+void batch_clear(struct batch *batch)
 {
 	while (batch->count > 0)
 		free((char *)batch->items[--batch->count].record.json);
 	batch->bytes = 0;
 }
 
-void batch_give_up(struct batch_item *item)
+void batch_replace_oversized(struct batch_item *item)
 {
 	struct tpd_record lost = item->record;
 	char time[64] = "";

@@ -18,10 +18,10 @@ struct batch {
 
 void batch_add(struct batch *batch, const struct tpd_record *record);
 bool batch_is_full(const struct batch *batch);
-void batch_empty(struct batch *batch);
+void batch_clear(struct batch *batch);
 
 /*
  * Deals with a record that its destination can never take: it becomes a `lost` record, so that the
  * ledger still adds up, or if it has no seq is counted as delivered.
  */
-void batch_give_up(struct batch_item *item);
+void batch_replace_oversized(struct batch_item *item);

@@ -26,7 +26,7 @@ static void add_member(struct entry *entry, const char *name, const struct tpd_r
 	char value[256];
 
 	if (tpd_record_string(record, member, value, sizeof(value)) > 0)
-		add(entry, text_of("%s=%s", name, value));
+		add(entry, xasprintf("%s=%s", name, value));
 }
 
 static int send_record(const struct tpd_record *record)
@@ -34,15 +34,15 @@ static int send_record(const struct tpd_record *record)
 	bool loss = record->type == TPD_LOST || record->type == TPD_GAP;
 	struct entry entry = { .count = 0 };
 
-	add(&entry, text_of("MESSAGE=%.*s", (int)record->length, record->json));
-	add(&entry, text_of("PRIORITY=%d", loss ? LOG_WARNING : LOG_INFO));
-	add(&entry, text_of("SYSLOG_IDENTIFIER=tracepointd-events"));
-	add(&entry, text_of("TRACEPOINTD_RUN=%s", record->run));
+	add(&entry, xasprintf("MESSAGE=%.*s", (int)record->length, record->json));
+	add(&entry, xasprintf("PRIORITY=%d", loss ? LOG_WARNING : LOG_INFO));
+	add(&entry, xasprintf("SYSLOG_IDENTIFIER=tracepointd-events"));
+	add(&entry, xasprintf("TRACEPOINTD_RUN=%s", record->run));
 	add_member(&entry, "TRACEPOINTD_TYPE", record, "type");
 	add_member(&entry, "TRACEPOINTD_SUB", record, "sub");
 	add_member(&entry, "TRACEPOINTD_EVENT", record, "event");
 	if (record->count)
-		add(&entry, text_of("TRACEPOINTD_SEQ=%" PRIu64, record->seq));
+		add(&entry, xasprintf("TRACEPOINTD_SEQ=%" PRIu64, record->seq));
 
 	int r = sd_journal_sendv(entry.fields, entry.count);
 

@@ -13,44 +13,44 @@
 #include "ctl/sink/sink.h"
 
 /* A stream that is electing a leader drops publishes without a word. */
-#define SILENCE_NS (5 * NS_PER_S)
+#define ACK_TIMEOUT_NS (5 * NS_PER_S)
 #define STREAM_MAX_AGE_NS (24 * 3600 * NS_PER_S)
 #define HEADER_BYTES 64 /* around the id */
 #define TOKEN_SIZE 256
 
 struct nats_sink {
 	struct sink sink;
-	struct broker broker;
+	struct nats_client client;
 	natsSubscription *acks;
 	char *inbox; /* an item's acknowledgment comes to INBOX.INDEX */
 };
 
 static bool check(struct nats_sink *self, natsStatus status, const char *doing)
 {
-	return broker_check(&self->broker, status, doing) ||
-	       sink_fail(&self->sink, "%s", self->broker.error);
+	return nats_client_check(&self->client, status, doing) ||
+	       sink_fail(&self->sink, "%s", self->client.error);
 }
 
-static void hang_up(struct nats_sink *self)
+static void disconnect(struct nats_sink *self)
 {
 	natsSubscription_Destroy(self->acks);
 	natsInbox_Destroy(self->inbox);
 	self->acks = NULL;
 	self->inbox = NULL;
-	broker_drop(&self->broker);
+	nats_client_disconnect(&self->client);
 }
 
-static bool dial(struct nats_sink *self)
+static bool connect_to_server(struct nats_sink *self)
 {
-	if (!broker_dial(&self->broker))
-		return sink_fail(&self->sink, "%s", self->broker.error);
+	if (!nats_client_connect(&self->client))
+		return sink_fail(&self->sink, "%s", self->client.error);
 	if (!check(self, natsInbox_Create(&self->inbox), "make an inbox"))
 		return false;
 
-	CLEANUP(freep) char *subject = text_of("%s.*", self->inbox);
+	CLEANUP(freep) char *subject = xasprintf("%s.*", self->inbox);
 
 	return check(self,
-		     natsConnection_SubscribeSync(&self->acks, self->broker.connection, subject),
+		     natsConnection_SubscribeSync(&self->acks, self->client.connection, subject),
 		     "subscribe to acknowledgments");
 }
 
@@ -73,10 +73,11 @@ static char *make_id(const struct tpd_record *record, const char *sub)
 
 	nats_make_token(run, sizeof(run), record->run);
 	if (record->type == TPD_LOST)
-		return text_of("%s:%s:%" PRIu64 "+%" PRIu64, run, sub, record->seq, record->count);
+		return xasprintf("%s:%s:%" PRIu64 "+%" PRIu64, run, sub, record->seq,
+				 record->count);
 	if (record->count)
-		return text_of("%s:%s:%" PRIu64, run, sub, record->seq);
-	return text_of("%s#%" PRIx64, run, hash_text(record->json, record->length));
+		return xasprintf("%s:%s:%" PRIu64, run, sub, record->seq);
+	return xasprintf("%s#%" PRIx64, run, hash_text(record->json, record->length));
 }
 
 static bool publish(struct nats_sink *self, struct batch_item *item, size_t index)
@@ -90,12 +91,13 @@ static bool publish(struct nats_sink *self, struct batch_item *item, size_t inde
 		nats_make_token(sub, sizeof(sub), record->sub);
 
 	CLEANUP(freep) char *id = make_id(record, sub);
-	CLEANUP(freep) char *subject = text_of("%s.%s.%s", self->broker.config->prefix, host, sub);
-	CLEANUP(freep) char *reply = text_of("%s.%zu", self->inbox, index);
-	int64_t limit = natsConnection_GetMaxPayload(self->broker.connection);
+	CLEANUP(freep)
+	char *subject = xasprintf("%s.%s.%s", self->client.config->prefix, host, sub);
+	CLEANUP(freep) char *reply = xasprintf("%s.%zu", self->inbox, index);
+	int64_t limit = natsConnection_GetMaxPayload(self->client.connection);
 
 	if (limit > 0 && record->length + strlen(id) + HEADER_BYTES > (uint64_t)limit) {
-		batch_give_up(item);
+		batch_replace_oversized(item);
 		return item->delivered || publish(self, item, index);
 	}
 
@@ -104,7 +106,7 @@ static bool publish(struct nats_sink *self, struct batch_item *item, size_t inde
 	if (!status)
 		status = natsMsgHeader_Set(message, "Nats-Msg-Id", id);
 	if (!status)
-		status = natsConnection_PublishMsg(self->broker.connection, message);
+		status = natsConnection_PublishMsg(self->client.connection, message);
 	natsMsg_Destroy(message);
 	return check(self, status, "publish");
 }
@@ -115,15 +117,15 @@ static bool publish(struct nats_sink *self, struct batch_item *item, size_t inde
  */
 static bool create_stream(struct nats_sink *self)
 {
-	CLEANUP(freep) char *name = must(strdup(self->broker.config->prefix));
-	CLEANUP(freep) char *subjects = text_of("%s.>", name);
+	CLEANUP(freep) char *name = must(strdup(self->client.config->prefix));
+	CLEANUP(freep) char *subjects = xasprintf("%s.>", name);
 	jsStreamInfo *existing = NULL;
 	jsStreamConfig config;
 
 	for (char *at = name; *at; at++)
 		*at = toupper((unsigned char)*at);
 
-	natsStatus status = js_GetStreamInfo(&existing, self->broker.jetstream, name, NULL, NULL);
+	natsStatus status = js_GetStreamInfo(&existing, self->client.jetstream, name, NULL, NULL);
 
 	jsStreamInfo_Destroy(existing);
 	if (status == NATS_OK)
@@ -141,8 +143,8 @@ static bool create_stream(struct nats_sink *self)
 	config.Subjects = (const char *[]){ subjects };
 	config.SubjectsLen = 1;
 	config.MaxAge = STREAM_MAX_AGE_NS;
-	config.Replicas = self->broker.server_count >= 3 ? 3 : 1;
-	if (!check(self, js_AddStream(NULL, self->broker.jetstream, &config, NULL, NULL),
+	config.Replicas = self->client.server_count >= 3 ? 3 : 1;
+	if (!check(self, js_AddStream(NULL, self->client.jetstream, &config, NULL, NULL),
 		   "create a stream"))
 		return false;
 	notify("created the stream %s for %s: keeps 24 hours, replicas: %d", name, subjects,
@@ -167,14 +169,14 @@ static bool take_ack(struct nats_sink *self, struct batch *batch, natsMsg *messa
 	tpd_record_uint64(&ack, "error.err_code", &number);
 	if (number != JSStreamMessageExceedsMaximumErr)
 		return sink_fail(&self->sink, "the stream refused a record: %s", why);
-	batch_give_up(&batch->items[index]);
+	batch_replace_oversized(&batch->items[index]);
 	return batch->items[index].delivered || publish(self, &batch->items[index], index);
 }
 
 /* If it fails for want of an answer, *cause says why. */
-static bool gather_acks(struct nats_sink *self, struct batch *batch, natsStatus *cause)
+static bool wait_for_acks(struct nats_sink *self, struct batch *batch, natsStatus *cause)
 {
-	uint64_t heard_ns = units_mono_ns();
+	uint64_t last_heard_ns = clock_mono_ns();
 
 	for (size_t first_open = 0; first_open < batch->count;) {
 		natsMsg *message = NULL;
@@ -186,7 +188,7 @@ static bool gather_acks(struct nats_sink *self, struct batch *batch, natsStatus 
 
 		natsStatus status = natsSubscription_NextMsg(&message, self->acks, SINK_WAIT_MS);
 
-		if (status == NATS_TIMEOUT && units_mono_ns() - heard_ns < SILENCE_NS) {
+		if (status == NATS_TIMEOUT && clock_mono_ns() - last_heard_ns < ACK_TIMEOUT_NS) {
 			if (!sink_may_wait(&self->sink))
 				return false;
 			continue;
@@ -199,25 +201,25 @@ static bool gather_acks(struct nats_sink *self, struct batch *batch, natsStatus 
 		natsMsg_Destroy(message);
 		if (!good)
 			return false;
-		heard_ns = units_mono_ns();
+		last_heard_ns = clock_mono_ns();
 	}
 	return true;
 }
 
-static bool attempt(struct nats_sink *self, struct batch *batch, bool *created)
+static bool publish_batch(struct nats_sink *self, struct batch *batch, bool *created)
 {
-	bool fresh = !self->acks, done = !fresh || dial(self);
+	bool fresh = !self->acks, done = !fresh || connect_to_server(self);
 	natsStatus cause = NATS_OK;
 
 	for (size_t i = 0; done && i < batch->count; i++)
 		done = batch->items[i].delivered || publish(self, &batch->items[i], i);
-	done = done && gather_acks(self, batch, &cause);
+	done = done && wait_for_acks(self, batch, &cause);
 	/* The server says "no responders" only if no plain subscriber listens either. */
 	*created = (cause == NATS_NO_RESPONDERS || (cause == NATS_TIMEOUT && fresh)) &&
 		   create_stream(self);
 	/* A new inbox, so that no straggler is taken for the acknowledgment of another record. */
 	if (!done)
-		hang_up(self);
+		disconnect(self);
 	return done;
 }
 
@@ -226,15 +228,16 @@ static bool deliver(struct sink *sink, struct batch *batch)
 	struct nats_sink *self = (struct nats_sink *)sink;
 	bool created;
 
-	return attempt(self, batch, &created) || (created && attempt(self, batch, &created));
+	return publish_batch(self, batch, &created) ||
+	       (created && publish_batch(self, batch, &created));
 }
 
 static void close_sink(struct sink *sink)
 {
 	struct nats_sink *self = (struct nats_sink *)sink;
 
-	hang_up(self);
-	broker_close(&self->broker);
+	disconnect(self);
+	nats_client_close(&self->client);
 	free(self);
 }
 
@@ -244,5 +247,5 @@ int sink_open_nats(const struct nats_config *config, struct sink **ret)
 
 	self->sink = (struct sink){ .deliver = deliver, .close = close_sink };
 	*ret = &self->sink;
-	return broker_init(&self->broker, config);
+	return nats_client_init(&self->client, config);
 }

@@ -22,6 +22,6 @@ bool sink_may_wait(struct sink *sink)
 	if (!wait_stop_signal())
 		return true;
 	if (!sink->give_up_ns)
-		sink->give_up_ns = units_mono_ns() + GRACE_NS;
-	return units_mono_ns() < sink->give_up_ns || sink_fail(sink, "stopped while delivering");
+		sink->give_up_ns = clock_mono_ns() + GRACE_NS;
+	return clock_mono_ns() < sink->give_up_ns || sink_fail(sink, "stopped while delivering");
 }

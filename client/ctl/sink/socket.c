@@ -30,14 +30,14 @@ struct socket_sink {
 	bool datagrams;
 };
 
-static void hang_up(struct socket_sink *self)
+static void disconnect(struct socket_sink *self)
 {
 	if (self->fd >= 0)
 		close(self->fd);
 	self->fd = -1;
 }
 
-static bool is_sound(struct socket_sink *self)
+static bool has_no_error(struct socket_sink *self)
 {
 	int code = 0;
 
@@ -45,33 +45,34 @@ static bool is_sound(struct socket_sink *self)
 	return !code || sink_fail(&self->sink, "%s", strerror(code));
 }
 
-static bool await_room(struct socket_sink *self, uint64_t deadline_ns)
+static bool wait_until_writable(struct socket_sink *self, uint64_t deadline_ns)
 {
-	while (!wait_for(self->fd, POLLOUT, units_mono_ns() + SINK_WAIT_MS * NS_PER_MS)) {
+	while (!wait_for(self->fd, POLLOUT, clock_mono_ns() + SINK_WAIT_MS * NS_PER_MS)) {
 		if (!sink_may_wait(&self->sink))
 			return false;
-		if (units_mono_ns() >= deadline_ns)
+		if (clock_mono_ns() >= deadline_ns)
 			return sink_fail(&self->sink, "%s", strerror(ETIMEDOUT));
 	}
-	return is_sound(self);
+	return has_no_error(self);
 }
 
-static bool dial(struct socket_sink *self, int type, const struct sockaddr *peer, socklen_t size)
+static bool connect_to(struct socket_sink *self, int type, const struct sockaddr *peer,
+		       socklen_t size)
 {
-	hang_up(self);
+	disconnect(self);
 	self->datagrams = type == SOCK_DGRAM;
 	self->fd = socket(peer->sa_family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (self->fd >= 0 && connect(self->fd, peer, size) == 0)
 		return true;
 	if (errno == EINPROGRESS)
-		return await_room(self, units_mono_ns() + CONNECT_TIMEOUT_NS);
+		return wait_until_writable(self, clock_mono_ns() + CONNECT_TIMEOUT_NS);
 	/* Syslog daemons listen for datagrams. */
 	if (errno == EPROTOTYPE && type == SOCK_STREAM)
-		return dial(self, SOCK_DGRAM, peer, size);
+		return connect_to(self, SOCK_DGRAM, peer, size);
 	return sink_fail(&self->sink, "%m");
 }
 
-static bool dial_tcp(struct socket_sink *self)
+static bool connect_tcp(struct socket_sink *self)
 {
 	struct addrinfo *found, hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV };
 	int r = getaddrinfo(self->address.host, self->address.port, &hints, &found);
@@ -80,7 +81,7 @@ static bool dial_tcp(struct socket_sink *self)
 	if (r)
 		return sink_fail(&self->sink, "%s", gai_strerror(r));
 	for (struct addrinfo *each = found; each && !connected; each = each->ai_next)
-		connected = dial(self, SOCK_STREAM, each->ai_addr, each->ai_addrlen);
+		connected = connect_to(self, SOCK_STREAM, each->ai_addr, each->ai_addrlen);
 	freeaddrinfo(found);
 	if (!connected)
 		return false;
@@ -92,7 +93,8 @@ static bool dial_tcp(struct socket_sink *self)
 /* Whether a failed send may be tried again. */
 static bool can_retry(struct socket_sink *self)
 {
-	return errno == EAGAIN ? await_room(self, WAIT_FOREVER) : sink_fail(&self->sink, "%m");
+	return errno == EAGAIN ? wait_until_writable(self, WAIT_FOREVER)
+			       : sink_fail(&self->sink, "%m");
 }
 
 static bool send_datagrams(struct socket_sink *self, struct batch *batch)
@@ -102,7 +104,7 @@ static bool send_datagrams(struct socket_sink *self, struct batch *batch)
 			if (send(self->fd, item->record.json, item->record.length, 0) >= 0)
 				item->delivered = true;
 			else if (errno == EMSGSIZE)
-				batch_give_up(item);
+				batch_replace_oversized(item);
 			else if (!can_retry(self))
 				return false;
 		}
@@ -133,7 +135,7 @@ static bool send_lines(struct socket_sink *self, const struct batch *batch)
 }
 
 /* No poll() event says that the queue is empty, so this looks at growing intervals. */
-static bool await_empty_queue(struct socket_sink *self)
+static bool wait_for_empty_queue(struct socket_sink *self)
 {
 	for (uint64_t pause_ns = 100000;; pause_ns = MIN(2 * pause_ns, SINK_WAIT_MS * NS_PER_MS)) {
 		int queued;
@@ -141,13 +143,13 @@ static bool await_empty_queue(struct socket_sink *self)
 		if (ioctl(self->fd, SIOCOUTQ, &queued) < 0)
 			return sink_fail(&self->sink, "%m");
 		/* A peer that closes empties the queue too, but leaves an error first. */
-		if (!is_sound(self))
+		if (!has_no_error(self))
 			return false;
 		if (queued == 0)
 			return true;
 		if (!sink_may_wait(&self->sink))
 			return false;
-		wait_for(-1, 0, units_mono_ns() + pause_ns);
+		wait_for(-1, 0, clock_mono_ns() + pause_ns);
 	}
 }
 
@@ -157,21 +159,22 @@ static bool deliver(struct sink *sink, struct batch *batch)
 	bool done = self->fd >= 0;
 
 	if (!done && self->path.sun_family)
-		done = dial(self, SOCK_STREAM, (struct sockaddr *)&self->path, sizeof(self->path));
+		done = connect_to(self, SOCK_STREAM, (struct sockaddr *)&self->path,
+				  sizeof(self->path));
 	else if (!done)
-		done = dial_tcp(self);
+		done = connect_tcp(self);
 	if (done && self->datagrams)
 		done = send_datagrams(self, batch);
 	else if (done)
-		done = send_lines(self, batch) && await_empty_queue(self);
+		done = send_lines(self, batch) && wait_for_empty_queue(self);
 	if (!done)
-		hang_up(self);
+		disconnect(self);
 	return done;
 }
 
 static void close_sink(struct sink *sink)
 {
-	hang_up((struct socket_sink *)sink);
+	disconnect((struct socket_sink *)sink);
 	free(sink);
 }
 

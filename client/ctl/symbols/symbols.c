@@ -69,7 +69,7 @@ static struct elf_file *file_get(const char *path, const char *build_id)
 		if (strcmp(files[i].path, path) == 0 && strcmp(files[i].build_id, build_id) == 0)
 			return &files[i];
 	if (file_count == FILES_MAX)
-		symbols_forget();
+		symbols_clear_cache();
 
 	struct elf_file *file = &files[file_count++];
 
@@ -105,7 +105,7 @@ const char *symbols_name(json_object *frame, bool is_return_address)
 	if (!value_at(frame, "offset"))
 		return NULL;
 	if (names && json_object_object_length(names) >= NAMES_MAX)
-		symbols_forget();
+		symbols_clear_cache();
 
 	struct elf_file *file =
 		file_get(value_string(frame, "file"), value_string(frame, "build_id"));
@@ -130,7 +130,7 @@ const char *symbols_name(json_object *frame, bool is_return_address)
 	return name[0] ? name : NULL;
 }
 
-void symbols_forget(void)
+void symbols_clear_cache(void)
 {
 	while (file_count > 0) {
 		struct elf_file *file = &files[--file_count];
@@ -150,7 +150,7 @@ const char *symbols_name(json_object *frame, bool is_return_address)
 	return NULL;
 }
 
-void symbols_forget(void)
+void symbols_clear_cache(void)
 {
 }
 

@@ -11,4 +11,4 @@
 const char *symbols_name(json_object *frame, bool is_return_address);
 
 /* Closes the files that were opened. */
-void symbols_forget(void);
+void symbols_clear_cache(void);

@@ -130,7 +130,7 @@ static void print_event(FILE *out, json_object *event)
 	print_value(out, value_at(event, "event"));
 	print_fields(out, value_at(event, "fields"), value_at(event, "text"));
 	if (end) {
-		fprintf(out, " -> %s ", units_duration(value_double(event, "duration_ns")).text);
+		fprintf(out, " -> %s ", format_duration(value_double(event, "duration_ns")).text);
 		print_value(out, value_at(end, "event"));
 		print_fields(out, value_at(end, "fields"), value_at(end, "text"));
 	}
@@ -203,7 +203,7 @@ static void print_head(FILE *out, const struct tpd_record *record, json_object *
 	uint64_t ns;
 	struct tm local;
 
-	if (units_parse_time(value_string(tree, "time"), &ns) &&
+	if (clock_parse_rfc3339(value_string(tree, "time"), &ns) &&
 	    localtime_r(&(time_t){ ns / NS_PER_S }, &local))
 		fprintf(out, "%02d:%02d:%02d.%06u ", local.tm_hour, local.tm_min, local.tm_sec,
 			(unsigned)(ns % NS_PER_S / 1000));

@@ -39,14 +39,14 @@ char *summary_group_name(json_object *group)
 	return must(strdup(length ? fields + 1 : key ? "(all)" : "(past the limit)"));
 }
 
-struct brief summary_amount(json_object *summary, const char *member, double value)
+struct formatted summary_amount(json_object *summary, const char *member, double value)
 {
 	const char *suffix = strrchr(value_string(summary, member), '_');
 
-	return suffix && strcmp(suffix, "_ns") == 0 ? units_duration(value) : units_count(value);
+	return suffix && strcmp(suffix, "_ns") == 0 ? format_duration(value) : format_count(value);
 }
 
-void summary_add_octaves(json_object *histogram, uint64_t counts[OCTAVES])
+void summary_add_log2_buckets(json_object *histogram, uint64_t counts[LOG2_BUCKETS])
 {
 	json_object *buckets = value_at(histogram, "buckets");
 
@@ -68,25 +68,25 @@ static void print_bars(FILE *out, json_object *summary, json_object *histogram, 
 {
 	size_t columns =
 		MIN(MAX(width, BAR_LABEL_COLUMNS + 5) - BAR_LABEL_COLUMNS, BAR_COLUMNS_MAX);
-	uint64_t counts[OCTAVES] = { 0 }, most = 0;
-	int first = OCTAVES, last = -1;
+	uint64_t counts[LOG2_BUCKETS] = { 0 }, most = 0;
+	int first = LOG2_BUCKETS, last = -1;
 
-	summary_add_octaves(histogram, counts);
-	for (int octave = 0; octave < OCTAVES; octave++) {
-		if (counts[octave]) {
-			first = MIN(first, octave);
-			last = octave;
-			most = MAX(most, counts[octave]);
+	summary_add_log2_buckets(histogram, counts);
+	for (int order = 0; order < LOG2_BUCKETS; order++) {
+		if (counts[order]) {
+			first = MIN(first, order);
+			last = order;
+			most = MAX(most, counts[order]);
 		}
 	}
-	for (int octave = first; octave <= last; octave++) {
-		double low = octave ? (double)(UINT64_C(1) << (octave - 1)) : 0;
-		double high = octave ? 2 * low - 1 : 0;
+	for (int order = first; order <= last; order++) {
+		double low = order ? (double)(UINT64_C(1) << (order - 1)) : 0;
+		double high = order ? 2 * low - 1 : 0;
 
 		fprintf(out, "\n    %7s .. %-7s %9" PRIu64 " ",
-			octave ? summary_amount(summary, "histogram", low).text : "",
-			summary_amount(summary, "histogram", high).text, counts[octave]);
-		terminal_bar(out, (double)counts[octave] / (double)most, columns);
+			order ? summary_amount(summary, "histogram", low).text : "",
+			summary_amount(summary, "histogram", high).text, counts[order]);
+		terminal_bar(out, (double)counts[order] / (double)most, columns);
 	}
 }
 
@@ -116,9 +116,9 @@ void summary_print(FILE *out, json_object *summary, size_t width)
 	uint64_t count = value_uint64(summary, "count"), lost = value_uint64(summary, "lost");
 	double interval_ns = value_double(summary, "interval_ns");
 
-	fprintf(out, "%" PRIu64 " in %s", count, units_duration(interval_ns).text);
+	fprintf(out, "%" PRIu64 " in %s", count, format_duration(interval_ns).text);
 	if (interval_ns > 0)
-		fprintf(out, " (%s/s)", units_count((double)count * 1e9 / interval_ns).text);
+		fprintf(out, " (%s/s)", format_count((double)count * 1e9 / interval_ns).text);
 	if (lost)
 		fprintf(out, ", LOST %" PRIu64, lost);
 	if (count && value_first_member(per_cpu) &&

@@ -14,11 +14,11 @@ json_object *summary_sort_groups(json_object *summary);
 char *summary_group_name(json_object *group);
 
 /* A value of the field that the summary's "sum" or "histogram" names, in that field's unit. */
-struct brief summary_amount(json_object *summary, const char *member, double value);
+struct formatted summary_amount(json_object *summary, const char *member, double value);
 
 /*
- * Both bars and metrics gather the daemon's fine buckets into octaves: 0 is for all up to zero, and
- * octave k reaches up to 2^k - 1.
+ * Both bars and metrics gather the daemon's fine buckets into log2_buckets: 0 is for all up to
+ * zero, and order k reaches up to 2^k - 1.
  */
-#define OCTAVES 65
-void summary_add_octaves(json_object *histogram, uint64_t counts[OCTAVES]);
+#define LOG2_BUCKETS 65
+void summary_add_log2_buckets(json_object *histogram, uint64_t counts[LOG2_BUCKETS]);

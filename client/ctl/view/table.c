@@ -52,7 +52,7 @@ static struct layout measure(const struct table *table)
 /* Takes one step toward fitting. Returns false when it fits, or nothing more can be done. */
 static bool shrink(struct layout *layout, const struct column *columns, size_t width)
 {
-	size_t total = 0, *spare = NULL, *widest = NULL;
+	size_t total = 0, *drop_order = NULL, *widest = NULL;
 	unsigned highest = 0;
 
 	for (size_t i = 0; i < layout->count; i++) {
@@ -61,27 +61,27 @@ static bool shrink(struct layout *layout, const struct column *columns, size_t w
 		if (*each == 0)
 			continue;
 		total += *each + (total ? GAP : 0);
-		if (columns[i].spare > highest) {
-			highest = columns[i].spare;
-			spare = each;
+		if (columns[i].drop_order > highest) {
+			highest = columns[i].drop_order;
+			drop_order = each;
 		}
 		if (!columns[i].right && *each > (widest ? *widest : NARROWEST_CUT))
 			widest = each;
 	}
-	if (total <= width || (!spare && !widest))
+	if (total <= width || (!drop_order && !widest))
 		return false;
 	/* Text that hogs half of the line is cut before any column is given up for it. */
-	if (widest && (!spare || *widest > width / 2))
+	if (widest && (!drop_order || *widest > width / 2))
 		--*widest;
 	else
-		*spare = 0;
+		*drop_order = 0;
 	return true;
 }
 
 static void print_row(FILE *out, const struct layout *layout, const struct column *columns,
 		      char *const *cells)
 {
-	size_t owed = 0; /* spaces, which are written only if text follows */
+	size_t pending_spaces = 0; /* spaces, which are written only if text follows */
 
 	for (size_t i = 0; i < layout->count; i++) {
 		const char *text = cells ? cells[i] : columns[i].title;
@@ -90,13 +90,14 @@ static void print_row(FILE *out, const struct layout *layout, const struct colum
 
 		if (room == 0)
 			continue;
-		owed += columns[i].right ? padding : 0;
+		pending_spaces += columns[i].right ? padding : 0;
 		if (width > room)
-			fprintf(out, "%*s%.*s~", (int)owed, "", (int)terminal_fit(text, room - 1),
-				text);
+			fprintf(out, "%*s%.*s~", (int)pending_spaces, "",
+				(int)terminal_fit(text, room - 1), text);
 		else if (width > 0)
-			fprintf(out, "%*s%s", (int)owed, "", text);
-		owed = (width > 0 ? 0 : owed) + (columns[i].right ? 0 : padding) + GAP;
+			fprintf(out, "%*s%s", (int)pending_spaces, "", text);
+		pending_spaces =
+			(width > 0 ? 0 : pending_spaces) + (columns[i].right ? 0 : padding) + GAP;
 	}
 	fputc('\n', out);
 }

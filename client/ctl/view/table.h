@@ -4,9 +4,9 @@
 #include "ctl/base/ctl.h"
 
 struct column {
-	const char *title; /* NULL ends the list */
-	bool right;        /* aligned to the right, as numbers are */
-	unsigned spare;    /* when space is short, the highest goes first; 0 stays */
+	const char *title;   /* NULL ends the list */
+	bool right;          /* aligned to the right, as numbers are */
+	unsigned drop_order; /* when space is short, the highest goes first; 0 stays */
 };
 
 struct table {
@@ -18,7 +18,7 @@ struct table {
 /* Adds the next cell, made safe for a terminal. Rows fill from left to right. */
 void table_add(struct table *table, const char *format, ...) PRINTF(2, 3);
 
-/* Leaves out columns that are empty or spare, then cuts the widest text, to fit `width`. */
+/* Leaves out columns that are empty or drop_order, then cuts the widest text, to fit `width`. */
 void table_print(const struct table *table, FILE *out, size_t width);
 
 /* Suits CLEANUP(). */

@@ -86,14 +86,14 @@ static void print_subscriptions(FILE *out, const struct rows *rows, size_t shown
 {
 	static const struct column columns[] = {
 		{ .title = "SUBSCRIPTION" },
-		{ "STATE", .spare = 2 },
-		{ "KIND", .spare = 5 },
+		{ "STATE", .drop_order = 2 },
+		{ "KIND", .drop_order = 5 },
 		{ "EVENTS/s", .right = true },
 		{ "LOST/s", .right = true },
-		{ "PUBLISHED", .right = true, .spare = 3 },
-		{ "LOST", .right = true, .spare = 1 },
-		{ "READERS", .right = true, .spare = 4 },
-		{ "BACKLOG", .right = true, .spare = 6 },
+		{ "PUBLISHED", .right = true, .drop_order = 3 },
+		{ "LOST", .right = true, .drop_order = 1 },
+		{ "READERS", .right = true, .drop_order = 4 },
+		{ "BACKLOG", .right = true, .drop_order = 6 },
 		{ 0 },
 	};
 	CLEANUP(table_clear) struct table table = { .columns = columns };
@@ -104,12 +104,14 @@ static void print_subscriptions(FILE *out, const struct rows *rows, size_t shown
 		table_add(&table, "%s", row->sub);
 		table_add(&table, "%s", value_string(row->item, "state"));
 		table_add(&table, "%s", value_string(row->item, "kind"));
-		table_add(&table, "%s", row->unknown ? "-" : units_count(row->rate).text);
-		table_add(&table, "%s", row->unknown ? "-" : units_count(row->lost_rate).text);
-		table_add(&table, "%s", units_count(value_double(row->item, "published")).text);
-		table_add(&table, "%s", units_count(value_total(value_at(row->item, "lost"))).text);
+		table_add(&table, "%s", row->unknown ? "-" : format_count(row->rate).text);
+		table_add(&table, "%s", row->unknown ? "-" : format_count(row->lost_rate).text);
+		table_add(&table, "%s", format_count(value_double(row->item, "published")).text);
+		table_add(&table, "%s",
+			  format_count(value_total(value_at(row->item, "lost"))).text);
 		table_add(&table, "%" PRIu64, value_uint64(row->item, "readers"));
-		table_add(&table, "%s", units_bytes(value_double(row->item, "backlog_bytes")).text);
+		table_add(&table, "%s",
+			  format_bytes(value_double(row->item, "backlog_bytes")).text);
 	}
 	table_print(&table, out, width);
 	if (shown < rows->count)
@@ -118,7 +120,7 @@ static void print_subscriptions(FILE *out, const struct rows *rows, size_t shown
 
 static void add_quantile(struct table *table, const struct row *row, const char *path)
 {
-	struct brief amount =
+	struct formatted amount =
 		summary_amount(row->summary, "histogram", value_double(row->item, path));
 
 	table_add(table, "%s", value_at(row->item, path) ? amount.text : "");
@@ -127,13 +129,13 @@ static void add_quantile(struct table *table, const struct row *row, const char 
 static void print_groups(FILE *out, const struct rows *rows, size_t shown, size_t width)
 {
 	static const struct column columns[] = {
-		{ "SUMMARY", .spare = 1 },
+		{ "SUMMARY", .drop_order = 1 },
 		{ .title = "BUSIEST GROUPS" },
 		{ "EVENTS/s", .right = true },
-		{ "SUM/s", .right = true, .spare = 4 },
-		{ "P50", .right = true, .spare = 3 },
-		{ "P99", .right = true, .spare = 2 },
-		{ "", .spare = 5 },
+		{ "SUM/s", .right = true, .drop_order = 4 },
+		{ "P50", .right = true, .drop_order = 3 },
+		{ "P99", .right = true, .drop_order = 2 },
+		{ "", .drop_order = 5 },
 		{ 0 },
 	};
 	CLEANUP(table_clear) struct table table = { .columns = columns };
@@ -146,7 +148,7 @@ static void print_groups(FILE *out, const struct rows *rows, size_t shown, size_
 
 		table_add(&table, "%s", row->sub);
 		table_add(&table, "%s", name);
-		table_add(&table, "%s", units_count(row->rate).text);
+		table_add(&table, "%s", format_count(row->rate).text);
 		table_add(&table, "%s",
 			  value_at(row->item, "sum")
 				  ? summary_amount(row->summary, "sum", sum_rate).text
@@ -182,10 +184,10 @@ static void print_heading(FILE *out, json_object *status, const struct rows *sub
 		rate += subs->items[i].rate;
 		lost_rate += subs->items[i].lost_rate;
 	}
-	fprintf(out, "tracepointd: %s events/s, %s lost/s\n", units_count(rate).text,
-		units_count(lost_rate).text);
+	fprintf(out, "tracepointd: %s events/s, %s lost/s\n", format_count(rate).text,
+		format_count(lost_rate).text);
 	fprintf(out, "up %s, CPUs %" PRIu64 ", clients %" PRIu64 "\n\n",
-		units_duration(value_double(status, "uptime_ns")).text,
+		format_duration(value_double(status, "uptime_ns")).text,
 		value_uint64(status, "cpus"), value_uint64(status, "clients"));
 }
 
