@@ -25,12 +25,11 @@ EXTRA_DIST += client/lib/libtracepointd.sym
 noinst_LIBRARIES += libctl.a
 libctl_a_SOURCES = \
 	client/ctl/base/args.c client/ctl/base/args.h \
+	client/ctl/base/clock.c client/ctl/base/clock.h \
 	client/ctl/base/ctl.c client/ctl/base/ctl.h \
-	client/ctl/base/help.c client/ctl/base/help.h \
 	client/ctl/base/output.c client/ctl/base/output.h \
 	client/ctl/base/screen.c client/ctl/base/screen.h \
 	client/ctl/base/terminal.c client/ctl/base/terminal.h \
-	client/ctl/base/units.c client/ctl/base/units.h \
 	client/ctl/base/value.c client/ctl/base/value.h \
 	client/ctl/base/wait.c client/ctl/base/wait.h \
 	client/ctl/cmd/describe.c \
@@ -40,6 +39,7 @@ libctl_a_SOURCES = \
 	client/ctl/cmd/mark.c \
 	client/ctl/cmd/metrics.c \
 	client/ctl/cmd/pause.c \
+	client/ctl/cmd/pipeline.c client/ctl/cmd/pipeline.h \
 	client/ctl/cmd/recipe.c client/ctl/cmd/recipe.h \
 	client/ctl/cmd/reload.c \
 	client/ctl/cmd/show.c \
@@ -55,9 +55,11 @@ libctl_a_SOURCES = \
 	client/ctl/export/prometheus_totals.c \
 	client/ctl/input/child.c client/ctl/input/child.h \
 	client/ctl/input/cursor_file.c client/ctl/input/cursor_file.h \
-	client/ctl/input/file.c client/ctl/input/file.h \
+	client/ctl/input/daemon.c \
+	client/ctl/input/file.c \
 	client/ctl/input/input.c client/ctl/input/input.h \
-	client/ctl/input/nats.h \
+	client/ctl/input/since.c \
+	client/ctl/input/trace.c \
 	client/ctl/net/address.c client/ctl/net/address.h \
 	client/ctl/net/backoff.h \
 	client/ctl/net/nats_config.c client/ctl/net/nats_config.h \
@@ -66,7 +68,10 @@ libctl_a_SOURCES = \
 	client/ctl/sink/journal.c \
 	client/ctl/sink/sink.c client/ctl/sink/sink.h \
 	client/ctl/sink/socket.c \
+	client/ctl/sink/stdout.c \
+	client/ctl/sink/verify.c \
 	client/ctl/symbols/symbols.c client/ctl/symbols/symbols.h \
+	client/ctl/view/format.c client/ctl/view/format.h \
 	client/ctl/view/print.c client/ctl/view/print.h \
 	client/ctl/view/summary.c client/ctl/view/summary.h \
 	client/ctl/view/table.c client/ctl/view/table.h \

@@ -8,9 +8,10 @@
 #include <cmocka.h>
 #undef fail /* tracepointctl has a function of this name */
 
+#include "ctl/base/args.h"
 #include "ctl/base/terminal.h"
-#include "ctl/base/units.h"
 #include "ctl/net/address.h"
+#include "ctl/view/format.h"
 #include "ctl/view/table.h"
 
 /* Checks what a statement writes to `out`. */
@@ -73,12 +74,12 @@ static void test_a_duration_needs_a_unit(void **state)
 	static const char *const wrong[] = { "", "5", "m", "0s", "-1s", "1e3s", "5x", "9999999d" };
 	uint64_t ns;
 
-	assert_true(units_parse_duration("1.5s", &ns));
+	assert_true(args_parse_duration("1.5s", &ns));
 	assert_int_equal(ns, 1500000000);
-	assert_true(units_parse_duration("5m", &ns));
+	assert_true(args_parse_duration("5m", &ns));
 	assert_int_equal(ns, 300 * NS_PER_S);
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)
-		assert_false(units_parse_duration(wrong[i], &ns));
+		assert_false(args_parse_duration(wrong[i], &ns));
 }
 
 static void test_times_keep_their_nanoseconds(void **state)

@@ -1,15 +1,35 @@
 #include "ctl/base/args.h"
 
-#include <ctype.h>
-#include <errno.h>
-#include <stdarg.h>
-#include <strings.h>
-
-#include "ctl/base/help.h"
 #include "ctl/base/output.h"
-#include "ctl/base/units.h"
 
-int usage_error(const struct ctl *ctl, const char *format, ...)
+/* About 31 years, so that adding a duration to a time cannot overflow. */
+#define DURATION_MAX_NS (NS_PER_S * NS_PER_S)
+
+void args_print_help(const struct ctl *ctl)
+{
+	const struct command *command = ctl->command;
+
+	if (command) {
+		printf("Usage: tracepointctl %s%s%s\n\n%s.\n", command->name,
+		       command->operands[0] ? " " : "", command->operands, command->summary);
+		if (command->details)
+			printf("\n%s", command->details);
+		return;
+	}
+	puts("Usage: tracepointctl [OPTION]... COMMAND [ARGUMENT]...\n\n"
+	     "Read kernel events from tracepointd, and control it.\n\nCommands:");
+	for (size_t i = 0; ctl->commands[i]; i++)
+		printf("  %-9s %s\n", ctl->commands[i]->name, ctl->commands[i]->summary);
+	puts("\nOptions:\n"
+	     "  --runtime-dir DIR  where the daemon's sockets are (default:\n"
+	     "                     $TRACEPOINTD_RUNTIME_DIR, then /run/tracepointd)\n"
+	     "  --json             print JSON lines (the default for a pipe or a file)\n"
+	     "  --text             print for people (the default for a terminal)\n"
+	     "  -h, --help         print this help; after a command, that command's\n"
+	     "  --version          print the version");
+}
+
+void usage_error(const struct ctl *ctl, const char *format, ...)
 {
 	char message[1024];
 	va_list arguments;
@@ -19,35 +39,34 @@ int usage_error(const struct ctl *ctl, const char *format, ...)
 	va_end(arguments);
 	fail("%s\nSee 'tracepointctl %s%s--help'.", message, ctl->command ? ctl->command->name : "",
 	     ctl->command ? " " : "");
-	return EXIT_USAGE;
+	exit(EXIT_USAGE);
 }
 
-static bool parse_number(const char *text, uint64_t *ret)
+static bool parse_positive(enum units_kind kind, const char *text, uint64_t max, uint64_t *ret)
 {
-	char *end;
-
-	errno = 0;
-	*ret = strtoull(text, &end, 10);
-	return isdigit((unsigned char)*text) && !errno && !*end && *ret > 0;
+	return units_parse(kind, text, ret) == 0 && *ret > 0 && *ret <= max;
 }
 
-static int set_option(const struct ctl *ctl, const struct arg *option, const char *value)
+bool args_parse_duration(const char *text, uint64_t *ret_ns)
+{
+	return parse_positive(UNITS_DURATION, text, DURATION_MAX_NS, ret_ns);
+}
+
+static void set_option(const struct ctl *ctl, const struct arg *option, const char *value)
 {
 	if (option->text)
 		*option->text = value;
-	if (option->number && !parse_number(value, option->number))
-		return usage_error(ctl, "--%s takes a number above zero, not '%s'", option->name,
-				   value);
-	if (option->duration_ns && !units_parse_duration(value, option->duration_ns))
-		return usage_error(ctl, "--%s takes a time such as 500ms, 10s, 5m or 2h, not '%s'",
-				   option->name, value);
-	return 0;
+	if (option->number && !parse_positive(UNITS_COUNT, value, UINT64_MAX, option->number))
+		usage_error(ctl, "--%s takes a number above zero, not '%s'", option->name, value);
+	if (option->duration_ns && !args_parse_duration(value, option->duration_ns))
+		usage_error(ctl, "--%s takes a time such as 500ms, 10s, 5m or 2h, not '%s'",
+			    option->name, value);
 }
 
 static bool take_global_flag(struct ctl *ctl, const char *word)
 {
 	if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
-		help_print(ctl->command);
+		args_print_help(ctl);
 		exit(output_flush());
 	}
 	if (strcmp(word, "--version") == 0) {
@@ -62,15 +81,15 @@ static bool take_global_flag(struct ctl *ctl, const char *word)
 }
 
 /* Takes the option at **words, and leaves *words at its last word. */
-static int take_option(struct ctl *ctl, const struct syntax *syntax, char ***words)
+static void take_option(struct ctl *ctl, const struct syntax *syntax, char ***words)
 {
 	const struct arg runtime_dir = { "runtime-dir", .text = &ctl->runtime_dir }, *option = NULL;
 	const char *word = **words, *equals = strchrnul(word, '=');
 
 	if (take_global_flag(ctl, word))
-		return 0;
+		return;
 	if (word[1] != '-')
-		return usage_error(ctl, "unknown option '%s'", word);
+		usage_error(ctl, "unknown option '%s'", word);
 
 	CLEANUP(freep) char *name = must(strndup(word + 2, equals - word - 2));
 
@@ -80,14 +99,16 @@ static int take_option(struct ctl *ctl, const struct syntax *syntax, char ***wor
 		if (strcmp(name, each->name) == 0)
 			option = each;
 	if (!option && !syntax->other)
-		return usage_error(ctl, "unknown option '%s'", word);
+		usage_error(ctl, "unknown option '%s'", word);
 
 	const char *value = *equals ? equals + 1 : *++*words;
 
 	if (!value || (!*equals && strcmp(value, "--") == 0))
-		return usage_error(ctl, "--%s needs a value", name);
-	return option ? set_option(ctl, option, value)
-		      : syntax->other(name, value, syntax->userdata);
+		usage_error(ctl, "--%s needs a value", name);
+	if (option)
+		set_option(ctl, option, value);
+	else
+		syntax->other(ctl, name, value, syntax->userdata);
 }
 
 static bool is_option(const char *word)
@@ -95,28 +116,22 @@ static bool is_option(const char *word)
 	return word[0] == '-' && word[1];
 }
 
-int args_parse_leading(struct ctl *ctl)
+void args_parse_leading(struct ctl *ctl)
 {
-	for (; *ctl->args && is_option(*ctl->args); ctl->args++) {
-		int status = take_option(ctl, &(struct syntax){ 0 }, &ctl->args);
-
-		if (status)
-			return status;
-	}
-	return 0;
+	for (; *ctl->args && is_option(*ctl->args); ctl->args++)
+		take_option(ctl, &(struct syntax){ 0 }, &ctl->args);
 }
 
-int args_parse(struct ctl *ctl, const struct syntax *syntax)
+void args_parse(struct ctl *ctl, const struct syntax *syntax)
 {
 	char **words = ctl->args;
 	size_t count = 0;
-	int status = 0;
 
 	for (; *words && strcmp(*words, "--") != 0; words++) {
-		if (!is_option(*words))
+		if (is_option(*words))
+			take_option(ctl, syntax, &words);
+		else
 			ctl->args[count++] = *words;
-		else if ((status = take_option(ctl, syntax, &words)))
-			return status;
 	}
 	if (*words && syntax->rest)
 		*syntax->rest = words + 1;
@@ -126,10 +141,8 @@ int args_parse(struct ctl *ctl, const struct syntax *syntax)
 	ctl->args[count] = NULL;
 
 	if (count > syntax->max_operands)
-		return usage_error(ctl, "unexpected argument '%s'",
-				   ctl->args[syntax->max_operands]);
+		usage_error(ctl, "unexpected argument '%s'", ctl->args[syntax->max_operands]);
 	if (count < syntax->min_operands)
-		return usage_error(ctl, "usage: tracepointctl %s %s", ctl->command->name,
-				   ctl->command->operands);
-	return 0;
+		usage_error(ctl, "usage: tracepointctl %s %s", ctl->command->name,
+			    ctl->command->operands);
 }

@@ -3,11 +3,11 @@
 
 #include "ctl/base/ctl.h"
 
-/* An option of one command. It has one of the three places; a number must be above zero. */
+/* An option of one command. One of the pointers is set, and receives the value. */
 struct arg {
 	const char *name;
 	const char **text;
-	uint64_t *number;
+	uint64_t *number; /* must be above zero */
 	uint64_t *duration_ns;
 };
 
@@ -15,7 +15,7 @@ struct syntax {
 	const struct arg *options; /* ends with { 0 }; may be NULL */
 	size_t min_operands, max_operands;
 	/* If set, takes the options that are not listed. */
-	int (*other)(const char *name, const char *value, void *userdata);
+	void (*other)(struct ctl *ctl, const char *name, const char *value, void *userdata);
 	void *userdata;
 	/* If set, takes the words after "--", which otherwise are operands. */
 	char ***rest;
@@ -24,10 +24,16 @@ struct syntax {
 #define ANY_NUMBER SIZE_MAX
 
 /* Takes the options before the command's name. */
-int args_parse_leading(struct ctl *ctl);
+void args_parse_leading(struct ctl *ctl);
 
-/* Takes a command's options out of ctl->args. --help and --version print, then exit. */
-int args_parse(struct ctl *ctl, const struct syntax *syntax);
+/* Takes a command's options out of ctl->args. It exits after --help, --version or a mistake. */
+void args_parse(struct ctl *ctl, const struct syntax *syntax);
 
-/* Explains a mistake, points to the help and returns EXIT_USAGE. */
-int usage_error(const struct ctl *ctl, const char *format, ...) PRINTF(2, 3);
+/* Reads a duration such as 10ms or 5min, and refuses zero. */
+bool args_parse_duration(const char *text, uint64_t *ret_ns);
+
+/* Prints the help of ctl->command, or that of the program if no command was named. */
+void args_print_help(const struct ctl *ctl);
+
+/* Explains a mistake, points to the help and exits with EXIT_USAGE. */
+_Noreturn void usage_error(const struct ctl *ctl, const char *format, ...) PRINTF(2, 3);

@@ -1,18 +1,18 @@
 #include "ctl/base/ctl.h"
 
-#include <errno.h>
-#include <stdarg.h>
-
 #include "ctl/base/screen.h"
 
 #define BOM "\xef\xbb\xbf"
 
-PRINTF(1, 0) static void say(const char *format, va_list arguments)
+int fail(const char *format, ...)
 {
 	char message[16384];
+	va_list arguments;
 
+	va_start(arguments, format);
 	vsnprintf(message, sizeof(message), format, arguments);
-	/* On a terminal, keep the message in its place among the records, and on the screen. */
+	va_end(arguments);
+	/* On a terminal, the message must follow the records before it, on the normal screen. */
 	screen_leave();
 	fflush(stdout);
 	fputs("tracepointctl: ", stderr);
@@ -20,24 +20,6 @@ PRINTF(1, 0) static void say(const char *format, va_list arguments)
 		terminal_puts(stderr, line);
 		fputc('\n', stderr);
 	}
-}
-
-void notify(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	say(format, arguments);
-	va_end(arguments);
-}
-
-int fail(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	say(format, arguments);
-	va_end(arguments);
 	return EXIT_FAILURE;
 }
 
@@ -58,6 +40,13 @@ char *xasprintf(const char *format, ...)
 		text = NULL;
 	va_end(arguments);
 	return must(text);
+}
+
+FILE *memstream_open(char **ret)
+{
+	static size_t unused_length;
+
+	return must(open_memstream(ret, &unused_length));
 }
 
 bool read_text_file(const char *path, size_t max_bytes, char **ret)

@@ -1,57 +1,65 @@
 /*
- * What every command of tracepointctl shares.
+ * What every part of tracepointctl shares.
  *
- * Unless it says otherwise, a function that returns int gives 0 or the program's exit status, and
- * has then explained itself on standard error. Running out of memory ends the program.
+ * Unless its comment says otherwise, a function that returns int gives 0 or the program's exit
+ * status, and one that opens something gives NULL on failure. Either has then printed the cause on
+ * standard error. A mistake on the command line and a lack of memory end the program at once.
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include <tracepointd.h>
+
+#include "ctl/base/clock.h"
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define CLEANUP(function) __attribute__((cleanup(function)))
 #define PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
 
+/* Allocates a structure with these initialisers. */
+#define NEW(type, ...) memcpy(must(malloc(sizeof(type))), &(type){ __VA_ARGS__ }, sizeof(type))
+
 #define EXIT_USAGE 2
 
 struct ctl {
-	const struct command *command;
-	const char *runtime_dir; /* NULL for the default */
-	bool json;               /* print for programs, not for people */
-	bool format_chosen;      /* by --json or --text */
-	char **args;             /* NULL-terminated; after args_parse(), only the operands */
+	const struct command *const *commands; /* all of them; ends with NULL */
+	const struct command *command;         /* the one that was named */
+	const char *runtime_dir;               /* NULL for the default */
+	bool json;                             /* print for programs, not for people */
+	bool format_chosen;                    /* by --json or --text */
+	char **args; /* NULL-terminated; after args_parse(), only the operands */
 };
 
 struct command {
 	const char *name;
 	const char *operands; /* for the usage line */
-	const char *job;      /* one line */
+	const char *summary;  /* one line of help */
 	const char *details;  /* the rest of its help, or NULL */
 	int (*run)(struct ctl *ctl);
 };
 
-extern const struct command command_tail, command_trace, command_list, command_describe,
-	command_status, command_top, command_metrics, command_reload, command_pause, command_resume,
-	command_mark, command_show, command_verify, command_export, command_forward;
-
-/* Each prints a message, made safe for a terminal. fail() returns EXIT_FAILURE. */
-void notify(const char *format, ...) PRINTF(1, 2);
+/* Each prints a message on standard error, made safe for a terminal. fail() gives EXIT_FAILURE. */
 int fail(const char *format, ...) PRINTF(1, 2);
+#define notify(...) ((void)fail(__VA_ARGS__))
 
-/* Returns the result of an allocation, or exits. */
+/* Returns the result of an allocation, or exits if that is NULL. */
 __attribute__((returns_nonnull)) void *must(void *allocated);
 
 /* sprintf() into memory that the caller frees. */
 __attribute__((returns_nonnull)) char *xasprintf(const char *format, ...) PRINTF(1, 2);
 
-/* Reads a text file, less any BOM, for the caller to free. Says nothing; false sets errno. */
+/* Opens a stream into memory. After fclose(), *ret is the text, which the caller frees. */
+FILE *memstream_open(char **ret);
+
+/* Reads a text file without its BOM. The caller frees *ret. A failure only sets errno. */
 bool read_text_file(const char *path, size_t max_bytes, char **ret);
 
 static inline void freep(void *pointer)

@@ -1,9 +1,6 @@
 #include "ctl/base/output.h"
 
-#include <errno.h>
 #include <stdio_ext.h>
-
-#include "ctl/view/print.h"
 
 static char buffer[64 * 1024];
 static int write_errno;
@@ -24,21 +21,13 @@ bool output_broken(void)
 
 void output_line(const char *json, size_t length)
 {
-	/* A file that is being followed, or whose writer is killed, then holds whole records. */
+	/* Flush at the end of a line, so that a file never ends in half a record. */
 	if (__fpending(stdout) + length >= sizeof(buffer))
 		fflush_unlocked(stdout);
 	if (output_broken())
 		return;
 	fwrite_unlocked(json, 1, length, stdout);
 	putchar_unlocked('\n');
-}
-
-void output_record(const struct ctl *ctl, const struct tpd_record *record)
-{
-	if (ctl->json)
-		output_line(record->json, record->length);
-	else
-		print_record(stdout, record);
 }
 
 int output_flush(void)

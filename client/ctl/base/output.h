@@ -5,9 +5,6 @@
 
 void output_init(void);
 
-/* Prints a record for programs or for people. */
-void output_record(const struct ctl *ctl, const struct tpd_record *record);
-
 /* Prints a line of JSON that has no newline yet. */
 void output_line(const char *json, size_t length);
 

@@ -36,6 +36,9 @@ const char *value_json(json_object *value);
 void value_set(json_object *object, const char *name, json_object *member);
 void value_set_string(json_object *object, const char *name, const char *text);
 
+/* Returns a copy of record whose text is that of tree, and stays valid as value_json()'s does. */
+struct tpd_record value_as_record(const struct tpd_record *record, json_object *tree);
+
 /* Visits the members of an object; use MEMBER_NAME() and MEMBER_VALUE() on `entry`. */
 #define MEMBERS_EACH(entry, object)                                                                \
 	for (struct lh_entry * (entry) = value_first_member(object); (entry);                      \

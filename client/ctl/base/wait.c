@@ -1,12 +1,8 @@
 #include "ctl/base/wait.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
-
-#include "ctl/base/units.h"
 
 static volatile sig_atomic_t stop_signal, from_terminal;
 static int wake_fd = -1, output_fd = -1;

@@ -5,6 +5,9 @@
 
 #define WAIT_FOREVER UINT64_MAX
 
+/* The deadline that lies this far ahead, or WAIT_FOREVER for a duration of 0. */
+#define wait_deadline(duration_ns) ((duration_ns) ? clock_mono_ns() + (duration_ns) : WAIT_FOREVER)
+
 /*
  * From here on SIGINT, SIGTERM and SIGHUP ask the command to stop, and the same signal again ends
  * it at once. SIGCHLD and SIGWINCH only end a wait. SIGPIPE is ignored.

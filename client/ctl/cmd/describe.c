@@ -66,11 +66,8 @@ static int run(struct ctl *ctl)
 	OWNED *params = must(json_object_new_object());
 	const char *filter = NULL;
 	const struct arg options[] = { { "filter", .text = &filter }, { 0 } };
-	int status =
-		args_parse(ctl, &(struct syntax){ options, .min_operands = 1, .max_operands = 1 });
 
-	if (status)
-		return status;
+	args_parse(ctl, &(struct syntax){ options, .min_operands = 1, .max_operands = 1 });
 	value_set_string(params, "event", ctl->args[0]);
 	if (filter)
 		value_set_string(params, "filter", filter);

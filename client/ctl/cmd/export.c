@@ -1,23 +1,26 @@
 #include "ctl/export/export.h"
 #include "ctl/base/args.h"
+#include "ctl/cmd/pipeline.h"
+
+static const struct {
+	const char *name;
+	struct sink *(*open)(void);
+} formats[] = {
+	{ "chrome", export_open_chrome },
+	{ "folded", export_open_folded },
+};
 
 static int run(struct ctl *ctl)
 {
 	const char *format = "";
 	const struct arg options[] = { { "format", .text = &format }, { 0 } };
-	int status =
-		args_parse(ctl, &(struct syntax){ options, .min_operands = 1, .max_operands = 1 });
-	struct saved saved = { ctl->args[0], .prints = true };
 
-	if (status)
-		return status;
-	if (strcmp(format, "chrome") == 0)
-		status = export_chrome(&saved);
-	else if (strcmp(format, "folded") == 0)
-		status = export_folded(&saved);
-	else
-		return usage_error(ctl, "give --format chrome or --format folded");
-	return status ? status : saved.problems > 0;
+	args_parse(ctl, &(struct syntax){ options, .min_operands = 1, .max_operands = 1 });
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		if (strcmp(format, formats[i].name) == 0)
+			return pipeline_run(&(struct pipeline){ input_open_file(ctl->args[0], true),
+								.sink = formats[i].open() });
+	usage_error(ctl, "give --format chrome or --format folded");
 }
 
 const struct command command_export = {

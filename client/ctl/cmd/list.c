@@ -25,14 +25,13 @@ static int run(struct ctl *ctl)
 	CLEANUP(connection_closep) struct tpd_connection *connection = NULL;
 	OWNED *params = must(json_object_new_object());
 	OWNED *reply = NULL;
-	int status = args_parse(ctl, &(struct syntax){ .max_operands = 1 });
 
-	if (status)
-		return status;
+	args_parse(ctl, &(struct syntax){ .max_operands = 1 });
 
 	/* The daemon would take a plain word for a whole name, which nobody needs to look up. */
 	const char *pattern = ctl->args[0] ? ctl->args[0] : "";
 	bool is_glob = strpbrk(pattern, "*?[/");
+	int status;
 
 	if (is_glob)
 		value_set_string(params, "pattern", pattern);

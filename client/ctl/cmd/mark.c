@@ -4,15 +4,11 @@
 static int run(struct ctl *ctl)
 {
 	OWNED *params = must(json_object_new_object());
-	int status =
-		args_parse(ctl, &(struct syntax){ .min_operands = 1, .max_operands = ANY_NUMBER });
 
-	if (status)
-		return status;
+	args_parse(ctl, &(struct syntax){ .min_operands = 1, .max_operands = ANY_NUMBER });
 
 	CLEANUP(freep) char *text = NULL;
-	size_t length;
-	FILE *out = must(open_memstream(&text, &length));
+	FILE *out = memstream_open(&text);
 
 	for (char **word = ctl->args; *word; word++)
 		fprintf(out, "%s%s", word == ctl->args ? "" : " ", *word);

@@ -4,7 +4,6 @@
 #include <event2/http.h>
 #include <event2/listener.h>
 #include <signal.h>
-#include <unistd.h>
 
 #include "ctl/base/args.h"
 #include "ctl/export/prometheus.h"
@@ -53,14 +52,13 @@ static int write_metrics(const struct ctl *ctl, FILE *out)
 static void on_scrape(struct evhttp_request *request, void *ctl)
 {
 	CLEANUP(freep) char *text = NULL;
-	size_t length;
-	FILE *out = must(open_memstream(&text, &length));
+	FILE *out = memstream_open(&text);
 
 	write_metrics(ctl, out);
 	fclose(out);
 	evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
 			  "text/plain; version=0.0.4; charset=utf-8");
-	evbuffer_add(evhttp_request_get_output_buffer(request), text, length);
+	evbuffer_add(evhttp_request_get_output_buffer(request), text, strlen(text));
 	evhttp_send_reply(request, HTTP_OK, "OK", NULL);
 }
 
@@ -154,16 +152,13 @@ static int run(struct ctl *ctl)
 {
 	const char *listen = NULL;
 	const struct arg options[] = { { "listen", .text = &listen }, { 0 } };
-	int status = args_parse(ctl, &(struct syntax){ .options = options });
 	struct address address;
 
-	if (status)
-		return status;
+	args_parse(ctl, &(struct syntax){ .options = options });
 	if (!listen)
 		return write_metrics(ctl, stdout);
 	if (!address_parse(listen, &address))
-		return usage_error(ctl, "--listen takes PORT, HOST:PORT or [IPV6]:PORT, not '%s'",
-				   listen);
+		usage_error(ctl, "--listen takes PORT, HOST:PORT or [IPV6]:PORT, not '%s'", listen);
 	return serve(ctl, &address);
 }
 

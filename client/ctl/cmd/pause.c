@@ -5,10 +5,8 @@
 static int run(struct ctl *ctl)
 {
 	OWNED *params = must(json_object_new_object());
-	int status = args_parse(ctl, &(struct syntax){ .min_operands = 1, .max_operands = 1 });
 
-	if (status)
-		return status;
+	args_parse(ctl, &(struct syntax){ .min_operands = 1, .max_operands = 1 });
 	value_set_string(params, "sub", ctl->args[0]);
 	return request_run(ctl, ctl->command->name, params, NULL);
 }

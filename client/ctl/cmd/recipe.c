@@ -1,6 +1,5 @@
 #include "ctl/cmd/recipe.h"
 
-#include <errno.h>
 #include <glob.h>
 
 #include "ctl/base/ctl.h"
@@ -39,7 +38,7 @@ int recipe_read(const char *name, char **ret_text)
 	if (strchr(name, '/') || suffixed)
 		return read_text_file(name, RECIPE_BYTES_MAX, ret_text) ? 0 : unreadable(name);
 
-	size_t first = directories[0] && directories[0][0] ? 0 : 1, length;
+	size_t first = directories[0] && directories[0][0] ? 0 : 1;
 
 	for (size_t i = first; i < ARRAY_SIZE(directories); i++) {
 		CLEANUP(freep) char *path = xasprintf("%s/%s" SUFFIX, directories[i], name);
@@ -51,7 +50,7 @@ int recipe_read(const char *name, char **ret_text)
 	}
 
 	CLEANUP(freep) char *known = NULL;
-	FILE *out = must(open_memstream(&known, &length));
+	FILE *out = memstream_open(&known);
 
 	for (size_t i = first; i < ARRAY_SIZE(directories); i++)
 		list_recipes(out, directories[i]);

@@ -10,9 +10,8 @@ static void print(json_object *result)
 
 static int run(struct ctl *ctl)
 {
-	int status = args_parse(ctl, &(struct syntax){ 0 });
-
-	return status ? status : request_run(ctl, "reload", NULL, print);
+	args_parse(ctl, &(struct syntax){ 0 });
+	return request_run(ctl, "reload", NULL, print);
 }
 
 const struct command command_reload = {

@@ -1,20 +1,11 @@
 #include "ctl/base/args.h"
-#include "ctl/base/output.h"
-#include "ctl/input/file.h"
-
-static void take(const struct tpd_record *record, void *ctl)
-{
-	output_record(ctl, record);
-}
+#include "ctl/cmd/pipeline.h"
 
 static int run(struct ctl *ctl)
 {
-	int status = args_parse(ctl, &(struct syntax){ .min_operands = 1, .max_operands = 1 });
-	struct saved saved = { ctl->args[0], take, .userdata = ctl, .prints = true };
-
-	if (!status)
-		status = saved_read(&saved);
-	return status ? status : saved.problems > 0;
+	args_parse(ctl, &(struct syntax){ .min_operands = 1, .max_operands = 1 });
+	return pipeline_run(&(struct pipeline){ input_open_file(ctl->args[0], true),
+						.sink = sink_open_stdout(ctl) });
 }
 
 const struct command command_show = {

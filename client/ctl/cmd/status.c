@@ -1,9 +1,8 @@
-#include <inttypes.h>
 
 #include "ctl/base/args.h"
 #include "ctl/base/terminal.h"
-#include "ctl/base/units.h"
 #include "ctl/net/request.h"
+#include "ctl/view/format.h"
 #include "ctl/view/print.h"
 #include "ctl/view/table.h"
 
@@ -78,8 +77,7 @@ static void print(json_object *status)
 {
 	CLEANUP(table_clear) struct table table = { .columns = columns };
 	CLEANUP(freep) char *remarks = NULL;
-	size_t length;
-	FILE *out = must(open_memstream(&remarks, &length));
+	FILE *out = memstream_open(&remarks);
 
 	fputs("tracepointd ", stdout);
 	print_value(stdout, value_at(status, "version"));
@@ -97,15 +95,14 @@ static void print(json_object *status)
 	table_print(&table, stdout, terminal_size().columns);
 	if (table.count == 0)
 		puts("No subscriptions.");
-	if (length)
+	if (remarks[0])
 		printf("\n%s", remarks);
 }
 
 static int run(struct ctl *ctl)
 {
-	int status = args_parse(ctl, &(struct syntax){ 0 });
-
-	return status ? status : request_run(ctl, "status", NULL, print);
+	args_parse(ctl, &(struct syntax){ 0 });
+	return request_run(ctl, "status", NULL, print);
 }
 
 const struct command command_status = { "status", "",

@@ -1,11 +1,9 @@
 /* Rates come from `status`. Groups come from following the summaries, which costs little. */
 #include <poll.h>
-#include <unistd.h>
 
 #include "ctl/base/args.h"
 #include "ctl/base/output.h"
 #include "ctl/base/screen.h"
-#include "ctl/base/units.h"
 #include "ctl/base/wait.h"
 #include "ctl/net/request.h"
 #include "ctl/view/top.h"
@@ -82,12 +80,11 @@ static int draw(struct top *top)
 {
 	CLEANUP(freep) char *lines = NULL;
 	struct terminal_size size = terminal_size();
-	size_t length;
 
 	if (top->ctl->json || !top->view.previous)
 		return 0;
 
-	FILE *out = must(open_memstream(&lines, &length));
+	FILE *out = memstream_open(&lines);
 
 	top_view_print(out, &top->view, size);
 	fclose(out);
@@ -178,15 +175,15 @@ static int run(struct ctl *ctl)
 				       { "delay", .duration_ns = &delay_ns },
 				       { 0 } };
 	struct top top = { .ctl = ctl };
-	int status = args_parse(ctl, &(struct syntax){ .options = options });
 
-	if (status)
-		return status;
+	args_parse(ctl, &(struct syntax){ .options = options });
 	wait_catch_signals();
 	wait_watch_output();
 	top.fills_screen = !ctl->json && screens == UINT64_MAX && isatty(STDOUT_FILENO);
 	top.view.summaries = must(json_object_new_object());
-	status = request_connect(ctl, &top.requests, NULL);
+
+	int status = request_connect(ctl, &top.requests, NULL);
+
 	if (!status && top.fills_screen)
 		screen_enter();
 	if (!status)

@@ -2,10 +2,7 @@
  * Events become instants on their thread, pairs become asynchronous slices (they overlap freely,
  * which the slices of a thread may not), summaries become counters, and all else a global instant.
  */
-#include <inttypes.h>
 
-#include "ctl/base/units.h"
-#include "ctl/base/value.h"
 #include "ctl/export/export.h"
 #include "ctl/symbols/symbols.h"
 
@@ -16,7 +13,7 @@
 #define NAMED_MAX 100000
 
 struct chrome {
-	struct saved *saved;
+	struct sink sink;
 	uint64_t written;
 	bool has_origin;
 	uint64_t origin_ns;
@@ -133,22 +130,20 @@ static void write_notice(struct chrome *chrome, json_object *notice, int first_i
 	entry_write(chrome, entry, time_ns);
 }
 
-static void take(const struct tpd_record *record, void *userdata)
+static void chrome_write(struct sink *sink, const struct tpd_record *record)
 {
-	struct chrome *chrome = userdata;
+	struct chrome *chrome = (struct chrome *)sink;
 	OWNED *tree = json_tokener_parse(record->json);
 	uint64_t time_ns;
 
 	if (record->check == TPD_REPEAT)
 		return;
 	if (!clock_parse_rfc3339(value_string(tree, "time"), &time_ns)) {
-		CLEANUP(freep)
-		char *problem =
-			xasprintf("line %" PRIu64 ": left out, as its \"time\" is not RFC 3339",
-				  record->line);
-
 		if (record->count)
-			saved_complain(chrome->saved, problem);
+			input_complain(sink->input,
+				       "line %" PRIu64
+				       ": left out, as its \"time\" is not RFC 3339",
+				       record->line);
 		return;
 	}
 	if (!chrome->has_origin) {
@@ -168,20 +163,21 @@ static void take(const struct tpd_record *record, void *userdata)
 		write_notice(chrome, tree, first_id, time_ns);
 }
 
-int export_chrome(struct saved *saved)
+static int chrome_close(struct sink *sink, int status)
 {
-	OWNED *hosts = must(json_object_new_object());
-	OWNED *named = must(json_object_new_object());
-	struct chrome chrome = { .saved = saved, .hosts = hosts, .named = named };
+	struct chrome *chrome = (struct chrome *)sink;
 
-	saved->take = take;
-	saved->userdata = &chrome;
-
-	int status = saved_read(saved);
-
-	saved->userdata = NULL;
-	if (!status || chrome.written)
+	if (!status || chrome->written)
 		printf("%s\n],\"displayTimeUnit\":\"ns\"}\n",
-		       chrome.written ? "" : "{\"traceEvents\":[");
+		       chrome->written ? "" : "{\"traceEvents\":[");
+	json_object_put(chrome->hosts);
+	json_object_put(chrome->named);
 	return status;
+}
+
+struct sink *export_open_chrome(void)
+{
+	return NEW(struct chrome, { chrome_write, .close = chrome_close },
+		   .hosts = must(json_object_new_object()),
+		   .named = must(json_object_new_object()));
 }

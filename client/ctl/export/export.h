@@ -1,10 +1,10 @@
-/* The formats that a saved stream can be turned into. Each writes to standard output. */
+/* The formats of `export`. Each is a sink that writes to standard output. */
 #pragma once
 
-#include "ctl/input/file.h"
+#include "ctl/sink/sink.h"
 
 /* The Trace Event Format, which the Perfetto UI and chrome://tracing open. */
-int export_chrome(struct saved *saved);
+struct sink *export_open_chrome(void);
 
 /* "comm;outer;inner COUNT" lines, which flame graph tools read. */
-int export_folded(struct saved *saved);
+struct sink *export_open_folded(void);

@@ -1,7 +1,5 @@
-#include <inttypes.h>
 
 #include "ctl/base/terminal.h"
-#include "ctl/base/value.h"
 #include "ctl/export/export.h"
 #include "ctl/symbols/symbols.h"
 
@@ -9,6 +7,7 @@
 #define HELD_BYTES_MAX (64 << 20)
 
 struct folded {
+	struct sink sink;
 	json_object *counts; /* by stack */
 	size_t held_bytes;
 	uint64_t samples, lost;
@@ -57,9 +56,9 @@ static void write_out(struct folded *folded)
 	folded->held_bytes = 0;
 }
 
-static void take(const struct tpd_record *record, void *userdata)
+static void folded_write(struct sink *sink, const struct tpd_record *record)
 {
-	struct folded *folded = userdata;
+	struct folded *folded = (struct folded *)sink;
 
 	if (record->type == TPD_LOST)
 		folded->lost += record->count - record->repeated;
@@ -68,12 +67,11 @@ static void take(const struct tpd_record *record, void *userdata)
 
 	OWNED *event = json_tokener_parse(record->json);
 	CLEANUP(freep) char *stack = NULL;
-	size_t length;
 
 	if (!value_at(event, "stack"))
 		return;
 
-	FILE *out = must(open_memstream(&stack, &length));
+	FILE *out = memstream_open(&stack);
 
 	put_stack(out, event);
 	fclose(out);
@@ -85,26 +83,25 @@ static void take(const struct tpd_record *record, void *userdata)
 	value_set(folded->counts, stack,
 		  json_object_new_uint64(before + MAX(value_uint64(event, "weight"), 1)));
 	folded->samples++;
-	folded->held_bytes += before ? 0 : length;
+	folded->held_bytes += before ? 0 : strlen(stack);
 	if (folded->held_bytes > HELD_BYTES_MAX)
 		write_out(folded);
 }
 
-int export_folded(struct saved *saved)
+static int folded_close(struct sink *sink, int status)
 {
-	struct folded folded = { 0 };
+	struct folded *folded = (struct folded *)sink;
 
-	saved->take = take;
-	saved->userdata = &folded;
-
-	int status = saved_read(saved);
-
-	saved->userdata = NULL;
-	write_out(&folded);
-	if (!status && folded.samples == 0)
+	write_out(folded);
+	if (!status && folded->samples == 0)
 		return fail("no event has a stack; record with 'stack = kernel, user'");
-	if (folded.lost)
+	if (folded->lost)
 		notify("the stream reports %" PRIu64 " lost events, which these counts lack",
-		       folded.lost);
+		       folded->lost);
 	return status;
+}
+
+struct sink *export_open_folded(void)
+{
+	return NEW(struct folded, .sink = { folded_write, .close = folded_close });
 }

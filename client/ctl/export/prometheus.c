@@ -1,7 +1,5 @@
 #include "ctl/export/prometheus.h"
 
-#include <stdarg.h>
-
 void prometheus_sample(struct metric_family *family, const char *suffix, const char *labels,
 		       const char *format, ...)
 {
@@ -24,8 +22,7 @@ void prometheus_sample(struct metric_family *family, const char *suffix, const c
 void prometheus_label(char **labels, const char *name, const char *value)
 {
 	CLEANUP(freep) char *before = *labels;
-	size_t length;
-	FILE *out = must(open_memstream(labels, &length));
+	FILE *out = memstream_open(labels);
 
 	fprintf(out, "%s%s%s=\"", before ? before : "", before ? "," : "", name);
 	for (; *value; value++) {

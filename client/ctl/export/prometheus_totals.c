@@ -3,7 +3,6 @@
  * series that appears late would mislead rate(), and differing bounds cannot be summed over hosts.
  */
 #include <ctype.h>
-#include <inttypes.h>
 
 #include "ctl/export/prometheus.h"
 #include "ctl/view/summary.h"
@@ -200,16 +199,15 @@ void prometheus_write_totals(FILE *out, json_object *totals)
 		[VALUE] = { .name = "value", "histogram", .help = "The values of a field." },
 	};
 	char *texts[KINDS];
-	size_t lengths[KINDS];
 
 	/* The format wants each family in one piece. */
 	for (int kind = 0; kind < KINDS; kind++)
-		families[kind].out = must(open_memstream(&texts[kind], &lengths[kind]));
+		families[kind].out = memstream_open(&texts[kind]);
 	MEMBERS_EACH(sub, value_at(totals, "subscriptions"))
 		write_subscription(families, MEMBER_NAME(sub), MEMBER_VALUE(sub));
 	for (int kind = 0; kind < KINDS; kind++) {
 		fclose(families[kind].out);
-		fwrite(must(texts[kind]), 1, lengths[kind], out);
+		fputs(must(texts[kind]), out);
 		free(texts[kind]);
 	}
 }

@@ -1,10 +1,8 @@
 #include "ctl/input/child.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "ctl/base/wait.h"
 

@@ -1,11 +1,8 @@
 #include "ctl/input/cursor_file.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "ctl/base/units.h"
 #include "ctl/base/value.h"
 #include "ctl/base/wait.h"
 

@@ -1,73 +1,36 @@
-#include "ctl/input/file.h"
-
+/* A saved stream, from its start to its end. A line that is not a record is reported and skipped.
+ */
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "ctl/base/output.h"
-#include "ctl/base/units.h"
+#include "ctl/input/input.h"
+#include "ctl/view/format.h"
 
-#define PROBLEMS_SHOWN 20
 #define PROGRESS_AFTER_NS NS_PER_S
 #define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
 
-struct progress {
-	uint64_t due_ns; /* UINT64_MAX where there is no place for it */
-	uint64_t done, total;
+struct file_input {
+	struct input input;
+	int fd;
+	bool failed;
+	uint64_t done, total;     /* in bytes; total is 0 for a pipe */
+	uint64_t progress_due_ns; /* UINT64_MAX if the terminal has no free line for it */
 };
 
-static bool progress_shown;
-
-static void progress_erase(void)
+static void show_progress(struct file_input *self)
 {
-	if (progress_shown) {
-		fputs("\r\033[K", stderr);
-		fflush(stderr);
-	}
-	progress_shown = false;
-}
-
-static struct progress progress_start(const struct saved *saved, int fd)
-{
-	bool free_line = isatty(STDERR_FILENO) && !(saved->prints && isatty(STDOUT_FILENO));
-	struct stat info;
-
-	return (struct progress){
-		.due_ns = free_line ? clock_mono_ns() + PROGRESS_AFTER_NS : UINT64_MAX,
-		.total = fstat(fd, &info) == 0 && S_ISREG(info.st_mode) ? info.st_size : 0,
-	};
-}
-
-static void progress_add(struct progress *progress, size_t size)
-{
-	progress->done += size;
-	if (clock_mono_ns() < progress->due_ns)
+	if (clock_mono_ns() < self->progress_due_ns)
 		return;
-	progress->due_ns = clock_mono_ns() + PROGRESS_PERIOD_NS;
-	fprintf(stderr, "\r\033[Kread %s", format_bytes(progress->done).text);
-	if (progress->total)
-		fprintf(stderr, " of %s (%" PRIu64 "%%)", format_bytes(progress->total).text,
-			progress->done * 100 / progress->total);
+	self->progress_due_ns = clock_mono_ns() + PROGRESS_PERIOD_NS;
+	fprintf(stderr, "\r\033[Kread %s", format_bytes(self->done).text);
+	if (self->total)
+		fprintf(stderr, " of %s (%" PRIu64 "%%)", format_bytes(self->total).text,
+			self->done * 100 / self->total);
 	fflush(stderr);
-	progress_shown = true;
+	self->input.progress_shown = true;
 }
 
-static const char *display_name(const struct saved *saved)
-{
-	return strcmp(saved->path, "-") == 0 ? "standard input" : saved->path;
-}
-
-void saved_complain(struct saved *saved, const char *problem)
-{
-	if (++saved->problems > PROBLEMS_SHOWN + 1)
-		return;
-	progress_erase();
-	notify("%s: %s", display_name(saved),
-	       saved->problems > PROBLEMS_SHOWN ? "further problems are not listed" : problem);
-}
-
-/* Says what is wrong with a file that starts like this, where one cause explains every line. */
+/* Recognises a file of another kind by its first bytes. One message then explains every line. */
 static const char *recognise(const char *start, size_t size)
 {
 	static const char compressed[] = "is compressed; unpack it into a pipe, and give - as FILE";
@@ -90,57 +53,64 @@ static const char *recognise(const char *start, size_t size)
 	return NULL;
 }
 
-static int pump(struct saved *saved, int fd, struct tpd_parser *parser)
+static enum tpd_state file_read(struct input *input, const struct tpd_record **ret)
 {
-	static char piece[128 * 1024];
-	struct progress progress = progress_start(saved, fd);
-	const struct tpd_record *record;
 	enum tpd_state state;
 
-	while ((state = tpd_parser_read(parser, &record)) != TPD_END && !output_broken()) {
-		if (state == TPD_OK)
-			saved->take(record, saved->userdata);
-		if (state == TPD_ERROR)
-			saved_complain(saved, tpd_parser_error(parser));
-		if (state != TPD_NEED_DATA)
-			continue;
+	if (((struct file_input *)input)->failed)
+		return TPD_ERROR;
+	while ((state = tpd_parser_read(input->parser, ret)) == TPD_ERROR)
+		input_complain(input, "%s", tpd_parser_error(input->parser));
+	if (state == TPD_END)
+		input_erase_progress(input);
+	return state;
+}
 
-		/* The input may be a live stream, whose records should not wait for the next. */
-		fflush(stdout);
+/* The file may be a pipe, so the read that can block is made here, after the sink was flushed. */
+static void file_wait(struct input *input, uint64_t deadline_ns)
+{
+	static char piece[128 * 1024];
+	struct file_input *self = (struct file_input *)input;
+	ssize_t size = read(self->fd, piece, sizeof(piece));
+	const char *fault = self->done || size < 0 ? NULL : recognise(piece, size);
 
-		ssize_t size = read(fd, piece, sizeof(piece));
+	if (size < 0)
+		self->failed = fail("cannot read %s: %m", input->name);
+	else if (fault)
+		self->failed = fail("%s %s", input->name, fault);
+	else if (size == 0)
+		tpd_parser_finish(input->parser);
+	else if (tpd_parser_feed(input->parser, piece, size) < 0)
+		must(NULL);
+	self->done += MAX(size, 0);
+	show_progress(self);
+}
 
-		if (size < 0)
-			return fail("cannot read %s: %m", display_name(saved));
-
-		const char *fault = progress.done ? NULL : recognise(piece, size);
-
-		if (fault)
-			return fail("%s %s", display_name(saved), fault);
-		if (size == 0)
-			tpd_parser_finish(parser);
-		else if (tpd_parser_feed(parser, piece, size) < 0)
-			return fail("out of memory");
-		progress_add(&progress, size);
-	}
+static int file_close(struct input *input)
+{
+	input_erase_progress(input);
+	tpd_parser_close(input->parser);
+	close(((struct file_input *)input)->fd);
 	return 0;
 }
 
-int saved_read(struct saved *saved)
+struct input *input_open_file(const char *path, bool prints)
 {
-	int fd = strcmp(saved->path, "-") == 0 ? dup(STDIN_FILENO)
-					       : open(saved->path, O_RDONLY | O_CLOEXEC);
+	bool is_stdin = strcmp(path, "-") == 0;
+	bool free_line = isatty(STDERR_FILENO) && !(prints && isatty(STDOUT_FILENO));
+	const char *name = is_stdin ? "standard input" : path;
+	int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+	struct stat info;
 
-	if (fd < 0)
-		return fail("cannot open %s: %m", display_name(saved));
+	if (fd < 0) {
+		notify("cannot open %s: %m", name);
+		return NULL;
+	}
 
-	struct tpd_parser *parser = must(tpd_parser_open());
-	int status = pump(saved, fd, parser);
+	struct input input = { file_read, file_wait, file_close, .name = name,
+			       .parser = must(tpd_parser_open()) };
 
-	progress_erase();
-	if (saved->take_ledger)
-		tpd_parser_ledgers(parser, saved->take_ledger, saved->userdata);
-	tpd_parser_close(parser);
-	close(fd);
-	return status;
+	return NEW(struct file_input, input, fd,
+		   .total = fstat(fd, &info) == 0 && S_ISREG(info.st_mode) ? info.st_size : 0,
+		   .progress_due_ns = free_line ? clock_mono_ns() + PROGRESS_AFTER_NS : UINT64_MAX);
 }

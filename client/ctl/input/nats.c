@@ -2,13 +2,10 @@
  * Reads through a consumer that lives only as long as the connection. The position is kept here, as
  * the stream's own sequence number, so that after any failure a new consumer can start from it.
  */
-#include "ctl/input/nats.h"
-
 #include <fnmatch.h>
-#include <inttypes.h>
 
-#include "ctl/base/value.h"
 #include "ctl/base/wait.h"
+#include "ctl/input/input.h"
 #include "ctl/net/backoff.h"
 #include "ctl/net/nats_client.h"
 
@@ -29,12 +26,10 @@ struct nats_input {
 	uint64_t received;          /* from this consumer */
 	uint64_t last_heard_ns, pause_ns, retry_ns;
 
-	struct tpd_parser *parser;
 	bool message_unread; /* the last message is in the parser, unread */
 	struct tpd_record trimmed;
 	json_object *trimmed_tree;
 	char cursor[64];
-	bool incomplete;
 };
 
 static void disconnect(struct nats_input *self)
@@ -137,8 +132,8 @@ static void feed(struct nats_input *self, natsMsg *message)
 		json = value_json(tree);
 		length = strlen(json);
 	}
-	if (tpd_parser_feed(self->parser, json, length) < 0 ||
-	    tpd_parser_feed(self->parser, "\n", 1) < 0)
+	if (tpd_parser_feed(self->input.parser, json, length) < 0 ||
+	    tpd_parser_feed(self->input.parser, "\n", 1) < 0)
 		must(NULL);
 }
 
@@ -153,7 +148,7 @@ static natsStatus take_message(struct nats_input *self, natsMsg *message)
 	    self->received == 1) {
 		notify("the stream no longer holds %" PRIu64 " messages after the cursor",
 		       meta->Sequence.Stream - self->next_in_stream);
-		self->incomplete = true;
+		self->input.problems++;
 	}
 	if (!status && meta->Sequence.Stream < self->next_in_stream)
 		notify("the stream ends before the cursor, so it was replaced or has lost data");
@@ -186,20 +181,18 @@ static bool receive(struct nats_input *self, int64_t timeout_ms)
 /* A forwarder that came back late reports as lost some records that it had stored after all. */
 static const struct tpd_record *trim_loss(struct nats_input *self, const struct tpd_record *record)
 {
-	struct tpd_record *trimmed = &self->trimmed;
-
 	json_object_put(self->trimmed_tree);
 	self->trimmed_tree = json_tokener_parse(record->json);
 	if (!self->trimmed_tree)
 		return record;
-	*trimmed = *record;
-	trimmed->seq += record->repeated;
-	trimmed->count -= record->repeated;
-	value_set(self->trimmed_tree, "seq", json_object_new_uint64(trimmed->seq));
-	value_set(self->trimmed_tree, "count", json_object_new_uint64(trimmed->count));
-	trimmed->json = value_json(self->trimmed_tree);
-	trimmed->length = strlen(trimmed->json);
-	return trimmed;
+	value_set(self->trimmed_tree, "seq",
+		  json_object_new_uint64(record->seq + record->repeated));
+	value_set(self->trimmed_tree, "count",
+		  json_object_new_uint64(record->count - record->repeated));
+	self->trimmed = value_as_record(record, self->trimmed_tree);
+	self->trimmed.seq += record->repeated;
+	self->trimmed.count -= record->repeated;
+	return &self->trimmed;
 }
 
 static bool is_wanted(const struct nats_input *self, const char *sub)
@@ -218,12 +211,9 @@ static const struct tpd_record *filter_record(struct nats_input *self,
 		return NULL;
 	if (record->check == TPD_REPEAT)
 		return record->repeated < record->count ? trim_loss(self, record) : NULL;
-	if (record->check == TPD_AFTER_HOLE || record->check == TPD_OUT_OF_TIME) {
-		CLEANUP(freep) char *fault = input_describe_check(record);
-
-		notify("%s%s", fault,
+	if (record->check == TPD_AFTER_HOLE || record->check == TPD_OUT_OF_TIME)
+		notify("%s%s", input_describe_check(record),
 		       record->check == TPD_AFTER_HOLE ? "; they may yet be sent again" : "");
-	}
 	return record;
 }
 
@@ -232,7 +222,7 @@ static enum tpd_state nats_input_read(struct input *input, const struct tpd_reco
 	struct nats_input *self = (struct nats_input *)input;
 
 	while (!wait_stop_signal()) {
-		enum tpd_state state = tpd_parser_read(self->parser, ret);
+		enum tpd_state state = tpd_parser_read(self->input.parser, ret);
 
 		self->message_unread = false;
 		if (state == TPD_OK && (*ret = filter_record(self, *ret)))
@@ -280,19 +270,19 @@ static void report_missing(const struct tpd_ledger *ledger, void *userdata)
 		return;
 	notify("%s %s: %" PRIu64 " neither delivered nor reported lost", ledger->host, ledger->sub,
 	       ledger->missing);
-	self->incomplete = true;
+	self->input.problems++;
 }
 
 static int nats_input_close(struct input *input)
 {
-	CLEANUP(freep) struct nats_input *self = (struct nats_input *)input;
+	struct nats_input *self = (struct nats_input *)input;
 
-	tpd_parser_ledgers(self->parser, report_missing, self);
-	tpd_parser_close(self->parser);
+	tpd_parser_ledgers(self->input.parser, report_missing, self);
+	tpd_parser_close(self->input.parser);
 	json_object_put(self->trimmed_tree);
 	disconnect(self);
 	nats_client_close(&self->client);
-	return self->incomplete ? EXIT_FAILURE : 0;
+	return 0;
 }
 
 static int load_cursor(struct nats_input *self, const struct cursor_file *cursor)
@@ -309,27 +299,21 @@ static int load_cursor(struct nats_input *self, const struct cursor_file *cursor
 	return 0;
 }
 
-int input_open_nats(const struct nats_config *config, char **subs, const struct cursor_file *cursor,
-		    uint64_t start_ns, struct input **ret)
+struct input *input_open_nats(const struct nats_config *config, char **subs,
+			      const struct cursor_file *cursor, uint64_t start_ns)
 {
-	struct nats_input *self = must(malloc(sizeof(*self)));
-
-	*self = (struct nats_input){
-		.input = { nats_input_read, nats_input_wait, nats_input_cursor, nats_input_close },
-		.subs = subs,
-		.start_ns = start_ns,
-		.parser = must(tpd_parser_open()),
+	struct input input = {
+		nats_input_read,   nats_input_wait, nats_input_close,
+		nats_input_cursor, config->url,     .parser = must(tpd_parser_open())
 	};
+	struct nats_input *self = NEW(struct nats_input, input, .subs = subs, .start_ns = start_ns);
 
-	int status = nats_client_init(&self->client, config);
-
-	if (!status)
-		status = load_cursor(self, cursor);
-	if (!status && !connect_and_subscribe(self))
-		status = fail("%s: %s", config->url, self->client.error);
-	if (status)
-		nats_input_close(&self->input);
-	else
-		*ret = &self->input;
-	return status;
+	if (nats_client_init(&self->client, config) == 0 && load_cursor(self, cursor) == 0) {
+		if (connect_and_subscribe(self))
+			return &self->input;
+		notify("%s: %s", config->url, self->client.error);
+	}
+	nats_input_close(&self->input);
+	free(self);
+	return NULL;
 }

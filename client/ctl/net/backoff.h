@@ -4,7 +4,6 @@
 #include <sys/random.h>
 
 #include "ctl/base/ctl.h"
-#include "ctl/base/units.h"
 
 #define BACKOFF_FIRST_NS (100 * NS_PER_MS)
 #define BACKOFF_LAST_NS (10 * NS_PER_S)

@@ -1,8 +1,5 @@
 #include "ctl/net/nats_client.h"
 
-#include <errno.h>
-#include <unistd.h>
-
 #define SECRET_BYTES_MAX 4096
 #define SERVERS_MAX 64
 #define CONNECT_TIMEOUT_MS 5000
@@ -135,13 +132,12 @@ int nats_client_init(struct nats_client *client, const struct nats_config *confi
 static void learn_servers(struct nats_client *client)
 {
 	char **servers;
-	size_t length;
 
 	if (natsConnection_GetServers(client->connection, &servers, &client->server_count))
 		return;
 	free(client->learned);
 
-	FILE *out = must(open_memstream(&client->learned, &length));
+	FILE *out = memstream_open(&client->learned);
 
 	for (int i = 0; i < client->server_count; i++) {
 		fprintf(out, "%s,", servers[i]);

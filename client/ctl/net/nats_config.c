@@ -1,9 +1,7 @@
 #include "ctl/net/nats_config.h"
 
 #include "ctl/base/args.h"
-#include "ctl/input/nats.h"
 #include "ctl/net/address.h"
-#include "ctl/sink/sink.h"
 
 #define TOKEN_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
 #define PREFIX_MAX 64
@@ -22,33 +20,32 @@ static bool names_its_hosts(const char *list)
 	return !strstr(list, ",:");
 }
 
-int nats_config_check(const struct ctl *ctl, struct nats_config *config)
+void nats_config_check(const struct ctl *ctl, struct nats_config *config)
 {
 	const struct arg options[] = { NATS_OPTIONS(*config) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
 		if (!config->url && *options[i].text)
-			return usage_error(ctl, "--%s needs a nats:// address", options[i].name);
+			usage_error(ctl, "--%s needs a nats:// address", options[i].name);
 	if (!config->url)
-		return 0;
+		return;
 	if (strchr(config->url, '@'))
-		return usage_error(ctl, "every user can read a command line: give credentials with "
-					"--nats-password-file, --nats-token-file or --nats-creds");
+		usage_error(ctl, "every user can read a command line: give credentials with "
+				 "--nats-password-file, --nats-token-file or --nats-creds");
 	if (!nats_is_url(config->url) || !names_its_hosts(config->url))
-		return usage_error(ctl, "'%s' is not nats://HOST:PORT", config->url);
+		usage_error(ctl, "'%s' is not nats://HOST:PORT", config->url);
 	if (!config->cert_file != !config->key_file)
-		return usage_error(ctl, "--tls-cert and --tls-key go together");
+		usage_error(ctl, "--tls-cert and --tls-key go together");
 	if (!!config->creds_file + !!config->password_file + !!config->token_file > 1)
-		return usage_error(ctl, "give only one kind of credentials");
+		usage_error(ctl, "give only one kind of credentials");
 	if (!config->prefix)
 		config->prefix = "tracepointd";
 
 	size_t length = strspn(config->prefix, TOKEN_CHARACTERS);
 
 	if (length == 0 || length > PREFIX_MAX || config->prefix[length])
-		return usage_error(ctl, "--nats-prefix takes 1 to %d letters, digits, - and _",
-				   PREFIX_MAX);
-	return 0;
+		usage_error(ctl, "--nats-prefix takes 1 to %d letters, digits, - and _",
+			    PREFIX_MAX);
 }
 
 void nats_make_token(char *token, size_t size, const char *text)
@@ -57,23 +54,3 @@ void nats_make_token(char *token, size_t size, const char *text)
 	while (*(token += strspn(token, TOKEN_CHARACTERS)))
 		*token = '_';
 }
-
-#ifndef HAVE_NATS
-
-static int left_out(void)
-{
-	return fail("this build has no NATS support: install libnats-dev and build again");
-}
-
-int sink_open_nats(const struct nats_config *config, struct sink **ret)
-{
-	return left_out();
-}
-
-int input_open_nats(const struct nats_config *config, char **subs, const struct cursor_file *cursor,
-		    uint64_t start_ns, struct input **ret)
-{
-	return left_out();
-}
-
-#endif

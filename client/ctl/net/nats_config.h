@@ -34,10 +34,12 @@ struct nats_config {
 	"  --tls-cert FILE, --tls-key FILE\n"                                                      \
 	"                             a client certificate and its key; imply TLS\n"
 
+#define NATS_LEFT_OUT "this build has no NATS support: install libnats-dev and build again"
+
 bool nats_is_url(const char *text);
 
 /* Refuses options that make no sense together, and fills in the default prefix. */
-int nats_config_check(const struct ctl *ctl, struct nats_config *config);
+void nats_config_check(const struct ctl *ctl, struct nats_config *config);
 
 /* Writes text as one token of a subject: all but letters, digits, - and _ becomes _. */
 void nats_make_token(char *token, size_t size, const char *text);

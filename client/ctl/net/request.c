@@ -1,9 +1,7 @@
 #include "ctl/net/request.h"
 
-#include <errno.h>
 #include <poll.h>
 
-#include "ctl/base/units.h"
 #include "ctl/base/wait.h"
 
 /* A healthy daemon answers at once, unless it has to open or close many tracepoints. */

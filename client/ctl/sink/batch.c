@@ -87,8 +87,7 @@ void batch_replace_oversized(struct batch_item *item)
 	value_set_string(tree, "reason", "too_large");
 	value_set_string(tree, "time", time);
 	lost.type = TPD_LOST;
-	lost.json = value_json(tree);
-	lost.length = strlen(lost.json);
+	lost = value_as_record(&lost, tree);
 	item->record = copy_with_origin(&lost);
 	free(original);
 }

@@ -14,6 +14,7 @@ struct batch_item {
 struct batch {
 	struct batch_item items[BATCH_RECORDS_MAX];
 	size_t count, bytes;
+	const char *cursor; /* the input's position after the last item, or NULL */
 };
 
 void batch_add(struct batch *batch, const struct tpd_record *record);

@@ -1,8 +1,6 @@
 /* journal:. A record is an entry's MESSAGE, with a few fields beside it to select by. */
 #define SD_JOURNAL_SUPPRESS_LOCATION
-#include <inttypes.h>
 #include <systemd/sd-journal.h>
-#include <unistd.h>
 
 #include "ctl/sink/sink.h"
 
@@ -67,14 +65,9 @@ static bool deliver(struct sink *sink, struct batch *batch)
 	return true;
 }
 
-static void close_sink(struct sink *sink)
+struct sink *sink_open_journal(const struct destination *destination)
 {
-	free(sink);
-}
-
-int sink_open_journal(struct sink **ret)
-{
-	*ret = must(malloc(sizeof(**ret)));
-	**ret = (struct sink){ .deliver = deliver, .close = close_sink };
-	return 0;
+	if (destination->address[0])
+		sink_reject(destination);
+	return NEW(struct sink, .deliver = deliver);
 }

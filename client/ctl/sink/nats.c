@@ -6,9 +6,7 @@
  * have been dropped since. Reading the acknowledgments here keeps `forward` sequential.
  */
 #include <ctype.h>
-#include <inttypes.h>
 
-#include "ctl/base/units.h"
 #include "ctl/net/nats_client.h"
 #include "ctl/sink/sink.h"
 
@@ -232,20 +230,21 @@ static bool deliver(struct sink *sink, struct batch *batch)
 	       (created && publish_batch(self, batch, &created));
 }
 
-static void close_sink(struct sink *sink)
+static int close_sink(struct sink *sink, int status)
 {
 	struct nats_sink *self = (struct nats_sink *)sink;
 
 	disconnect(self);
 	nats_client_close(&self->client);
-	free(self);
+	return status;
 }
 
-int sink_open_nats(const struct nats_config *config, struct sink **ret)
+struct sink *sink_open_nats(const struct destination *destination)
 {
-	struct nats_sink *self = must(calloc(1, sizeof(*self)));
+	struct nats_client client;
 
-	self->sink = (struct sink){ .deliver = deliver, .close = close_sink };
-	*ret = &self->sink;
-	return nats_client_init(&self->client, config);
+	if (nats_client_init(&client, &destination->nats) == 0)
+		return NEW(struct nats_sink, { .deliver = deliver, close_sink }, .client = client);
+	nats_client_close(&client);
+	return NULL;
 }

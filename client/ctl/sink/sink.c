@@ -1,8 +1,6 @@
 #include "ctl/sink/sink.h"
 
-#include <stdarg.h>
-
-#include "ctl/base/units.h"
+#include "ctl/base/args.h"
 #include "ctl/base/wait.h"
 
 #define GRACE_NS (2 * NS_PER_S)
@@ -25,3 +23,18 @@ bool sink_may_wait(struct sink *sink)
 		sink->give_up_ns = clock_mono_ns() + GRACE_NS;
 	return clock_mono_ns() < sink->give_up_ns || sink_fail(sink, "stopped while delivering");
 }
+
+void sink_reject(const struct destination *destination)
+{
+	usage_error(destination->ctl,
+		    "'%s' is not unix:PATH, tcp://HOST:PORT, journal: or nats://HOST:PORT",
+		    destination->url);
+}
+
+#ifndef HAVE_NATS
+struct sink *sink_open_nats(const struct destination *destination)
+{
+	notify(NATS_LEFT_OUT);
+	return NULL;
+}
+#endif

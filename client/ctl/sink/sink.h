@@ -1,30 +1,63 @@
-/* The destinations of `forward`. Opening one checks its address, and does not connect. */
+/* Where records go. */
 #pragma once
 
-#include "ctl/net/nats_config.h"
+#include "ctl/input/input.h"
 #include "ctl/sink/batch.h"
 
+/*
+ * The first member of each sink's own structure, which comes from malloc(). A sink has either
+ * `write`, if its result goes to standard output, or `deliver`, if it is a destination of
+ * `forward`.
+ */
 struct sink {
+	/* Takes one record, which is valid only during the call. */
+	void (*write)(struct sink *sink, const struct tpd_record *record);
 	/*
-	 * Connects if need be, and delivers the items that are not yet delivered. On failure it
-	 * sets `error`, and can be called again.
+	 * Connects if need be, and delivers the items that are not yet delivered. After a failure,
+	 * which sets `error`, it is called again with the same batch.
 	 */
 	bool (*deliver)(struct sink *sink, struct batch *batch);
-	void (*close)(struct sink *sink);
-	uint64_t give_up_ns; /* once a stop was asked for */
+	/*
+	 * Optional: writes any final result, and releases all but the structure itself. It is given
+	 * the exit status so far, and returns the new one. Unless status is 0, `input` may be NULL.
+	 */
+	int (*close)(struct sink *sink, int status);
+
+	struct input *input; /* set by the pipeline, for input_complain() and the ledgers */
+	uint64_t give_up_ns; /* set by sink_may_wait() */
 	char error[512];
 };
 
-int sink_open_socket(const struct ctl *ctl, const char *destination, struct sink **ret);
-int sink_open_journal(struct sink **ret);
-int sink_open_nats(const struct nats_config *config, struct sink **ret);
+/* Prints records as JSON lines or for people, as ctl->json says. */
+struct sink *sink_open_stdout(const struct ctl *ctl);
+
+/* Checks that the stream adds up, and prints its ledgers at the end. */
+struct sink *sink_open_verify(const struct ctl *ctl);
+
+/* The command line of `forward`. Opening a destination checks its address, and does not connect. */
+struct destination {
+	const struct ctl *ctl;
+	const char *url;     /* as it was typed */
+	const char *address; /* the part after the scheme */
+	struct nats_config nats;
+	/* A sink that stores batch->cursor with its records sets cursor->text when it opens. */
+	struct cursor_file *cursor;
+};
+
+struct sink *sink_open_unix(const struct destination *destination);
+struct sink *sink_open_tcp(const struct destination *destination);
+struct sink *sink_open_journal(const struct destination *destination);
+struct sink *sink_open_nats(const struct destination *destination);
+
+/* Explains which destinations there are, and exits. */
+_Noreturn void sink_reject(const struct destination *destination);
 
 /* Sets sink->error and returns false. */
 bool sink_fail(struct sink *sink, const char *format, ...) PRINTF(2, 3);
 
 /*
- * Whether a delivery may go on waiting. After a request to stop it gets a moment more, so that an
- * orderly restart repeats nothing. Fails as sink_fail() does.
+ * Returns whether a delivery may go on waiting, and fails as sink_fail() does if not. After a stop
+ * signal it may wait two seconds more, so that an orderly restart repeats nothing.
  */
 bool sink_may_wait(struct sink *sink);
 

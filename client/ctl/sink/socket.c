@@ -3,7 +3,6 @@
  * socket's send queue is empty: a Unix peer has then read it, and a TCP peer's kernel has received
  * it.
  */
-#include <errno.h>
 #include <limits.h>
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
@@ -11,10 +10,8 @@
 #include <sys/ioctl.h>
 #include <sys/uio.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 #include "ctl/base/args.h"
-#include "ctl/base/units.h"
 #include "ctl/base/wait.h"
 #include "ctl/net/address.h"
 #include "ctl/sink/sink.h"
@@ -172,29 +169,30 @@ static bool deliver(struct sink *sink, struct batch *batch)
 	return done;
 }
 
-static void close_sink(struct sink *sink)
+static int close_sink(struct sink *sink, int status)
 {
 	disconnect((struct socket_sink *)sink);
-	free(sink);
+	return status;
 }
 
-int sink_open_socket(const struct ctl *ctl, const char *destination, struct sink **ret)
+struct sink *sink_open_unix(const struct destination *destination)
 {
-	struct socket_sink self = { .sink = { .deliver = deliver, .close = close_sink }, .fd = -1 };
-	const char *path = address_after(destination, "unix:");
-	const char *peer = address_after(destination, "tcp://");
+	struct sockaddr_un path = { .sun_family = AF_UNIX };
+	size_t length = strlen(destination->address);
 
-	if (path && (!path[0] || strlen(path) >= sizeof(self.path.sun_path)))
-		return usage_error(ctl, "a socket's path has 1 to %zu bytes",
-				   sizeof(self.path.sun_path) - 1);
-	if (path) {
-		self.path.sun_family = AF_UNIX;
-		memcpy(self.path.sun_path, path, strlen(path));
-	} else if (!peer || !address_parse(peer, &self.address) || !self.address.host[0]) {
-		return usage_error(
-			ctl, "'%s' is not unix:PATH, tcp://HOST:PORT, journal: or nats://HOST:PORT",
-			destination);
-	}
-	*ret = memcpy(must(malloc(sizeof(self))), &self, sizeof(self));
-	return 0;
+	if (length == 0 || length >= sizeof(path.sun_path))
+		usage_error(destination->ctl, "a socket's path has 1 to %zu bytes",
+			    sizeof(path.sun_path) - 1);
+	memcpy(path.sun_path, destination->address, length);
+	return NEW(struct socket_sink, { .deliver = deliver, close_sink }, path, .fd = -1);
+}
+
+struct sink *sink_open_tcp(const struct destination *destination)
+{
+	struct address address;
+
+	if (!address_parse(destination->address, &address) || !address.host[0])
+		sink_reject(destination);
+	return NEW(struct socket_sink, { .deliver = deliver, close_sink }, .address = address,
+		   .fd = -1);
 }

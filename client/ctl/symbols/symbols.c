@@ -4,9 +4,7 @@
 
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 /* Past either limit, all is forgotten and read again as needed. */
 #define FILES_MAX 128

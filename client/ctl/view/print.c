@@ -1,10 +1,8 @@
 #include "ctl/view/print.h"
 
-#include <inttypes.h>
 #include <time.h>
 
 #include "ctl/base/terminal.h"
-#include "ctl/base/units.h"
 #include "ctl/symbols/symbols.h"
 #include "ctl/view/summary.h"
 
@@ -52,8 +50,7 @@ void print_fields(FILE *out, json_object *fields, json_object *text)
 char *print_list(json_object *array)
 {
 	char *text;
-	size_t length;
-	FILE *out = must(open_memstream(&text, &length));
+	FILE *out = memstream_open(&text);
 
 	for (size_t i = 0; i < value_length(array); i++) {
 		fputs(i ? ", " : "", out);

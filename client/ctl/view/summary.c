@@ -1,7 +1,5 @@
 #include "ctl/view/summary.h"
 
-#include <inttypes.h>
-
 #include "ctl/base/terminal.h"
 #include "ctl/view/print.h"
 
@@ -31,12 +29,11 @@ char *summary_group_name(json_object *group)
 {
 	json_object *key = value_at(group, "key");
 	CLEANUP(freep) char *fields = NULL;
-	size_t length;
-	FILE *out = must(open_memstream(&fields, &length));
+	FILE *out = memstream_open(&fields);
 
 	print_fields(out, key, value_at(group, "text"));
 	fclose(out);
-	return must(strdup(length ? fields + 1 : key ? "(all)" : "(past the limit)"));
+	return must(strdup(fields[0] ? fields + 1 : key ? "(all)" : "(past the limit)"));
 }
 
 struct formatted summary_amount(json_object *summary, const char *member, double value)

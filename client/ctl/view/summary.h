@@ -1,8 +1,8 @@
 /* Summaries and their histograms, for people. */
 #pragma once
 
-#include "ctl/base/units.h"
 #include "ctl/base/value.h"
+#include "ctl/view/format.h"
 
 /* Writes a summary's totals and, below them, its groups and bars. Ends without a newline. */
 void summary_print(FILE *out, json_object *summary, size_t width);

@@ -1,7 +1,5 @@
 #include "ctl/view/table.h"
 
-#include <stdarg.h>
-
 #include "ctl/base/terminal.h"
 
 #define COLUMNS_MAX 16
@@ -17,7 +15,6 @@ void table_add(struct table *table, const char *format, ...)
 {
 	char text[4096];
 	va_list arguments;
-	size_t length;
 
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
@@ -27,7 +24,7 @@ void table_add(struct table *table, const char *format, ...)
 		table->cells = must(reallocarray(table->cells, table->capacity, sizeof(char *)));
 	}
 
-	FILE *cell = must(open_memstream(&table->cells[table->count++], &length));
+	FILE *cell = memstream_open(&table->cells[table->count++]);
 
 	terminal_puts(cell, text);
 	fclose(cell);

@@ -1,7 +1,5 @@
 #include "ctl/view/top.h"
 
-#include <inttypes.h>
-
 #include "ctl/view/summary.h"
 #include "ctl/view/table.h"
 
@@ -74,8 +72,7 @@ static struct row subscription_row(const struct top_view *view, const char *sub,
 static void add_bar(struct table *table, double share)
 {
 	CLEANUP(freep) char *bar = NULL;
-	size_t length;
-	FILE *out = must(open_memstream(&bar, &length));
+	FILE *out = memstream_open(&bar);
 
 	terminal_bar(out, share, BAR_COLUMNS);
 	fclose(out);

@@ -1,7 +1,4 @@
-#include "ctl/base/units.h"
-
-#include <ctype.h>
-#include <time.h>
+#include "ctl/view/format.h"
 
 #include "ctl/base/ctl.h"
 
@@ -50,48 +47,4 @@ struct formatted format_duration(double ns)
 		snprintf(formatted.text, sizeof(formatted.text), "%llud%02lluh", s / 86400,
 			 s / 3600 % 24);
 	return formatted;
-}
-
-bool units_parse_duration(const char *text, uint64_t *ret_ns)
-{
-	return units_parse(UNITS_DURATION, text, ret_ns) == 0 && *ret_ns > 0 &&
-	       *ret_ns < NS_PER_S * NS_PER_S;
-}
-
-bool clock_parse_rfc3339(const char *text, uint64_t *ret_ns)
-{
-	struct tm parts = { 0 };
-	const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
-
-	if (!rest || parts.tm_year < 70 || parts.tm_year > 300)
-		return false;
-	*ret_ns = timegm(&parts) * NS_PER_S;
-	if (*rest == '.')
-		for (uint64_t weight = NS_PER_S / 10; isdigit((unsigned char)*++rest); weight /= 10)
-			*ret_ns += (*rest - '0') * weight;
-
-	/* The daemon writes Z, but a collector may have rewritten the time in its own zone. */
-	rest = strptime(rest, "%z", &parts);
-	if (!rest || *rest || parts.tm_gmtoff > (int64_t)(*ret_ns / NS_PER_S))
-		return false;
-	*ret_ns -= parts.tm_gmtoff * NS_PER_S;
-	return true;
-}
-
-static uint64_t read_clock(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
-
-uint64_t clock_mono_ns(void)
-{
-	return read_clock(CLOCK_MONOTONIC);
-}
-
-uint64_t clock_wall_ns(void)
-{
-	return read_clock(CLOCK_REALTIME);
 }

@@ -1,0 +1,128 @@
+/*
+ * Each round reads what the input has ready, flushes the sink, and only then moves the cursor. So
+ * the cursor never passes a record that has not arrived. While a destination is away nothing more
+ * is read: the daemon's backlog is the queue, and the daemon reports what falls off its end.
+ */
+#include "ctl/cmd/pipeline.h"
+
+#include "ctl/base/output.h"
+#include "ctl/base/wait.h"
+#include "ctl/net/backoff.h"
+
+/* In a flood the input is never empty, so a round also ends after this many records. */
+#define RECORDS_PER_ROUND 16384
+
+/* Returns the input's last state, which is TPD_OK if the round ended for another reason. */
+static enum tpd_state read_records(struct pipeline *pipeline)
+{
+	for (unsigned i = 0;
+	     i < RECORDS_PER_ROUND && !batch_is_full(pipeline->batch) && !output_broken(); i++) {
+		const struct tpd_record *record;
+		enum tpd_state state = pipeline->input->read(pipeline->input, &record);
+
+		if (state != TPD_OK)
+			return state;
+		for (struct filter *each = pipeline->filters; each && record; each = each->next)
+			record = each->apply(each, record);
+		if (!record)
+			continue;
+		if (pipeline->sink->write)
+			pipeline->sink->write(pipeline->sink, record);
+		else
+			batch_add(pipeline->batch, record);
+		if ((record->type == TPD_EVENT || record->type == TPD_SUMMARY) &&
+		    ++pipeline->count == pipeline->max_count)
+			return TPD_END;
+		/* The first hello gets a round of its own, so that flush() can save the starting
+		 * point. */
+		if (pipeline->sink->deliver && pipeline->cursor.path && !pipeline->cursor.text)
+			break;
+	}
+	return TPD_OK;
+}
+
+/* Tries until the batch is delivered, and then clears it. A stop signal leaves it as it is. */
+static int deliver(struct pipeline *pipeline)
+{
+	struct sink *sink = pipeline->sink;
+	char reported[sizeof(sink->error)] = "";
+	uint64_t pause_ns = 0;
+
+	while (!sink->deliver(sink, pipeline->batch)) {
+		if (strcmp(reported, sink->error) != 0)
+			notify("waiting for %s: %s", pipeline->destination, sink->error);
+		memcpy(reported, sink->error, sizeof(reported));
+		for (uint64_t retry_ns = backoff_next_ns(&pause_ns); clock_mono_ns() < retry_ns;) {
+			if (wait_stop_signal() || cursor_file_advance(&pipeline->cursor, NULL))
+				return wait_stop_signal() ? 0 : EXIT_FAILURE;
+			wait_for(-1, 0, MIN(retry_ns, cursor_file_due_ns(&pipeline->cursor)));
+		}
+	}
+	if (reported[0])
+		notify("delivering to %s", pipeline->destination);
+	batch_clear(pipeline->batch);
+	return 0;
+}
+
+static int flush(struct pipeline *pipeline)
+{
+	struct batch *batch = pipeline->batch;
+	int status = output_flush();
+
+	if (pipeline->cursor.path || batch->count)
+		batch->cursor = pipeline->input->cursor(pipeline->input);
+	/* Save the starting point at once: a crash before the first delivery would else skip
+	 * records. */
+	if (batch->count && !pipeline->cursor.text)
+		status = cursor_file_advance(&pipeline->cursor, batch->cursor);
+	if (!status && batch->count)
+		status = deliver(pipeline);
+	if (status || batch->count || output_broken())
+		return status;
+	return cursor_file_advance(&pipeline->cursor, batch->cursor);
+}
+
+static int loop(struct pipeline *pipeline)
+{
+	uint64_t end_ns = wait_deadline(pipeline->duration_ns);
+
+	for (;;) {
+		enum tpd_state state = read_records(pipeline);
+		int status = flush(pipeline);
+
+		if (status || state == TPD_ERROR)
+			return EXIT_FAILURE;
+		if (state == TPD_END || pipeline->batch->count || output_broken() ||
+		    clock_mono_ns() >= end_ns)
+			return 0;
+		if (state == TPD_NEED_DATA)
+			pipeline->input->wait(pipeline->input,
+					      MIN(end_ns, cursor_file_due_ns(&pipeline->cursor)));
+	}
+}
+
+int pipeline_run(struct pipeline *pipeline)
+{
+	CLEANUP(freep) struct batch *batch = pipeline->batch = must(calloc(1, sizeof(*batch)));
+	CLEANUP(freep) struct input *input = pipeline->input;
+	CLEANUP(freep) struct sink *sink = pipeline->sink;
+
+	if (sink)
+		sink->input = input;
+
+	int status = input && sink ? loop(pipeline) : EXIT_FAILURE;
+
+	batch_clear(batch);
+	status |= cursor_file_close(&pipeline->cursor);
+	for (struct filter *filter; (filter = pipeline->filters); free(filter)) {
+		pipeline->filters = filter->next;
+		filter->close(filter);
+	}
+	if (sink && sink->close)
+		status = sink->close(sink, status);
+	status |= output_flush();
+
+	int closed = input ? input->close(input) : 0;
+
+	return status || (input && input->problems) ? EXIT_FAILURE : closed;
+}
