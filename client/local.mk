@@ -32,22 +32,18 @@ libctl_a_SOURCES = \
 	client/ctl/base/terminal.c client/ctl/base/terminal.h \
 	client/ctl/base/value.c client/ctl/base/value.h \
 	client/ctl/base/wait.c client/ctl/base/wait.h \
+	client/ctl/cmd/control.c \
 	client/ctl/cmd/describe.c \
-	client/ctl/cmd/export.c \
 	client/ctl/cmd/forward.c \
 	client/ctl/cmd/list.c \
-	client/ctl/cmd/mark.c \
 	client/ctl/cmd/metrics.c \
-	client/ctl/cmd/pause.c \
 	client/ctl/cmd/pipeline.c client/ctl/cmd/pipeline.h \
 	client/ctl/cmd/recipe.c client/ctl/cmd/recipe.h \
-	client/ctl/cmd/reload.c \
-	client/ctl/cmd/show.c \
+	client/ctl/cmd/saved.c \
 	client/ctl/cmd/status.c \
 	client/ctl/cmd/tail.c \
 	client/ctl/cmd/top.c \
 	client/ctl/cmd/trace.c \
-	client/ctl/cmd/verify.c \
 	client/ctl/export/chrome.c \
 	client/ctl/export/export.h \
 	client/ctl/export/folded.c \

@@ -1,7 +1,8 @@
 # What the daemon and the client share. It depends on neither.
 noinst_LIBRARIES += libcommon.a
 libcommon_a_SOURCES = \
-	common/units.c common/units.h
+	common/units.c common/units.h \
+	common/utf8.h
 
 unit_tests += tests/unit/test_units
 tests_unit_test_units_LDADD = libcommon.a $(CMOCKA_LIBS)

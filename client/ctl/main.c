@@ -2,7 +2,6 @@
 
 #include "ctl/base/args.h"
 #include "ctl/base/output.h"
-#include "ctl/symbols/symbols.h"
 
 /* Each is defined in cmd/. */
 extern const struct command command_tail, command_trace, command_list, command_describe,
@@ -51,6 +50,5 @@ int main(int argc, char **argv)
 	int status = run(&ctl);
 	int flushed = output_flush();
 
-	symbols_clear_cache();
 	return status ? status : flushed;
 }

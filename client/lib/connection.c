@@ -306,7 +306,7 @@ static bool receive(struct tpd_connection *connection)
 	ssize_t size = room ? recv(connection->socket_fd, room, READ_BYTES, 0) : -1;
 
 	if (size > 0) {
-		lines_commit(&connection->lines, size);
+		connection->lines.end += size;
 	} else if (size == 0 && !connection->follows && connection->phase == LIVE) {
 		disconnect(connection);
 		connection->phase = ENDED;

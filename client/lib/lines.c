@@ -32,11 +32,6 @@ char *lines_reserve(struct lines *lines, size_t size)
 	return lines->data + lines->end;
 }
 
-void lines_commit(struct lines *lines, size_t size)
-{
-	lines->end += size;
-}
-
 static void consume(struct lines *lines, size_t size)
 {
 	lines->start += size;

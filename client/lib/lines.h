@@ -16,9 +16,8 @@ struct lines {
 	bool unterminated;           /* the last line taken had no newline */
 };
 
-/* Returns room for size bytes, or NULL. lines_commit() says how many were used. */
+/* Returns room for size bytes, or NULL. The caller adds the number that it wrote to `end`. */
 char *lines_reserve(struct lines *lines, size_t size);
-void lines_commit(struct lines *lines, size_t size);
 
 /*
  * Sets json, length, offset and line from the next line that is not blank. TPD_ERROR is a line

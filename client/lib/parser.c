@@ -32,7 +32,7 @@ int tpd_parser_feed(struct tpd_parser *parser, const void *data, size_t size)
 	if (!room)
 		return -ENOMEM;
 	memcpy(room, data, size);
-	lines_commit(&parser->lines, size);
+	parser->lines.end += size;
 	return 0;
 }
 

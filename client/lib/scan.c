@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "common/utf8.h"
+
 #define DEPTH_MAX 32
 
 /* Each skip_*() returns the end of what it skipped, or NULL if that is not valid. */
@@ -32,21 +34,9 @@ static const char *skip_escape(const char *at)
 
 static const char *skip_multibyte(const char *at)
 {
-	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	unsigned char first = *at;
-	int length = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
-	uint32_t code = first & (0x7f >> length);
+	size_t length = utf8_decode(at, SIZE_MAX, &(uint32_t){ 0 });
 
-	if (first < 0xc2 || first > 0xf4)
-		return NULL;
-	for (int i = 1; i < length; i++) {
-		if ((at[i] & 0xc0) != 0x80)
-			return NULL;
-		code = code << 6 | (at[i] & 0x3f);
-	}
-	if (code < smallest[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-		return NULL;
-	return at + length;
+	return length > 1 ? at + length : NULL;
 }
 
 static inline const char *skip_string(const char *at)

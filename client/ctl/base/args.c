@@ -32,11 +32,8 @@ void args_print_help(const struct ctl *ctl)
 void usage_error(const struct ctl *ctl, const char *format, ...)
 {
 	char message[1024];
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(message, sizeof(message), format, arguments);
-	va_end(arguments);
+	VFORMAT(message, format);
 	fail("%s\nSee 'tracepointctl %s%s--help'.", message, ctl->command ? ctl->command->name : "",
 	     ctl->command ? " " : "");
 	exit(EXIT_USAGE);

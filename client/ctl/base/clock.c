@@ -1,7 +1,6 @@
 #include "ctl/base/clock.h"
 
 #include <ctype.h>
-#include <time.h>
 
 bool clock_parse_rfc3339(const char *text, uint64_t *ret_ns)
 {
@@ -23,20 +22,10 @@ bool clock_parse_rfc3339(const char *text, uint64_t *ret_ns)
 	return true;
 }
 
-static uint64_t read_clock(clockid_t clock)
+uint64_t clock_read_ns(clockid_t clock)
 {
 	struct timespec now;
 
 	clock_gettime(clock, &now);
 	return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
-
-uint64_t clock_mono_ns(void)
-{
-	return read_clock(CLOCK_MONOTONIC);
-}
-
-uint64_t clock_wall_ns(void)
-{
-	return read_clock(CLOCK_REALTIME);
 }

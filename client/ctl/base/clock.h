@@ -2,11 +2,13 @@
 #pragma once
 
 #include <stdbool.h>
+#include <time.h>
 
 #include "common/units.h"
 
-uint64_t clock_mono_ns(void);
-uint64_t clock_wall_ns(void);
+uint64_t clock_read_ns(clockid_t clock);
+#define clock_mono_ns() clock_read_ns(CLOCK_MONOTONIC)
+#define clock_wall_ns() clock_read_ns(CLOCK_REALTIME)
 
 /* Reads a record's "time", as nanoseconds since 1970. */
 bool clock_parse_rfc3339(const char *text, uint64_t *ret_ns);

@@ -7,11 +7,8 @@
 int fail(const char *format, ...)
 {
 	char message[16384];
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(message, sizeof(message), format, arguments);
-	va_end(arguments);
+	VFORMAT(message, format);
 	/* On a terminal, the message must follow the records before it, on the normal screen. */
 	screen_leave();
 	fflush(stdout);
@@ -21,6 +18,12 @@ int fail(const char *format, ...)
 		fputc('\n', stderr);
 	}
 	return EXIT_FAILURE;
+}
+
+bool error_set(struct error *error, const char *format, ...)
+{
+	VFORMAT(error->text, format);
+	return false;
 }
 
 void *must(void *allocated)

@@ -24,6 +24,15 @@
 #define CLEANUP(function) __attribute__((cleanup(function)))
 #define PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
 
+/* In a variadic function, formats the arguments after `format` into an array. */
+#define VFORMAT(array, format)                                                                     \
+	do {                                                                                       \
+		va_list arguments;                                                                 \
+		va_start(arguments, format);                                                       \
+		vsnprintf(array, sizeof(array), format, arguments);                                \
+		va_end(arguments);                                                                 \
+	} while (0)
+
 /* Allocates a structure with these initialisers. */
 #define NEW(type, ...) memcpy(must(malloc(sizeof(type))), &(type){ __VA_ARGS__ }, sizeof(type))
 
@@ -49,6 +58,14 @@ struct command {
 /* Each prints a message on standard error, made safe for a terminal. fail() gives EXIT_FAILURE. */
 int fail(const char *format, ...) PRINTF(1, 2);
 #define notify(...) ((void)fail(__VA_ARGS__))
+
+/* The cause of a failure that is retried, so that it is not printed each time. */
+struct error {
+	char text[512];
+};
+
+/* Sets the text, and returns false. */
+bool error_set(struct error *error, const char *format, ...) PRINTF(2, 3);
 
 /* Returns the result of an allocation, or exits if that is NULL. */
 __attribute__((returns_nonnull)) void *must(void *allocated);

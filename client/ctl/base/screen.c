@@ -1,8 +1,6 @@
 #include "ctl/base/screen.h"
 
-#include <string.h>
 #include <termios.h>
-#include <unistd.h>
 
 static struct termios saved_modes;
 static bool entered, has_keyboard;

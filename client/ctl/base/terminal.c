@@ -1,43 +1,16 @@
 #include "ctl/base/terminal.h"
 
-#include <langinfo.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 #include <wchar.h>
 
-#define INVALID UINT32_MAX
-
-/* Returns the length of the first character, which for a stray byte is 1 with the code INVALID. */
-static size_t decode(const char *text, size_t left, uint32_t *ret)
-{
-	unsigned char first = *text;
-	size_t length = first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
-	uint32_t code = first & (0x7f >> length);
-
-	*ret = first < 0x80 ? first : INVALID;
-	if (first < 0xc2 || first > 0xf4 || length > left)
-		return 1;
-	for (size_t i = 1; i < length; i++) {
-		if ((text[i] & 0xc0) != 0x80)
-			return 1;
-		code = code << 6 | (text[i] & 0x3f);
-	}
-	if ((length == 3 && code < 0x800) || (length == 4 && code < 0x10000))
-		return 1;
-	*ret = code;
-	return length;
-}
+#include "common/utf8.h"
 
 /* C1 controls, and the characters that hide, reorder or break the text around them. */
 static bool is_control_or_invisible(uint32_t code)
 {
 	return (code >= 0x80 && code < 0xa0) || code == 0x61c ||
 	       (code >= 0x200b && code <= 0x200f) || (code >= 0x2028 && code <= 0x202e) ||
-	       (code >= 0x2060 && code <= 0x206f) || (code >= 0xd800 && code <= 0xdfff) ||
-	       code == 0xfeff;
+	       (code >= 0x2060 && code <= 0x206f) || code == 0xfeff;
 }
 
 static bool is_plain(char c)
@@ -56,10 +29,10 @@ static void write_escaped(FILE *out, const char *text, size_t length, bool quote
 			fwrite_unlocked(text + at, 1, size, out);
 			continue;
 		}
-		size = decode(text + at, length - at, &code);
+		size = utf8_decode(text + at, length - at, &code);
 		if (code == '\n' || code == '\t')
 			fputs(code == '\n' ? "\\n" : "\\t", out);
-		else if (code < ' ' || code == 0x7f || code == INVALID)
+		else if (code < ' ' || code == 0x7f || code == UTF8_INVALID)
 			fprintf(out, "\\x%02x", (unsigned char)text[at]);
 		else if (is_control_or_invisible(code))
 			fprintf(out, "\\u%04x", code);
@@ -100,8 +73,8 @@ static size_t measure(const char *text, size_t columns, size_t *ret_width)
 
 	for (*ret_width = 0; at < length;) {
 		uint32_t code;
-		size_t size = decode(text + at, length - at, &code);
-		int width = code == INVALID ? 1 : abs(wcwidth(code));
+		size_t size = utf8_decode(text + at, length - at, &code);
+		int width = code == UTF8_INVALID ? 1 : abs(wcwidth(code));
 
 		if (*ret_width + width > columns)
 			break;
@@ -135,20 +108,4 @@ struct terminal_size terminal_size(void)
 	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col && size.ws_row)
 		return (struct terminal_size){ size.ws_col, size.ws_row };
 	return (struct terminal_size){ columns > 0 ? columns : 100, SIZE_MAX };
-}
-
-void terminal_bar(FILE *out, double share, size_t columns)
-{
-	static const char *const eighths[] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉" };
-	bool unicode = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
-	size_t length = share * columns * 8;
-
-	if (share > 0 && length == 0)
-		length = 1;
-	for (size_t i = 0; i < length / 8; i++)
-		fputs(unicode ? "█" : "#", out);
-	if (unicode)
-		fputs(eighths[length % 8], out);
-	else if (length > 0 && length < 8)
-		fputc('.', out);
 }

@@ -1,8 +1,7 @@
 /* Keeps text that comes from processes and files from acting on a terminal. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdio.h>
+#include "ctl/base/ctl.h"
 
 /*
  * Writes text with control characters, invisible formatting and bytes that are not UTF-8 spelled as
@@ -24,6 +23,3 @@ struct terminal_size {
 
 /* That of standard output; if it is no terminal, $COLUMNS or 100 columns, and endless rows. */
 struct terminal_size terminal_size(void);
-
-/* Draws a bar that would fill `columns` at a share of 1. */
-void terminal_bar(FILE *out, double share, size_t columns);

@@ -77,11 +77,6 @@ void value_set(json_object *object, const char *name, json_object *member)
 		must(NULL);
 }
 
-void value_set_string(json_object *object, const char *name, const char *text)
-{
-	value_set(object, name, json_object_new_string(text));
-}
-
 struct tpd_record value_as_record(const struct tpd_record *record, json_object *tree)
 {
 	struct tpd_record copy = *record;

@@ -25,6 +25,8 @@ double value_double(json_object *object, const char *path);
 size_t value_length(json_object *array);
 json_object *value_item(json_object *array, size_t index);
 struct lh_entry *value_first_member(json_object *object);
+#define value_count_members(object)                                                                \
+	(value_first_member(object) ? json_object_object_length(object) : 0)
 
 /* Adds up the members of an object, such as the losses by reason. */
 uint64_t value_total(json_object *object);
@@ -34,7 +36,8 @@ const char *value_json(json_object *value);
 
 /* Gives object a member, which it then owns. */
 void value_set(json_object *object, const char *name, json_object *member);
-void value_set_string(json_object *object, const char *name, const char *text);
+#define value_set_string(object, name, text) value_set(object, name, json_object_new_string(text))
+#define value_set_uint64(object, name, n) value_set(object, name, json_object_new_uint64(n))
 
 /* Returns a copy of record whose text is that of tree, and stays valid as value_json()'s does. */
 struct tpd_record value_as_record(const struct tpd_record *record, json_object *tree);

@@ -1,6 +1,5 @@
 #include "ctl/base/wait.h"
 
-#include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 
@@ -63,11 +62,6 @@ bool wait_stop_from_terminal(void)
 void wait_watch_output(void)
 {
 	output_fd = STDOUT_FILENO;
-}
-
-short wait_for(int fd, short events, uint64_t deadline_ns)
-{
-	return wait_for_either(fd, events, -1, deadline_ns);
 }
 
 short wait_for_either(int fd, short events, int other_fd, uint64_t deadline_ns)

@@ -1,6 +1,8 @@
 /* Waiting that a signal can cut short, for the commands that run until they are stopped. */
 #pragma once
 
+#include <poll.h>
+
 #include "ctl/base/ctl.h"
 
 #define WAIT_FOREVER UINT64_MAX
@@ -24,13 +26,11 @@ bool wait_stop_from_terminal(void);
 void wait_clear_stop(void);
 
 /*
- * Waits for poll() events on fd, which may be -1, until a time of clock_mono_ns(). It may return
- * early. Returns the events that came.
+ * Waits for poll() events on fd, or until other_fd is readable, or until a time of clock_mono_ns().
+ * Either descriptor may be -1. It may return early. Returns the events that came on fd.
  */
-short wait_for(int fd, short events, uint64_t deadline_ns);
-
-/* The same, but other_fd becoming readable also ends the wait. */
 short wait_for_either(int fd, short events, int other_fd, uint64_t deadline_ns);
+#define wait_for(fd, events, deadline_ns) wait_for_either(fd, events, -1, deadline_ns)
 
 /* Makes the departure of standard output's reader count as a request to stop, by SIGPIPE. */
 void wait_watch_output(void);

@@ -1,19 +1,7 @@
 #include "ctl/base/args.h"
-#include "ctl/base/terminal.h"
 #include "ctl/net/request.h"
 #include "ctl/view/print.h"
 #include "ctl/view/table.h"
-
-static void print_wrapped(const char *word, size_t *column, size_t width)
-{
-	if (*column + 1 + terminal_width(word) > width && *column > 2) {
-		fputs("\n ", stdout);
-		*column = 1;
-	}
-	putchar(' ');
-	terminal_puts(stdout, word);
-	*column += 1 + terminal_width(word);
-}
 
 static void print_values(json_object *field, size_t width)
 {
@@ -30,7 +18,13 @@ static void print_values(json_object *field, size_t width)
 		char *word =
 			xasprintf("%s=%s", MEMBER_NAME(entry), value_json(MEMBER_VALUE(entry)));
 
-		print_wrapped(word, &column, width);
+		if (column + 1 + terminal_width(word) > width && column > 2) {
+			fputs("\n ", stdout);
+			column = 1;
+		}
+		putchar(' ');
+		terminal_puts(stdout, word);
+		column += 1 + terminal_width(word);
 	}
 	putchar('\n');
 }

@@ -1,25 +1,6 @@
 #include "ctl/base/args.h"
 #include "ctl/base/wait.h"
 #include "ctl/cmd/pipeline.h"
-#include "ctl/net/address.h"
-
-static const struct {
-	const char *scheme;
-	struct sink *(*open)(const struct destination *destination);
-} destinations[] = {
-	{ "unix:", sink_open_unix },       { "tcp://", sink_open_tcp },
-	{ "journal:", sink_open_journal }, { "nats://", sink_open_nats },
-	{ "tls://", sink_open_nats },
-};
-
-static struct sink *open_sink(struct destination *destination)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(destinations); i++)
-		if ((destination->address =
-			     address_after(destination->url, destinations[i].scheme)))
-			return destinations[i].open(destination);
-	sink_reject(destination);
-}
 
 static int run(struct ctl *ctl)
 {
@@ -36,7 +17,7 @@ static int run(struct ctl *ctl)
 	destination.nats.url = nats_is_url(destination.url) ? destination.url : NULL;
 	nats_config_check(ctl, &destination.nats);
 	wait_catch_signals();
-	pipeline.sink = open_sink(&destination);
+	pipeline.sink = sink_open_destination(&destination);
 	if (pipeline.sink && cursor_file_load(&pipeline.cursor) == 0)
 		pipeline.input = input_open_daemon(ctl, ctl->args + 1, &pipeline.cursor, TPD_WAIT);
 	return pipeline_run(&pipeline);

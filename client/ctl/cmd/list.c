@@ -12,14 +12,6 @@ static void keep_containing(json_object *result, const char *word)
 	value_set(result, "events", kept);
 }
 
-static void print(json_object *events)
-{
-	for (size_t i = 0; i < value_length(events); i++) {
-		terminal_puts(stdout, json_object_get_string(value_item(events, i)));
-		putchar('\n');
-	}
-}
-
 static int run(struct ctl *ctl)
 {
 	CLEANUP(connection_closep) struct tpd_connection *connection = NULL;
@@ -40,12 +32,17 @@ static int run(struct ctl *ctl)
 		return status;
 	if (!is_glob)
 		keep_containing(value_at(reply, "result"), pattern);
-	if (value_length(value_at(reply, "result.events")) == 0)
+
+	json_object *events = value_at(reply, "result.events");
+
+	if (value_length(events) == 0)
 		return fail("no tracepoint matches '%s'", pattern);
 	if (ctl->json)
 		puts(value_json(reply));
-	else
-		print(value_at(reply, "result.events"));
+	for (size_t i = 0; !ctl->json && i < value_length(events); i++) {
+		terminal_puts(stdout, json_object_get_string(value_item(events, i)));
+		putchar('\n');
+	}
 	return 0;
 }
 

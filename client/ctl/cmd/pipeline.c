@@ -45,20 +45,20 @@ static enum tpd_state read_records(struct pipeline *pipeline)
 static int deliver(struct pipeline *pipeline)
 {
 	struct sink *sink = pipeline->sink;
-	char reported[sizeof(sink->error)] = "";
+	struct error reported = { "" };
 	uint64_t pause_ns = 0;
 
 	while (!sink->deliver(sink, pipeline->batch)) {
-		if (strcmp(reported, sink->error) != 0)
-			notify("waiting for %s: %s", pipeline->destination, sink->error);
-		memcpy(reported, sink->error, sizeof(reported));
+		if (strcmp(reported.text, sink->error.text) != 0)
+			notify("waiting for %s: %s", pipeline->destination, sink->error.text);
+		reported = sink->error;
 		for (uint64_t retry_ns = backoff_next_ns(&pause_ns); clock_mono_ns() < retry_ns;) {
 			if (wait_stop_signal() || cursor_file_advance(&pipeline->cursor, NULL))
 				return wait_stop_signal() ? 0 : EXIT_FAILURE;
 			wait_for(-1, 0, MIN(retry_ns, cursor_file_due_ns(&pipeline->cursor)));
 		}
 	}
-	if (reported[0])
+	if (reported.text[0])
 		notify("delivering to %s", pipeline->destination);
 	batch_clear(pipeline->batch);
 	return 0;

@@ -1,6 +1,4 @@
-
 #include "ctl/base/args.h"
-#include "ctl/base/terminal.h"
 #include "ctl/net/request.h"
 #include "ctl/view/format.h"
 #include "ctl/view/print.h"

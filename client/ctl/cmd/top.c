@@ -1,12 +1,11 @@
 /* Rates come from `status`. Groups come from following the summaries, which costs little. */
-#include <poll.h>
 
+#include "ctl/view/top.h"
 #include "ctl/base/args.h"
 #include "ctl/base/output.h"
 #include "ctl/base/screen.h"
 #include "ctl/base/wait.h"
 #include "ctl/net/request.h"
-#include "ctl/view/top.h"
 
 #define FIRST_DELAY_NS (250 * NS_PER_MS)
 #define RETRY_NS (250 * NS_PER_MS)

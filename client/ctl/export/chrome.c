@@ -95,7 +95,7 @@ static void write_event(struct chrome *chrome, json_object *event, int first_id,
 	value_set_string(entry, "cat", value_string(event, "sub"));
 	value_set(entry, "args", json_object_get(event));
 	if (pair) {
-		value_set(entry, "id", json_object_new_uint64(chrome->written));
+		value_set_uint64(entry, "id", chrome->written);
 		entry_write(chrome, entry,
 			    time_ns - MIN(value_uint64(event, "duration_ns"), time_ns));
 		value_set_string(entry, "ph", "e");
@@ -112,8 +112,8 @@ static void write_summary(struct chrome *chrome, json_object *summary, int first
 	OWNED *entry = entry_new("C", value_string(summary, "sub"), first_id, first_id);
 	json_object *args = must(json_object_new_object());
 
-	value_set(args, "count", json_object_new_uint64(value_uint64(summary, "count")));
-	value_set(args, "lost", json_object_new_uint64(value_uint64(summary, "lost")));
+	value_set_uint64(args, "count", value_uint64(summary, "count"));
+	value_set_uint64(args, "lost", value_uint64(summary, "lost"));
 	value_set(entry, "args", args);
 	/* A counter holds its value from its time on, and a summary is stamped at its end. */
 	entry_write(chrome, entry, time_ns - MIN(value_uint64(summary, "interval_ns"), time_ns));

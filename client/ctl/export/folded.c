@@ -1,4 +1,3 @@
-
 #include "ctl/base/terminal.h"
 #include "ctl/export/export.h"
 #include "ctl/symbols/symbols.h"
@@ -80,8 +79,7 @@ static void folded_write(struct sink *sink, const struct tpd_record *record)
 
 	uint64_t before = json_object_get_uint64(value_member(folded->counts, stack));
 
-	value_set(folded->counts, stack,
-		  json_object_new_uint64(before + MAX(value_uint64(event, "weight"), 1)));
+	value_set_uint64(folded->counts, stack, before + MAX(value_uint64(event, "weight"), 1));
 	folded->samples++;
 	folded->held_bytes += before ? 0 : strlen(stack);
 	if (folded->held_bytes > HELD_BYTES_MAX)

@@ -10,7 +10,7 @@ void prometheus_sample(struct metric_family *family, const char *suffix, const c
 			family->name, family->help, family->name, family->type);
 	family->started = true;
 	fprintf(family->out, "tracepointd_%s%s", family->name, suffix);
-	if (labels)
+	if (labels[0])
 		fprintf(family->out, "{%s}", labels);
 	fputc(' ', family->out);
 	va_start(arguments, format);
@@ -19,12 +19,12 @@ void prometheus_sample(struct metric_family *family, const char *suffix, const c
 	fputc('\n', family->out);
 }
 
-void prometheus_label(char **labels, const char *name, const char *value)
+char *prometheus_label(const char *labels, const char *name, const char *value)
 {
-	CLEANUP(freep) char *before = *labels;
-	FILE *out = memstream_open(labels);
+	char *text;
+	FILE *out = memstream_open(&text);
 
-	fprintf(out, "%s%s%s=\"", before ? before : "", before ? "," : "", name);
+	fprintf(out, "%s%s%s=\"", labels, labels[0] ? "," : "", name);
 	for (; *value; value++) {
 		/* The format can escape no other control character, and `metrics` may be on a
 		 * terminal. */
@@ -41,75 +41,70 @@ void prometheus_label(char **labels, const char *name, const char *value)
 	}
 	fputc('"', out);
 	fclose(out);
+	return text;
 }
 
+/* A member of the reply to `status`, and the metric that shows it. */
 struct metric {
+	enum {
+		DAEMON,
+		SUB
+	} scope;
 	const char *path; /* of a number, or of an object of numbers */
 	const char *name, *type, *help;
 	const char *label; /* for the names in such an object */
 };
 
-static const struct metric daemon_metrics[] = {
-	{ "cpus", "cpus", "gauge", .help = "Online CPUs." },
-	{ "clients", "clients", "gauge", .help = "Connections to both sockets." },
-	{ "reloads", "reloads_total", "counter", .help = "Reloads of the config." },
-	{ "failed_reloads", "failed_reloads_total", "counter",
+static const struct metric metrics[] = {
+	{ DAEMON, "cpus", "cpus", "gauge", .help = "Online CPUs." },
+	{ DAEMON, "clients", "clients", "gauge", .help = "Connections to both sockets." },
+	{ DAEMON, "reloads", "reloads_total", "counter", .help = "Reloads of the config." },
+	{ DAEMON, "failed_reloads", "failed_reloads_total", "counter",
 	  .help = "Reloads that were refused, and changed nothing." },
-};
-
-static const struct metric subscription_metrics[] = {
-	{ "published", "published_total", "counter",
+	{ SUB, "states", "subscription_state", "gauge",
+	  "1 for the state that the subscription is in.", "state" },
+	{ SUB, "published", "published_total", "counter",
 	  .help = "Events, pairs or summaries published." },
-	{ "lost", "lost_total", "counter",
+	{ SUB, "lost", "lost_total", "counter",
 	  "Records lost. slow_reader and expired add up over readers.", "reason" },
-	{ "late", "late_total", "counter", .help = "Events delivered out of time order." },
-	{ "readers", "readers", "gauge", .help = "Connections that follow the subscription." },
-	{ "buffer_bytes", "buffer_bytes", "gauge", .help = "Size of the kernel rings." },
-	{ "backlog_bytes", "backlog_bytes", "gauge", .help = "Memory that holds past records." },
-	{ "pairs.open", "pairs_open", "gauge", .help = "Starts that wait for their end." },
-	{ "pairs.unmatched", "pairs_unmatched_total", "counter",
+	{ SUB, "late", "late_total", "counter", .help = "Events delivered out of time order." },
+	{ SUB, "readers", "readers", "gauge", .help = "Connections that follow the subscription." },
+	{ SUB, "buffer_bytes", "buffer_bytes", "gauge", .help = "Size of the kernel rings." },
+	{ SUB, "backlog_bytes", "backlog_bytes", "gauge",
+	  .help = "Memory that holds past records." },
+	{ SUB, "pairs.open", "pairs_open", "gauge", .help = "Starts that wait for their end." },
+	{ SUB, "pairs.unmatched", "pairs_unmatched_total", "counter",
 	  .help = "Starts that were never matched with an end." },
-	{ "pairs.expired", "pairs_expired_total", "counter", .help = "Starts that timed out." },
-	{ "pairs.dropped", "pairs_dropped_total", "counter",
+	{ SUB, "pairs.expired", "pairs_expired_total", "counter",
+	  .help = "Starts that timed out." },
+	{ SUB, "pairs.dropped", "pairs_dropped_total", "counter",
 	  .help = "Starts dropped at the limit of open pairs." },
 };
 
-/* sub is NULL for a metric of the whole daemon. */
-static void write_metric(struct metric_family *family, const struct metric *metric, const char *sub,
-			 json_object *owner)
+static void write_metric(struct metric_family *family, const struct metric *metric,
+			 const char *labels, json_object *owner)
 {
 	json_object *value = value_at(owner, metric->path);
-	CLEANUP(freep) char *labels = NULL;
 
-	if (sub)
-		prometheus_label(&labels, "sub", sub);
 	if (json_object_is_type(value, json_type_int))
 		prometheus_sample(family, "", labels, "%s", value_json(value));
-	MEMBERS_EACH(entry, labels && metric->label ? value : NULL) {
-		CLEANUP(freep) char *more = xasprintf("%s", labels);
+	MEMBERS_EACH(entry, metric->label ? value : NULL) {
+		CLEANUP(freep)
+		char *more = prometheus_label(labels, metric->label, MEMBER_NAME(entry));
 
-		prometheus_label(&more, metric->label, MEMBER_NAME(entry));
 		prometheus_sample(family, "", more, "%s", value_json(MEMBER_VALUE(entry)));
 	}
 }
 
-static void write_states(FILE *out, json_object *subs)
+/* Gives a subscription's status the member "states", with 1 for its state and 0 for the others. */
+static void add_states(json_object *sub)
 {
-	static const char *const states[] = { "active", "paused", "waiting" };
-	struct metric_family family = { out, "subscription_state", "gauge",
-					.help = "1 for the state that the subscription is in." };
+	static const char *const names[] = { "active", "paused", "waiting" };
 
-	MEMBERS_EACH(sub, subs) {
-		for (size_t i = 0; i < ARRAY_SIZE(states); i++) {
-			CLEANUP(freep) char *labels = NULL;
-
-			prometheus_label(&labels, "sub", MEMBER_NAME(sub));
-			prometheus_label(&labels, "state", states[i]);
-			prometheus_sample(
-				&family, "", labels, "%d",
-				!strcmp(value_string(MEMBER_VALUE(sub), "state"), states[i]));
-		}
-	}
+	value_set(sub, "states", json_object_new_object());
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		value_set_uint64(value_at(sub, "states"), names[i],
+				 strcmp(value_string(sub, "state"), names[i]) == 0);
 }
 
 void prometheus_write_status(FILE *out, json_object *status)
@@ -117,26 +112,24 @@ void prometheus_write_status(FILE *out, json_object *status)
 	struct metric_family info = { out, "build_info", "gauge", .help = "The daemon's version." };
 	struct metric_family uptime = { out, "uptime_seconds", "gauge",
 					.help = "Time since it started." };
-	json_object *subs = value_at(status, "subscriptions");
-	CLEANUP(freep) char *version = NULL;
+	CLEANUP(freep)
+	char *version = prometheus_label("", "version", value_string(status, "version"));
 
-	prometheus_label(&version, "version", value_string(status, "version"));
 	prometheus_sample(&info, "", version, "1");
-	prometheus_sample(&uptime, "", NULL, "%.3f", value_double(status, "uptime_ns") / 1e9);
-	for (size_t i = 0; i < ARRAY_SIZE(daemon_metrics); i++) {
-		const struct metric *metric = &daemon_metrics[i];
-
-		write_metric(&(struct metric_family){ out, metric->name, metric->type,
-						      .help = metric->help },
-			     metric, NULL, status);
-	}
-	write_states(out, subs);
-	for (size_t i = 0; i < ARRAY_SIZE(subscription_metrics); i++) {
-		const struct metric *metric = &subscription_metrics[i];
+	prometheus_sample(&uptime, "", "", "%.3f", value_double(status, "uptime_ns") / 1e9);
+	MEMBERS_EACH(sub, value_at(status, "subscriptions"))
+		add_states(MEMBER_VALUE(sub));
+	for (const struct metric *metric = metrics; metric < metrics + ARRAY_SIZE(metrics);
+	     metric++) {
 		struct metric_family family = { out, metric->name, metric->type,
 						.help = metric->help };
 
-		MEMBERS_EACH(sub, subs)
-			write_metric(&family, metric, MEMBER_NAME(sub), MEMBER_VALUE(sub));
+		if (metric->scope == DAEMON)
+			write_metric(&family, metric, "", status);
+		MEMBERS_EACH(sub, metric->scope == SUB ? value_at(status, "subscriptions") : NULL) {
+			CLEANUP(freep) char *labels = prometheus_label("", "sub", MEMBER_NAME(sub));
+
+			write_metric(&family, metric, labels, MEMBER_VALUE(sub));
+		}
 	}
 }

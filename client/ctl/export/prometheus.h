@@ -11,12 +11,12 @@ struct metric_family {
 	bool started;
 };
 
-/* labels is text from prometheus_label(); suffix is "" or such as "_bucket". */
+/* labels is "" or text from prometheus_label(). suffix is "" or such as "_bucket". */
 void prometheus_sample(struct metric_family *family, const char *suffix, const char *labels,
 		       const char *format, ...) PRINTF(4, 5);
 
-/* Adds a label to *labels, which starts as NULL and is for free(). */
-void prometheus_label(char **labels, const char *name, const char *value);
+/* Returns labels, which may be "", with one more label. The caller frees the result. */
+char *prometheus_label(const char *labels, const char *name, const char *value);
 
 /* The daemon's health, from the result of `status`. */
 void prometheus_write_status(FILE *out, json_object *status);

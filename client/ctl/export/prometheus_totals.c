@@ -29,10 +29,11 @@ static bool is_reserved(const char *name)
 	return !isalpha((unsigned char)name[0]);
 }
 
-/* Adds the label for a member of a key. `taken` holds the names that the key has used. */
-static void add_key_label(char **labels, json_object *taken, const char *member, json_object *value)
+/* Adds the label for a member of a key, and frees `labels`. `taken` holds the names in use. */
+static char *add_key_label(char *labels, json_object *taken, const char *member, json_object *value)
 {
 	CLEANUP(freep) char *name = must(strdup(member));
+	CLEANUP(freep) char *before = labels;
 
 	for (char *at = name; *at; at++)
 		if (!isalnum((unsigned char)*at))
@@ -43,22 +44,20 @@ static void add_key_label(char **labels, json_object *taken, const char *member,
 		name = xasprintf("key_%s", shorter);
 	}
 	value_set(taken, name, json_object_new_boolean(true));
-	prometheus_label(labels, name, value ? json_object_get_string(value) : "");
+	return prometheus_label(before, name, value ? json_object_get_string(value) : "");
 }
 
-static char *group_labels(const char *sub, json_object *group)
+static char *group_labels(const char *sub_label, json_object *group)
 {
 	OWNED *taken = must(json_object_new_object());
-	char *labels = NULL;
+	char *labels =
+		xasprintf("%s%s", sub_label, value_at(group, "key") ? "" : ",overflow=\"true\"");
 
-	prometheus_label(&labels, "sub", sub);
-	if (!value_at(group, "key"))
-		prometheus_label(&labels, "overflow", "true");
 	MEMBERS_EACH(entry, value_at(group, "key")) {
 		json_object *text = value_member(value_at(group, "text"), MEMBER_NAME(entry));
 
-		add_key_label(&labels, taken, MEMBER_NAME(entry),
-			      text ? text : MEMBER_VALUE(entry));
+		labels = add_key_label(labels, taken, MEMBER_NAME(entry),
+				       text ? text : MEMBER_VALUE(entry));
 	}
 	return labels;
 }
@@ -69,13 +68,13 @@ static long double exact(json_object *number)
 }
 
 /* Returns a map from labels to series. Two keys can read the same, and a repeat fails a scrape. */
-static json_object *gather(const char *sub, json_object *totals)
+static json_object *merge_groups(const char *sub_label, json_object *totals)
 {
 	json_object *all = must(json_object_new_object()), *groups = value_at(totals, "groups");
 
 	for (size_t i = 0; i < value_length(groups); i++) {
 		json_object *group = value_item(groups, i);
-		CLEANUP(freep) char *labels = group_labels(sub, group);
+		CLEANUP(freep) char *labels = group_labels(sub_label, group);
 
 		if (!value_member(all, labels)) {
 			value_set(all, labels, json_object_new_boolean(true));
@@ -137,36 +136,28 @@ static void write_series(struct metric_family families[KINDS], json_object *tota
 {
 	const char *sum = value_string(totals, "sum"),
 		   *histogram = value_string(totals, "histogram");
+	CLEANUP(freep) char *sum_labels = prometheus_label(labels, "field", sum);
+	CLEANUP(freep) char *value_labels = prometheus_label(labels, "field", histogram);
 
 	prometheus_sample(&families[EVENTS], "", labels, "%" PRIu64, series->count);
-	if (sum[0]) {
-		CLEANUP(freep) char *more = must(strdup(labels));
-
-		prometheus_label(&more, "field", sum);
-		prometheus_sample(&families[AMOUNT], "", more, "%.0Lf", series->sum);
-	}
-	if (strcasecmp(histogram, "duration_ns") == 0) {
+	if (sum[0])
+		prometheus_sample(&families[AMOUNT], "", sum_labels, "%.0Lf", series->sum);
+	if (strcasecmp(histogram, "duration_ns") == 0)
 		write_histogram(&families[DURATION], labels, series, true);
-	} else if (histogram[0]) {
-		CLEANUP(freep) char *more = must(strdup(labels));
-
-		prometheus_label(&more, "field", histogram);
-		write_histogram(&families[VALUE], more, series, false);
-	}
+	else if (histogram[0])
+		write_histogram(&families[VALUE], value_labels, series, false);
 }
 
 static void write_subscription(struct metric_family families[KINDS], const char *sub,
 			       json_object *totals)
 {
-	OWNED *all = gather(sub, totals);
-	CLEANUP(freep) char *labels = NULL;
+	CLEANUP(freep) char *labels = prometheus_label("", "sub", sub);
+	OWNED *all = merge_groups(labels, totals);
 
-	prometheus_label(&labels, "sub", sub);
 	prometheus_sample(&families[LOST], "", labels, "%" PRIu64, value_uint64(totals, "lost"));
 	MEMBERS_EACH(cpu, value_at(totals, "per_cpu")) {
-		CLEANUP(freep) char *more = xasprintf("%s", labels);
+		CLEANUP(freep) char *more = prometheus_label(labels, "cpu", MEMBER_NAME(cpu));
 
-		prometheus_label(&more, "cpu", MEMBER_NAME(cpu));
 		prometheus_sample(&families[CPU_EVENTS], "", more, "%s",
 				  value_json(MEMBER_VALUE(cpu)));
 	}
@@ -181,22 +172,17 @@ static void write_subscription(struct metric_family families[KINDS], const char 
 void prometheus_write_totals(FILE *out, json_object *totals)
 {
 	struct metric_family families[KINDS] = {
-		[EVENTS] = { .name = "events_total",
-			     "counter",
+		[EVENTS] = { NULL, "events_total", "counter",
 			     .help = "Events or pairs counted, by the summary's key." },
-		[LOST] = { .name = "missed_total",
-			   "counter",
+		[LOST] = { NULL, "missed_total", "counter",
 			   .help = "Events that the summary missed." },
-		[CPU_EVENTS] = { .name = "cpu_events_total",
-				 "counter",
+		[CPU_EVENTS] = { NULL, "cpu_events_total", "counter",
 				 .help = "Events or pairs counted, by CPU." },
-		[AMOUNT] = { .name = "amount_total",
-			     "counter",
+		[AMOUNT] = { NULL, "amount_total", "counter",
 			     .help = "The sum of a field, by the summary's key." },
-		[DURATION] = { .name = "duration_seconds",
-			       "histogram",
+		[DURATION] = { NULL, "duration_seconds", "histogram",
 			       .help = "Time from an event to its end event." },
-		[VALUE] = { .name = "value", "histogram", .help = "The values of a field." },
+		[VALUE] = { NULL, "value", "histogram", .help = "The values of a field." },
 	};
 	char *texts[KINDS];
 

@@ -1,8 +1,6 @@
 /* A command that is held just before its exec, so that a trace can be set up around it. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "ctl/base/ctl.h"
 
 struct child {

@@ -26,11 +26,8 @@ int cursor_file_load(struct cursor_file *file)
 
 	while (length > 0 && strchr(" \t\r\n", file->text[length - 1]))
 		file->text[--length] = '\0';
-	if (length == 0) {
-		free(file->text);
-		file->text = NULL;
-		return 0;
-	}
+	if (length == 0)
+		return cursor_file_close(file);
 
 	/* Text after a cursor would be lost by the next save, so it must be all of the file. */
 	json_tokener *tokener = must(json_tokener_new());

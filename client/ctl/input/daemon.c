@@ -1,5 +1,4 @@
 /* Configured subscriptions of the local daemon. The library reconnects and resumes by itself. */
-#include <poll.h>
 
 #include "ctl/base/wait.h"
 #include "ctl/input/input.h"

@@ -13,17 +13,14 @@ void input_erase_progress(struct input *input)
 
 void input_complain(struct input *input, const char *format, ...)
 {
-	char problem[1024] = "further problems are not listed";
-	va_list arguments;
+	char problem[1024];
 
 	if (++input->problems > PROBLEMS_SHOWN + 1)
 		return;
-	va_start(arguments, format);
-	if (input->problems <= PROBLEMS_SHOWN)
-		vsnprintf(problem, sizeof(problem), format, arguments);
-	va_end(arguments);
+	VFORMAT(problem, format);
 	input_erase_progress(input);
-	notify("%s: %s", input->name, problem);
+	notify("%s: %s", input->name,
+	       input->problems > PROBLEMS_SHOWN ? "further problems are not listed" : problem);
 }
 
 const char *input_describe_check(const struct tpd_record *record)

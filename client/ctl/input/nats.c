@@ -18,6 +18,7 @@
 struct nats_input {
 	struct input input;
 	struct nats_client client;
+	struct error error;
 	char **subs;
 	uint64_t start_ns;
 	uint64_t next_in_stream; /* 0 until it is known */
@@ -45,7 +46,7 @@ static void disconnect(struct nats_input *self)
 static void disconnect_and_retry(struct nats_input *self)
 {
 	if (!self->pause_ns)
-		notify("waiting for NATS: %s", self->client.error);
+		notify("waiting for NATS: %s", self->error.text);
 	disconnect(self);
 	self->retry_ns = backoff_next_ns(&self->pause_ns);
 }
@@ -72,12 +73,11 @@ static bool subscribe(struct nats_input *self)
 	natsStatus status = js_SubscribeSync(&self->consumer, self->client.jetstream, subjects,
 					     NULL, &options, NULL);
 
-	if (status && strstr(nats_GetLastError(NULL) ?: "", "no stream")) {
-		snprintf(self->client.error, sizeof(self->client.error),
-			 "no stream takes %s; the first 'tracepointctl forward' creates one",
-			 subjects);
-		return false;
-	}
+	if (status && strstr(nats_GetLastError(NULL) ?: "", "no stream"))
+		return error_set(
+			&self->error,
+			"no stream takes %s; the first 'tracepointctl forward' creates one",
+			subjects);
 	if (!status)
 		status = natsSubscription_SetPendingLimits(self->consumer, -1, PENDING_BYTES_MAX);
 	self->received = 0;
@@ -185,10 +185,8 @@ static const struct tpd_record *trim_loss(struct nats_input *self, const struct 
 	self->trimmed_tree = json_tokener_parse(record->json);
 	if (!self->trimmed_tree)
 		return record;
-	value_set(self->trimmed_tree, "seq",
-		  json_object_new_uint64(record->seq + record->repeated));
-	value_set(self->trimmed_tree, "count",
-		  json_object_new_uint64(record->count - record->repeated));
+	value_set_uint64(self->trimmed_tree, "seq", record->seq + record->repeated);
+	value_set_uint64(self->trimmed_tree, "count", record->count - record->repeated);
 	self->trimmed = value_as_record(record, self->trimmed_tree);
 	self->trimmed.seq += record->repeated;
 	self->trimmed.count -= record->repeated;
@@ -308,10 +306,11 @@ struct input *input_open_nats(const struct nats_config *config, char **subs,
 	};
 	struct nats_input *self = NEW(struct nats_input, input, .subs = subs, .start_ns = start_ns);
 
-	if (nats_client_init(&self->client, config) == 0 && load_cursor(self, cursor) == 0) {
+	if (nats_client_init(&self->client, config, &self->error) == 0 &&
+	    load_cursor(self, cursor) == 0) {
 		if (connect_and_subscribe(self))
 			return &self->input;
-		notify("%s: %s", config->url, self->client.error);
+		notify("%s: %s", config->url, self->error.text);
 	}
 	nats_input_close(&self->input);
 	free(self);

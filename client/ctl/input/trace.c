@@ -3,7 +3,6 @@
  * signal comes, this sends `untrace` and reads on until every ledger is complete.
  */
 #include <fcntl.h>
-#include <poll.h>
 
 #include "ctl/base/output.h"
 #include "ctl/base/wait.h"
@@ -64,9 +63,7 @@ static enum tpd_state trace_read(struct input *input, const struct tpd_record **
 	if (++self->reads == 1)
 		return TPD_OK;
 	/* The command starts only now, so that the hello comes before the command's own output. */
-	if (self->reads == 2 && output_flush())
-		return TPD_ERROR;
-	if (self->reads == 2)
+	if (self->reads == 2 && output_flush() == 0)
 		child_release(&self->child);
 	if (self->reads % RECORDS_PER_CHECK == 0)
 		end_if_due(self);

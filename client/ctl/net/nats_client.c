@@ -24,15 +24,8 @@ bool nats_client_check(struct nats_client *client, natsStatus status, const char
 		natsConnection_GetLastError(client->connection, &from_server);
 	if (strcmp(from_server, text) == 0)
 		from_server = "";
-	snprintf(client->error, sizeof(client->error), "cannot %s: %s%s%s", doing, text,
-		 from_server[0] ? "; " : "", from_server);
-	return false;
-}
-
-static bool refuse_file(struct nats_client *client, const char *path, const char *why)
-{
-	snprintf(client->error, sizeof(client->error), "cannot use %s: %s", path, why);
-	return false;
+	return error_set(client->error, "cannot %s: %s%s%s", doing, text,
+			 from_server[0] ? "; " : "", from_server);
 }
 
 static bool set_secret(struct nats_client *client, natsOptions *options)
@@ -44,7 +37,7 @@ static bool set_secret(struct nats_client *client, natsOptions *options)
 	if (!path)
 		return true;
 	if (!read_text_file(path, SECRET_BYTES_MAX, &secret))
-		return refuse_file(client, path, strerror(errno));
+		return error_set(client->error, "cannot use %s: %m", path);
 	secret[strcspn(secret, "\r\n")] = '\0';
 	if (config->token_file)
 		return nats_client_check(client, natsOptions_SetToken(options, secret),
@@ -53,7 +46,7 @@ static bool set_secret(struct nats_client *client, natsOptions *options)
 	char *colon = strchr(secret, ':');
 
 	if (!colon)
-		return refuse_file(client, path, "it must hold USER:PASSWORD");
+		return error_set(client->error, "cannot use %s: it must hold USER:PASSWORD", path);
 	*colon = '\0';
 	return nats_client_check(client, natsOptions_SetUserInfo(options, secret, colon + 1),
 				 "set the password");
@@ -68,7 +61,7 @@ static bool set_files(struct nats_client *client, natsOptions *options)
 
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
 		if (paths[i] && access(paths[i], R_OK) < 0)
-			return refuse_file(client, paths[i], strerror(errno));
+			return error_set(client->error, "cannot use %s: %m", paths[i]);
 
 	if (config->ca_file || config->cert_file || strstr(config->url, "tls://"))
 		status = natsOptions_SetSecure(options, true);
@@ -119,14 +112,15 @@ static natsOptions *options_new(struct nats_client *client, const char *servers)
 	return NULL;
 }
 
-int nats_client_init(struct nats_client *client, const struct nats_config *config)
+int nats_client_init(struct nats_client *client, const struct nats_config *config,
+		     struct error *error)
 {
-	*client = (struct nats_client){ .config = config };
+	*client = (struct nats_client){ config, .error = error };
 
 	natsOptions *options = options_new(client, config->url);
 
 	natsOptions_Destroy(options);
-	return options ? 0 : fail("%s", client->error);
+	return options ? 0 : fail("%s", error->text);
 }
 
 static void learn_servers(struct nats_client *client)

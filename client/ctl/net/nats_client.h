@@ -14,11 +14,12 @@ struct nats_client {
 	int server_count;
 	natsConnection *connection; /* NULL while there is none */
 	jsCtx *jetstream;
-	char error[400];
+	struct error *error; /* receives the cause of each failure */
 };
 
 /* Checks that the files of the config can be used. */
-int nats_client_init(struct nats_client *client, const struct nats_config *config);
+int nats_client_init(struct nats_client *client, const struct nats_config *config,
+		     struct error *error);
 
 /* Reads those files again, since secrets and certificates are rotated. Sets `error` on failure. */
 bool nats_client_connect(struct nats_client *client);

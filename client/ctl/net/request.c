@@ -1,7 +1,6 @@
 #include "ctl/net/request.h"
 
-#include <poll.h>
-
+#include "common/utf8.h"
 #include "ctl/base/wait.h"
 
 /* A healthy daemon answers at once, unless it has to open or close many tracepoints. */
@@ -73,24 +72,20 @@ int request_connect(const struct ctl *ctl, struct tpd_connection **ret, json_obj
 	return status ? status : await(*ret, quick_timeout_s, ret_hello);
 }
 
-/* json-c copies a string's bytes as they are, and the daemon could only say where its JSON fails.
- */
-static bool is_utf8(json_object *params)
+/* json-c passes any bytes through, and the daemon could only name the offset of bad ones. */
+static bool is_utf8(const char *text)
 {
-	json_tokener *tokener = must(json_tokener_new());
+	uint32_t code = 0;
 
-	json_tokener_set_flags(tokener, JSON_TOKENER_VALIDATE_UTF8);
-
-	OWNED *copy = json_tokener_parse_ex(tokener, value_json(params), -1);
-
-	json_tokener_free(tokener);
-	return copy;
+	while (*text && code != UTF8_INVALID)
+		text += utf8_decode(text, SIZE_MAX, &code);
+	return code != UTF8_INVALID;
 }
 
 int request_call(struct tpd_connection *connection, const char *method, json_object *params,
 		 json_object **ret_reply)
 {
-	if (params && !is_utf8(params))
+	if (params && !is_utf8(value_json(params)))
 		return fail("an argument or recipe has bytes that are not UTF-8");
 
 	bool slow = strcmp(method, "reload") == 0 || strcmp(method, "trace") == 0;

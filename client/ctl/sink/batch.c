@@ -82,8 +82,8 @@ void batch_replace_oversized(struct batch_item *item)
 	tpd_record_string(&lost, "time", time, sizeof(time));
 	value_set_string(tree, "type", "lost");
 	value_set_string(tree, "sub", lost.sub);
-	value_set(tree, "seq", json_object_new_uint64(lost.seq));
-	value_set(tree, "count", json_object_new_uint64(lost.count));
+	value_set_uint64(tree, "seq", lost.seq);
+	value_set_uint64(tree, "count", lost.count);
 	value_set_string(tree, "reason", "too_large");
 	value_set_string(tree, "time", time);
 	lost.type = TPD_LOST;

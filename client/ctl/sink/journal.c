@@ -53,13 +53,13 @@ static bool deliver(struct sink *sink, struct batch *batch)
 {
 	/* Where there is no journal, libsystemd drops entries and reports success. */
 	if (access(JOURNAL_SOCKET, W_OK) < 0)
-		return sink_fail(sink, JOURNAL_SOCKET ": %m; is systemd-journald running?");
+		return error_set(&sink->error, JOURNAL_SOCKET ": %m; is systemd-journald running?");
 
 	for (struct batch_item *item = batch->items; item < batch->items + batch->count; item++) {
 		int r = item->delivered ? 0 : send_record(&item->record);
 
 		if (r < 0)
-			return sink_fail(sink, "%s", strerror(-r));
+			return error_set(&sink->error, "%s", strerror(-r));
 		item->delivered = true;
 	}
 	return true;

@@ -23,12 +23,6 @@ struct nats_sink {
 	char *inbox; /* an item's acknowledgment comes to INBOX.INDEX */
 };
 
-static bool check(struct nats_sink *self, natsStatus status, const char *doing)
-{
-	return nats_client_check(&self->client, status, doing) ||
-	       sink_fail(&self->sink, "%s", self->client.error);
-}
-
 static void disconnect(struct nats_sink *self)
 {
 	natsSubscription_Destroy(self->acks);
@@ -40,16 +34,16 @@ static void disconnect(struct nats_sink *self)
 
 static bool connect_to_server(struct nats_sink *self)
 {
-	if (!nats_client_connect(&self->client))
-		return sink_fail(&self->sink, "%s", self->client.error);
-	if (!check(self, natsInbox_Create(&self->inbox), "make an inbox"))
+	if (!nats_client_connect(&self->client) ||
+	    !nats_client_check(&self->client, natsInbox_Create(&self->inbox), "make an inbox"))
 		return false;
 
 	CLEANUP(freep) char *subject = xasprintf("%s.*", self->inbox);
 
-	return check(self,
-		     natsConnection_SubscribeSync(&self->acks, self->client.connection, subject),
-		     "subscribe to acknowledgments");
+	return nats_client_check(
+		&self->client,
+		natsConnection_SubscribeSync(&self->acks, self->client.connection, subject),
+		"subscribe to acknowledgments");
 }
 
 static uint64_t hash_text(const char *text, size_t length)
@@ -106,7 +100,7 @@ static bool publish(struct nats_sink *self, struct batch_item *item, size_t inde
 	if (!status)
 		status = natsConnection_PublishMsg(self->client.connection, message);
 	natsMsg_Destroy(message);
-	return check(self, status, "publish");
+	return nats_client_check(&self->client, status, "publish");
 }
 
 /*
@@ -127,14 +121,14 @@ static bool create_stream(struct nats_sink *self)
 
 	jsStreamInfo_Destroy(existing);
 	if (status == NATS_OK)
-		return sink_fail(&self->sink,
+		return error_set(&self->sink.error,
 				 "the stream %s has no leader yet, or does not take %s", name,
 				 subjects);
 	if (status == NATS_NO_RESPONDERS)
-		return sink_fail(&self->sink,
+		return error_set(&self->sink.error,
 				 "JetStream is not enabled; start the server with -js");
 	if (status != NATS_NOT_FOUND)
-		return check(self, status, "find a stream");
+		return nats_client_check(&self->client, status, "find a stream");
 
 	jsStreamConfig_Init(&config);
 	config.Name = name;
@@ -142,8 +136,9 @@ static bool create_stream(struct nats_sink *self)
 	config.SubjectsLen = 1;
 	config.MaxAge = STREAM_MAX_AGE_NS;
 	config.Replicas = self->client.server_count >= 3 ? 3 : 1;
-	if (!check(self, js_AddStream(NULL, self->client.jetstream, &config, NULL, NULL),
-		   "create a stream"))
+	if (!nats_client_check(&self->client,
+			       js_AddStream(NULL, self->client.jetstream, &config, NULL, NULL),
+			       "create a stream"))
 		return false;
 	notify("created the stream %s for %s: keeps 24 hours, replicas: %d", name, subjects,
 	       (int)config.Replicas);
@@ -159,14 +154,14 @@ static bool take_ack(struct nats_sink *self, struct batch *batch, natsMsg *messa
 	uint64_t number = 0;
 
 	if (index >= batch->count || !ack.json)
-		return sink_fail(&self->sink, "%s", why);
+		return error_set(&self->sink.error, "%s", why);
 	if (tpd_record_string(&ack, "error.description", why, sizeof(why)) < 0 &&
 	    tpd_record_uint64(&ack, "seq", &number) == 0)
 		return batch->items[index].delivered = true;
 
 	tpd_record_uint64(&ack, "error.err_code", &number);
 	if (number != JSStreamMessageExceedsMaximumErr)
-		return sink_fail(&self->sink, "the stream refused a record: %s", why);
+		return error_set(&self->sink.error, "the stream refused a record: %s", why);
 	batch_replace_oversized(&batch->items[index]);
 	return batch->items[index].delivered || publish(self, &batch->items[index], index);
 }
@@ -193,7 +188,7 @@ static bool wait_for_acks(struct nats_sink *self, struct batch *batch, natsStatu
 		}
 		*cause = status;
 
-		bool good = check(self, status, "get an acknowledgment") &&
+		bool good = nats_client_check(&self->client, status, "get an acknowledgment") &&
 			    take_ack(self, batch, message);
 
 		natsMsg_Destroy(message);
@@ -241,10 +236,11 @@ static int close_sink(struct sink *sink, int status)
 
 struct sink *sink_open_nats(const struct destination *destination)
 {
-	struct nats_client client;
+	struct nats_sink *self = NEW(struct nats_sink, .sink = { .deliver = deliver, close_sink });
 
-	if (nats_client_init(&client, &destination->nats) == 0)
-		return NEW(struct nats_sink, { .deliver = deliver, close_sink }, .client = client);
-	nats_client_close(&client);
+	if (nats_client_init(&self->client, &destination->nats, &self->sink.error) == 0)
+		return &self->sink;
+	nats_client_close(&self->client);
+	free(self);
 	return NULL;
 }

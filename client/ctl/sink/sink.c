@@ -2,18 +2,9 @@
 
 #include "ctl/base/args.h"
 #include "ctl/base/wait.h"
+#include "ctl/net/address.h"
 
 #define GRACE_NS (2 * NS_PER_S)
-
-bool sink_fail(struct sink *sink, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(sink->error, sizeof(sink->error), format, arguments);
-	va_end(arguments);
-	return false;
-}
 
 bool sink_may_wait(struct sink *sink)
 {
@@ -21,7 +12,26 @@ bool sink_may_wait(struct sink *sink)
 		return true;
 	if (!sink->give_up_ns)
 		sink->give_up_ns = clock_mono_ns() + GRACE_NS;
-	return clock_mono_ns() < sink->give_up_ns || sink_fail(sink, "stopped while delivering");
+	return clock_mono_ns() < sink->give_up_ns ||
+	       error_set(&sink->error, "stopped while delivering");
+}
+
+static const struct {
+	const char *scheme;
+	struct sink *(*open)(const struct destination *destination);
+} destinations[] = {
+	{ "unix:", sink_open_unix },       { "tcp://", sink_open_tcp },
+	{ "journal:", sink_open_journal }, { "nats://", sink_open_nats },
+	{ "tls://", sink_open_nats },
+};
+
+struct sink *sink_open_destination(struct destination *destination)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(destinations); i++)
+		if ((destination->address =
+			     address_after(destination->url, destinations[i].scheme)))
+			return destinations[i].open(destination);
+	sink_reject(destination);
 }
 
 void sink_reject(const struct destination *destination)

@@ -25,7 +25,7 @@ struct sink {
 
 	struct input *input; /* set by the pipeline, for input_complain() and the ledgers */
 	uint64_t give_up_ns; /* set by sink_may_wait() */
-	char error[512];
+	struct error error;
 };
 
 /* Prints records as JSON lines or for people, as ctl->json says. */
@@ -44,6 +44,8 @@ struct destination {
 	struct cursor_file *cursor;
 };
 
+/* Opens the sink that the scheme of `url` names. Those that follow are the rows of its table. */
+struct sink *sink_open_destination(struct destination *destination);
 struct sink *sink_open_unix(const struct destination *destination);
 struct sink *sink_open_tcp(const struct destination *destination);
 struct sink *sink_open_journal(const struct destination *destination);
@@ -52,11 +54,8 @@ struct sink *sink_open_nats(const struct destination *destination);
 /* Explains which destinations there are, and exits. */
 _Noreturn void sink_reject(const struct destination *destination);
 
-/* Sets sink->error and returns false. */
-bool sink_fail(struct sink *sink, const char *format, ...) PRINTF(2, 3);
-
 /*
- * Returns whether a delivery may go on waiting, and fails as sink_fail() does if not. After a stop
+ * Returns whether a delivery may go on waiting, and sets sink->error if not. After a stop
  * signal it may wait two seconds more, so that an orderly restart repeats nothing.
  */
 bool sink_may_wait(struct sink *sink);

@@ -6,7 +6,6 @@
 #include <limits.h>
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/uio.h>
 #include <sys/un.h>
@@ -39,7 +38,7 @@ static bool has_no_error(struct socket_sink *self)
 	int code = 0;
 
 	getsockopt(self->fd, SOL_SOCKET, SO_ERROR, &code, &(socklen_t){ sizeof(code) });
-	return !code || sink_fail(&self->sink, "%s", strerror(code));
+	return !code || error_set(&self->sink.error, "%s", strerror(code));
 }
 
 static bool wait_until_writable(struct socket_sink *self, uint64_t deadline_ns)
@@ -48,7 +47,7 @@ static bool wait_until_writable(struct socket_sink *self, uint64_t deadline_ns)
 		if (!sink_may_wait(&self->sink))
 			return false;
 		if (clock_mono_ns() >= deadline_ns)
-			return sink_fail(&self->sink, "%s", strerror(ETIMEDOUT));
+			return error_set(&self->sink.error, "%s", strerror(ETIMEDOUT));
 	}
 	return has_no_error(self);
 }
@@ -66,7 +65,7 @@ static bool connect_to(struct socket_sink *self, int type, const struct sockaddr
 	/* Syslog daemons listen for datagrams. */
 	if (errno == EPROTOTYPE && type == SOCK_STREAM)
 		return connect_to(self, SOCK_DGRAM, peer, size);
-	return sink_fail(&self->sink, "%m");
+	return error_set(&self->sink.error, "%m");
 }
 
 static bool connect_tcp(struct socket_sink *self)
@@ -76,7 +75,7 @@ static bool connect_tcp(struct socket_sink *self)
 	bool connected = false;
 
 	if (r)
-		return sink_fail(&self->sink, "%s", gai_strerror(r));
+		return error_set(&self->sink.error, "%s", gai_strerror(r));
 	for (struct addrinfo *each = found; each && !connected; each = each->ai_next)
 		connected = connect_to(self, SOCK_STREAM, each->ai_addr, each->ai_addrlen);
 	freeaddrinfo(found);
@@ -91,7 +90,7 @@ static bool connect_tcp(struct socket_sink *self)
 static bool can_retry(struct socket_sink *self)
 {
 	return errno == EAGAIN ? wait_until_writable(self, WAIT_FOREVER)
-			       : sink_fail(&self->sink, "%m");
+			       : error_set(&self->sink.error, "%m");
 }
 
 static bool send_datagrams(struct socket_sink *self, struct batch *batch)
@@ -138,7 +137,7 @@ static bool wait_for_empty_queue(struct socket_sink *self)
 		int queued;
 
 		if (ioctl(self->fd, SIOCOUTQ, &queued) < 0)
-			return sink_fail(&self->sink, "%m");
+			return error_set(&self->sink.error, "%m");
 		/* A peer that closes empties the queue too, but leaves an error first. */
 		if (!has_no_error(self))
 			return false;

@@ -1,5 +1,4 @@
 /* verify. The library's parser keeps the ledgers, and this reports what it found. */
-#include "ctl/base/terminal.h"
 #include "ctl/sink/sink.h"
 #include "ctl/view/table.h"
 
@@ -38,12 +37,12 @@ static void take_ledger(const struct tpd_ledger *ledger, void *userdata)
 	value_set_string(entry, "host", ledger->host);
 	value_set_string(entry, "run", ledger->run);
 	value_set_string(entry, "sub", ledger->sub);
-	value_set(entry, "first_seq", json_object_new_uint64(ledger->first_seq));
-	value_set(entry, "next_seq", json_object_new_uint64(ledger->next_seq));
-	value_set(entry, "delivered", json_object_new_uint64(ledger->delivered));
-	value_set(entry, "lost", json_object_new_uint64(ledger->lost));
-	value_set(entry, "missing", json_object_new_uint64(ledger->missing));
-	value_set(entry, "repeated", json_object_new_uint64(ledger->repeated));
+	value_set_uint64(entry, "first_seq", ledger->first_seq);
+	value_set_uint64(entry, "next_seq", ledger->next_seq);
+	value_set_uint64(entry, "delivered", ledger->delivered);
+	value_set_uint64(entry, "lost", ledger->lost);
+	value_set_uint64(entry, "missing", ledger->missing);
+	value_set_uint64(entry, "repeated", ledger->repeated);
 	json_object_array_add(verify->ledgers, entry);
 	if (ledger->missing)
 		input_complain(verify->sink.input,
@@ -57,9 +56,9 @@ static void print_json(const struct verify *verify, uint64_t problems)
 	OWNED *verdict = must(json_object_new_object());
 
 	value_set(verdict, "ok", json_object_new_boolean(problems == 0));
-	value_set(verdict, "records", json_object_new_uint64(verify->records));
-	value_set(verdict, "gaps", json_object_new_uint64(verify->gaps));
-	value_set(verdict, "problems", json_object_new_uint64(problems));
+	value_set_uint64(verdict, "records", verify->records);
+	value_set_uint64(verdict, "gaps", verify->gaps);
+	value_set_uint64(verdict, "problems", problems);
 	value_set(verdict, "ledgers", json_object_get(verify->ledgers));
 	puts(value_json(verdict));
 }

@@ -14,11 +14,11 @@ struct elf_file {
 	char *path, *build_id;
 	Dwfl *session;
 	Dwfl_Module *module; /* NULL if the file cannot be used */
+	json_object *names;  /* by offset, since libdw searches symbols one by one */
 };
 
 static struct elf_file files[FILES_MAX];
-static size_t file_count;
-static json_object *names; /* by "file index:offset", since libdw searches symbols one by one */
+static size_t file_count, name_count;
 
 static bool is_build(Dwfl_Module *module, const char *build_id)
 {
@@ -66,12 +66,11 @@ static struct elf_file *file_get(const char *path, const char *build_id)
 	for (size_t i = 0; i < file_count; i++)
 		if (strcmp(files[i].path, path) == 0 && strcmp(files[i].build_id, build_id) == 0)
 			return &files[i];
-	if (file_count == FILES_MAX)
-		symbols_clear_cache();
 
 	struct elf_file *file = &files[file_count++];
 
-	*file = (struct elf_file){ .path = must(strdup(path)), .build_id = must(strdup(build_id)) };
+	*file = (struct elf_file){ must(strdup(path)), must(strdup(build_id)),
+				   .names = must(json_object_new_object()) };
 	file_load(file);
 	return file;
 }
@@ -98,12 +97,25 @@ static const char *look_up(Dwfl_Module *module, uint64_t offset)
 	return "";
 }
 
+static void clear_cache(void)
+{
+	while (file_count > 0) {
+		struct elf_file *file = &files[--file_count];
+
+		dwfl_end(file->session);
+		free(file->path);
+		free(file->build_id);
+		json_object_put(file->names);
+	}
+	name_count = 0;
+}
+
 const char *symbols_name(json_object *frame, bool is_return_address)
 {
 	if (!value_at(frame, "offset"))
 		return NULL;
-	if (names && json_object_object_length(names) >= NAMES_MAX)
-		symbols_clear_cache();
+	if (file_count == FILES_MAX || name_count >= NAMES_MAX)
+		clear_cache();
 
 	struct elf_file *file =
 		file_get(value_string(frame, "file"), value_string(frame, "build_id"));
@@ -113,32 +125,15 @@ const char *symbols_name(json_object *frame, bool is_return_address)
 
 	if (!file->module)
 		return NULL;
-	if (!names)
-		names = must(json_object_new_object());
-	snprintf(key, sizeof(key), "%td:%" PRIx64, file - files, offset);
-	if (!value_member(names, key)) {
+	snprintf(key, sizeof(key), "%" PRIx64, offset);
+	if (!value_member(file->names, key)) {
 		const char *found = look_up(file->module, offset);
 
-		/* Without the version of "read@GLIBC_2.2.5". */
-		value_set(names, key, json_object_new_string_len(found, strcspn(found, "@")));
+		/* Leave out the version of a name such as "read@GLIBC_2.2.5". */
+		value_set(file->names, key, json_object_new_string_len(found, strcspn(found, "@")));
+		name_count++;
 	}
-
-	const char *name = value_string(names, key);
-
-	return name[0] ? name : NULL;
-}
-
-void symbols_clear_cache(void)
-{
-	while (file_count > 0) {
-		struct elf_file *file = &files[--file_count];
-
-		dwfl_end(file->session);
-		free(file->path);
-		free(file->build_id);
-	}
-	json_object_put(names);
-	names = NULL;
+	return value_string(file->names, key)[0] ? value_string(file->names, key) : NULL;
 }
 
 #else
@@ -146,10 +141,6 @@ void symbols_clear_cache(void)
 const char *symbols_name(json_object *frame, bool is_return_address)
 {
 	return NULL;
-}
-
-void symbols_clear_cache(void)
-{
 }
 
 #endif

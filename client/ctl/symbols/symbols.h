@@ -9,6 +9,3 @@
  * innermost is a return address.
  */
 const char *symbols_name(json_object *frame, bool is_return_address);
-
-/* Closes the files that were opened. */
-void symbols_clear_cache(void);

@@ -1,5 +1,7 @@
 #include "ctl/view/format.h"
 
+#include <langinfo.h>
+
 #include "ctl/base/ctl.h"
 
 /* Gives three digits, in the first unit that needs no more. `units` ends with NULL. */
@@ -47,4 +49,18 @@ struct formatted format_duration(double ns)
 		snprintf(formatted.text, sizeof(formatted.text), "%llud%02lluh", s / 86400,
 			 s / 3600 % 24);
 	return formatted;
+}
+
+struct formatted format_bar(double share, size_t columns)
+{
+	static const char *const eighths[] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉" };
+	bool unicode = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
+	size_t length = share > 0 ? MAX(MIN(share, 1) * columns * 8, 1) : 0;
+	struct formatted bar;
+	char *end = bar.text;
+
+	for (size_t i = 0; i < length / 8; i++)
+		end = stpcpy(end, unicode ? "█" : "#");
+	stpcpy(end, unicode ? eighths[length % 8] : length > 0 && length < 8 ? "." : "");
+	return bar;
 }

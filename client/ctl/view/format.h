@@ -1,11 +1,18 @@
 /* Numbers in short form, for people. */
 #pragma once
 
+#include <stddef.h>
+
+#define BAR_COLUMNS_MAX 60
+
 /* Returned by value, so that printf("%s", format_count(n).text) needs no buffer. */
 struct formatted {
-	char text[32];
+	char text[BAR_COLUMNS_MAX * 3 + 1]; /* a block of a bar has three bytes */
 };
 
 struct formatted format_count(double count); /* 950, 12.3k, 4.56M */
 struct formatted format_bytes(double bytes); /* 512B, 4.00MiB */
 struct formatted format_duration(double ns); /* 850ns, 1.25ms, 3h07m */
+
+/* A bar that fills `columns`, at most BAR_COLUMNS_MAX, at a share of 1. */
+struct formatted format_bar(double share, size_t columns);

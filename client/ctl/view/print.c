@@ -1,8 +1,5 @@
 #include "ctl/view/print.h"
 
-#include <time.h>
-
-#include "ctl/base/terminal.h"
 #include "ctl/symbols/symbols.h"
 #include "ctl/view/summary.h"
 
@@ -45,19 +42,6 @@ void print_fields(FILE *out, json_object *fields, json_object *text)
 
 		print_named(out, MEMBER_NAME(entry), blank ? MEMBER_VALUE(entry) : readable);
 	}
-}
-
-char *print_list(json_object *array)
-{
-	char *text;
-	FILE *out = memstream_open(&text);
-
-	for (size_t i = 0; i < value_length(array); i++) {
-		fputs(i ? ", " : "", out);
-		print_value(out, value_item(array, i));
-	}
-	fclose(out);
-	return must(text);
 }
 
 static void print_task(FILE *out, json_object *task)
@@ -164,11 +148,11 @@ void print_reload(FILE *out, json_object *reload)
 	}
 	fputs("reloaded", out);
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-		CLEANUP(freep) char *names = print_list(value_at(reload, kinds[i]));
+		json_object *names = value_at(reload, kinds[i]);
 
-		if (names[0]) {
-			fprintf(out, "%s%s %s", separator, kinds[i], names);
-			separator = "; ";
+		for (size_t n = 0; n < value_length(names); n++, separator = "; ") {
+			fprintf(out, "%s%s ", n ? "," : separator, n ? "" : kinds[i]);
+			print_value(out, value_item(names, n));
 		}
 	}
 	if (separator[0] == ':')
@@ -218,21 +202,18 @@ static void print_head(FILE *out, const struct tpd_record *record, json_object *
 
 static void print_notice(FILE *out, const struct tpd_record *record, json_object *tree)
 {
-	switch (record->type) {
-	case TPD_LOST:
-		fprintf(out, "-- LOST %" PRIu64 ":", record->count);
-		break;
-	case TPD_GAP:
-		fputs("-- GAP of unknown size:", out);
-		break;
-	case TPD_MARK:
-		fputs("-- mark:", out);
-		break;
-	case TPD_BYE:
-		fputs("-- the daemon is closing the stream:", out);
-		break;
-	default:
-		fputs("-- ", out);
+	static const char *const titles[] = {
+		[TPD_GAP] = "GAP of unknown size",
+		[TPD_MARK] = "mark",
+		[TPD_BYE] = "the daemon is closing the stream",
+	};
+
+	fputs("-- ", out);
+	if (record->type == TPD_LOST) {
+		fprintf(out, "LOST %" PRIu64 ":", record->count);
+	} else if (record->type < ARRAY_SIZE(titles) && titles[record->type]) {
+		fprintf(out, "%s:", titles[record->type]);
+	} else {
 		terminal_write(out, record->json, record->length);
 		return;
 	}

@@ -1,6 +1,7 @@
 /* Records, for people. Everything that is written is safe for a terminal. */
 #pragma once
 
+#include "ctl/base/terminal.h"
 #include "ctl/base/value.h"
 
 void print_record(FILE *out, const struct tpd_record *record);
@@ -10,9 +11,6 @@ void print_fields(FILE *out, json_object *fields, json_object *text);
 
 /* Writes a value of any type, as one word. */
 void print_value(FILE *out, json_object *value);
-
-/* Writes the items of an array with commas between them, into memory that the caller frees. */
-char *print_list(json_object *array);
 
 /* Writes what a reload changed, on one line with no newline. */
 void print_reload(FILE *out, json_object *reload);

@@ -1,11 +1,9 @@
 #include "ctl/view/summary.h"
 
-#include "ctl/base/terminal.h"
 #include "ctl/view/print.h"
 
 #define GROUPS_SHOWN 30
 #define CPUS_SHOWN 8
-#define BAR_COLUMNS_MAX 60
 #define BAR_LABEL_COLUMNS 34
 
 static int busier_first(const void *a, const void *b)
@@ -80,10 +78,10 @@ static void print_bars(FILE *out, json_object *summary, json_object *histogram, 
 		double low = order ? (double)(UINT64_C(1) << (order - 1)) : 0;
 		double high = order ? 2 * low - 1 : 0;
 
-		fprintf(out, "\n    %7s .. %-7s %9" PRIu64 " ",
+		fprintf(out, "\n    %7s .. %-7s %9" PRIu64 " %s",
 			order ? summary_amount(summary, "histogram", low).text : "",
-			summary_amount(summary, "histogram", high).text, counts[order]);
-		terminal_bar(out, (double)counts[order] / (double)most, columns);
+			summary_amount(summary, "histogram", high).text, counts[order],
+			format_bar((double)counts[order] / (double)most, columns).text);
 	}
 }
 
@@ -118,8 +116,7 @@ void summary_print(FILE *out, json_object *summary, size_t width)
 		fprintf(out, " (%s/s)", format_count((double)count * 1e9 / interval_ns).text);
 	if (lost)
 		fprintf(out, ", LOST %" PRIu64, lost);
-	if (count && value_first_member(per_cpu) &&
-	    json_object_object_length(per_cpu) <= CPUS_SHOWN) {
+	if (count && value_first_member(per_cpu) && value_count_members(per_cpu) <= CPUS_SHOWN) {
 		fputs(", by CPU:", out);
 		print_fields(out, per_cpu, NULL);
 	}

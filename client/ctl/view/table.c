@@ -1,7 +1,5 @@
 #include "ctl/view/table.h"
 
-#include "ctl/base/terminal.h"
-
 #define COLUMNS_MAX 16
 #define GAP 2
 #define NARROWEST_CUT 8
@@ -14,15 +12,9 @@ struct layout {
 void table_add(struct table *table, const char *format, ...)
 {
 	char text[4096];
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
-	if (table->count == table->capacity) {
-		table->capacity = 2 * table->capacity + 64;
-		table->cells = must(reallocarray(table->cells, table->capacity, sizeof(char *)));
-	}
+	VFORMAT(text, format);
+	table->cells = must(reallocarray(table->cells, table->count + 1, sizeof(char *)));
 
 	FILE *cell = memstream_open(&table->cells[table->count++]);
 

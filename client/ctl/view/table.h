@@ -1,7 +1,7 @@
 /* Aligned columns that fit a width. */
 #pragma once
 
-#include "ctl/base/ctl.h"
+#include "ctl/base/terminal.h"
 
 struct column {
 	const char *title;   /* NULL ends the list */
@@ -12,7 +12,7 @@ struct column {
 struct table {
 	const struct column *columns;
 	char **cells;
-	size_t count, capacity;
+	size_t count;
 };
 
 /* Adds the next cell, made safe for a terminal. Rows fill from left to right. */

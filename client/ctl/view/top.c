@@ -18,25 +18,12 @@ struct rows {
 	size_t count;
 };
 
-static void rows_add(struct rows *rows, struct row row)
-{
-	if ((rows->count & (rows->count - 1)) == 0)
-		rows->items = must(reallocarray(rows->items, 2 * rows->count + 1, sizeof(row)));
-	rows->items[rows->count++] = row;
-}
-
 static int busier_first(const void *a, const void *b)
 {
 	const struct row *left = a, *right = b;
 	double difference = right->rate + right->lost_rate - left->rate - left->lost_rate;
 
 	return difference < 0 ? -1 : difference > 0 ? 1 : strcmp(left->sub, right->sub);
-}
-
-static void rows_sort(struct rows *rows)
-{
-	if (rows->count > 1)
-		qsort(rows->items, rows->count, sizeof(struct row), busier_first);
 }
 
 static double per_second(double count, double ns)
@@ -67,16 +54,6 @@ static struct row subscription_row(const struct top_view *view, const char *sub,
 					   ns);
 	}
 	return row;
-}
-
-static void add_bar(struct table *table, double share)
-{
-	CLEANUP(freep) char *bar = NULL;
-	FILE *out = memstream_open(&bar);
-
-	terminal_bar(out, share, BAR_COLUMNS);
-	fclose(out);
-	table_add(table, "%s", bar);
 }
 
 static void print_subscriptions(FILE *out, const struct rows *rows, size_t shown, size_t width)
@@ -152,7 +129,8 @@ static void print_groups(FILE *out, const struct rows *rows, size_t shown, size_
 				  : "");
 		add_quantile(&table, row, "histogram.p50");
 		add_quantile(&table, row, "histogram.p99");
-		add_bar(&table, row->rate / rows->items[0].rate);
+		table_add(&table, "%s",
+			  format_bar(row->rate / rows->items[0].rate, BAR_COLUMNS).text);
 	}
 	if (shown > 0)
 		fputc('\n', out);
@@ -169,7 +147,8 @@ static void gather_groups(struct rows *rows, const char *sub, json_object *summa
 					 value_double(summary, "interval_ns"));
 
 		if (rate > 0)
-			rows_add(rows, (struct row){ sub, group, summary, .rate = rate });
+			rows->items[rows->count++] =
+				(struct row){ sub, group, summary, .rate = rate };
 	}
 }
 
@@ -190,16 +169,18 @@ static void print_heading(FILE *out, json_object *status, const struct rows *sub
 
 void top_view_print(FILE *out, const struct top_view *view, struct terminal_size size)
 {
-	struct rows subs = { 0 }, groups = { 0 };
+	size_t most = value_count_members(value_at(view->status, "subscriptions")) + 1;
+	struct rows subs = { .items = must(calloc(most, sizeof(struct row))) };
+	struct rows groups = { .items = must(calloc(most * GROUPS_MAX, sizeof(struct row))) };
 
 	MEMBERS_EACH(entry, value_at(view->status, "subscriptions")) {
 		const char *sub = MEMBER_NAME(entry);
 
-		rows_add(&subs, subscription_row(view, sub, MEMBER_VALUE(entry)));
+		subs.items[subs.count++] = subscription_row(view, sub, MEMBER_VALUE(entry));
 		gather_groups(&groups, sub, value_member(view->summaries, sub));
 	}
-	rows_sort(&subs);
-	rows_sort(&groups);
+	qsort(subs.items, subs.count, sizeof(struct row), busier_first);
+	qsort(groups.items, groups.count, sizeof(struct row), busier_first);
 
 	/* Seven lines are headings, gaps and "and N more". Groups may claim half of the rest. */
 	size_t room = MAX(size.rows, 8) - 7;
