@@ -1,7 +1,7 @@
 /*
- * A connection goes DOWN, AWAITING_HELLO, SUBSCRIBING, LIVE. If it follows subscriptions, a break
- * leads back to DOWN and a timer; otherwise to ENDED. The socket and the timer sit behind one epoll
- * descriptor, so that the caller's never changes.
+ * A connection passes through DOWN, AWAITING_HELLO, SUBSCRIBING and LIVE. After a failure, one that
+ * follows subscriptions returns to DOWN and retries on a timer; any other ends. The socket and the
+ * timer share one epoll descriptor, so the descriptor that the caller polls never changes.
  */
 #include <errno.h>
 #include <stdarg.h>
@@ -189,7 +189,7 @@ static int send_request(struct tpd_connection *connection, const char *method, c
 	int r = sent == length ? id : sent < 0 ? -errno : -ENOBUFS;
 
 	free(line);
-	/* Half a request would spoil the next one, so the next read finds the connection closed. */
+	/* A partly sent request would corrupt the next one, so close the connection. */
 	if (r == -ENOBUFS)
 		shutdown(connection->socket_fd, SHUT_RDWR);
 	connection->last_id = id;
@@ -217,7 +217,10 @@ static void take_refusal(struct tpd_connection *connection)
 	char message[1536] = "the daemon refused the connection";
 
 	tpd_record_string(&connection->record.view, "message", message, sizeof(message));
-	/* In place of hello it is about the daemon's load; later, about what was asked for. */
+	/*
+	 * A refusal before the hello means that the daemon is busy. A later one rejects the
+	 * request.
+	 */
 	fail_connection(connection, connection->phase == AWAITING_HELLO ? TRANSIENT : FATAL, "%s",
 			message);
 }
@@ -254,7 +257,7 @@ static void take_hello(struct tpd_connection *connection)
 				"cannot subscribe: %m");
 }
 
-/* Puts the hello in the place of the reply to `subscribe`. */
+/* Replaces the reply to `subscribe` with a hello that says where the ledgers start. */
 static void take_reply(struct tpd_connection *connection)
 {
 	struct record *record = &connection->record;
@@ -268,7 +271,7 @@ static void take_reply(struct tpd_connection *connection)
 	record->view.json = connection->hello = hello;
 	record->view.length = strlen(hello);
 	record_decode(record, true);
-	/* Only the current run can be resumed, so those before it need no memory. */
+	/* Only the current run can be resumed, so the ledgers of earlier runs are dropped. */
 	if (strcmp(connection->resume.run, record->run) != 0)
 		ledger_clear(&connection->ledger);
 	memcpy(connection->resume.run, record->run, sizeof(record->run));
@@ -384,9 +387,7 @@ void tpd_connection_close(struct tpd_connection *connection)
 	if (!connection)
 		return;
 
-	/* Not disconnect(): in a forked child, that would take the socket from the parent's epoll
-	 * set.
-	 */
+	/* In a forked child, disconnect() would remove the socket from the parent's epoll set. */
 	int fds[] = { connection->socket_fd, connection->timer_fd, connection->poll_fd };
 
 	for (size_t i = 0; i < sizeof(fds) / sizeof(fds[0]); i++)

@@ -1,4 +1,4 @@
-/* The numbers that an account is still owed, as sorted ranges. All zeros is none. */
+/* The seq numbers that an account has not seen yet, as sorted ranges. Zero-initialise it. */
 #pragma once
 
 #include <stddef.h>
@@ -19,7 +19,7 @@ struct holes {
 /* Adds a range that overlaps no other. Gives -ENOMEM. */
 int holes_add(struct holes *holes, uint64_t start, uint64_t end);
 
-/* Removes a range, and says how many of its numbers were owed. Gives -ENOMEM. */
+/* Removes a range, and says how many of its numbers were in holes. Gives -ENOMEM. */
 int holes_fill(struct holes *holes, uint64_t start, uint64_t end, uint64_t *ret_filled);
 
 void holes_clear(struct holes *holes);

@@ -14,7 +14,7 @@ struct account {
 	struct tpd_ledger view;
 	struct holes holes;
 	uint64_t last_mono_ns;
-	bool replied; /* a reply has set its start, which later replies only report on */
+	bool replied; /* a reply has set the start, so later replies must not move it */
 	UT_hash_handle hh;
 	char sub[];
 };
@@ -46,7 +46,7 @@ static void run_free(struct ledger *ledger, struct run *run)
 	free(run);
 }
 
-/* The run in use is last in by_use, and is never the one to go. */
+/* At the limit, drops the least recently used run, but never the current one. */
 static int make_room(struct ledger *ledger)
 {
 	struct run *oldest = ledger->by_use;
@@ -133,7 +133,10 @@ static int account_select(struct ledger *ledger, struct run *run, const char *su
 	return run->last_used ? 0 : account_add(ledger, run, sub, seq);
 }
 
-/* An account that has records keeps its place, so that a hole between two connections shows. */
+/*
+ * Takes the start that a hello, reply or reload gives. An account that has records already ignores
+ * it, so that records missed between two connections show as a hole.
+ */
 static void account_set_start(struct account *account, enum tpd_type by, uint64_t seq)
 {
 	struct tpd_ledger *totals = &account->view;
@@ -146,7 +149,7 @@ static void account_set_start(struct account *account, enum tpd_type by, uint64_
 	if (totals->first_seq == totals->next_seq) {
 		totals->first_seq = totals->next_seq = seq;
 	} else if (by == TPD_RELOAD && seq > totals->next_seq) {
-		/* The name was hidden from this reader for a while, so those were never its due. */
+		/* The subscription was hidden from this reader, so these are not missing. */
 		totals->withheld += seq - totals->next_seq;
 		totals->next_seq = seq;
 	}
@@ -157,7 +160,8 @@ static int take_start_seqs(struct ledger *ledger, struct run *run, const struct 
 	const char *path = record->type == TPD_REPLY ? "result.subscriptions" : "subscriptions";
 	struct json_span starts, ignored;
 
-	/* The reply to `status` has the same shape, but describes the daemon and not this stream.
+	/*
+	 * The reply to `status` has the same shape, but describes the daemon and not this stream.
 	 */
 	if (scan_find(record->json, path, &starts) < 0 || *starts.start != '{' ||
 	    scan_find(record->json, "result.uptime_ns", &ignored) == 0)
@@ -180,7 +184,7 @@ static int take_start_seqs(struct ledger *ledger, struct run *run, const struct 
 	return 0;
 }
 
-/* Widens the account's range to hold [start, end), all of the new part being a hole. */
+/* Extends the account's range to include [start, end). The added part is a hole. */
 static int account_extend(struct account *account, uint64_t start, uint64_t end)
 {
 	struct tpd_ledger *totals = &account->view;
@@ -267,7 +271,7 @@ int ledger_add_record(struct ledger *ledger, struct record *record)
 		r = account_add_record(run->last_used, view);
 	if (r < 0)
 		return r;
-	/* A forwarded record may have been sent again behind those of other subscriptions. */
+	/* Resending can reorder forwarded records, so theirs is checked by subscription only. */
 	check_time(record->run[0] ? &run->last_used->last_mono_ns : &run->last_mono_ns, view);
 	return 0;
 }

@@ -14,11 +14,11 @@
 struct ledger {
 	struct run *runs;      /* by id */
 	struct run *by_use;    /* least recently used first */
-	struct run *hello_run; /* of the last hello: it owns the records that name no run */
+	struct run *hello_run; /* the run of the last hello, assumed for records that name none */
 	size_t entries;
 };
 
-/* Books a record, and fills in its check, host and run. Gives -ENOMEM, or -E2BIG at the limit. */
+/* Counts a record, and fills in its check, host and run. Gives -ENOMEM, or -E2BIG at the limit. */
 int ledger_add_record(struct ledger *ledger, struct record *record);
 
 /* Starts an account at seq, as a hello from that run would. */

@@ -36,7 +36,7 @@ static bool take_name(struct json_span value, char name[NAME_SIZE])
 	return name[0];
 }
 
-/* Returns the HAS_* flag that this member earns, if any. */
+/* Stores a member of the record. Returns its HAS_* flag if it is valid, and otherwise 0. */
 static unsigned take_member(struct record *record, struct json_span name, struct json_span value)
 {
 	struct tpd_record *view = &record->view;

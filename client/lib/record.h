@@ -14,7 +14,8 @@ struct record {
 };
 
 /*
- * Fills record from view.json and view.length. Returns NULL, or why the line is no record.
- * A trusted line comes straight from the daemon, so an event is read no further than its head.
+ * Fills record from view.json and view.length. Returns NULL, or the reason why the line is not a
+ * record. A trusted line comes straight from the daemon, so only the first members of an event are
+ * read.
  */
 const char *record_decode(struct record *record, bool trusted);

@@ -1,4 +1,4 @@
-/* What a connection follows, and the texts that carry its position. Results are for free(). */
+/* The subscriptions that a connection follows, and its cursor. The caller frees the results. */
 #pragma once
 
 #include "ledger.h"
@@ -6,7 +6,7 @@
 struct resume {
 	char *subs;          /* a JSON array, or NULL for all */
 	bool from_oldest;    /* matters only while there is no run */
-	char run[NAME_SIZE]; /* whose accounts are the position; empty while there is none */
+	char run[NAME_SIZE]; /* the run that the cursor refers to; empty while there is none */
 };
 
 int resume_set_subs(struct resume *resume, const char *const *subs);

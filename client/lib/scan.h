@@ -1,6 +1,6 @@
 /*
- * Walks NUL-terminated JSON text in place, checking it strictly and allocating nothing. A tree for
- * each event would cost more than the daemon spends on making it.
+ * Walks NUL-terminated JSON text in place. It checks the text strictly and allocates nothing:
+ * building a tree for each event would cost more than the daemon spends on making the event.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ struct json_span {
 	((span).end - (span).start == sizeof(literal) - 1 &&                                       \
 	 memcmp((span).start, literal, sizeof(literal) - 1) == 0)
 
-/* A visit to the members of an object or the elements of an array. */
+/* An iterator over the members of an object or the elements of an array. */
 struct scan {
 	struct json_span name, value; /* the current one; an element has no name */
 	const char *at; /* in the end: past the closing bracket, or NULL for bad JSON */

@@ -14,7 +14,7 @@ void screen_enter(void)
 
 		modes.c_lflag &= ~(ICANON | ECHO);
 		modes.c_cc[VMIN] = 1;
-		/* Suspended, the program would leave the shell on its screen. */
+		/* Disable Ctrl-Z, which would leave the shell on the alternate screen. */
 		modes.c_cc[VSUSP] = _POSIX_VDISABLE;
 		tcsetattr(STDIN_FILENO, TCSANOW, &modes);
 	}

@@ -13,7 +13,7 @@ void terminal_puts(FILE *out, const char *text);
 /* The same, in quotes unless the text is one plain word. */
 void terminal_write_word(FILE *out, const char *text, size_t length);
 
-/* For text that is safe already: its width, and the length of the start that fits in a width. */
+/* These take escaped text. They return its width, and how many of its bytes fit in `columns`. */
 size_t terminal_width(const char *text);
 size_t terminal_fit(const char *text, size_t columns);
 
@@ -21,5 +21,7 @@ struct terminal_size {
 	size_t columns, rows;
 };
 
-/* That of standard output; if it is no terminal, $COLUMNS or 100 columns, and endless rows. */
+/*
+ * The size of standard output. If that is no terminal: $COLUMNS or 100 columns, and SIZE_MAX rows.
+ */
 struct terminal_size terminal_size(void);

@@ -6,7 +6,7 @@
 static volatile sig_atomic_t stop_signal, from_terminal;
 static int wake_fd = -1, output_fd = -1;
 
-/* A descriptor closes the race between testing the flag and polling, whichever thread is hit. */
+/* The eventfd wakes ppoll() even if the signal comes just before it, or to another thread. */
 static void on_wake(int number)
 {
 	int saved = errno;

@@ -22,7 +22,7 @@ int wait_stop_signal(void);
 /* Whether that signal came from the terminal, which sends it to the whole process group. */
 bool wait_stop_from_terminal(void);
 
-/* Withdraws the request to stop, for a command that has passed it on. */
+/* Forgets the stop signal and catches the next one. This is for a signal that was passed on. */
 void wait_clear_stop(void);
 
 /*
@@ -32,5 +32,5 @@ void wait_clear_stop(void);
 short wait_for_either(int fd, short events, int other_fd, uint64_t deadline_ns);
 #define wait_for(fd, events, deadline_ns) wait_for_either(fd, events, -1, deadline_ns)
 
-/* Makes the departure of standard output's reader count as a request to stop, by SIGPIPE. */
+/* From here on, the closing of standard output's pipe counts as the stop signal SIGPIPE. */
 void wait_watch_output(void);

@@ -20,7 +20,7 @@ static int run(struct ctl *ctl)
 
 	args_parse(ctl, &(struct syntax){ .max_operands = 1 });
 
-	/* The daemon would take a plain word for a whole name, which nobody needs to look up. */
+	/* The daemon matches whole names, so a plain word is searched for here. */
 	const char *pattern = ctl->args[0] ? ctl->args[0] : "";
 	bool is_glob = strpbrk(pattern, "*?[/");
 	int status;

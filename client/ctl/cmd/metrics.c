@@ -13,7 +13,7 @@
 #define HEADER_BYTES_MAX 8192
 #define UNREAD_BYTES_MAX (2 * (size_t)HEADER_BYTES_MAX)
 #define IDLE_TIMEOUT_S 30
-/* Within the 10 s that Prometheus waits, so that a hung daemon shows as down and no queue forms. */
+/* This is below the 10 s that Prometheus waits, so a hung daemon shows as down. */
 #define DAEMON_TIMEOUT_S 5
 
 /* Each trace has a new name, trace.N, and would leave dead series behind. */
@@ -28,7 +28,7 @@ static json_object *without_traces(json_object *reply)
 	return result;
 }
 
-/* A connection for each scrape, so that a restart of the daemon needs no handling. */
+/* Each scrape opens a new connection, so a restart of the daemon needs no handling. */
 static int write_metrics(const struct ctl *ctl, FILE *out)
 {
 	CLEANUP(connection_closep) struct tpd_connection *connection = NULL;
@@ -81,7 +81,7 @@ static void on_pause_over(evutil_socket_t fd, short events, void *listener)
 	evconnlistener_enable(listener);
 }
 
-/* Out of descriptors, the listener stays readable; without a rest the loop would spin. */
+/* Without free descriptors the listener stays readable, so pause it, or the loop would spin. */
 static void on_accept_error(struct evconnlistener *listener, void *http)
 {
 	notify("cannot accept a connection: %m");

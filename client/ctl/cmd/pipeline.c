@@ -33,8 +33,10 @@ static enum tpd_state read_records(struct pipeline *pipeline)
 		if ((record->type == TPD_EVENT || record->type == TPD_SUMMARY) &&
 		    ++pipeline->count == pipeline->max_count)
 			return TPD_END;
-		/* The first hello gets a round of its own, so that flush() can save the starting
-		 * point. */
+		/*
+		 * The first hello gets a round of its own, so that flush() can save the starting
+		 * point.
+		 */
 		if (pipeline->sink->deliver && pipeline->cursor.path && !pipeline->cursor.text)
 			break;
 	}
@@ -71,8 +73,10 @@ static int flush(struct pipeline *pipeline)
 
 	if (pipeline->cursor.path || batch->count)
 		batch->cursor = pipeline->input->cursor(pipeline->input);
-	/* Save the starting point at once: a crash before the first delivery would else skip
-	 * records. */
+	/*
+	 * Save the starting point at once: a crash before the first delivery would else skip
+	 * records.
+	 */
 	if (batch->count && !pipeline->cursor.text)
 		status = cursor_file_advance(&pipeline->cursor, batch->cursor);
 	if (!status && batch->count)

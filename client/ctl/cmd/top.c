@@ -54,8 +54,7 @@ static int follow_summaries(struct top *top)
 
 	int status = request_open(top->ctl, &top->summaries);
 
-	/* From the oldest, so that a long interval need not pass before there is something to show.
-	 */
+	/* Start at the oldest summary, so that there is something to show at once. */
 	if (!status && tpd_connection_subscribe(top->summaries, subs, NULL, TPD_FROM_OLDEST) < 0)
 		must(NULL);
 	return status;
@@ -116,7 +115,7 @@ static bool wait_until(struct top *top, uint64_t until_ns)
 	return !wait_stop_signal() && !output_broken();
 }
 
-/* Rates and groups of the old run would mislead, so they go. Returns false if stopped first. */
+/* Drops the old run's figures and waits for the daemon. Returns false if stopped first. */
 static bool reconnect(struct top *top)
 {
 	disconnect(top);
@@ -152,7 +151,7 @@ static int update_status(struct top *top)
 
 static int watch(struct top *top, uint64_t screens, uint64_t delay_ns)
 {
-	/* For people the first sample is only a base for rates; for programs it is a line. */
+	/* A screen needs two replies to compute rates. JSON output prints the first one too. */
 	uint64_t pause_ns = top->ctl->json ? delay_ns : MIN(delay_ns, FIRST_DELAY_NS);
 	int status = update_status(top);
 

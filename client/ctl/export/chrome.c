@@ -7,7 +7,7 @@
 #include "ctl/symbols/symbols.h"
 
 #define NS_PER_DAY (86400 * NS_PER_S)
-/* Each host gets a range of ids as large as Linux's, as long as 31 bits last. */
+/* Each host gets its own range of pids, as large as Linux's. 511 ranges fit in 31 bits. */
 #define IDS_PER_HOST (1 << 22)
 #define HOSTS_MAX 511
 #define NAMED_MAX 100000
@@ -32,7 +32,7 @@ static json_object *entry_new(const char *phase, const char *name, int pid, int 
 	return entry;
 }
 
-/* Viewers hold microseconds in doubles, so times count from a near midnight and not from 1970. */
+/* Viewers keep times in doubles. To keep nanoseconds exact, count from a recent midnight. */
 static void entry_write(struct chrome *chrome, json_object *entry, uint64_t time_ns)
 {
 	uint64_t ns = time_ns > chrome->origin_ns ? time_ns - chrome->origin_ns : 0;
@@ -115,7 +115,7 @@ static void write_summary(struct chrome *chrome, json_object *summary, int first
 	value_set_uint64(args, "count", value_uint64(summary, "count"));
 	value_set_uint64(args, "lost", value_uint64(summary, "lost"));
 	value_set(entry, "args", args);
-	/* A counter holds its value from its time on, and a summary is stamped at its end. */
+	/* A viewer draws a value from its time onward, but a summary has the time of its end. */
 	entry_write(chrome, entry, time_ns - MIN(value_uint64(summary, "interval_ns"), time_ns));
 }
 
@@ -147,7 +147,7 @@ static void chrome_write(struct sink *sink, const struct tpd_record *record)
 		return;
 	}
 	if (!chrome->has_origin) {
-		/* An hour of room, for what began before the first record was stamped. */
+		/* Leave an hour for pairs and intervals that began before the first record. */
 		chrome->origin_ns =
 			(time_ns - MIN(time_ns, 3600 * NS_PER_S)) / NS_PER_DAY * NS_PER_DAY;
 		chrome->has_origin = true;

@@ -26,8 +26,7 @@ char *prometheus_label(const char *labels, const char *name, const char *value)
 
 	fprintf(out, "%s%s%s=\"", labels, labels[0] ? "," : "", name);
 	for (; *value; value++) {
-		/* The format can escape no other control character, and `metrics` may be on a
-		 * terminal. */
+		/* The format has only three escapes. Other controls are spelled out as text. */
 		if (*value == '\n')
 			fputs("\\n", out);
 		else if (*value == '"' || *value == '\\')

@@ -67,7 +67,10 @@ static long double exact(json_object *number)
 	return number ? strtold(value_json(number), NULL) : 0;
 }
 
-/* Returns a map from labels to series. Two keys can read the same, and a repeat fails a scrape. */
+/*
+ * Returns a map from labels to series. Groups whose keys give the same labels are added up, because
+ * Prometheus rejects a scrape that repeats a series.
+ */
 static json_object *merge_groups(const char *sub_label, json_object *totals)
 {
 	json_object *all = must(json_object_new_object()), *groups = value_at(totals, "groups");

@@ -7,7 +7,7 @@
 #include "ctl/base/wait.h"
 
 #define CURSOR_BYTES_MAX (1 << 20)
-/* A save waits for the disk. This bounds that cost, and also what a crash repeats. */
+/* A save waits for the disk. The period limits that cost, and how much a crash repeats. */
 #define SAVE_PERIOD_NS (500 * NS_PER_MS)
 
 int cursor_file_load(struct cursor_file *file)
@@ -16,7 +16,7 @@ int cursor_file_load(struct cursor_file *file)
 
 	if (!file->path)
 		return 0;
-	/* A save replaces whatever has the name, /dev/null included. */
+	/* A save renames over the path, which would destroy a device such as /dev/null. */
 	if (stat(file->path, &info) == 0 && !S_ISREG(info.st_mode))
 		return fail("the cursor %s is not a regular file", file->path);
 	if (!read_text_file(file->path, CURSOR_BYTES_MAX, &file->text))
@@ -29,7 +29,7 @@ int cursor_file_load(struct cursor_file *file)
 	if (length == 0)
 		return cursor_file_close(file);
 
-	/* Text after a cursor would be lost by the next save, so it must be all of the file. */
+	/* The next save would destroy any text after the cursor, so refuse such a file. */
 	json_tokener *tokener = must(json_tokener_new());
 	OWNED *tree = json_tokener_parse_ex(tokener, file->text, length);
 	bool whole = tree && json_tokener_get_parse_end(tokener) == length;

@@ -1,4 +1,5 @@
-/* A saved stream, from its start to its end. A line that is not a record is reported and skipped.
+/*
+ * A saved stream, from its start to its end. A line that is not a record is reported and skipped.
  */
 #include <fcntl.h>
 #include <sys/stat.h>

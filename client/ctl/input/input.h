@@ -59,7 +59,8 @@ const char *input_describe_check(const struct tpd_record *record);
 
 /* The first member of each filter's own structure, which comes from malloc(). */
 struct filter {
-	/* Returns the record, a replacement that is valid until the next call, or NULL to drop it.
+	/*
+	 * Returns the record, a replacement that is valid until the next call, or NULL to drop it.
 	 */
 	const struct tpd_record *(*apply)(struct filter *filter, const struct tpd_record *record);
 	/* Releases all but the structure itself. */

@@ -35,8 +35,7 @@ struct nats_input {
 
 static void disconnect(struct nats_input *self)
 {
-	/* The connection goes first, or libnats would wait on a dead server to delete the consumer.
-	 */
+	/* Close the connection first, or libnats waits for a dead server to delete the consumer. */
 	natsConnection_Close(self->client.connection);
 	natsSubscription_Destroy(self->consumer);
 	self->consumer = NULL;
@@ -85,8 +84,7 @@ static bool subscribe(struct nats_input *self)
 	return nats_client_check(&self->client, status, "read the stream");
 }
 
-/* Silence may mean that the consumer's server has gone, or that messages were dropped on the way.
- */
+/* Asks the server about a quiet consumer, which may be gone or may have lost messages. */
 static bool check_consumer(struct nats_input *self)
 {
 	jsConsumerInfo *info = NULL;
@@ -116,9 +114,9 @@ static bool connect_and_subscribe(struct nats_input *self)
 }
 
 /*
- * A forwarder that crashed greets with its old cursor, and the server then drops the repeats. To a
- * reader that began in between they would look missing. And a reload may be stored ahead of records
- * that it follows. So only records with a seq move a ledger.
+ * Feeds a message to the parser, without the starts that a hello or reload announces. Those can be
+ * wrong for this reader: after a crash, a forwarder's hello names its old cursor, while the server
+ * drops the repeated records. A reload may also be stored ahead of the records before it.
  */
 static void feed(struct nats_input *self, natsMsg *message)
 {
@@ -178,7 +176,10 @@ static bool receive(struct nats_input *self, int64_t timeout_ms)
 	return !status;
 }
 
-/* A forwarder that came back late reports as lost some records that it had stored after all. */
+/*
+ * After a long outage, a forwarder may report as lost some records that it had delivered. This cuts
+ * those from the range of the loss.
+ */
 static const struct tpd_record *trim_loss(struct nats_input *self, const struct tpd_record *record)
 {
 	json_object_put(self->trimmed_tree);
@@ -239,7 +240,7 @@ static void nats_input_wait(struct input *input, uint64_t deadline_ns)
 	struct nats_input *self = (struct nats_input *)input;
 	bool healthy = true;
 
-	/* libnats has no descriptor to poll, so signals are looked for between its waits. */
+	/* libnats has no descriptor to poll, so check for signals between its short waits. */
 	wait_for(-1, 0, self->consumer ? 0 : MIN(deadline_ns, self->retry_ns));
 	if (!self->consumer)
 		healthy = clock_mono_ns() < self->retry_ns || connect_and_subscribe(self);

@@ -1,4 +1,5 @@
-/* tail --since. The daemon sends all that it still holds, and this drops the part that is too old.
+/*
+ * tail --since. The daemon sends all that it still holds, and this drops the part that is too old.
  */
 #include "ctl/input/input.h"
 

@@ -1,4 +1,4 @@
-/* Pauses between attempts. They vary at random, so that a fleet does not return all at once. */
+/* Growing pauses between retries. They are randomised, so that hosts do not all retry at once. */
 #pragma once
 
 #include <sys/random.h>

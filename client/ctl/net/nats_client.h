@@ -1,6 +1,6 @@
 /*
- * A connection to NATS. It never reconnects by itself: after any failure its user drops it, dials
- * again and starts from what it knows to be safe, so that there is one way to recover.
+ * A connection to NATS. It never reconnects by itself. After any failure the caller disconnects,
+ * connects again and resumes from its last confirmed position, so there is only one way to recover.
  */
 #pragma once
 
@@ -21,7 +21,7 @@ struct nats_client {
 int nats_client_init(struct nats_client *client, const struct nats_config *config,
 		     struct error *error);
 
-/* Reads those files again, since secrets and certificates are rotated. Sets `error` on failure. */
+/* Connects, and reads those files again, since secrets and certificates are rotated. */
 bool nats_client_connect(struct nats_client *client);
 
 /* Returns whether status is NATS_OK, and otherwise explains it in `error`. */

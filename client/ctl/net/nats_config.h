@@ -3,7 +3,7 @@
 
 #include "ctl/base/ctl.h"
 
-/* Ends the subject of records that belong to no subscription, none of which can have this name. */
+/* The last token of the subject of records that have no subscription. It is not a valid name. */
 #define NATS_NOTICES_TOKEN "@all"
 
 struct nats_config {

@@ -6,7 +6,7 @@
 /* From here on, gives up on a silent daemon after this long. */
 void request_set_timeout(unsigned timeout_s);
 
-/* Opens a connection that has not dialled yet. */
+/* Opens a connection that is not connected yet. */
 int request_open(const struct ctl *ctl, struct tpd_connection **ret);
 
 /* Whether the daemon's socket takes a connection. Says nothing if not. */
@@ -22,6 +22,8 @@ int request_call(struct tpd_connection *connection, const char *method, json_obj
 /* Prints a result for people. */
 typedef void request_print_fn(json_object *result);
 
-/* All that a simple command does: connect, call, and print the reply or, if it can, its result. */
+/*
+ * Connects and calls. It then prints the reply as JSON, or passes its result to `print` (or NULL).
+ */
 int request_run(const struct ctl *ctl, const char *method, json_object *params,
 		request_print_fn *print);

@@ -22,7 +22,7 @@ bool batch_is_full(const struct batch *batch);
 void batch_clear(struct batch *batch);
 
 /*
- * Deals with a record that its destination can never take: it becomes a `lost` record, so that the
- * ledger still adds up, or if it has no seq is counted as delivered.
+ * Replaces a record that is too large for its destination with a `lost` record, so that the ledger
+ * still adds up. A record without a seq is dropped.
  */
 void batch_replace_oversized(struct batch_item *item);

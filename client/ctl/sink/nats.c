@@ -10,7 +10,7 @@
 #include "ctl/net/nats_client.h"
 #include "ctl/sink/sink.h"
 
-/* A stream that is electing a leader drops publishes without a word. */
+/* A stream that is electing a leader drops publishes silently. */
 #define ACK_TIMEOUT_NS (5 * NS_PER_S)
 #define STREAM_MAX_AGE_NS (24 * 3600 * NS_PER_S)
 #define HEADER_BYTES 64 /* around the id */
@@ -56,8 +56,8 @@ static uint64_t hash_text(const char *text, size_t length)
 }
 
 /*
- * A loss has its count in its id. After a restart it can start at a number that was stored as an
- * event, and dropping it as a repeat would hide the rest of its range.
+ * The id of a loss includes its count. After a restart, a loss can start at a seq that was already
+ * stored as an event. With the same id the server would drop it, and hide the rest of its range.
  */
 static char *make_id(const struct tpd_record *record, const char *sub)
 {
@@ -166,7 +166,7 @@ static bool take_ack(struct nats_sink *self, struct batch *batch, natsMsg *messa
 	return batch->items[index].delivered || publish(self, &batch->items[index], index);
 }
 
-/* If it fails for want of an answer, *cause says why. */
+/* If no acknowledgment comes, *cause receives the status of libnats. */
 static bool wait_for_acks(struct nats_sink *self, struct batch *batch, natsStatus *cause)
 {
 	uint64_t last_heard_ns = clock_mono_ns();
@@ -207,10 +207,12 @@ static bool publish_batch(struct nats_sink *self, struct batch *batch, bool *cre
 	for (size_t i = 0; done && i < batch->count; i++)
 		done = batch->items[i].delivered || publish(self, &batch->items[i], i);
 	done = done && wait_for_acks(self, batch, &cause);
-	/* The server says "no responders" only if no plain subscriber listens either. */
+	/*
+	 * Without a stream the publish gets "no responders", or times out if a subscriber listens.
+	 */
 	*created = (cause == NATS_NO_RESPONDERS || (cause == NATS_TIMEOUT && fresh)) &&
 		   create_stream(self);
-	/* A new inbox, so that no straggler is taken for the acknowledgment of another record. */
+	/* Reconnect with a new inbox, so that a late acknowledgment cannot match another record. */
 	if (!done)
 		disconnect(self);
 	return done;

@@ -130,7 +130,7 @@ static bool send_lines(struct socket_sink *self, const struct batch *batch)
 	return true;
 }
 
-/* No poll() event says that the queue is empty, so this looks at growing intervals. */
+/* No poll() event reports an empty send queue, so this checks it at growing intervals. */
 static bool wait_for_empty_queue(struct socket_sink *self)
 {
 	for (uint64_t pause_ns = 100000;; pause_ns = MIN(2 * pause_ns, SINK_WAIT_MS * NS_PER_MS)) {

@@ -17,8 +17,10 @@ static void verify_write(struct sink *sink, const struct tpd_record *record)
 	verify->gaps += record->type == TPD_GAP;
 	if (record->check == TPD_IN_ORDER)
 		return;
-	/* A forwarded record, which names its run, may fill a hole later. take_ledger() checks
-	 * those. */
+	/*
+	 * A forwarded record, which names its run, may fill a hole later. take_ledger() checks
+	 * those.
+	 */
 	if (record->check == TPD_REPEAT || record->check == TPD_OUT_OF_TIME ||
 	    tpd_record_json(record, "run", &(const char *){ NULL }) < 0)
 		input_complain(sink->input, "line %" PRIu64 ": %s", record->line,

@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-/* Past either limit, all is forgotten and read again as needed. */
+/* Past either limit the cache is emptied, and files are read again as needed. */
 #define FILES_MAX 128
 #define NAMES_MAX 65536
 

@@ -3,7 +3,7 @@
 #include "ctl/symbols/symbols.h"
 #include "ctl/view/summary.h"
 
-/* Those of the last hello. A recipe's subscriptions have a name there, besides trace.N. */
+/* The subscriptions of the last hello. It gives those of a recipe their names, beside trace.N. */
 static json_object *subscriptions;
 
 /* json-c would allocate a buffer for each number, and most values are numbers. */
@@ -58,7 +58,7 @@ static void print_task(FILE *out, json_object *task)
 	fputc(']', out);
 }
 
-/* Context goes on lines of its own below the event, without what is unknown. */
+/* Prints context on lines of its own below the event, and leaves out what is unknown. */
 static void print_context(FILE *out, json_object *task, const char *label)
 {
 	static const char *const parts[] = { "process", "cgroup" };

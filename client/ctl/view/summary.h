@@ -17,8 +17,8 @@ char *summary_group_name(json_object *group);
 struct formatted summary_amount(json_object *summary, const char *member, double value);
 
 /*
- * Both bars and metrics gather the daemon's fine buckets into log2_buckets: 0 is for all up to
- * zero, and order k reaches up to 2^k - 1.
+ * Bars and metrics merge the daemon's fine buckets into powers of two. Bucket 0 holds values up to
+ * zero, and bucket k holds those up to 2^k - 1.
  */
 #define LOG2_BUCKETS 65
 void summary_add_log2_buckets(json_object *histogram, uint64_t counts[LOG2_BUCKETS]);

@@ -59,7 +59,7 @@ static bool shrink(struct layout *layout, const struct column *columns, size_t w
 	}
 	if (total <= width || (!drop_order && !widest))
 		return false;
-	/* Text that hogs half of the line is cut before any column is given up for it. */
+	/* A column wider than half of the line is cut before another is dropped. */
 	if (widest && (!drop_order || *widest > width / 2))
 		--*widest;
 	else

@@ -6,7 +6,7 @@
 struct column {
 	const char *title;   /* NULL ends the list */
 	bool right;          /* aligned to the right, as numbers are */
-	unsigned drop_order; /* when space is short, the highest goes first; 0 stays */
+	unsigned drop_order; /* when space is short, the highest is dropped first; 0 never is */
 };
 
 struct table {
@@ -18,7 +18,7 @@ struct table {
 /* Adds the next cell, made safe for a terminal. Rows fill from left to right. */
 void table_add(struct table *table, const char *format, ...) PRINTF(2, 3);
 
-/* Leaves out columns that are empty or drop_order, then cuts the widest text, to fit `width`. */
+/* To fit `width`, drops empty columns, then others by drop_order, then cuts the widest text. */
 void table_print(const struct table *table, FILE *out, size_t width);
 
 /* Suits CLEANUP(). */

@@ -182,7 +182,9 @@ void top_view_print(FILE *out, const struct top_view *view, struct terminal_size
 	qsort(subs.items, subs.count, sizeof(struct row), busier_first);
 	qsort(groups.items, groups.count, sizeof(struct row), busier_first);
 
-	/* Seven lines are headings, gaps and "and N more". Groups may claim half of the rest. */
+	/*
+	 * Headings, blank lines and "and N more" take seven lines. Groups get up to half the rest.
+	 */
 	size_t room = MAX(size.rows, 8) - 7;
 	size_t subs_shown = MIN(subs.count, room - MIN(groups.count, room / 2));
 
