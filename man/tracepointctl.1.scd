@@ -55,7 +55,9 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 		Keep the position in _FILE_, and go on from it the next time; it then
 		overrides *--since*. The file is replaced atomically, at most twice a
 		second and on exit, and never passes a record that was not written out.
-		A file that holds anything else is refused, and left as it is.
+		A file that holds anything else is refused, and left as it is. On a full
+		disk it is overwritten in place. If a save fails even so, records go on,
+		the save is retried, and an exit before it succeeds has the status 1.
 
 	*--from* nats://_HOST_:_PORT_[,...]
 		Read every host of a fleet in place of the local daemon. Repeats are left

@@ -3,6 +3,7 @@
 import json
 import select
 import socket
+from pathlib import Path
 
 import harness
 import pytest
@@ -143,3 +144,57 @@ def test_rsyslog_set_up_as_documented_receives_events_whole(start, workload, for
     harness.wait_for(lambda: output.read_bytes().count(b"\n") > 1000)
     hello, *events = harness.parse_lines(output.read_text())
     assert events == [{**event, "host": hello["host"], "run": hello["run"]} for event in originals]
+
+
+@pytest.fixture
+def small_disk(spawn, scratch):
+    """A file system of 64 KiB, mounted in a namespace of its own."""
+    (scratch / "disk").mkdir()
+    holder = spawn(["unshare", "--mount", "sh", "-ec",
+                    f"mount -t tmpfs -o size=64k tmpfs {scratch}/disk; echo '{{}}'; read line"])
+    holder.output.line()
+    return Path(f"/proc/{holder.pid}/root{scratch}/disk")
+
+
+def fill(disk):
+    with pytest.raises(OSError, match="No space"):
+        (disk / "filler").write_bytes(bytes(1 << 20))
+
+
+def test_a_full_disk_repeats_nothing_even_across_a_crash(start, lseeks, workload, collector, spawn,
+                                                         scratch, small_disk):
+    daemon = start(f"[subscription a]\n{lseeks}")
+    forwarder = servers.Logged(spawn, [*daemon.ctl_argv, "forward", collector.address,
+                                       "--cursor-file", small_disk / "cursor"], scratch / "log")
+    harness.wait_for((small_disk / "cursor").exists)
+    fill(small_disk)
+    workload.run(100)
+    assert harness.numbers(collector.accept().events(100)) == list(range(100))
+    harness.wait_for(lambda: position(small_disk) == 100)
+    forwarder.kill()
+    forwarder.start()
+    workload.run(start=100)
+    assert harness.numbers(collector.accept().events(1)) == [100]
+    forwarder.stop()
+
+
+def test_a_cursor_that_cannot_be_saved_stops_nothing_and_is_saved_later(
+        start, lseeks, workload, collector, spawn, scratch, small_disk):
+    daemon = start(f"[subscription a]\n{lseeks}")
+    fill(small_disk)
+    forwarder = servers.Logged(spawn, [*daemon.ctl_argv, "forward", collector.address,
+                                       "--cursor-file", small_disk / "cursor"], scratch / "log")
+    forwarder.wait_log("No space left")
+    workload.run(3)
+    assert harness.numbers(collector.accept().events(3)) == [0, 1, 2]
+    (small_disk / "filler").unlink()
+    forwarder.wait_log("is saved again")
+    harness.wait_for(lambda: position(small_disk) == 3)
+    assert forwarder.log.count("No space left") == 1
+    forwarder.stop()
+
+
+def test_a_cursor_in_no_directory_is_refused_before_anything_is_sent(start, collector, scratch):
+    done = start().ctl("forward", collector.address, "--cursor-file", scratch / "no/cursor",
+                       status=1)
+    assert "cannot write the cursor" in done.stderr

@@ -44,7 +44,7 @@ static enum tpd_state read_records(struct pipeline *pipeline)
 }
 
 /* Tries until the batch is delivered, and then clears it. A stop signal leaves it as it is. */
-static int deliver(struct pipeline *pipeline)
+static void deliver(struct pipeline *pipeline)
 {
 	struct sink *sink = pipeline->sink;
 	struct error reported = { "" };
@@ -55,15 +55,15 @@ static int deliver(struct pipeline *pipeline)
 			notify("waiting for %s: %s", pipeline->destination, sink->error.text);
 		reported = sink->error;
 		for (uint64_t retry_ns = backoff_next_ns(&pause_ns); clock_mono_ns() < retry_ns;) {
-			if (wait_stop_signal() || cursor_file_advance(&pipeline->cursor, NULL))
-				return wait_stop_signal() ? 0 : EXIT_FAILURE;
+			if (wait_stop_signal())
+				return;
+			cursor_file_advance(&pipeline->cursor, NULL);
 			wait_for(-1, 0, MIN(retry_ns, cursor_file_due_ns(&pipeline->cursor)));
 		}
 	}
 	if (reported.text[0])
 		notify("delivering to %s", pipeline->destination);
 	batch_clear(pipeline->batch);
-	return 0;
 }
 
 static int flush(struct pipeline *pipeline)
@@ -73,17 +73,15 @@ static int flush(struct pipeline *pipeline)
 
 	if (pipeline->cursor.path || batch->count)
 		batch->cursor = pipeline->input->cursor(pipeline->input);
-	/*
-	 * Save the starting point at once: a crash before the first delivery would else skip
-	 * records.
+	/* Save the starting point first, or a restart before the first delivery would skip records.
 	 */
 	if (batch->count && !pipeline->cursor.text)
-		status = cursor_file_advance(&pipeline->cursor, batch->cursor);
-	if (!status && batch->count)
-		status = deliver(pipeline);
-	if (status || batch->count || output_broken())
-		return status;
-	return cursor_file_advance(&pipeline->cursor, batch->cursor);
+		cursor_file_advance(&pipeline->cursor, batch->cursor);
+	if (batch->count)
+		deliver(pipeline);
+	if (!batch->count && !output_broken())
+		cursor_file_advance(&pipeline->cursor, batch->cursor);
+	return status;
 }
 
 static int loop(struct pipeline *pipeline)
