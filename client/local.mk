@@ -62,6 +62,7 @@ libctl_a_SOURCES = \
 	client/ctl/net/request.c client/ctl/net/request.h \
 	client/ctl/sink/batch.c client/ctl/sink/batch.h \
 	client/ctl/sink/journal.c \
+	client/ctl/sink/journald.c client/ctl/sink/journald.h \
 	client/ctl/sink/sink.c client/ctl/sink/sink.h \
 	client/ctl/sink/socket.c \
 	client/ctl/sink/stdout.c \

@@ -2,10 +2,23 @@
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
 
+#include "ctl/base/terminal.h"
+#include "ctl/sink/journald.h"
 #include "ctl/sink/sink.h"
 
-#define JOURNAL_SOCKET "/run/systemd/journal/socket"
 #define FIELDS_MAX 8
+/* journald drops an entry that does not fit in one of its files. */
+#define RECORD_BYTES_MAX (4 << 20)
+/* No sender reaches a rate limit that allows this many entries a second. */
+#define UNREACHABLE_RATE 1000000
+#define BURST_MAX 1000000
+
+struct journal_sink {
+	struct sink sink;
+	struct journald_limits limits;
+	uint64_t *sent_ns;    /* a ring: when each of the last `allowed` entries was sent */
+	size_t allowed, next; /* allowed is 0 if there is no rate limit */
+};
 
 struct entry {
 	struct iovec fields[FIELDS_MAX];
@@ -49,14 +62,42 @@ static int send_record(const struct tpd_record *record)
 	return r;
 }
 
+/*
+ * Stays under journald's rate limit. Records then wait in the daemon's backlog, which reports what
+ * it loses. The extra second is for entries that journald reads late.
+ */
+static bool may_send(struct journal_sink *self)
+{
+	if (!self->allowed)
+		return true;
+
+	uint64_t *oldest_ns = &self->sent_ns[self->next];
+
+	if (*oldest_ns && clock_mono_ns() - *oldest_ns < self->limits.interval_ns + NS_PER_S)
+		return error_set(
+			&self->sink.error,
+			"journald's rate limit is %" PRIu64 " entries in %s; "
+			"run tracepointd-forward@.service, or raise RateLimitBurst",
+			self->limits.burst,
+			units_format(UNITS_DURATION, self->limits.interval_ns, (char[32]){ "" }));
+	*oldest_ns = clock_mono_ns();
+	self->next = (self->next + 1) % self->allowed;
+	return true;
+}
+
 static bool deliver(struct sink *sink, struct batch *batch)
 {
-	/* Where there is no journal, libsystemd drops entries and reports success. */
-	if (access(JOURNAL_SOCKET, W_OK) < 0)
-		return error_set(&sink->error, JOURNAL_SOCKET ": %m; is systemd-journald running?");
-
+	if (!journald_is_ready(&sink->error))
+		return false;
 	for (struct batch_item *item = batch->items; item < batch->items + batch->count; item++) {
-		int r = item->delivered ? 0 : send_record(&item->record);
+		if (!item->delivered && item->record.length > RECORD_BYTES_MAX)
+			batch_replace_oversized(item);
+		if (item->delivered)
+			continue;
+		if (!may_send((struct journal_sink *)sink))
+			return false;
+
+		int r = send_record(&item->record);
 
 		if (r < 0)
 			return error_set(&sink->error, "%s", strerror(-r));
@@ -65,9 +106,25 @@ static bool deliver(struct sink *sink, struct batch *batch)
 	return true;
 }
 
+static int close_sink(struct sink *sink, int status)
+{
+	free(((struct journal_sink *)sink)->sent_ns);
+	return status;
+}
+
 struct sink *sink_open_journal(const struct destination *destination)
 {
 	if (destination->address[0])
 		sink_reject(destination);
-	return NEW(struct sink, .deliver = deliver);
+
+	struct journald_limits limits = journald_read_limits();
+	bool reachable = (double)limits.burst * 1e9 < (double)limits.interval_ns * UNREACHABLE_RATE;
+	/* A tenth is left for the unit's other messages. */
+	size_t allowed = reachable ? MIN(limits.burst - limits.burst / 10, BURST_MAX) : 0;
+
+	if (!limits.stores_info)
+		notify("journald will not store the records: see Storage and MaxLevelStore in "
+		       "journald.conf(5)");
+	return NEW(struct journal_sink, { .deliver = deliver, close_sink }, limits,
+		   must(calloc(allowed + 1, sizeof(uint64_t))), .allowed = allowed);
 }
