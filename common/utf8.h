@@ -1,6 +1,7 @@
 /* UTF-8 decoding, whatever the locale. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -29,4 +30,14 @@ static inline size_t utf8_decode(const char *text, size_t left, uint32_t *ret)
 		return 1;
 	*ret = code;
 	return length;
+}
+
+/* Whether a character is a control, or can hide, reorder or break the text around it. */
+static inline bool utf8_needs_escape(uint32_t code)
+{
+	return code < ' ' || (code >= 0x7f && code < 0xa0) || code == 0xad || code == 0x61c ||
+	       code == 0x180e || (code >= 0x200b && code <= 0x200f) ||
+	       (code >= 0x2028 && code <= 0x202e) || (code >= 0x2060 && code <= 0x206f) ||
+	       code == 0xfeff || (code >= 0xfff9 && code <= 0xfffb) ||
+	       (code >= 0xe0000 && code <= 0xe007f);
 }

@@ -25,6 +25,10 @@ def samples(text):
             for name, value in re.findall(r"^([^#].*) (\S+)$", text, re.M)}
 
 
+def await_count(daemon, count):
+    harness.wait_for(lambda: daemon.request("totals")["subscriptions"]["a"]["count"] >= count)
+
+
 @pytest.fixture
 def counted(start, lseeks, magic, workload):
     """A daemon whose subscriptions of every kind have seen the numbers 0 to 99."""
@@ -123,3 +127,10 @@ def test_a_scraper_that_sends_and_never_reads_is_held_back(start, serve):
                 scraper.sendall(requests)
         assert samples(fetch(f"http://{address}/metrics"))["up"] == 1
     exporter.stop()
+
+
+def test_a_label_cannot_act_on_a_terminal(start, lseeks, workload):
+    daemon = start(f"[subscription a]\n{lseeks}\ninterval = 100ms\nby = comm")
+    workload.run(comm="é\x7f\x9b\u202e\U000e0041")
+    await_count(daemon, 1)
+    assert r'comm="é\\x7f\\u009b\\u202e\\U000e0041"' in daemon.ctl("metrics").stdout

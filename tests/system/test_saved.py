@@ -176,3 +176,15 @@ def test_a_file_of_another_kind_is_one_message_that_names_it(scratch, data, caus
     done = harness.run([harness.TRACEPOINTCTL, "verify", scratch / "saved"], status=1)
     message, = done.stderr.splitlines()
     assert cause in message
+
+
+@pytest.mark.parametrize("form", [["show", "--text"], ["show"], ["export", "--format=chrome"],
+                                  ["export", "--format=folded"], ["verify"], ["verify", "--text"]])
+def test_characters_that_mislead_are_escaped_in_every_form(form):
+    text = "é\x7f\x9b\u202e\u2066\U000e0041"
+    record = event(0, host=text, comm=text, fields={text: text}, stack={"kernel": [text]})
+    output = harness.run([harness.TRACEPOINTCTL, *form, "-"],
+                         input=json.dumps(record, ensure_ascii=False)).stdout
+    assert "é" in output and not set(text[1:]) & set(output)
+    if output.startswith("{"):
+        assert json.dumps(text) in json.dumps(json.loads(output))

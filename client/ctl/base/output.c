@@ -2,6 +2,8 @@
 
 #include <stdio_ext.h>
 
+#include "ctl/base/terminal.h"
+
 static char buffer[64 * 1024];
 static int write_errno;
 static bool reported;
@@ -19,15 +21,25 @@ bool output_broken(void)
 	return write_errno;
 }
 
-void output_line(const char *json, size_t length)
+void output_line(const char *json, size_t length, bool escape)
 {
 	/* Flush at the end of a line, so that a file never ends in half a record. */
 	if (__fpending(stdout) + length >= sizeof(buffer))
 		fflush_unlocked(stdout);
 	if (output_broken())
 		return;
-	fwrite_unlocked(json, 1, length, stdout);
+	if (escape)
+		terminal_write_json(stdout, json, length);
+	else
+		fwrite_unlocked(json, 1, length, stdout);
 	putchar_unlocked('\n');
+}
+
+void output_json(json_object *tree)
+{
+	const char *json = value_json(tree);
+
+	output_line(json, strlen(json), true);
 }
 
 int output_flush(void)

@@ -5,14 +5,6 @@
 
 #include "common/utf8.h"
 
-/* C1 controls, and the characters that hide, reorder or break the text around them. */
-static bool is_control_or_invisible(uint32_t code)
-{
-	return (code >= 0x80 && code < 0xa0) || code == 0x61c ||
-	       (code >= 0x200b && code <= 0x200f) || (code >= 0x2028 && code <= 0x202e) ||
-	       (code >= 0x2060 && code <= 0x206f) || code == 0xfeff;
-}
-
 static bool is_plain(char c)
 {
 	return c >= ' ' && c <= '~' && c != '"' && c != '\\';
@@ -34,8 +26,8 @@ static void write_escaped(FILE *out, const char *text, size_t length, bool quote
 			fputs(code == '\n' ? "\\n" : "\\t", out);
 		else if (code < ' ' || code == 0x7f || code == UTF8_INVALID)
 			fprintf(out, "\\x%02x", (unsigned char)text[at]);
-		else if (is_control_or_invisible(code))
-			fprintf(out, "\\u%04x", code);
+		else if (utf8_needs_escape(code))
+			fprintf(out, code > 0xffff ? "\\U%08x" : "\\u%04x", code);
 		else if (quoted && (code == '"' || code == '\\'))
 			fprintf(out, "\\%c", code);
 		else
@@ -65,6 +57,39 @@ void terminal_write_word(FILE *out, const char *text, size_t length)
 	write_escaped(out, text, length, quoted);
 	if (quoted)
 		fputc('"', out);
+}
+
+char *terminal_escape(const char *text)
+{
+	char *escaped;
+	FILE *out = memstream_open(&escaped);
+
+	terminal_puts(out, text);
+	fclose(out);
+	return must(escaped);
+}
+
+/* In valid JSON these characters occur only inside strings, where an escape means the same. */
+void terminal_write_json(FILE *out, const char *json, size_t length)
+{
+	const char *end = json + length;
+
+	for (const char *at = json; at < end;) {
+		uint32_t code = (unsigned char)*at;
+		size_t size = code < 0x7f ? 1 : utf8_decode(at, end - at, &code);
+
+		at += size;
+		if (code < 0x7f || !utf8_needs_escape(code))
+			continue;
+		fwrite_unlocked(json, 1, at - size - json, out);
+		if (code > 0xffff)
+			fprintf(out, "\\u%04x\\u%04x", 0xd7c0 + (code >> 10),
+				0xdc00 + (code & 0x3ff));
+		else
+			fprintf(out, "\\u%04x", code);
+		json = at;
+	}
+	fwrite_unlocked(json, 1, end - json, out);
 }
 
 static size_t measure(const char *text, size_t columns, size_t *ret_width)

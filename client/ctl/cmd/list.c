@@ -1,4 +1,5 @@
 #include "ctl/base/args.h"
+#include "ctl/base/output.h"
 #include "ctl/base/terminal.h"
 #include "ctl/net/request.h"
 
@@ -38,7 +39,7 @@ static int run(struct ctl *ctl)
 	if (value_length(events) == 0)
 		return fail("no tracepoint matches '%s'", pattern);
 	if (ctl->json)
-		puts(value_json(reply));
+		output_json(reply);
 	for (size_t i = 0; !ctl->json && i < value_length(events); i++) {
 		terminal_puts(stdout, json_object_get_string(value_item(events, i)));
 		putchar('\n');

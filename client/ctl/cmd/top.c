@@ -145,7 +145,7 @@ static int update_status(struct top *top)
 	top->view.status = json_object_get(value_at(reply, "result"));
 	if (!top->ctl->json)
 		return follow_summaries(top);
-	puts(value_json(reply));
+	output_json(reply);
 	return output_flush();
 }
 

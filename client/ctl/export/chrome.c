@@ -3,6 +3,7 @@
  * which the slices of a thread may not), summaries become counters, and all else a global instant.
  */
 
+#include "ctl/base/terminal.h"
 #include "ctl/export/export.h"
 #include "ctl/symbols/symbols.h"
 
@@ -36,9 +37,11 @@ static json_object *entry_new(const char *phase, const char *name, int pid, int 
 static void entry_write(struct chrome *chrome, json_object *entry, uint64_t time_ns)
 {
 	uint64_t ns = time_ns > chrome->origin_ns ? time_ns - chrome->origin_ns : 0;
+	const char *members = value_json(entry) + 1;
 
-	printf("%s{\"ts\":%" PRIu64 ".%03u,%s", chrome->written++ ? ",\n" : "{\"traceEvents\":[\n",
-	       ns / 1000, (unsigned)(ns % 1000), value_json(entry) + 1);
+	printf("%s{\"ts\":%" PRIu64 ".%03u,", chrome->written++ ? ",\n" : "{\"traceEvents\":[\n",
+	       ns / 1000, (unsigned)(ns % 1000));
+	terminal_write_json(stdout, members, strlen(members));
 }
 
 static int first_id_of(struct chrome *chrome, const char *host)

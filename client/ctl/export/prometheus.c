@@ -1,5 +1,7 @@
 #include "ctl/export/prometheus.h"
 
+#include "common/utf8.h"
+
 void prometheus_sample(struct metric_family *family, const char *suffix, const char *labels,
 		       const char *format, ...)
 {
@@ -25,18 +27,20 @@ char *prometheus_label(const char *labels, const char *name, const char *value)
 	FILE *out = memstream_open(&text);
 
 	fprintf(out, "%s%s%s=\"", labels, labels[0] ? "," : "", name);
-	for (; *value; value++) {
-		/* The format has only three escapes. Other controls are spelled out as text. */
-		if (*value == '\n')
-			fputs("\\n", out);
-		else if (*value == '"' || *value == '\\')
-			fprintf(out, "\\%c", *value);
-		else if ((unsigned char)*value < ' ' || *value == 0x7f)
-			fprintf(out, "\\\\x%02x", *value);
-		else if (*value == '\xc2' && (value[1] & 0xe0) == 0x80)
-			fprintf(out, "\\\\u%04x", (unsigned char)*++value);
+	/* The format has three escapes. Other unsafe characters are spelled out, as for a terminal.
+	 */
+	for (size_t size; *value; value += size) {
+		uint32_t code;
+
+		size = utf8_decode(value, SIZE_MAX, &code);
+		if (code == '\n' || code == '"' || code == '\\')
+			fprintf(out, "\\%c", code == '\n' ? 'n' : *value);
+		else if (code == UTF8_INVALID || (code < 0x80 && utf8_needs_escape(code)))
+			fprintf(out, "\\\\x%02x", (unsigned char)*value);
+		else if (utf8_needs_escape(code))
+			fprintf(out, code > 0xffff ? "\\\\U%08x" : "\\\\u%04x", code);
 		else
-			fputc(*value, out);
+			fwrite(value, 1, size, out);
 	}
 	fputc('"', out);
 	fclose(out);

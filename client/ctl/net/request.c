@@ -1,6 +1,7 @@
 #include "ctl/net/request.h"
 
 #include "common/utf8.h"
+#include "ctl/base/output.h"
 #include "ctl/base/wait.h"
 
 /* A healthy daemon answers at once, unless it has to open or close many tracepoints. */
@@ -112,7 +113,7 @@ int request_run(const struct ctl *ctl, const char *method, json_object *params,
 	if (status)
 		return status;
 	if (ctl->json)
-		puts(value_json(reply));
+		output_json(reply);
 	else if (print)
 		print(value_at(reply, "result"));
 	return 0;

@@ -34,18 +34,27 @@ static void add(struct entry *entry, char *field)
 static void add_member(struct entry *entry, const char *name, const struct tpd_record *record,
 		       const char *member)
 {
-	char value[256];
+	char value[4096];
 
-	if (tpd_record_string(record, member, value, sizeof(value)) > 0)
-		add(entry, xasprintf("%s=%s", name, value));
+	if (tpd_record_string(record, member, value, sizeof(value)) <= 0)
+		return;
+
+	CLEANUP(freep) char *field = xasprintf("%s=%s", name, value);
+
+	add(entry, terminal_escape(field));
 }
 
 static int send_record(const struct tpd_record *record)
 {
 	bool loss = record->type == TPD_LOST || record->type == TPD_GAP;
 	struct entry entry = { .count = 0 };
+	char *message;
+	FILE *out = memstream_open(&message);
 
-	add(&entry, xasprintf("MESSAGE=%.*s", (int)record->length, record->json));
+	fputs("MESSAGE=", out);
+	terminal_write_json(out, record->json, record->length);
+	fclose(out);
+	add(&entry, must(message));
 	add(&entry, xasprintf("PRIORITY=%d", loss ? LOG_WARNING : LOG_INFO));
 	add(&entry, xasprintf("SYSLOG_IDENTIFIER=tracepointd-events"));
 	add(&entry, xasprintf("TRACEPOINTD_RUN=%s", record->run));

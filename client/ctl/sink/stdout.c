@@ -4,7 +4,8 @@
 
 static void write_json(struct sink *sink, const struct tpd_record *record)
 {
-	output_line(record->json, record->length);
+	/* The daemon escapes its own records. Those in a file or in NATS may come from anywhere. */
+	output_line(record->json, record->length, sink->input->parser);
 }
 
 static void write_text(struct sink *sink, const struct tpd_record *record)

@@ -1,4 +1,5 @@
 /* verify. The library's parser keeps the ledgers, and this reports what it found. */
+#include "ctl/base/output.h"
 #include "ctl/sink/sink.h"
 #include "ctl/view/table.h"
 
@@ -62,7 +63,7 @@ static void print_json(const struct verify *verify, uint64_t problems)
 	value_set_uint64(verdict, "gaps", verify->gaps);
 	value_set_uint64(verdict, "problems", problems);
 	value_set(verdict, "ledgers", json_object_get(verify->ledgers));
-	puts(value_json(verdict));
+	output_json(verdict);
 }
 
 static void print_text(const struct verify *verify, uint64_t problems)

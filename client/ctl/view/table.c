@@ -15,11 +15,7 @@ void table_add(struct table *table, const char *format, ...)
 
 	VFORMAT(text, format);
 	table->cells = must(reallocarray(table->cells, table->count + 1, sizeof(char *)));
-
-	FILE *cell = memstream_open(&table->cells[table->count++]);
-
-	terminal_puts(cell, text);
-	fclose(cell);
+	table->cells[table->count++] = terminal_escape(text);
 }
 
 static struct layout measure(const struct table *table)
