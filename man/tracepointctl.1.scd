@@ -237,8 +237,10 @@ For each summary, with a label for each name in *by*:
 :[ _Holds_
 |  events_total
 :  events or pairs
+|  amount{field}
+:  the *sum*, as a gauge
 |  amount_total{field}
-:  the *sum*
+:  the same as a counter, unless the field is *ret* or has been negative
 |  duration_seconds
 :  a *histogram* of duration_ns, from 1 us to 137 s
 |  value{field}
@@ -247,6 +249,9 @@ For each summary, with a label for each name in *by*:
 :  events missed, by *sub* only
 |  cpu_events_total{cpu}
 :  events or pairs, by *sub* and CPU only
+
+Under *sample_every* = _N_, these metrics, the rates of *top* and the counters of
+*export* are estimates: what was counted, times _N_.
 
 Buckets double, and are the same on every host, so that they can be summed. A
 histogram is over 30 series for each key, so give it a *by* with few values. Keys

@@ -134,3 +134,25 @@ def test_a_label_cannot_act_on_a_terminal(start, lseeks, workload):
     workload.run(comm="é\x7f\x9b\u202e\U000e0041")
     await_count(daemon, 1)
     assert r'comm="é\\x7f\\u009b\\u202e\\U000e0041"' in daemon.ctl("metrics").stdout
+
+
+def test_a_sum_that_can_fall_is_a_gauge_and_no_counter(start, lseeks, workload):
+    daemon = start(f"[subscription a]\n{lseeks}\nuntil = syscalls:sys_exit_lseek\nmatch = tid\n"
+                   "until_filter = ret == -9\ninterval = 100ms\nsum = end.ret")
+    workload.run(10)
+    await_count(daemon, 10)
+    text = daemon.ctl("metrics").stdout
+    assert samples(text)['amount{sub="a",field="end.ret"}'] == -90
+    assert "# TYPE tracepointd_amount gauge" in text and "amount_total" not in text
+
+
+def test_sampled_events_are_scaled_by_their_weight(start, lseeks, workload):
+    daemon = start(f"[subscription a]\n{lseeks}\nsample_every = 10\ninterval = 100ms\n"
+                   "sum = whence\nhistogram = whence")
+    workload.run(1000, cpu=harness.CPUS[-1])
+    await_count(daemon, 100)
+    totals = daemon.request("totals")["subscriptions"]["a"]
+    found = samples(daemon.ctl("metrics").stdout)
+    assert 1000 <= found['events_total{sub="a"}'] == 10 * totals["count"]
+    assert found['value_count{sub="a",field="whence"}'] == 10 * totals["count"]
+    assert found['amount_total{sub="a",field="whence"}'] == 10 * totals["groups"][0]["sum"]

@@ -6,6 +6,7 @@
 #include "ctl/base/terminal.h"
 #include "ctl/export/export.h"
 #include "ctl/symbols/symbols.h"
+#include "ctl/view/summary.h"
 
 #define NS_PER_DAY (86400 * NS_PER_S)
 /* Each host gets its own range of pids, as large as Linux's. 511 ranges fit in 31 bits. */
@@ -115,8 +116,8 @@ static void write_summary(struct chrome *chrome, json_object *summary, int first
 	OWNED *entry = entry_new("C", value_string(summary, "sub"), first_id, first_id);
 	json_object *args = must(json_object_new_object());
 
-	value_set_uint64(args, "count", value_uint64(summary, "count"));
-	value_set_uint64(args, "lost", value_uint64(summary, "lost"));
+	value_set_uint64(args, "count", summary_weight(summary) * value_uint64(summary, "count"));
+	value_set_uint64(args, "lost", summary_weight(summary) * value_uint64(summary, "lost"));
 	value_set(entry, "args", args);
 	/* A viewer draws a value from its time onward, but a summary has the time of its end. */
 	entry_write(chrome, entry, time_ns - MIN(value_uint64(summary, "interval_ns"), time_ns));

@@ -74,6 +74,7 @@ static long double exact(json_object *number)
 static json_object *merge_groups(const char *sub_label, json_object *totals)
 {
 	json_object *all = must(json_object_new_object()), *groups = value_at(totals, "groups");
+	uint64_t weight = summary_weight(totals);
 
 	for (size_t i = 0; i < value_length(groups); i++) {
 		json_object *group = value_item(groups, i);
@@ -88,10 +89,11 @@ static json_object *merge_groups(const char *sub_label, json_object *totals)
 
 		struct series *series = json_object_get_userdata(value_member(all, labels));
 
-		series->count += value_uint64(group, "count");
-		series->sum += exact(value_at(group, "sum"));
-		series->histogram_sum += exact(value_at(group, "histogram.sum"));
-		summary_add_log2_buckets(value_at(group, "histogram"), series->log2_buckets);
+		series->count += weight * value_uint64(group, "count");
+		series->sum += weight * exact(value_at(group, "sum"));
+		series->histogram_sum += weight * exact(value_at(group, "histogram.sum"));
+		summary_add_log2_buckets(value_at(group, "histogram"), weight,
+					 series->log2_buckets);
 	}
 	return all;
 }
@@ -129,13 +131,14 @@ enum kind {
 	LOST,
 	CPU_EVENTS,
 	AMOUNT,
+	AMOUNT_TOTAL,
 	DURATION,
 	VALUE,
 	KINDS
 };
 
 static void write_series(struct metric_family families[KINDS], json_object *totals,
-			 const char *labels, const struct series *series)
+			 const char *labels, const struct series *series, bool sum_falls)
 {
 	const char *sum = value_string(totals, "sum"),
 		   *histogram = value_string(totals, "histogram");
@@ -145,10 +148,28 @@ static void write_series(struct metric_family families[KINDS], json_object *tota
 	prometheus_sample(&families[EVENTS], "", labels, "%" PRIu64, series->count);
 	if (sum[0])
 		prometheus_sample(&families[AMOUNT], "", sum_labels, "%.0Lf", series->sum);
+	if (sum[0] && !sum_falls)
+		prometheus_sample(&families[AMOUNT_TOTAL], "", sum_labels, "%.0Lf", series->sum);
 	if (strcasecmp(histogram, "duration_ns") == 0)
 		write_histogram(&families[DURATION], labels, series, true);
 	else if (histogram[0])
 		write_histogram(&families[VALUE], value_labels, series, false);
+}
+
+/*
+ * Prometheus takes a fall in a counter for a restart, so only a gauge can show such a sum. By the
+ * kernel's convention, a field named ret holds a negative errno whenever the call fails.
+ */
+static bool sum_can_fall(json_object *totals)
+{
+	const char *sum = value_string(totals, "sum"), *dot = strrchr(sum, '.');
+	json_object *groups = value_at(totals, "groups");
+	bool falls = strcasecmp(dot ? dot + 1 : sum, "ret") == 0 ||
+		     json_object_get_boolean(value_at(totals, "sum_has_negative"));
+
+	for (size_t i = 0; i < value_length(groups); i++)
+		falls |= value_double(value_item(groups, i), "sum") < 0;
+	return falls;
 }
 
 static void write_subscription(struct metric_family families[KINDS], const char *sub,
@@ -156,20 +177,24 @@ static void write_subscription(struct metric_family families[KINDS], const char 
 {
 	CLEANUP(freep) char *labels = prometheus_label("", "sub", sub);
 	OWNED *all = merge_groups(labels, totals);
+	uint64_t weight = summary_weight(totals);
+	bool falls = sum_can_fall(totals);
 
-	prometheus_sample(&families[LOST], "", labels, "%" PRIu64, value_uint64(totals, "lost"));
+	prometheus_sample(&families[LOST], "", labels, "%" PRIu64,
+			  weight * value_uint64(totals, "lost"));
 	MEMBERS_EACH(cpu, value_at(totals, "per_cpu")) {
 		CLEANUP(freep) char *more = prometheus_label(labels, "cpu", MEMBER_NAME(cpu));
 
-		prometheus_sample(&families[CPU_EVENTS], "", more, "%s",
-				  value_json(MEMBER_VALUE(cpu)));
+		prometheus_sample(&families[CPU_EVENTS], "", more, "%" PRIu64,
+				  weight * json_object_get_uint64(MEMBER_VALUE(cpu)));
 	}
 	MEMBERS_EACH(entry, all)
 		write_series(families, totals, MEMBER_NAME(entry),
-			     json_object_get_userdata(MEMBER_VALUE(entry)));
+			     json_object_get_userdata(MEMBER_VALUE(entry)), falls);
 	if (!value_first_member(all) && value_length(value_at(totals, "by")) == 0)
 		write_series(families, totals, labels,
-			     &(struct series){ .count = value_uint64(totals, "count") });
+			     &(struct series){ .count = weight * value_uint64(totals, "count") },
+			     falls);
 }
 
 void prometheus_write_totals(FILE *out, json_object *totals)
@@ -181,8 +206,11 @@ void prometheus_write_totals(FILE *out, json_object *totals)
 			   .help = "Events that the summary missed." },
 		[CPU_EVENTS] = { NULL, "cpu_events_total", "counter",
 				 .help = "Events or pairs counted, by CPU." },
-		[AMOUNT] = { NULL, "amount_total", "counter",
+		[AMOUNT] = { NULL, "amount", "gauge",
 			     .help = "The sum of a field, by the summary's key." },
+		[AMOUNT_TOTAL] = { NULL, "amount_total", "counter",
+				   .help = "The sum of a field that is never negative, by the "
+					   "summary's key." },
 		[DURATION] = { NULL, "duration_seconds", "histogram",
 			       .help = "Time from an event to its end event." },
 		[VALUE] = { NULL, "value", "histogram", .help = "The values of a field." },

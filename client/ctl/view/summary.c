@@ -14,6 +14,11 @@ static int busier_first(const void *a, const void *b)
 	return (left < right) - (left > right);
 }
 
+uint64_t summary_weight(json_object *summary)
+{
+	return MAX(value_uint64(summary, "weight"), 1);
+}
+
 json_object *summary_sort_groups(json_object *summary)
 {
 	json_object *groups = value_at(summary, "groups");
@@ -41,7 +46,8 @@ struct formatted summary_amount(json_object *summary, const char *member, double
 	return suffix && strcmp(suffix, "_ns") == 0 ? format_duration(value) : format_count(value);
 }
 
-void summary_add_log2_buckets(json_object *histogram, uint64_t counts[LOG2_BUCKETS])
+void summary_add_log2_buckets(json_object *histogram, uint64_t weight,
+			      uint64_t counts[LOG2_BUCKETS])
 {
 	json_object *buckets = value_at(histogram, "buckets");
 
@@ -55,7 +61,8 @@ void summary_add_log2_buckets(json_object *histogram, uint64_t counts[LOG2_BUCKE
 
 		uint64_t upper = json_object_get_uint64(bound); /* 0 if it is negative */
 
-		counts[upper ? 64 - __builtin_clzll(upper) : 0] += json_object_get_uint64(count);
+		counts[upper ? 64 - __builtin_clzll(upper) : 0] +=
+			weight * json_object_get_uint64(count);
 	}
 }
 
@@ -66,7 +73,7 @@ static void print_bars(FILE *out, json_object *summary, json_object *histogram, 
 	uint64_t counts[LOG2_BUCKETS] = { 0 }, most = 0;
 	int first = LOG2_BUCKETS, last = -1;
 
-	summary_add_log2_buckets(histogram, counts);
+	summary_add_log2_buckets(histogram, 1, counts);
 	for (int order = 0; order < LOG2_BUCKETS; order++) {
 		if (counts[order]) {
 			first = MIN(first, order);
@@ -109,11 +116,15 @@ void summary_print(FILE *out, json_object *summary, size_t width)
 {
 	json_object *groups = summary_sort_groups(summary), *per_cpu = value_at(summary, "per_cpu");
 	uint64_t count = value_uint64(summary, "count"), lost = value_uint64(summary, "lost");
+	uint64_t weight = summary_weight(summary);
 	double interval_ns = value_double(summary, "interval_ns");
 
 	fprintf(out, "%" PRIu64 " in %s", count, format_duration(interval_ns).text);
+	if (weight > 1)
+		fprintf(out, ", sampled 1 in %" PRIu64, weight);
 	if (interval_ns > 0)
-		fprintf(out, " (%s/s)", format_count((double)count * 1e9 / interval_ns).text);
+		fprintf(out, " (%s/s)",
+			format_count((double)count * (double)weight * 1e9 / interval_ns).text);
 	if (lost)
 		fprintf(out, ", LOST %" PRIu64, lost);
 	if (count && value_first_member(per_cpu) && value_count_members(per_cpu) <= CPUS_SHOWN) {

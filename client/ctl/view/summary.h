@@ -7,6 +7,9 @@
 /* Writes a summary's totals and, below them, its groups and bars. Ends without a newline. */
 void summary_print(FILE *out, json_object *summary, size_t width);
 
+/* How many events each counted one stands for: N under `sample_every = N`, and otherwise 1. */
+uint64_t summary_weight(json_object *summary);
+
 /* Puts the busiest group first, and returns the groups. */
 json_object *summary_sort_groups(json_object *summary);
 
@@ -21,4 +24,5 @@ struct formatted summary_amount(json_object *summary, const char *member, double
  * zero, and bucket k holds those up to 2^k - 1.
  */
 #define LOG2_BUCKETS 65
-void summary_add_log2_buckets(json_object *histogram, uint64_t counts[LOG2_BUCKETS]);
+void summary_add_log2_buckets(json_object *histogram, uint64_t weight,
+			      uint64_t counts[LOG2_BUCKETS]);

@@ -31,6 +31,16 @@ static double per_second(double count, double ns)
 	return ns > 0 && count > 0 ? count * 1e9 / ns : 0;
 }
 
+/* The rate of a number in a summary or in one of its groups, scaled up if the events are sampled.
+ */
+static double summary_rate(json_object *summary, json_object *owner, const char *member)
+{
+	double ns = value_double(summary, "interval_ns");
+
+	return ns > 0 ? value_double(owner, member) * (double)summary_weight(summary) * 1e9 / ns
+		      : 0;
+}
+
 static struct row subscription_row(const struct top_view *view, const char *sub, json_object *now)
 {
 	json_object *before = value_member(value_at(view->previous, "subscriptions"), sub);
@@ -38,14 +48,13 @@ static struct row subscription_row(const struct top_view *view, const char *sub,
 	struct row row = { .sub = sub, .item = now };
 
 	if (strcmp(value_string(now, "kind"), "summary") == 0) {
-		double ns = value_double(summary, "interval_ns");
-
 		row.unknown = !summary;
-		row.rate = per_second(value_double(summary, "count"), ns);
-		row.lost_rate = per_second(value_double(summary, "lost"), ns);
+		row.rate = summary_rate(summary, summary, "count");
+		row.lost_rate = summary_rate(summary, summary, "lost");
 	} else if (before) {
-		double ns = value_double(view->status, "uptime_ns") -
-			    value_double(view->previous, "uptime_ns");
+		double ns = (value_double(view->status, "uptime_ns") -
+			     value_double(view->previous, "uptime_ns")) /
+			    (double)summary_weight(now);
 
 		row.rate = per_second(
 			value_double(now, "published") - value_double(before, "published"), ns);
@@ -117,8 +126,7 @@ static void print_groups(FILE *out, const struct rows *rows, size_t shown, size_
 	for (size_t i = 0; i < shown; i++) {
 		const struct row *row = &rows->items[i];
 		CLEANUP(freep) char *name = summary_group_name(row->item);
-		double sum_rate = per_second(value_double(row->item, "sum"),
-					     value_double(row->summary, "interval_ns"));
+		double sum_rate = summary_rate(row->summary, row->item, "sum");
 
 		table_add(&table, "%s", row->sub);
 		table_add(&table, "%s", name);
@@ -143,8 +151,7 @@ static void gather_groups(struct rows *rows, const char *sub, json_object *summa
 
 	for (size_t i = 0; i < MIN(value_length(groups), GROUPS_MAX); i++) {
 		json_object *group = value_item(groups, i);
-		double rate = per_second(value_double(group, "count"),
-					 value_double(summary, "interval_ns"));
+		double rate = summary_rate(summary, group, "count");
 
 		if (rate > 0)
 			rows->items[rows->count++] =
@@ -162,9 +169,10 @@ static void print_heading(FILE *out, json_object *status, const struct rows *sub
 	}
 	fprintf(out, "tracepointd: %s events/s, %s lost/s\n", format_count(rate).text,
 		format_count(lost_rate).text);
-	fprintf(out, "up %s, CPUs %" PRIu64 ", clients %" PRIu64 "\n\n",
+	fprintf(out, "up %s, CPUs %" PRIu64 ", clients %" PRIu64 "%s\n\n",
 		format_duration(value_double(status, "uptime_ns")).text,
-		value_uint64(status, "cpus"), value_uint64(status, "clients"));
+		value_uint64(status, "cpus"), value_uint64(status, "clients"),
+		value_at(status, "degraded") ? ", CONFIG DEGRADED: see status" : "");
 }
 
 void top_view_print(FILE *out, const struct top_view *view, struct terminal_size size)
