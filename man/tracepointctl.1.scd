@@ -101,7 +101,9 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 
 *status*
 	Show what each subscription has published and lost, and the remedy for
-	each kind of loss.
+	each kind of loss. Above them are the memory in use against the budget and,
+	after the word DEGRADED, the errors of a config that is not running as
+	written.
 
 *top*
 	Watch rates, losses, and the busiest groups of each summary's latest
@@ -223,7 +225,7 @@ required. Files are read again at each connection, so secrets can be rotated.
 Every name starts with tracepointd\_. For the daemon:
 
 	up, build_info, uptime_seconds, cpus, clients, reloads_total,
-	failed_reloads_total
+	failed_reloads_total, config_degraded, memory_used_bytes, memory_budget_bytes
 
 For each configured subscription, with the label *sub*:
 

@@ -60,3 +60,15 @@ def test_it_outlasts_a_restart_and_can_be_stopped_while_it_waits(start, spawn, s
     daemon.stop()
     top.wait_log("waiting for the daemon", waits + 1)
     top.stop()
+
+
+def test_the_rate_of_a_sampled_summary_is_that_of_all_its_events(start, lseeks, workload):
+    daemon = start(f"[subscription a]\n{lseeks}\nsample_every = 100\ninterval = 1h\nby = comm")
+    stream = daemon.stream()
+    workload.run(10000)
+    daemon.request("pause", sub="a")  # publishes the interval so far
+    summary = stream.next("summary")
+    text = daemon.ctl("top", "--text", "--count", "1").stdout
+    number, unit = re.search(r"comm=workload +([\d.]+)([kM]?)", text).groups()
+    assert float(number) * {"": 1, "k": 1e3, "M": 1e6}[unit] == pytest.approx(
+        100 * summary["count"] * 1e9 / summary["interval_ns"], rel=0.01)

@@ -188,3 +188,16 @@ def test_characters_that_mislead_are_escaped_in_every_form(form):
     assert "é" in output and not set(text[1:]) & set(output)
     if output.startswith("{"):
         assert json.dumps(text) in json.dumps(json.loads(output))
+
+
+def test_a_reason_from_a_later_version_is_shown_and_counted():
+    records = [HELLO, {**lost(0, 4), "reason": "gremlins"},
+               {"type": "gap", "sub": "a", "reason": "throttled"}]
+    assert [line.partition("-- ")[2] for line in shown(*records)[1:]] == [
+        "LOST 4: reason=gremlins", "GAP of unknown size: reason=throttled"]
+    verdict = harness.parse(ctl("verify", text=saved(*records)).stdout)
+    assert (verdict["ok"], verdict["gaps"], verdict["ledgers"][0]["lost"]) == (True, 1, 4)
+
+
+def test_a_sampled_summary_says_so_and_has_the_rate_of_all_events():
+    assert shown(summary(0, weight=10))[0].endswith("30 in 2.00s, sampled 1 in 10 (150/s)")

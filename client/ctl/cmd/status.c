@@ -45,12 +45,13 @@ static const char *remedy(const char *reason)
 		{ "rate_limit", "past 'max_rate'" },
 		{ "expired", "a reader came back too late; raise 'backlog'" },
 		{ "undecodable", "see the daemon's log" },
+		{ "feedback", "a reader causes these events itself; filter them out" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(remedies); i++)
 		if (strcmp(remedies[i][0], reason) == 0)
 			return remedies[i][1];
-	return "see tracepointd(8)";
+	return "see tracepointd-protocol(7)";
 }
 
 static void print_remarks(FILE *out, const char *name, json_object *sub)
@@ -71,6 +72,19 @@ static void print_remarks(FILE *out, const char *name, json_object *sub)
 	}
 }
 
+static void print_degraded(json_object *degraded)
+{
+	json_object *errors = value_at(degraded, "errors");
+
+	puts("\nDEGRADED: the config has errors, and is not running as written. Mend it, then "
+	     "reload.");
+	for (size_t i = 0; i < value_length(errors); i++) {
+		fputs("  ", stdout);
+		terminal_puts(stdout, json_object_get_string(value_item(errors, i)) ?: "");
+		putchar('\n');
+	}
+}
+
 static void print(json_object *status)
 {
 	CLEANUP(table_clear) struct table table = { .columns = columns };
@@ -82,9 +96,16 @@ static void print(json_object *status)
 	printf(", pid %" PRIu64 ", up %s\n", value_uint64(status, "pid"),
 	       format_duration(value_double(status, "uptime_ns")).text);
 	printf("CPUs: %" PRIu64 ", clients: %" PRIu64 ", reloads: %" PRIu64
-	       ", failed reloads: %" PRIu64 "\n\n",
+	       ", failed reloads: %" PRIu64 "\n",
 	       value_uint64(status, "cpus"), value_uint64(status, "clients"),
 	       value_uint64(status, "reloads"), value_uint64(status, "failed_reloads"));
+	if (value_at(status, "memory"))
+		printf("Memory: %s of a budget of %s\n",
+		       format_bytes(value_double(status, "memory.used_bytes")).text,
+		       format_bytes(value_double(status, "memory.budget_bytes")).text);
+	if (value_at(status, "degraded"))
+		print_degraded(value_at(status, "degraded"));
+	putchar('\n');
 	MEMBERS_EACH(entry, value_at(status, "subscriptions")) {
 		add_row(&table, MEMBER_NAME(entry), MEMBER_VALUE(entry));
 		print_remarks(out, MEMBER_NAME(entry), MEMBER_VALUE(entry));

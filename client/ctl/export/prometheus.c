@@ -64,6 +64,10 @@ static const struct metric metrics[] = {
 	{ DAEMON, "reloads", "reloads_total", "counter", .help = "Reloads of the config." },
 	{ DAEMON, "failed_reloads", "failed_reloads_total", "counter",
 	  .help = "Reloads that were refused, and changed nothing." },
+	{ DAEMON, "memory.used_bytes", "memory_used_bytes", "gauge",
+	  .help = "Memory that counts against the budget." },
+	{ DAEMON, "memory.budget_bytes", "memory_budget_bytes", "gauge",
+	  .help = "The daemon's memory budget." },
 	{ SUB, "states", "subscription_state", "gauge",
 	  "1 for the state that the subscription is in.", "state" },
 	{ SUB, "published", "published_total", "counter",
@@ -115,11 +119,16 @@ void prometheus_write_status(FILE *out, json_object *status)
 	struct metric_family info = { out, "build_info", "gauge", .help = "The daemon's version." };
 	struct metric_family uptime = { out, "uptime_seconds", "gauge",
 					.help = "Time since it started." };
+	struct metric_family degraded = {
+		out, "config_degraded", "gauge",
+		.help = "1 if the config has errors, and is not running as written."
+	};
 	CLEANUP(freep)
 	char *version = prometheus_label("", "version", value_string(status, "version"));
 
 	prometheus_sample(&info, "", version, "1");
 	prometheus_sample(&uptime, "", "", "%.3f", value_double(status, "uptime_ns") / 1e9);
+	prometheus_sample(&degraded, "", "", "%d", value_at(status, "degraded") != NULL);
 	MEMBERS_EACH(sub, value_at(status, "subscriptions"))
 		add_states(MEMBER_VALUE(sub));
 	for (const struct metric *metric = metrics; metric < metrics + ARRAY_SIZE(metrics);
