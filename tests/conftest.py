@@ -90,6 +90,8 @@ def workload(magic, cleanup):
 
 @pytest.fixture
 def cgroup(root, cleanup):
+    if harness.CGROUP_V1:
+        pytest.skip(harness.NOT_APPLICABLE + "this guest has no cgroup v2")
     return actors.Cgroup(cleanup)
 
 

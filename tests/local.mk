@@ -8,6 +8,7 @@ tests_system_workload_LDADD =
 
 EXTRA_DIST += tests/fuzz/corpus
 EXTRA_DIST += tests/pytest.ini tests/conftest.py tests/guest/run tests/guest/build-image \
+	tests/guest/add-kernel tests/guest/cross-build \
 	$(wildcard $(srcdir)/tests/system/*.py $(srcdir)/tests/guest/*.py)
 EXTRA_DIST += tests/compat/samples $(wildcard $(srcdir)/tests/compat/*.py)
 

@@ -21,6 +21,7 @@ BUILD = Path(os.environ.get("TRACEPOINTD_BUILD", SOURCE / "build")).resolve()
 KERNEL_OPTIONS = Path("/proc/cmdline").read_text().split()
 IN_GUEST = "tracepointd.guest" in KERNEL_OPTIONS
 LOCKED_DOWN = IN_GUEST and "lockdown=confidentiality" in KERNEL_OPTIONS
+CGROUP_V1 = IN_GUEST and "systemd.legacy_systemd_cgroup_controller=1" in KERNEL_OPTIONS
 TIMEOUT = 90 if IN_GUEST else 30
 CPUS = sorted(os.sched_getaffinity(0))
 NOBODY = 65534
