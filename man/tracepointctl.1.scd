@@ -12,7 +12,8 @@ tracepointctl - read kernel events from tracepointd, and control it
 
 On a terminal, *tracepointctl* prints for people. Into a pipe or a file it prints
 the daemon's JSON lines. In every form, the journal and metrics included, control
-characters and those that hide or reorder text are spelled as escapes.
+characters and those that hide or reorder text are spelled as escapes. Times
+for people are local, and have their date unless it is today.
 
 Members of the daemon's *socket_group* may read. *trace*, *reload*, *pause*,
 *resume* and *mark* need root or the *admin_group*. See *tracepointd.conf*(5).

@@ -1,5 +1,6 @@
 """show, verify and export. They need no daemon and no privileges."""
 
+import datetime
 import gzip
 import json
 import lzma
@@ -48,8 +49,8 @@ def test_show_prints_a_line_a_record_with_readable_values():
     assert shown(HELLO, event(0, fields={"sig": 9, "path": "a b"}, text={"sig": "SIGKILL"}),
                  lost(1, 17)) == [
         "-- tracepointd 1 on web1; following a",
-        '03:04:05.000000 a nginx[80/81] cpu1 demo:call sig=SIGKILL path="a b"',
-        "03:04:06.000000 a -- LOST 17: reason=ring_full"]
+        '2026-01-02 03:04:05.000000 a nginx[80/81] cpu1 demo:call sig=SIGKILL path="a b"',
+        "2026-01-02 03:04:06.000000 a -- LOST 17: reason=ring_full"]
 
 
 @pytest.mark.parametrize("form", [["show", "--text"], ["show"], ["export", "--format=chrome"]])
@@ -70,7 +71,7 @@ def test_a_histogram_is_drawn_as_bars_that_fit_the_width():
     group = {"key": {"comm": "dd"}, "count": 30,
              "histogram": {"p50": 1500, "buckets": [[1100, 12], [2000, 8], [5000, 10]]}}
     assert shown(summary(0, histogram="duration_ns", groups=[group])) == [
-        "03:04:10.000000 a 30 in 2.00s (15/s)",
+        "2026-01-02 03:04:10.000000 a 30 in 2.00s (15/s)",
         "         30  comm=dd  p50 1.50us",
         "     1.02us .. 2.05us         20 " + "█" * 20,
         "     2.05us .. 4.09us          0 ",
@@ -156,7 +157,7 @@ def test_a_long_run_shows_progress_on_a_terminal(spawn, cleanup):
 
 @pytest.mark.parametrize("time", ["03:04:05.5+00:00", "08:34:05.5+05:30", "01:04:05.5-0200"])
 def test_a_time_that_a_collector_moved_to_its_zone_is_the_same_time(time):
-    assert shown(event(0, time=f"2026-01-02T{time}"))[0].startswith("03:04:05.500000 a ")
+    assert shown(event(0, time=f"2026-01-02T{time}"))[0].startswith("2026-01-02 03:04:05.500000 a ")
 
 
 def test_export_names_an_event_that_it_cannot_place_in_time():
@@ -201,3 +202,16 @@ def test_a_reason_from_a_later_version_is_shown_and_counted():
 
 def test_a_sampled_summary_says_so_and_has_the_rate_of_all_events():
     assert shown(summary(0, weight=10))[0].endswith("30 in 2.00s, sampled 1 in 10 (150/s)")
+
+
+def test_only_a_record_of_today_lacks_its_date():
+    def today():
+        return datetime.datetime.now(datetime.timezone.utc).date()
+
+    day = today()
+    days = [day, day - datetime.timedelta(5)]
+    new, old = shown(*(event(seq, time=f"{days[seq]}T00:00:01Z") for seq in (0, 1)))
+    assert old.startswith(f"{days[1]} 00:00:01.000000 a ")
+    if today() != day:
+        pytest.skip("midnight passed")
+    assert new.startswith("00:00:01.000000 a ")

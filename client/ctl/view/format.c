@@ -51,6 +51,22 @@ struct formatted format_duration(double ns)
 	return formatted;
 }
 
+struct formatted format_time(uint64_t ns)
+{
+	struct tm then = { 0 }, now = { 0 };
+	struct formatted time;
+
+	localtime_r(&(time_t){ ns / NS_PER_S }, &then);
+	localtime_r(&(time_t){ clock_wall_ns() / NS_PER_S }, &now);
+
+	bool today = then.tm_year == now.tm_year && then.tm_yday == now.tm_yday;
+	size_t length = strftime(time.text, sizeof(time.text), today ? "%T" : "%F %T", &then);
+
+	snprintf(time.text + length, sizeof(time.text) - length, ".%06u",
+		 (unsigned)(ns % NS_PER_S / NS_PER_US));
+	return time;
+}
+
 struct formatted format_bar(double share, size_t columns)
 {
 	static const char *const eighths[] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉" };

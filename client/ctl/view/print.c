@@ -178,16 +178,13 @@ static void print_hello(FILE *out, json_object *hello)
 	}
 }
 
-/* Writes the local time of day, the host if the record names it, and the subscription. */
+/* Writes the time, the host if the record names it, and the subscription. */
 static void print_head(FILE *out, const struct tpd_record *record, json_object *tree)
 {
 	uint64_t ns;
-	struct tm local;
 
-	if (clock_parse_rfc3339(value_string(tree, "time"), &ns) &&
-	    localtime_r(&(time_t){ ns / NS_PER_S }, &local))
-		fprintf(out, "%02d:%02d:%02d.%06u ", local.tm_hour, local.tm_min, local.tm_sec,
-			(unsigned)(ns % NS_PER_S / 1000));
+	if (clock_parse_rfc3339(value_string(tree, "time"), &ns))
+		fprintf(out, "%s ", format_time(ns).text);
 	if (record->type != TPD_HELLO && value_at(tree, "host")) {
 		print_value(out, value_at(tree, "host"));
 		fputc(' ', out);
