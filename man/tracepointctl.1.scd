@@ -50,7 +50,8 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 		Stop after this time, even if records are waiting.
 
 	*--since* _TIME_
-		Start this far back, or as far back as the *backlog* reaches.
+		Start this far back. If the daemon started later, or a *backlog* or the
+		NATS stream holds less, standard error says how far back it reaches.
 
 	*--cursor-file* _FILE_
 		Keep the position in _FILE_, and go on from it the next time; it then

@@ -141,3 +141,21 @@ def test_a_glob_that_matches_nothing_says_so_and_waits(daemon, lseeks, workload)
     daemon.reload(f"[subscription z1]\n{lseeks}")
     workload.run(start=7)
     assert harness.numbers(tail.output.events(1)) == [7]
+
+
+def test_since_says_how_far_back_a_backlog_reaches(start, lseeks, workload):
+    daemon = start(f"[subscription a]\n{lseeks}\nbacklog = 64K\nbuffer = 4M\n"
+                   f"[subscription b]\n{lseeks}\nbuffer = 4M")
+    publish(daemon, workload, 2000)
+    done = daemon.ctl("tail", "--since", "1h", "--count", "2001", env={**os.environ, "TZ": "UTC"})
+    oldest = next(record for record in harness.parse_lines(done.stdout) if record.get("sub") == "a")
+    started, reach = done.stderr.splitlines()
+    assert "the daemon started at " in started
+    assert ": a: the backlog reaches back only to " in reach
+    assert f"{oldest['time'][11:26]}, and has dropped {oldest['seq']} earlier" in reach
+
+
+def test_since_is_silent_if_all_of_the_time_is_held(daemon, workload):
+    publish(daemon, workload, 2)
+    time.sleep(0.002)
+    assert daemon.ctl("tail", "--since", "1ms", "--duration", "50ms").stderr == ""

@@ -177,4 +177,5 @@ def test_records_that_expired_behind_a_reader_s_cursor_are_a_failure(fleet, work
     servers.nats_request(fleet.url, "$JS.API.STREAM.PURGE.TRACEPOINTD", {"keep": 1})
     done = harness.run(fleet.tail_argv("--count", 1, "--cursor-file", scratch / "read"), status=1)
     assert "no longer holds 3 messages" in done.stderr
+    assert "reaches back only to" in harness.run(fleet.tail_argv("--count", 1)).stderr
     assert harness.numbers(harness.parse_lines(done.stdout)) == [4]

@@ -8,6 +8,7 @@
 #include "ctl/input/input.h"
 #include "ctl/net/backoff.h"
 #include "ctl/net/nats_client.h"
+#include "ctl/view/format.h"
 
 #define CURSOR_VERSION 1
 #define WAIT_MS 200
@@ -102,6 +103,22 @@ static bool check_consumer(struct nats_input *self)
 	jsConsumerInfo_Destroy(info);
 	self->last_heard_ns = clock_mono_ns();
 	return nats_client_check(&self->client, status, "reach the consumer");
+}
+
+/* Says so if --since asks for more than the stream holds. */
+static void check_reach(struct nats_input *self)
+{
+	jsConsumerInfo *consumer = NULL;
+	jsStreamInfo *stream = NULL;
+
+	if (natsSubscription_GetConsumerInfo(&consumer, self->consumer, NULL, NULL) == NATS_OK &&
+	    js_GetStreamInfo(&stream, self->client.jetstream, consumer->Stream, NULL, NULL) ==
+		    NATS_OK &&
+	    stream->State.Msgs && stream->State.FirstTime > (int64_t)self->start_ns)
+		notify("the stream reaches back only to %s",
+		       format_time(stream->State.FirstTime).text);
+	jsStreamInfo_Destroy(stream);
+	jsConsumerInfo_Destroy(consumer);
 }
 
 static bool connect_and_subscribe(struct nats_input *self)
@@ -309,8 +326,11 @@ struct input *input_open_nats(const struct nats_config *config, char **subs,
 
 	if (nats_client_init(&self->client, config, &self->error) == 0 &&
 	    load_cursor(self, cursor) == 0) {
-		if (connect_and_subscribe(self))
+		if (connect_and_subscribe(self)) {
+			if (start_ns)
+				check_reach(self);
 			return &self->input;
+		}
 		notify("%s: %s", config->url, self->error.text);
 	}
 	nats_input_close(&self->input);

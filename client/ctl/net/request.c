@@ -101,6 +101,16 @@ int request_call(struct tpd_connection *connection, const char *method, json_obj
 	return await(connection, slow ? SLOW_TIMEOUT_S : quick_timeout_s, ret_reply);
 }
 
+json_object *request_status(const struct ctl *ctl)
+{
+	CLEANUP(connection_closep) struct tpd_connection *connection = NULL;
+	OWNED *reply = NULL;
+
+	if (request_can_connect(ctl) && request_connect(ctl, &connection, NULL) == 0)
+		request_call(connection, "status", NULL, &reply);
+	return json_object_get(value_at(reply, "result"));
+}
+
 int request_run(const struct ctl *ctl, const char *method, json_object *params,
 		request_print_fn *print)
 {

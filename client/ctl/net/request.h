@@ -19,6 +19,10 @@ int request_connect(const struct ctl *ctl, struct tpd_connection **ret, json_obj
 int request_call(struct tpd_connection *connection, const char *method, json_object *params,
 		 json_object **ret_reply);
 
+/* Returns the result of `status`, from a connection of its own, for the caller to release; or NULL.
+ */
+json_object *request_status(const struct ctl *ctl);
+
 /* Prints a result for people. */
 typedef void request_print_fn(json_object *result);
 
