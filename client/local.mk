@@ -56,6 +56,7 @@ libctl_a_SOURCES = \
 	client/ctl/input/input.c client/ctl/input/input.h \
 	client/ctl/input/since.c \
 	client/ctl/input/trace.c \
+	client/ctl/input/unit_names.c client/ctl/input/unit_names.h \
 	client/ctl/net/address.c client/ctl/net/address.h \
 	client/ctl/net/backoff.h \
 	client/ctl/net/nats_config.c client/ctl/net/nats_config.h \

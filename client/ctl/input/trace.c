@@ -8,6 +8,7 @@
 #include "ctl/base/wait.h"
 #include "ctl/input/child.h"
 #include "ctl/input/input.h"
+#include "ctl/input/unit_names.h"
 #include "ctl/net/request.h"
 
 /* In a flood the socket is never empty, so the end is also checked for after this many records. */
@@ -119,6 +120,38 @@ static int redirect_output(const char *path)
 	return 0;
 }
 
+/* A unit or cgroup may appear later, so the daemon waits for it. But it may also be misspelt. */
+static void warn_if_waiting(const struct ctl *ctl, json_object *params, json_object *traces)
+{
+	const char *unit = value_string(params, "unit"), *cgroup = value_string(params, "cgroup");
+
+	if (!unit[0] && !cgroup[0] && !value_at(params, "config"))
+		return;
+
+	OWNED *status = request_status(ctl);
+	bool waiting = false;
+
+	MEMBERS_EACH(trace, traces) {
+		json_object *sub =
+			value_member(value_at(status, "subscriptions"), MEMBER_NAME(trace));
+
+		waiting |= strcmp(value_string(sub, "state"), "waiting") == 0;
+	}
+
+	CLEANUP(freep) char *nearest = waiting && unit[0] ? unit_names_nearest(unit) : NULL;
+
+	if (nearest)
+		notify("there is no unit '%s'; did you mean '%s'? Nothing is traced until it "
+		       "starts",
+		       unit, nearest);
+	else if (waiting && unit[0])
+		notify("the unit '%s' is not running; nothing is traced until it starts", unit);
+	else if (waiting && cgroup[0])
+		notify("there is no cgroup '%s'; nothing is traced until it appears", cgroup);
+	else if (waiting)
+		notify("the recipe waits for a unit or cgroup that is not there");
+}
+
 static int start(struct trace_input *self, const struct ctl *ctl,
 		 const struct trace_options *options)
 {
@@ -136,6 +169,7 @@ static int start(struct trace_input *self, const struct ctl *ctl,
 	    (options->output && redirect_output(options->output)))
 		return EXIT_FAILURE;
 	wait_watch_output();
+	warn_if_waiting(ctl, options->params, value_at(reply, "result.subscriptions"));
 
 	/* As with `tail`, the first record is a hello that says where the ledgers start. */
 	value_set(self->hello_tree, "subscriptions",
