@@ -1,6 +1,7 @@
 """forward and tail through real NATS servers."""
 
 import collections
+import select
 import socket
 
 import harness
@@ -179,3 +180,47 @@ def test_records_that_expired_behind_a_reader_s_cursor_are_a_failure(fleet, work
     assert "no longer holds 3 messages" in done.stderr
     assert "reaches back only to" in harness.run(fleet.tail_argv("--count", 1)).stderr
     assert harness.numbers(harness.parse_lines(done.stdout)) == [4]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_server_with_several_addresses_counts_once(fleet, workload, count):
+    fleet.serve(count)
+    port = fleet.url.rpartition(":")[2]
+    fleet.url += f",nats://localhost:{port},nats://127.1:{port}"
+    daemon = fleet.host("web1")
+    forwarder = fleet.forward(daemon)
+    workload.run(2)
+    fleet.await_delivery(daemon, 2)
+    assert "replicas: 1" in forwarder.log
+
+
+def test_learnt_addresses_serve_until_the_cluster_drops_them(fleet, workload):
+    def announced():
+        with socket.create_connection(("127.0.0.1", ports[1])) as peer, peer.makefile() as lines:
+            return lines.readline()
+
+    fleet.serve(3)
+    ports = [int(url.rpartition(":")[2]) for url in fleet.url.split(",")]
+    harness.wait_for(lambda: all(f":{port}" in announced() for port in ports))
+    fleet.url = fleet.url.split(",")[0]
+    daemon = fleet.host("web1")
+    forwarder = fleet.forward(daemon)
+    workload.run()
+    fleet.await_delivery(daemon, 1)
+    assert "replicas: 3" in forwarder.log
+
+    fleet.servers[0].kill()
+    workload.run()
+    fleet.await_delivery(daemon, 2)
+
+    fleet.servers[2].kill()
+    harness.wait_for(lambda: f":{ports[2]}" not in announced())
+    workload.run()
+    forwarder.wait_log("waiting for", forwarder.log.count("waiting for") + 1)
+    fleet.servers[1].kill()
+    forwarder.wait_log("cannot connect")
+    with socket.create_server(("127.0.0.1", ports[2])) as dropped, \
+            socket.create_server(("127.0.0.1", ports[1])) as kept:
+        for _ in range(2):  # so that one whole round of attempts has passed
+            assert select.select([kept, dropped], [], [], harness.TIMEOUT)[0] == [kept]
+            kept.accept()[0].close()

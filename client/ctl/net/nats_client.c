@@ -1,5 +1,7 @@
 #include "ctl/net/nats_client.h"
 
+#include "ctl/base/value.h"
+
 #define SECRET_BYTES_MAX 4096
 #define SERVERS_MAX 64
 #define CONNECT_TIMEOUT_MS 5000
@@ -123,17 +125,24 @@ int nats_client_init(struct nats_client *client, const struct nats_config *confi
 	return options ? 0 : fail("%s", error->text);
 }
 
+/*
+ * Replaces the learnt addresses with those that the cluster announces now, so that a server that
+ * has left is forgotten. libnats counts an address that it was given as no discovery, which is why
+ * a learnt address is given to it alone.
+ */
 static void learn_servers(struct nats_client *client)
 {
 	char **servers;
+	int count;
 
-	if (natsConnection_GetServers(client->connection, &servers, &client->server_count))
+	if ((client->via_learnt ? natsConnection_GetServers : natsConnection_GetDiscoveredServers)(
+		    client->connection, &servers, &count))
 		return;
-	free(client->learned);
+	free(client->learnt);
 
-	FILE *out = memstream_open(&client->learned);
+	FILE *out = memstream_open(&client->learnt);
 
-	for (int i = 0; i < client->server_count; i++) {
+	for (int i = 0; i < count; i++) {
 		fprintf(out, "%s,", servers[i]);
 		free(servers[i]);
 	}
@@ -141,26 +150,34 @@ static void learn_servers(struct nats_client *client)
 	fclose(out);
 }
 
-static bool connect_to_any(struct nats_client *client, const char *servers)
+/* Returns a connection to any server in the list, or NULL. */
+static natsConnection *connect_to_any(struct nats_client *client, const char *servers)
 {
 	natsOptions *options = options_new(client, servers);
-	bool connected =
-		options &&
-		nats_client_check(client, natsConnection_Connect(&client->connection, options),
-				  "connect");
+	natsConnection *connection = NULL;
 
+	if (options)
+		nats_client_check(client, natsConnection_Connect(&connection, options), "connect");
 	natsOptions_Destroy(options);
-	return connected;
+	return connection;
 }
 
 bool nats_client_connect(struct nats_client *client)
 {
+	CLEANUP(freep) char *learnt = must(strdup(client->learnt ?: ""));
 	jsOptions options;
 
-	if (!(client->server_count > 1 && connect_to_any(client, client->learned)) &&
-	    !connect_to_any(client, client->config->url))
+	client->connection = connect_to_any(client, client->config->url);
+	client->via_learnt = !client->connection;
+
+	/* If all fail, the user wants to hear about the addresses that were configured. */
+	struct error cause = *client->error;
+
+	for (char *rest = learnt, *url; !client->connection && (url = strtok_r(rest, ",", &rest));)
+		client->connection = connect_to_any(client, url);
+	*client->error = cause;
+	if (!client->connection)
 		return false;
-	learn_servers(client);
 	jsOptions_Init(&options);
 	options.Wait = REQUEST_TIMEOUT_MS;
 	return nats_client_check(
@@ -168,8 +185,33 @@ bool nats_client_connect(struct nats_client *client)
 		"use JetStream");
 }
 
+int nats_client_count_servers(struct nats_client *client)
+{
+	OWNED *servers = must(json_object_new_object());
+
+	learn_servers(client);
+
+	CLEANUP(freep) char *all = xasprintf("%s,%s", client->config->url, client->learnt ?: "");
+
+	for (char *rest = all, *url; (url = strtok_r(rest, ",", &rest));) {
+		natsConnection *connection = connect_to_any(client, url);
+		bool configured = url < all + strlen(client->config->url);
+		char id[128];
+
+		if (connection &&
+		    natsConnection_GetConnectedServerId(connection, id, sizeof(id)) == NATS_OK)
+			value_set(servers, id, json_object_new_boolean(true));
+		else if (configured)
+			value_set(servers, url, json_object_new_boolean(false));
+		natsConnection_Destroy(connection);
+	}
+	return value_count_members(servers);
+}
+
 void nats_client_disconnect(struct nats_client *client)
 {
+	if (client->connection)
+		learn_servers(client);
 	jsCtx_Destroy(client->jetstream);
 	natsConnection_Destroy(client->connection);
 	client->jetstream = NULL;
@@ -179,6 +221,6 @@ void nats_client_disconnect(struct nats_client *client)
 void nats_client_close(struct nats_client *client)
 {
 	nats_client_disconnect(client);
-	free(client->learned);
+	free(client->learnt);
 	nats_CloseAndWait(REQUEST_TIMEOUT_MS);
 }

@@ -10,8 +10,8 @@
 
 struct nats_client {
 	const struct nats_config *config;
-	char *learned; /* the cluster's servers as last heard, with commas between them */
-	int server_count;
+	char *learnt;    /* the addresses that the cluster last announced, each with a comma */
+	bool via_learnt; /* the connection is to one of those */
 	natsConnection *connection; /* NULL while there is none */
 	jsCtx *jetstream;
 	struct error *error; /* receives the cause of each failure */
@@ -23,6 +23,12 @@ int nats_client_init(struct nats_client *client, const struct nats_config *confi
 
 /* Connects, and reads those files again, since secrets and certificates are rotated. */
 bool nats_client_connect(struct nats_client *client);
+
+/*
+ * Counts the servers of a connected client's cluster by their ids, since one server can have many
+ * addresses. A configured address that does not answer counts as a server that is down.
+ */
+int nats_client_count_servers(struct nats_client *client);
 
 /* Returns whether status is NATS_OK, and otherwise explains it in `error`. */
 bool nats_client_check(struct nats_client *client, natsStatus status, const char *doing);

@@ -113,6 +113,7 @@ static bool create_stream(struct nats_sink *self)
 	CLEANUP(freep) char *subjects = xasprintf("%s.>", name);
 	jsStreamInfo *existing = NULL;
 	jsStreamConfig config;
+	jsErrCode code = 0;
 
 	for (char *at = name; *at; at++)
 		*at = toupper((unsigned char)*at);
@@ -135,10 +136,16 @@ static bool create_stream(struct nats_sink *self)
 	config.Subjects = (const char *[]){ subjects };
 	config.SubjectsLen = 1;
 	config.MaxAge = STREAM_MAX_AGE_NS;
-	config.Replicas = self->client.server_count >= 3 ? 3 : 1;
-	if (!nats_client_check(&self->client,
-			       js_AddStream(NULL, self->client.jetstream, &config, NULL, NULL),
-			       "create a stream"))
+	config.Replicas = nats_client_count_servers(&self->client) >= 3 ? 3 : 1;
+	status = js_AddStream(NULL, self->client.jetstream, &config, NULL, &code);
+	/* Whatever else the list of addresses names, this server is in no cluster. */
+	if (code == JSStreamReplicasNotSupportedErr) {
+		config.Replicas = 1;
+		status = js_AddStream(NULL, self->client.jetstream, &config, NULL, NULL);
+	}
+	if (!nats_client_check(&self->client, status,
+			       config.Replicas > 1 ? "create a stream on three servers"
+						   : "create a stream"))
 		return false;
 	notify("created the stream %s for %s: keeps 24 hours, replicas: %d", name, subjects,
 	       (int)config.Replicas);
