@@ -41,6 +41,8 @@ struct tpd_connection {
 	bool retries;      /* a break is not the end */
 	unsigned retry_ms; /* the current delay; 0 while there is none */
 	int last_id;
+	int *start_ids; /* of the unanswered requests that start ledgers, oldest first */
+	size_t start_count;
 
 	struct lines lines;
 	struct record record;
@@ -120,6 +122,7 @@ static void disconnect(struct tpd_connection *connection)
 		close(connection->socket_fd);
 	}
 	connection->socket_fd = -1;
+	connection->start_count = 0;
 	lines_clear(&connection->lines);
 }
 
@@ -201,7 +204,34 @@ int tpd_connection_request(struct tpd_connection *connection, const char *method
 {
 	if (strpbrk(method, "\"\\\n") || (params && strchr(params, '\n')))
 		return -EINVAL;
-	return connection->phase == LIVE ? send_request(connection, method, params) : -ENOTCONN;
+	if (connection->phase != LIVE)
+		return -ENOTCONN;
+
+	int *ids = reallocarray(connection->start_ids, connection->start_count + 1, sizeof(int));
+
+	if (!ids)
+		return -ENOMEM;
+	connection->start_ids = ids;
+
+	int id = send_request(connection, method, params);
+
+	if (id > 0 && (strcmp(method, "subscribe") == 0 || strcmp(method, "trace") == 0))
+		ids[connection->start_count++] = id;
+	return id;
+}
+
+/* Returns whether this answers `subscribe` or `trace`. Answers come in the order of the requests.
+ */
+static bool answers_a_start(struct tpd_connection *connection)
+{
+	int64_t id;
+
+	if (!connection->start_count || tpd_record_int64(&connection->record.view, "id", &id) < 0 ||
+	    id != connection->start_ids[0])
+		return false;
+	memmove(connection->start_ids, connection->start_ids + 1,
+		--connection->start_count * sizeof(int));
+	return true;
 }
 
 static void go_live(struct tpd_connection *connection)
@@ -296,6 +326,8 @@ static bool take_line(struct tpd_connection *connection)
 
 	if (connection->phase != LIVE)
 		return false;
+	if (type == TPD_REPLY || type == TPD_REFUSAL)
+		connection->record.starts_nothing = !answers_a_start(connection);
 	if (ledger_add_record(&connection->ledger, &connection->record) == 0)
 		return true;
 	fail_connection(connection, FATAL, "out of memory");
@@ -396,6 +428,7 @@ void tpd_connection_close(struct tpd_connection *connection)
 	lines_clear(&connection->lines);
 	ledger_clear(&connection->ledger);
 	free(connection->resume.subs);
+	free(connection->start_ids);
 	free(connection->hello);
 	free(connection->cursor);
 	free(connection);

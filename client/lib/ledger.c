@@ -160,11 +160,7 @@ static int take_start_seqs(struct ledger *ledger, struct run *run, const struct 
 	const char *path = record->type == TPD_REPLY ? "result.subscriptions" : "subscriptions";
 	struct json_span starts, ignored;
 
-	/*
-	 * The reply to `status` has the same shape, but describes the daemon and not this stream.
-	 */
-	if (scan_find(record->json, path, &starts) < 0 || *starts.start != '{' ||
-	    scan_find(record->json, "result.uptime_ns", &ignored) == 0)
+	if (scan_find(record->json, path, &starts) < 0 || *starts.start != '{')
 		return 0;
 
 	for (struct scan scan = scan_open(starts.start); scan_next(&scan);) {
@@ -173,6 +169,10 @@ static int take_start_seqs(struct ledger *ledger, struct run *run, const struct 
 
 		if (scan_string(scan.name, sub, sizeof(sub)) <= 0 ||
 		    scan_find_uint64(scan.value.start, "next_seq", &seq) < 0)
+			continue;
+		/* A saved reply does not name its request. One that gives a state describes the
+		 * daemon. */
+		if (scan_find(scan.value.start, "state", &ignored) == 0)
 			continue;
 
 		int r = account_select(ledger, run, sub, seq);
@@ -261,7 +261,8 @@ int ledger_add_record(struct ledger *ledger, struct record *record)
 		ledger->hello_run = run;
 		run->last_mono_ns = 0;
 	}
-	if (view->type == TPD_HELLO || view->type == TPD_REPLY || view->type == TPD_RELOAD)
+	if (view->type == TPD_HELLO || view->type == TPD_RELOAD ||
+	    (view->type == TPD_REPLY && !record->starts_nothing))
 		return take_start_seqs(ledger, run, view);
 	if (view->count == 0)
 		return 0;

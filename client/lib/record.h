@@ -11,6 +11,7 @@
 struct record {
 	struct tpd_record view; /* what the caller sees */
 	char host[NAME_SIZE], run[NAME_SIZE], sub[NAME_SIZE];
+	bool starts_nothing; /* set by the owner: this reply is known to start no ledger */
 };
 
 /*

@@ -215,3 +215,10 @@ def test_only_a_record_of_today_lacks_its_date():
     if today() != day:
         pytest.skip("midnight passed")
     assert new.startswith("00:00:01.000000 a ")
+
+
+@pytest.mark.parametrize("entry, status", [({"next_seq": 5}, 1),
+                                           ({"next_seq": 5, "state": "active"}, 0)])
+def test_a_reply_starts_a_ledger_unless_it_describes_the_daemon(entry, status):
+    reply = {"type": "reply", "id": 1, "result": {"subscriptions": {"a": entry}}}
+    ctl("verify", text=saved(reply, event(9)), status=status)
