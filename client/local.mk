@@ -68,6 +68,7 @@ libctl_a_SOURCES = \
 	client/ctl/sink/socket.c \
 	client/ctl/sink/stdout.c \
 	client/ctl/sink/verify.c \
+	client/ctl/symbols/mapped_file.c client/ctl/symbols/mapped_file.h \
 	client/ctl/symbols/symbols.c client/ctl/symbols/symbols.h \
 	client/ctl/view/format.c client/ctl/view/format.h \
 	client/ctl/view/print.c client/ctl/view/print.h \

@@ -166,10 +166,19 @@ the damage, and the exit status 1. Unpack a compressed file into a pipe.
 
 # USER STACKS
 
-The daemon gives a user frame as a file, an offset and a build id. The form for
-people and *export* name it from that file on the machine where they run, or
-from its separate debug file under /usr/lib/debug. A file of another build gives
-no name. The kernel walks frame pointers, so a stack is complete only through
+The daemon gives a user frame as a file, an offset, and a build id or else a
+device and inode. The form for people and *export* name it on the machine where
+they run, and only from a file that is proved to be the mapped one: it has that
+build id; or, on the same host, it has that device, inode and generation and has
+not changed since the event. Any other frame has no name.
+
+They look for the file in the root of the process and of its parent, which finds
+it in a container; at its path; among the files that the process has mapped, which
+finds one that was deleted or replaced; and by build id under /usr/lib/debug, where
+separate debug files are too. Looking into another user's process needs root, and
+works only while it runs.
+
+The kernel walks frame pointers, so a stack is complete only through
 code built with *-fno-omit-frame-pointer*.
 
 # FORWARDING

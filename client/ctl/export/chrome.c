@@ -70,10 +70,12 @@ static void name_track(struct chrome *chrome, const char *kind, int pid, int tid
 	entry_write(chrome, entry, 0);
 }
 
-static void name_user_frames(json_object *frames)
+static void name_user_frames(json_object *event, const char *host)
 {
+	json_object *frames = value_at(event, "stack.user");
+
 	for (size_t i = 0; i < value_length(frames); i++) {
-		const char *name = symbols_name(value_item(frames, i), i > 0);
+		const char *name = symbols_name(event, host, i);
 
 		if (name)
 			value_set_string(value_item(frames, i), "function", name);
@@ -95,7 +97,6 @@ static void write_event(struct chrome *chrome, json_object *event, int first_id,
 	}
 	if (comm[0])
 		name_track(chrome, "thread_name", pid, tid, comm);
-	name_user_frames(value_at(event, "stack.user"));
 	value_set_string(entry, "cat", value_string(event, "sub"));
 	value_set(entry, "args", json_object_get(event));
 	if (pair) {
@@ -159,6 +160,7 @@ static void chrome_write(struct sink *sink, const struct tpd_record *record)
 
 	int first_id = first_id_of(chrome, record->host);
 
+	name_user_frames(tree, record->host);
 	if (record->type == TPD_EVENT)
 		write_event(chrome, tree, first_id, time_ns);
 	else if (record->type == TPD_SUMMARY)

@@ -22,14 +22,14 @@ static void put_frame(FILE *out, const char *name, size_t length)
 	terminal_puts(out, copy[0] ? copy : "[unknown]");
 }
 
-static void put_stack(FILE *out, json_object *event)
+static void put_stack(FILE *out, json_object *event, const char *host)
 {
 	json_object *kernel = value_at(event, "stack.kernel"),
 		    *user = value_at(event, "stack.user");
 
 	put_frame(out, value_string(event, "comm"), SIZE_MAX);
 	for (size_t i = value_length(user); i-- > 0;) {
-		const char *name = symbols_name(value_item(user, i), i > 0);
+		const char *name = symbols_name(event, host, i);
 		const char *file = basename(value_string(value_item(user, i), "file"));
 		CLEANUP(freep) char *fallback = xasprintf("[%s]", *file ? file : "unknown");
 
@@ -72,7 +72,7 @@ static void folded_write(struct sink *sink, const struct tpd_record *record)
 
 	FILE *out = memstream_open(&stack);
 
-	put_stack(out, event);
+	put_stack(out, event, record->host);
 	fclose(out);
 	if (!folded->counts)
 		folded->counts = must(json_object_new_object());

@@ -4,8 +4,8 @@
 #include "ctl/base/value.h"
 
 /*
- * Returns the function that holds a frame {"file","offset","build_id"}, valid until the next call.
- * Returns NULL if it is not known, as when the file on disk is another build. Every frame but the
- * innermost is a return address.
+ * Returns the function that holds frame `index` of an event's user stack, valid until the next
+ * call. Returns NULL unless the mapped file is found and proved; see mapped_file.h. host is the
+ * event's.
  */
-const char *symbols_name(json_object *frame, bool is_return_address);
+const char *symbols_name(json_object *event, const char *host, size_t index);

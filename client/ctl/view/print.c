@@ -77,9 +77,10 @@ static void print_context(FILE *out, json_object *task, const char *label)
 	}
 }
 
-static void print_stack(FILE *out, json_object *stack)
+static void print_stack(FILE *out, json_object *event, const char *host)
 {
-	json_object *kernel = value_at(stack, "kernel"), *user = value_at(stack, "user");
+	json_object *kernel = value_at(event, "stack.kernel"),
+		    *user = value_at(event, "stack.user");
 
 	for (size_t i = 0; i < value_length(kernel); i++) {
 		fputs("\n        ", out);
@@ -89,7 +90,7 @@ static void print_stack(FILE *out, json_object *stack)
 	for (size_t i = 0; i < value_length(user); i++) {
 		json_object *frame = value_item(user, i);
 		const char *file = value_string(frame, "file");
-		const char *name = symbols_name(frame, i > 0);
+		const char *name = symbols_name(event, host, i);
 
 		fputs("\n        ", out);
 		terminal_puts(out, name ? name : "?");
@@ -101,7 +102,7 @@ static void print_stack(FILE *out, json_object *stack)
 	}
 }
 
-static void print_event(FILE *out, json_object *event)
+static void print_event(FILE *out, json_object *event, const char *host)
 {
 	static const char *const remarks[] = { "irq", "late", "weight", "truncated" };
 	json_object *end = value_at(event, "end"), *subject = value_at(event, "subject");
@@ -133,7 +134,7 @@ static void print_event(FILE *out, json_object *event)
 		print_task(out, subject);
 		print_context(out, subject, "subject's ");
 	}
-	print_stack(out, value_at(event, "stack"));
+	print_stack(out, event, host);
 }
 
 void print_reload(FILE *out, json_object *reload)
@@ -226,7 +227,7 @@ void print_record(FILE *out, const struct tpd_record *record)
 
 	print_head(out, record, tree);
 	if (record->type == TPD_EVENT) {
-		print_event(out, tree);
+		print_event(out, tree, record->host);
 	} else if (record->type == TPD_SUMMARY) {
 		summary_print(out, tree, terminal_size().columns);
 	} else if (record->type == TPD_HELLO) {
