@@ -172,9 +172,9 @@ they run, and only from a file that is proved to be the mapped one: it has that
 build id; or, on the same host, it has that device, inode and generation and has
 not changed since the event. Any other frame has no name.
 
-They look for the file in the root of the process and of its parent, which finds
-it in a container; at its path; among the files that the process has mapped, which
-finds one that was deleted or replaced; and by build id under /usr/lib/debug, where
+They look among the files that the process has mapped, which finds one that was
+deleted or replaced; in the root of the process and of its parent, which finds it in
+a container; at its path; and by build id under /usr/lib/debug, where
 separate debug files are too. Looking into another user's process needs root, and
 works only while it runs.
 

@@ -19,6 +19,7 @@ FS_IOC_GETVERSION = 0x80087601
 PROGRAM = """
 #include <unistd.h>
 void NAME(void) { char c; write(1, "{}\\n", 3); read(0, &c, 1); }
+const char *distinct = TEXT; /* the build id does not cover the names of symbols */
 int main(void) { NAME(); }
 """
 
@@ -27,8 +28,8 @@ def build(path, name, proof):
     """Builds a program, and returns the frame that the daemon would give for its function."""
     path.parent.mkdir(exist_ok=True)
     style = "sha1" if proof == "build_id" else "none"
-    harness.run(["cc", "-w", "-pie", f"-DNAME={name}", f"-Wl,--build-id={style}", "-o", path,
-                 "-xc", "-"], input=PROGRAM)
+    harness.run(["cc", "-w", "-pie", f"-DNAME={name}", f'-DTEXT="{name}"',
+                 f"-Wl,--build-id={style}", "-o", path, "-xc", "-"], input=PROGRAM)
     offset = re.search(rf"<{name}> \(File Offset: (\w+)\):",
                        harness.run(["objdump", "-dF", path]).stdout)[1]
     frame = {"file": str(path), "offset": int(offset, 16) + 1}

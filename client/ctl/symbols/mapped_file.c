@@ -180,10 +180,12 @@ int mapped_file_open(json_object *frame, json_object *event, const char *host)
 	if (path[0] != '/' || (!value_at(frame, "build_id") && !value_at(frame, "inode")))
 		return -1;
 
-	int fd = open_in_roots(path, frame, event, host);
+	/* The process comes first: builds that differ only in their symbols can share a build id.
+	 */
+	int fd = open_in_process(frame, event, host);
 
 	if (fd < 0)
-		fd = open_in_process(frame, event, host);
+		fd = open_in_roots(path, frame, event, host);
 	if (fd < 0)
 		fd = open_by_build_id(frame, event, "");
 	/* A debug file alone serves if it has kept the program headers, as those of eu-strip do. */
