@@ -194,33 +194,43 @@ def test_a_server_with_several_addresses_counts_once(fleet, workload, count):
     assert "replicas: 1" in forwarder.log
 
 
-def test_learnt_addresses_serve_until_the_cluster_drops_them(fleet, workload):
-    def announced():
-        with socket.create_connection(("127.0.0.1", ports[1])) as peer, peer.makefile() as lines:
-            return lines.readline()
+def announced(port):
+    with socket.create_connection(("127.0.0.1", port)) as peer, peer.makefile() as lines:
+        return lines.readline()
 
+
+@pytest.fixture
+def knows_one_of_three(fleet, workload):
+    """A daemon, its forwarder that was given only the first server, and the servers' ports."""
     fleet.serve(3)
     ports = [int(url.rpartition(":")[2]) for url in fleet.url.split(",")]
-    harness.wait_for(lambda: all(f":{port}" in announced() for port in ports))
+    harness.wait_for(lambda: all(f":{port}" in announced(ports[0]) for port in ports))
     fleet.url = fleet.url.split(",")[0]
     daemon = fleet.host("web1")
     forwarder = fleet.forward(daemon)
     workload.run()
     fleet.await_delivery(daemon, 1)
-    assert "replicas: 3" in forwarder.log
+    return daemon, forwarder, ports
 
+
+def test_a_learnt_address_serves_when_the_given_one_dies(fleet, workload, knows_one_of_three):
+    daemon, _, _ = knows_one_of_three
+    info = servers.nats_request(fleet.url, "$JS.API.STREAM.INFO.TRACEPOINTD", {})
+    assert info["config"]["num_replicas"] == 3
     fleet.servers[0].kill()
     workload.run()
     fleet.await_delivery(daemon, 2)
 
+
+def test_an_address_that_the_cluster_dropped_is_not_tried(fleet, workload, knows_one_of_three):
+    _, _, ports = knows_one_of_three
     fleet.servers[2].kill()
-    harness.wait_for(lambda: f":{ports[2]}" not in announced())
-    workload.run()
-    forwarder.wait_log("waiting for", forwarder.log.count("waiting for") + 1)
+    harness.wait_for(lambda: f":{ports[2]}" not in announced(ports[0]))
+    fleet.servers[0].kill()
     fleet.servers[1].kill()
-    forwarder.wait_log("cannot connect")
-    with socket.create_server(("127.0.0.1", ports[2])) as dropped, \
-            socket.create_server(("127.0.0.1", ports[1])) as kept:
+    with socket.create_server(("127.0.0.1", ports[1])) as kept, \
+            socket.create_server(("127.0.0.1", ports[2])) as dropped:
+        workload.run()
         for _ in range(2):  # so that one whole round of attempts has passed
             assert select.select([kept, dropped], [], [], harness.TIMEOUT)[0] == [kept]
             kept.accept()[0].close()
