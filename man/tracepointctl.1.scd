@@ -71,8 +71,8 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 *trace* _EVENT_... [*--*_KEY_ _VALUE_]... [*--* _COMMAND_ [_ARGUMENT_]...]
 	Follow tracepoints through a subscription that ends with *tracepointctl*.
 	_KEY_ is any subscription key of *tracepointd.conf*(5), with - or \_. A
-	*--unit* or *--cgroup* that is not there is waited for, with a warning that
-	names any unit of a similar spelling.
+	*--unit* that is not running is waited for, with a warning that names any unit
+	of a similar spelling.
 
 	With _COMMAND_, only that command and its children are traced, from its
 	first instruction until it exits. It runs as the same user, and signals are

@@ -12,13 +12,13 @@ import pytest
     ("--unit=nightly.service", "the unit 'nightly.service' is not running"),
     ("--unit=nightly", "the unit 'nightly' is not running"),
     ("--unit=unheard-of.service", "the unit 'unheard-of.service' is not running"),
-    ("--cgroup=/no/such", "there is no cgroup '/no/such'"),
+    ("--cgroup=/no/such --optional=yes", "there is no cgroup '/no/such'"),
     ("--unit=systemd-journald.service", "")])
 def test_a_trace_that_waits_says_why(start, magic, cleanup, scope, warning):
     unit = Path("/run/systemd/system/nightly.service")
     harness.write_config(unit, "[Service]\nExecStart=/bin/true\n")
     cleanup.callback(unit.unlink)
-    done = start().ctl("trace", "sys_enter_lseek", "--filter", f"whence == {magic}", scope,
-                       "--duration=10ms")
+    done = start().ctl("trace", "sys_enter_lseek", "--filter", f"whence == {magic}",
+                       *scope.split(), "--duration=10ms")
     assert warning in done.stderr
     assert len(done.stderr.splitlines()) == bool(warning)

@@ -149,7 +149,7 @@ static void warn_if_waiting(const struct ctl *ctl, json_object *params, json_obj
 	else if (waiting && cgroup[0])
 		notify("there is no cgroup '%s'; nothing is traced until it appears", cgroup);
 	else if (waiting)
-		notify("the recipe waits for a unit or cgroup that is not there");
+		notify("a subscription of the recipe waits for something that is not there");
 }
 
 static int start(struct trace_input *self, const struct ctl *ctl,
