@@ -33,7 +33,8 @@ def ctl(scratch, cleanup):
         server.status = status
         return harness.run([harness.TRACEPOINTCTL, "--runtime-dir", scratch, *args]).stdout
 
-    server = cleanup.enter_context(socketserver.UnixStreamServer(str(scratch / "api.sock"), Handler))
+    server = socketserver.UnixStreamServer(str(scratch / "api.sock"), Handler)
+    cleanup.enter_context(server)
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     cleanup.callback(server.shutdown)
     return run

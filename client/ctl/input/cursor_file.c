@@ -107,7 +107,9 @@ static void save(struct cursor_file *file)
 
 void cursor_file_advance(struct cursor_file *file, const char *cursor)
 {
-	if (file->path && cursor && (!file->text || strcmp(file->text, cursor) != 0)) {
+	if (!file->path)
+		return;
+	if (cursor && (!file->text || strcmp(file->text, cursor) != 0)) {
 		free(file->text);
 		file->text = must(strdup(cursor));
 		file->unsaved = true;
@@ -125,7 +127,7 @@ uint64_t cursor_file_due_ns(const struct cursor_file *file)
 
 int cursor_file_close(struct cursor_file *file)
 {
-	if (file->unsaved)
+	if (file->path && file->unsaved)
 		save(file);
 	free(file->text);
 	file->text = NULL;

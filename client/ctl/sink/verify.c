@@ -105,14 +105,13 @@ static int verify_close(struct sink *sink, int status)
 
 	if (status)
 		return status;
-
-	OWNED *ledgers = verify->ledgers = must(json_object_new_array());
-
+	verify->ledgers = must(json_object_new_array());
 	tpd_parser_ledgers(sink->input->parser, take_ledger, verify);
 	/* Even an idle stream has a hello, so an empty file is what a failed copy leaves. */
 	if (!verify->records && !sink->input->problems)
 		input_complain(sink->input, "there are no records");
 	(verify->json ? print_json : print_text)(verify, sink->input->problems);
+	json_object_put(verify->ledgers);
 	return 0;
 }
 
