@@ -53,11 +53,11 @@ static int run_with_loop(const struct options *options, struct event_base *base)
 	    engine_new(base, tracefs, options->config_path, &engine, &err) < 0)
 		log_error("%s", err.message);
 	else if (options->job == JOB_CHECK)
-		status = one_shot_check(base, engine);
+		status = one_shot_check(base, engine, options->config_path);
 	else
 		status = service_run(base, engine, options->runtime_dir);
 	/* A read of /proc can hang for as long as the process that it is about. */
-	if (engine && !worker_await_idle(engine->proc_reader, 1))
+	if (engine && !engine_await_idle(engine))
 		_exit(status);
 	engine_free(engine);
 	tracefs_free(tracefs);

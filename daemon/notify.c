@@ -9,7 +9,8 @@
 
 #define PINGS_PER_TIMEOUT 3
 
-/* Each message takes a new socket, and the watchdog must be fed even when clients hold the rest. */
+/* Each message takes a new socket, and the watchdog must be pinged even when clients hold the rest.
+ */
 static void send_message(const char *message)
 {
 	static int spare_fd = -1;
@@ -37,18 +38,28 @@ int notify_start_watchdog(struct event_base *base, struct event **ret, struct er
 	return *ret && event_add(*ret, &interval) == 0 ? 0 : error_no_memory(err);
 }
 
+struct counts {
+	size_t configured, inactive;
+};
+
+static void count(void *userdata, const struct subscription_info *sub)
+{
+	struct counts *counts = userdata;
+
+	counts->configured += !sub->is_trace;
+	counts->inactive += !sub->is_trace && !sub->is_live;
+}
+
 void notify_state(const struct engine *engine, const char *state)
 {
-	size_t configured = 0, inactive = 0;
+	struct counts counts = { 0 };
 	char message[256];
 
-	LIST_EACH(struct instance, instance, &engine->instances, link) {
-		configured += !instance->tracer.serial;
-		inactive += !instance->tracer.serial && !instance->subscription->is_live;
-	}
+	engine_each_subscription(engine, count, &counts);
 	snprintf(message, sizeof(message),
 		 "%sSTATUS=%zu subscription%s on %u CPUs; %zu paused or waiting%s", state,
-		 configured, configured == 1 ? "" : "s", engine->cpu_count, inactive,
-		 engine->last_reload_failed ? "; the last reload failed" : "");
+		 counts.configured, counts.configured == 1 ? "" : "s",
+		 cpuset_count(&engine_status(engine)->online), counts.inactive,
+		 engine_status(engine)->last_reload_failed ? "; the last reload failed" : "");
 	send_message(message);
 }

@@ -8,39 +8,39 @@
 
 struct check {
 	struct event_base *base;
+	const char *config_path;
 	int status;
 };
 
-static void on_checked(const struct transaction *transaction)
+static void on_checked(const struct engine_request *request)
 {
-	struct check *check = transaction->userdata;
+	struct check *check = request->userdata;
 
-	check->status = exit_status_of(transaction);
+	check->status = exit_status_of(request);
 	if (check->status == 0)
-		printf("%s: %zu subscription%s, no errors\n", transaction->engine->config_path,
-		       transaction->config->count, transaction->config->count == 1 ? "" : "s");
+		printf("%s: %zu subscription%s, no errors\n", check->config_path,
+		       request->config->count, request->config->count == 1 ? "" : "s");
 	event_base_loopbreak(check->base);
 }
 
-int one_shot_check(struct event_base *base, struct engine *engine)
+int one_shot_check(struct event_base *base, struct engine *engine, const char *config_path)
 {
-	struct check check = { base, EXIT_FAILURE };
+	struct check check = { base, config_path, EXIT_FAILURE };
 
-	if (transaction_submit(engine, &(struct transaction){ TRANSACTION_CHECK, .done = on_checked,
-							      .userdata = &check }) == 0)
+	if (engine_submit(engine, &(struct engine_request){ ENGINE_CHECK, .done = on_checked,
+							    .userdata = &check }) == 0)
 		event_base_dispatch(base);
 	return check.status;
 }
 
-static int describe_one(struct tracefs *tracefs, const char *name, struct error *err)
+static int describe_one(struct source_catalog *catalog, const char *name, struct error *err)
 {
-	struct event_format *format = NULL;
-
-	int r = tracefs_load(tracefs, name, &format, err);
+	CLEANUP(source_release) struct event_source source;
+	int r = source_acquire(catalog, name, NULL, &source, err);
 	if (r < 0)
 		return r;
 
-	struct json_object *schema = describe_event_format(format);
+	struct json_object *schema = describe_event_format(source.format);
 	const char *json =
 		schema ? json_object_to_json_string_ext(schema, DESCRIBE_JSON_FLAGS) : NULL;
 
@@ -49,34 +49,34 @@ static int describe_one(struct tracefs *tracefs, const char *name, struct error 
 	else
 		r = error_no_memory(err);
 	json_object_put(schema);
-	event_format_free(format);
+
 	return r;
 }
 
 int one_shot_describe(const char *tracefs_dir, const char *pattern)
 {
 	CLEANUP(strv_clear) struct strv names = { 0 };
-	struct tracefs *tracefs = NULL;
+	struct source_catalog catalog = { 0 };
 	struct error err;
 	int status = 0;
 
-	if (tracefs_open(tracefs_dir, &tracefs, &err) < 0) {
+	if (tracefs_open(tracefs_dir, &catalog.tracefs, &err) < 0) {
 		log_error("%s", err.message);
 		return EXIT_FAILURE;
 	}
 
-	int r = tracefs_match(tracefs, pattern, &names, &err);
+	int r = source_match(&catalog, pattern, &names, &err);
 	if (r < 0) {
 		log_error("%s", err.message);
 		status = r == -ENOENT || r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
 	}
 	STRV_EACH(name, &names) {
-		if (describe_one(tracefs, name, &err) < 0) {
+		if (describe_one(&catalog, name, &err) < 0) {
 			log_error("%s", err.message);
 			status = EXIT_FAILURE;
 		}
 	}
-	tracefs_free(tracefs);
+	tracefs_free(catalog.tracefs);
 	if (fflush(stdout) != 0 || ferror(stdout)) {
 		log_error("cannot write the output: %m");
 		status = EXIT_FAILURE;

@@ -1,15 +1,15 @@
 /* --check and --describe. Each returns the exit status. */
 #pragma once
 
-#include "engine/transaction.h"
+#include "engine/engine.h"
 #include "options.h"
 
-int one_shot_check(struct event_base *base, struct engine *engine);
+int one_shot_check(struct event_base *base, struct engine *engine, const char *config_path);
 int one_shot_describe(const char *tracefs_dir, const char *pattern);
 
-static inline int exit_status_of(const struct transaction *transaction)
+static inline int exit_status_of(const struct engine_request *request)
 {
-	if (transaction->result == TRANSACTION_DONE)
+	if (request->result == ENGINE_DONE)
 		return 0;
-	return transaction->result == TRANSACTION_REFUSED ? EXIT_USAGE : 1;
+	return request->result == ENGINE_REFUSED ? EXIT_USAGE : 1;
 }

@@ -10,7 +10,7 @@
 
 #include "base/cleanup.h"
 #include "diagnosis.h"
-#include "engine/transaction.h"
+#include "engine/engine.h"
 
 #define BASE_CALLS 111
 /* No real call has such a `whence`. The daemon's pid is added, to tell two self-tests apart. */
@@ -112,30 +112,30 @@ static bool make_calls(int cpu, long magic)
 	return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
-static void on_stopped(const struct transaction *transaction)
+static void on_stopped(const struct engine_request *request)
 {
-	struct self_test *test = transaction->userdata;
+	struct self_test *test = request->userdata;
 
-	registry_flush(&test->engine->registry);
+	registry_flush(engine_registry(test->engine));
 	event_base_loopbreak(test->base);
 }
 
-static void on_loaded(const struct transaction *transaction)
+static void on_loaded(const struct engine_request *request)
 {
-	struct self_test *test = transaction->userdata;
+	struct self_test *test = request->userdata;
 	struct engine *engine = test->engine;
 
-	if (transaction->result != TRANSACTION_DONE ||
-	    registry_subscribe(&engine->registry, &test->reader, &(struct strv){ 0 }) < 0) {
+	if (request->result != ENGINE_DONE ||
+	    registry_subscribe(engine_registry(engine), &test->reader, &(struct strv){ 0 }) < 0) {
 		test->has_failed = !diagnosis_print(VERDICT_FAILED, "subscriptions",
 						    "cannot be opened, for the reason above");
 	} else {
-		CPUSET_EACH(cpu, &engine->runtime.online)
+		CPUSET_EACH(cpu, &engine_status(engine)->online)
 			if (make_calls(cpu, test->magic))
 				cpuset_add(&test->visited, cpu);
 	}
-	if (transaction_submit(engine, &(struct transaction){ TRANSACTION_STOP, .done = on_stopped,
-							      .userdata = test }) < 0)
+	if (engine_submit(engine, &(struct engine_request){ ENGINE_STOP, .done = on_stopped,
+							    .userdata = test }) < 0)
 		exit(EXIT_FAILURE);
 }
 
@@ -159,7 +159,7 @@ static void report(struct self_test *test)
 {
 	char subject[16];
 
-	CPUSET_EACH(cpu, &test->engine->runtime.online) {
+	CPUSET_EACH(cpu, &engine_status(test->engine)->online) {
 		const struct cpu_counts *counts = &test->counts[cpu];
 		bool is_exact =
 			counts->counted == calls_on(cpu) && counts->delivered == calls_on(cpu);
@@ -189,15 +189,15 @@ static bool run_pipeline(struct event_base *base, struct engine *engine)
 	test->base = base;
 	test->engine = engine;
 	test->magic = MAGIC + getpid();
-	reader_init(&test->reader, &engine->registry.timeline, &test->creds, on_ready);
+	reader_init(&test->reader, &engine_registry(engine)->timeline, &test->creds, on_ready);
 
-	struct transaction load = { TRANSACTION_LOAD, make_config(test->magic), .done = on_loaded,
-				    .userdata = test };
+	struct engine_request load = { ENGINE_LOAD, make_config(test->magic), .done = on_loaded,
+				       .userdata = test };
 
-	test->has_failed = !load.config || transaction_submit(engine, &load) < 0;
+	test->has_failed = !load.config || engine_submit(engine, &load) < 0;
 	if (!test->has_failed)
 		event_base_dispatch(base);
-	if (engine->is_loaded)
+	if (engine_status(engine)->is_loaded)
 		report(test);
 	reader_clear(&test->reader);
 	json_tokener_free(test->tokener);

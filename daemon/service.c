@@ -25,9 +25,9 @@ static void on_server_stopped(void *userdata)
 	event_base_loopbreak(((struct service *)userdata)->base);
 }
 
-static void on_engine_stopped(const struct transaction *transaction)
+static void on_engine_stopped(const struct engine_request *request)
 {
-	struct service *service = transaction->userdata;
+	struct service *service = request->userdata;
 
 	server_stop(service->server, on_server_stopped, service);
 }
@@ -35,33 +35,36 @@ static void on_engine_stopped(const struct transaction *transaction)
 /* The events stop first and the rings are drained, so that `bye` follows complete ledgers. */
 static void stop(struct service *service, int status)
 {
-	struct transaction transaction = { TRANSACTION_STOP, .done = on_engine_stopped,
-					   .userdata = service };
+	struct engine_request request = { ENGINE_STOP, .done = on_engine_stopped,
+					  .userdata = service };
 
 	service->status = service->status ?: status;
 	notify_state(service->engine, "STOPPING=1\n");
-	if (transaction_submit(service->engine, &transaction) == -ENOMEM)
+	if (engine_submit(service->engine, &request) == -ENOMEM)
 		exit(EXIT_FAILURE);
 }
 
-static void on_reloaded(const struct transaction *transaction)
+static void on_reloaded(const struct engine_request *request)
 {
-	if (!transaction->engine->is_stopping)
-		notify_state(transaction->engine, "READY=1\n");
+	const struct service *service = request->userdata;
+
+	if (!engine_status(service->engine)->is_stopping)
+		notify_state(service->engine, "READY=1\n");
 }
 
 /* A reload that has not begun will read the same files. */
 static void reload(struct service *service)
 {
-	const struct transaction *waiting =
-		transaction_find_waiting(service->engine, TRANSACTION_LOAD);
+	const struct engine_request *waiting = engine_find_waiting(service->engine, ENGINE_LOAD);
 
-	if (service->engine->is_stopping || (waiting && waiting->done == on_reloaded))
+	if (engine_status(service->engine)->is_stopping ||
+	    (waiting && waiting->done == on_reloaded))
 		return;
-	if (transaction_submit(service->engine,
-			       &(struct transaction){ TRANSACTION_LOAD, .done = on_reloaded }) < 0)
+	if (engine_submit(service->engine,
+			  &(struct engine_request){ ENGINE_LOAD, .done = on_reloaded,
+						    .userdata = service }) < 0)
 		log_error("cannot reload: out of memory");
-	else if (service->engine->is_loaded)
+	else if (engine_status(service->engine)->is_loaded)
 		notify_state(service->engine, "RELOADING=1\n");
 }
 
@@ -77,31 +80,32 @@ static void on_changed(void *userdata)
 {
 	const struct engine *engine = userdata;
 
-	if (!engine->is_stopping)
+	if (!engine_status(engine)->is_stopping)
 		notify_state(engine, "");
 }
 
-static void on_loaded(const struct transaction *transaction)
+static void on_loaded(const struct engine_request *request)
 {
-	struct service *service = transaction->userdata;
+	struct service *service = request->userdata;
 	struct error err;
 
-	if (transaction->result != TRANSACTION_DONE) {
-		stop(service, exit_status_of(transaction));
+	if (request->result != ENGINE_DONE) {
+		stop(service, exit_status_of(request));
 	} else if (server_start(service->server, &err) < 0) {
 		log_error("%s", err.message);
 		stop(service, EXIT_FAILURE);
 	} else {
 		log_info("%s is ready in %s: %zu subscription%s on %u CPUs", PACKAGE_STRING,
-			 service->runtime_dir, transaction->config->count,
-			 transaction->config->count == 1 ? "" : "s", service->engine->cpu_count);
-		on_reloaded(transaction);
+			 service->runtime_dir, request->config->count,
+			 request->config->count == 1 ? "" : "s",
+			 cpuset_count(&engine_status(service->engine)->online));
+		on_reloaded(request);
 	}
 }
 
 static int start(struct service *service, struct error *err)
 {
-	struct transaction load = { TRANSACTION_LOAD, .done = on_loaded, .userdata = service };
+	struct engine_request load = { ENGINE_LOAD, .done = on_loaded, .userdata = service };
 
 	int r = server_new(service->base, service->engine, service->runtime_dir, &service->server,
 			   err);
@@ -113,9 +117,9 @@ static int start(struct service *service, struct error *err)
 		if (!service->signals[i] || event_add(service->signals[i], NULL) < 0)
 			r = error_no_memory(err);
 	}
-	service->engine->hooks.changed = on_changed;
-	service->engine->hooks.changed_userdata = service->engine;
-	return r == 0 && transaction_submit(service->engine, &load) < 0 ? error_no_memory(err) : r;
+	engine_hooks(service->engine)->changed = on_changed;
+	engine_hooks(service->engine)->changed_userdata = service->engine;
+	return r == 0 && engine_submit(service->engine, &load) < 0 ? error_no_memory(err) : r;
 }
 
 int service_run(struct event_base *base, struct engine *engine, const char *runtime_dir)

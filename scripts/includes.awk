@@ -1,15 +1,21 @@
-# Checks the direction of #include lines. A file in daemon/ may include its own directory and
-# lower layers. The client includes nothing of the daemon's.
+# Checks the direction of #include lines. A file may include its own folder and those before it in
+# its program's list. Folders that are joined by a comma may not include each other.
 
-BEGIN {
-	count = split("common base config,format,perf filter,stack,stream source process scope,aggregate " \
-		"encode engine server .", levels, " ")
-	for (level = 1; level <= count; level++)
+function add_layers(program, list,    levels, names, level, i) {
+	for (level = split(list, levels, " "); level > 0; level--)
 		for (i = split(levels[level], names, ","); i > 0; i--)
-			layer[names[i]] = level
+			layer[program, names[i]] = level
 }
 
-function directory(path) {
+BEGIN {
+	add_layers("daemon", "common base config,format,perf filter,stack,stream source process " \
+		"scope,aggregate encode engine server .")
+	add_layers("client", "common lib base net,symbols view input sink export cmd .")
+}
+
+function folder(path) {
+	sub("^(daemon|client)/", "", path)
+	sub("^ctl/", "", path)
 	return sub("/.*", "", path) ? path : "."
 }
 
@@ -20,16 +26,15 @@ function refuse(why) {
 
 /^#include "/ {
 	split($0, quoted, "\"")
-	to = directory(quoted[2])
-	from = directory(substr(FILENAME, length("daemon/") + 1))
-	if (FILENAME ~ /^client/) {
-		if (quoted[2] ~ /daemon\// || (to != "." && to in layer))
-			refuse("the client knows the daemon only by its protocol")
-	} else if (!(from in layer) || !(to in layer)) {
-		refuse("not a known layer")
-	} else if (to != from && layer[to] >= layer[from]) {
+	program = substr(FILENAME, 1, length("daemon"))
+	from = folder(FILENAME)
+	to = quoted[2] ~ /\// ? folder(quoted[2]) : from
+	if (program == "client" && quoted[2] ~ /\// && quoted[2] !~ /^(ctl|common)\//)
+		refuse("the client knows the daemon only by its protocol")
+	else if (!((program, from) in layer) || !((program, to) in layer))
+		refuse("not a known folder")
+	else if (to != from && layer[program, to] >= layer[program, from])
 		refuse(from " may not include " to)
-	}
 }
 
 END {

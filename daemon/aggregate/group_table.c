@@ -1,20 +1,8 @@
 #include "aggregate/group_table.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
 #include "base/cleanup.h"
-#include "base/table.h"
-
-#define NULL_LABEL "\"key\":null"
-
-struct group {
-	UT_hash_handle hh;
-	uint64_t count, sum;
-	struct histogram histogram;
-	size_t key_length, label_length;
-	char data[]; /* the key, then the label */
-};
 
 static struct group *group_new(const char *key, size_t key_length, const char *label,
 			       size_t label_length)
@@ -113,7 +101,7 @@ struct group *group_table_add_group(struct group_table *table, const struct text
 static struct group *overflow(struct group_table *table)
 {
 	if (!table->overflow)
-		table->overflow = group_new(NULL, 0, NULL_LABEL, strlen(NULL_LABEL));
+		table->overflow = group_new(NULL, 0, "", 0);
 	return table->overflow;
 }
 
@@ -176,50 +164,12 @@ void group_table_absorb(struct group_table *table, struct group_table *from)
 	group_table_clear(from);
 }
 
-static void put_group(const struct group_table_shape *shape, const struct group *group,
-		      bool is_first, struct text *out)
-{
-	text_puts(out, is_first ? "{" : ",{");
-	text_append(out, group->data + group->key_length, group->label_length);
-	text_puts(out, ",\"count\":");
-	measure_put(out, (struct measure){ group->count, false });
-	if (shape->has_sum) {
-		text_puts(out, ",\"sum\":");
-		measure_put(out, (struct measure){ group->sum, shape->sum_is_signed });
-	}
-	if (shape->has_histogram) {
-		text_puts(out, ",\"histogram\":");
-		histogram_put(&group->histogram, shape->histogram_is_signed, out);
-	}
-	text_puts(out, "}");
-}
-
 static int busiest_first(const struct group *a, const struct group *b)
 {
 	return (a->count < b->count) - (a->count > b->count);
 }
 
-void group_table_put_members(struct group_table *table, struct text *out)
+void group_table_sort(struct group_table *table)
 {
-	const char *comma = "";
-
-	text_printf(out, "\"count\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"per_cpu\":{", table->count,
-		    table->lost);
-	for (size_t cpu = 0; cpu < table->cpu_count; cpu++) {
-		if (table->per_cpu[cpu]) {
-			text_printf(out, "%s\"%zu\":%" PRIu64, comma, cpu, table->per_cpu[cpu] - 1);
-			comma = ",";
-		}
-	}
-	text_puts(out, "}");
-	if (!table->shape.has_groups)
-		return;
-
 	HASH_SORT(table->groups, busiest_first);
-	text_puts(out, ",\"groups\":[");
-	for (const struct group *group = table->groups; group; group = group->hh.next)
-		put_group(&table->shape, group, group == table->groups, out);
-	if (table->overflow)
-		put_group(&table->shape, table->overflow, !table->groups, out);
-	text_puts(out, "]");
 }

@@ -2,18 +2,25 @@
 #pragma once
 
 #include "aggregate/histogram.h"
+#include "base/table.h"
 
 #define GROUP_TABLE_GROUPS_MAX 10000
 #define GROUP_TABLE_KEYS_MAX_BYTES (4 * MIB)
 #define GROUP_TABLE_BUCKETS_MAX 250000
 
-/* What is measured. It is the same for tallies that are merged. */
+/* What is measured. It is the same for tables that are merged. */
 struct group_table_shape {
 	bool has_groups, has_sum, has_histogram;
 	bool sum_is_signed, histogram_is_signed;
 };
 
-struct group;
+struct group {
+	UT_hash_handle hh;
+	uint64_t count, sum;
+	struct histogram histogram;
+	size_t key_length, label_length;
+	char data[]; /* the key, then the label */
+};
 
 /* All zeros but the shape is an empty one. */
 struct group_table {
@@ -34,7 +41,7 @@ void group_table_count(struct group_table *table, int cpu, uint64_t count);
 struct group *group_table_find(const struct group_table *table, const struct text *key);
 bool group_table_is_full(const struct group_table *table);
 
-/* label is the group's first members, as JSON. Returns NULL if there is no room. */
+/* label is the key as it is published. Returns NULL if there is no room. */
 struct group *group_table_add_group(struct group_table *table, const struct text *key,
 				    const struct text *label);
 
@@ -42,8 +49,8 @@ struct group *group_table_add_group(struct group_table *table, const struct text
 int group_table_measure(struct group_table *table, struct group *group, uint64_t sum,
 			uint64_t histogram);
 
-/* Adds all of from to tally, and leaves from empty. */
+/* Adds all of from to table, and leaves from empty. */
 void group_table_absorb(struct group_table *table, struct group_table *from);
 
-/* Appends "count", "lost", "per_cpu" and "groups", the busiest first. */
-void group_table_put_members(struct group_table *table, struct text *out);
+/* Puts the busiest groups first. */
+void group_table_sort(struct group_table *table);

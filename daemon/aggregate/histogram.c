@@ -2,8 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
-
-#include "base/put.h"
+#include <string.h>
 
 #define STEP_BITS 4
 #define STEPS (1 << STEP_BITS)
@@ -34,15 +33,6 @@ void measure_add(uint64_t *sum, struct measure value)
 		*sum = is_negative(value) ? INT64_MIN : INT64_MAX;
 	else
 		*sum = signed_sum;
-}
-
-void measure_put(struct text *out, struct measure value)
-{
-	char *end = text_reserve(out, PUT_NUMBER_MAX);
-
-	if (end)
-		text_commit(out, value.is_signed ? put_signed(end, (int64_t)value.bits)
-						 : put_unsigned(end, value.bits));
 }
 
 static int32_t index_of(struct measure value)
@@ -171,35 +161,10 @@ uint64_t histogram_quantile(const struct histogram *histogram, unsigned percent,
 	return low + (high - low) / 2;
 }
 
-static void put_member(struct text *out, const char *before, uint64_t bits, bool is_signed)
+uint64_t histogram_bucket(const struct histogram *histogram, uint32_t at, uint64_t *ret_high)
 {
-	text_puts(out, before);
-	measure_put(out, (struct measure){ bits, is_signed });
-}
+	uint64_t low;
 
-void histogram_put(const struct histogram *histogram, bool is_signed, struct text *out)
-{
-	uint64_t low, high;
-
-	if (histogram->count) {
-		put_member(out, "{\"min\":", histogram->min, is_signed);
-		put_member(out, ",\"max\":", histogram->max, is_signed);
-		put_member(out, ",\"p50\":", histogram_quantile(histogram, 50, is_signed),
-			   is_signed);
-		put_member(out, ",\"p90\":", histogram_quantile(histogram, 90, is_signed),
-			   is_signed);
-		put_member(out, ",\"p99\":", histogram_quantile(histogram, 99, is_signed),
-			   is_signed);
-	} else {
-		text_puts(out, "{\"min\":null,\"max\":null,\"p50\":null,\"p90\":null,\"p99\":null");
-	}
-	put_member(out, ",\"sum\":", histogram->sum, is_signed);
-	text_puts(out, ",\"buckets\":[");
-	for (uint32_t i = 0; i < histogram->bucket_count; i++) {
-		bounds_of(histogram->buckets[i].index, &low, &high);
-		put_member(out, i ? ",[" : "[", high, is_signed);
-		put_member(out, ",", histogram->buckets[i].count, false);
-		text_puts(out, "]");
-	}
-	text_puts(out, "]}");
+	bounds_of(histogram->buckets[at].index, &low, ret_high);
+	return histogram->buckets[at].count;
 }

@@ -15,7 +15,6 @@ struct measure {
 };
 
 void measure_add(uint64_t *sum, struct measure value);
-void measure_put(struct text *out, struct measure value);
 
 /* All zeros is an empty one. Every call on it must agree on is_signed. */
 struct histogram {
@@ -35,5 +34,5 @@ void histogram_clear(struct histogram *histogram);
 /* The value that percent of all values are at or below. It must not be empty. */
 uint64_t histogram_quantile(const struct histogram *histogram, unsigned percent, bool is_signed);
 
-/* Appends its JSON object. */
-void histogram_put(const struct histogram *histogram, bool is_signed, struct text *out);
+/* Returns the count of one of the buckets that are in use, and gives its highest value. */
+uint64_t histogram_bucket(const struct histogram *histogram, uint32_t at, uint64_t *ret_high);

@@ -51,7 +51,7 @@ static int check_member(const struct key_expr *expr, enum key_use use, const str
 static bool any_end_has(const struct source_list *sources, const char *name)
 {
 	for (size_t i = sources->start_count; i < sources->count; i++)
-		if (event_format_field(sources->formats[i], name, NULL))
+		if (event_format_field(source_list_format(sources, i), name, NULL))
 			return true;
 	return false;
 }
@@ -59,7 +59,7 @@ static bool any_end_has(const struct source_list *sources, const char *name)
 static int refuse_name(const struct source_list *sources, size_t event, enum key_use use,
 		       struct suggestion *near, struct error *err)
 {
-	const struct event_format *format = sources->formats[event];
+	const struct event_format *format = source_list_format(sources, event);
 	const char *name = near->wanted;
 
 	if (event < sources->start_count && any_end_has(sources, name))
@@ -69,7 +69,7 @@ static int refuse_name(const struct source_list *sources, size_t event, enum key
 	if (event >= sources->start_count && find_member(name, near))
 		return error_set(err, EINVAL, "an end has no '%s'; leave out '" END_PREFIX "'",
 				 name);
-	for (size_t i = 0; format && i < format->field_count; i++)
+	for (size_t i = 0; i < format->field_count; i++)
 		if (!field_is_internal(&format->fields[i]))
 			suggest_offer(near, format->fields[i].name);
 	return error_set(err, EINVAL,
@@ -100,10 +100,10 @@ static void bind_field(struct key_expr *expr, size_t event, const struct field *
 
 static void bind_member(struct key_expr *expr, size_t event, enum key_use use)
 {
-	const struct event_format *format = expr->sources->formats[event];
+	const struct event_format *format = source_list_format(expr->sources, event);
 
 	/* A sample's tid does not tell apart tasks that are reaped, or in another pid namespace. */
-	if (expr->member == MEMBER_TID && use < USE_GROUP_KEY && format)
+	if (expr->member == MEMBER_TID && use < USE_GROUP_KEY)
 		expr->fields[event] = event_format_field(format, GLOBAL_TID, NULL);
 	expr->has_numbers |= expr->member < MEMBER_COMM;
 	expr->has_text |= expr->member >= MEMBER_COMM;
@@ -129,9 +129,8 @@ int key_expr_init(struct key_expr *expr, const char *name, enum key_use use,
 
 	for (size_t i = in_ends ? sources->start_count : 0;
 	     i < (in_ends ? sources->count : sources->start_count); i++) {
-		const struct event_format *format = sources->formats[i];
-		const struct field *field =
-			format ? event_format_field(format, near.wanted, NULL) : NULL;
+		const struct event_format *format = source_list_format(sources, i);
+		const struct field *field = event_format_field(format, near.wanted, NULL);
 
 		if (field)
 			bind_field(expr, i, field, use);
@@ -163,29 +162,29 @@ unsigned key_expr_context(const struct key_expr *expr)
 static const char *member_text(const struct key_expr *expr, const struct hit *hit,
 			       const struct sample *sample)
 {
-	const struct party *party =
-		expr->member >= MEMBER_SUBJECT_COMM ? &hit->answer.subject : &hit->answer.task;
+	const struct task_context *task =
+		expr->member >= MEMBER_SUBJECT_COMM ? &hit->context->subject : &hit->context->task;
 
 	switch (expr->member) {
 	case MEMBER_EVENT:
 		return source_list_name(expr->sources, sample->event);
 	case MEMBER_UNIT:
 	case MEMBER_SUBJECT_UNIT:
-		return party->unit;
+		return task->cgroup ? task->cgroup->unit : NULL;
 	case MEMBER_CONTAINER:
 	case MEMBER_SUBJECT_CONTAINER:
-		return party->container;
+		return task->cgroup ? task->cgroup->container : NULL;
 	default:
-		return party->comm;
+		return blob_data(task->comm);
 	}
 }
 
 /* Id 0 is the idle task's, and also that of every task outside the daemon's pid namespace. */
 static bool is_outsider(const struct key_expr *expr, const struct sample *sample)
 {
-	const struct event_format *format = expr->sources->formats[sample->event];
+	const struct event_format *format = source_list_format(expr->sources, sample->event);
 	const struct field *field =
-		format && !sample->tid ? event_format_field(format, GLOBAL_TID, NULL) : NULL;
+		!sample->tid ? event_format_field(format, GLOBAL_TID, NULL) : NULL;
 	uint64_t tid;
 
 	return field && field_read_integer(field, sample->raw, sample->raw_size, &tid) && tid;

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "aggregate/hit.h"
+#include "process/hit.h"
 #include "source/source_list.h"
 
 enum key_use {

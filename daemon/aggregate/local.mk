@@ -1,7 +1,6 @@
 libdaemon_a_SOURCES += \
 	daemon/aggregate/group_table.c daemon/aggregate/group_table.h \
 	daemon/aggregate/histogram.c daemon/aggregate/histogram.h \
-	daemon/aggregate/hit.h \
 	daemon/aggregate/key_expr.c daemon/aggregate/key_expr.h \
 	daemon/aggregate/pairs.c daemon/aggregate/pairs.h \
 	daemon/aggregate/summary.c daemon/aggregate/summary.h

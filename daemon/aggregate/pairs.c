@@ -5,16 +5,13 @@
 #include "base/table.h"
 #include "filter/filter.h"
 
-#define COMM_JSON_READ_BYTES 32
-
-/* Its key, and all that its sample and answer point to, follow it in one allocation. */
+/* Its key and the raw data of its sample follow it in one allocation. */
 struct start {
 	UT_hash_handle hh;
 	size_t bytes;
 	struct start *replaced; /* until it is known whether this hit is also that one's end */
 	struct sample sample;
-	struct answer answer;
-	struct json_extras extras;
+	struct context context;
 };
 
 struct pairs {
@@ -34,6 +31,13 @@ struct pairs {
 };
 
 DEFINE_CLEANUP(struct pairs *, pairs_free);
+
+static void start_free(struct start *start)
+{
+	if (start)
+		context_drop(&start->context);
+	free(start);
+}
 
 static int add_key(struct pairs *pairs, const char *both, struct error *err)
 {
@@ -79,7 +83,8 @@ int pairs_new(const struct spec *spec, const struct source_list *sources, struct
 	if (spec->keep && !(pairs->keep = calloc(sources->count + 1, sizeof(void *))))
 		return error_no_memory(err);
 	for (size_t i = sources->start_count; spec->keep && i < sources->count; i++)
-		if ((r = predicate_new(sources->formats[i], spec->keep, &pairs->keep[i], err)) < 0)
+		if ((r = predicate_new(source_list_format(sources, i), spec->keep, &pairs->keep[i],
+				       err)) < 0)
 			return spec_locate(spec, "keep", r, err);
 	*ret = TAKE(pairs);
 	return 0;
@@ -97,12 +102,12 @@ void pairs_free(struct pairs *pairs)
 	for (size_t i = 0; pairs->keep && i < pairs->sources->count; i++)
 		predicate_free(pairs->keep[i]);
 	free(pairs->keep);
-	free(pairs->closed);
+	start_free(pairs->closed);
 	text_clear(&pairs->key);
 	free(pairs);
 }
 
-bool pairs_ask_about_ends(const struct pairs *pairs)
+bool pairs_enrich_ends(const struct pairs *pairs)
 {
 	for (size_t i = 0; i < pairs->key_count; i++)
 		if (pairs->end_keys[i].member >= MEMBER_COMM)
@@ -125,73 +130,22 @@ bool pairs_stay_in_thread(const struct pairs *pairs)
 	return pairs->thread_key;
 }
 
-/* With no memory to copy to, it only measures. */
-struct copier {
-	char *memory;
-	size_t used;
-};
-
-static void *keep_bytes(struct copier *copier, const void *data, size_t size)
-{
-	char *copy = copier->memory && data ? copier->memory + copier->used : NULL;
-
-	if (copy)
-		memcpy(copy, data, size);
-	copier->used += data ? size : 0;
-	return copy;
-}
-
-static void keep_party(struct copier *copier, struct party *party)
-{
-	const char **strings[] = { &party->comm, &party->unit, &party->container };
-
-	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
-		if (*strings[i])
-			*strings[i] = keep_bytes(copier, *strings[i], strlen(*strings[i]) + 1);
-}
-
-static struct text keep_text(struct copier *copier, const struct text *text)
-{
-	return (struct text){ .data = keep_bytes(copier, text->data, text->length),
-			      .length = text->length };
-}
-
-static void keep_hit(struct copier *copier, const struct hit *hit, struct start *start)
-{
-	struct answer *answer = &start->answer;
-
-	start->sample = *hit->sample;
-	start->sample.raw = keep_bytes(copier, hit->sample->raw, hit->sample->raw_size);
-	start->sample.frames = NULL;
-	start->sample.frame_count = 0;
-
-	*answer = hit->answer;
-	keep_party(copier, &answer->task);
-	keep_party(copier, &answer->subject);
-	answer->comm_json = keep_bytes(copier, answer->comm_json,
-				       MAX(answer->comm_json_length, COMM_JSON_READ_BYTES));
-	if (answer->members_length)
-		answer->members = keep_bytes(copier, answer->members, answer->members_length);
-	if (answer->extras) {
-		start->extras.bytes = keep_text(copier, &answer->extras->bytes);
-		start->extras.truncated = keep_text(copier, &answer->extras->truncated);
-		answer->extras = &start->extras;
-	}
-}
-
 static struct start *copy_start(const struct text *key, const struct hit *hit)
 {
-	struct copier copier = { .used = sizeof(struct start) + key->length };
-	struct start measured, *start;
+	size_t raw_size = hit->sample->raw_size,
+	       bytes = sizeof(struct start) + key->length + raw_size;
+	struct start *start = malloc(bytes);
 
-	keep_hit(&copier, hit, &measured);
-	if (!(start = malloc(copier.used)))
+	if (!start)
 		return NULL;
-	start->bytes = copier.used;
-	start->replaced = NULL;
-	copier = (struct copier){ (char *)start, sizeof(*start) };
-	keep_bytes(&copier, key->data, key->length);
-	keep_hit(&copier, hit, start);
+	*start = (struct start){ .bytes = bytes + context_bytes(hit->context),
+				 .sample = *hit->sample,
+				 .context = *hit->context };
+	context_share(&start->context);
+	start->sample.frames = NULL;
+	start->sample.frame_count = 0;
+	start->sample.raw =
+		memcpy(mempcpy(start + 1, key->data, key->length), hit->sample->raw, raw_size);
 	return start;
 }
 
@@ -205,7 +159,7 @@ static struct start *take_replaced(struct pairs *pairs, struct start *start)
 static struct start *take_out(struct pairs *pairs, struct start *start)
 {
 	pairs->counts.unmatched += start->replaced != NULL;
-	free(take_replaced(pairs, start));
+	start_free(take_replaced(pairs, start));
 	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): start is in the table */
 	HASH_DELETE(hh, pairs->open, start);
 	pairs->bytes -= start->bytes;
@@ -215,7 +169,7 @@ static struct start *take_out(struct pairs *pairs, struct start *start)
 
 static void give_up(struct pairs *pairs, struct start *start, uint64_t *count)
 {
-	free(take_out(pairs, start));
+	start_free(take_out(pairs, start));
 	++*count;
 }
 
@@ -251,7 +205,8 @@ static bool end_may_follow(const struct pairs *pairs, const struct sample *start
 	if (!pairs->spec->pid || (pairs->thread_key && !cpuset_count(&pairs->spec->cpus)))
 		return false;
 	for (size_t i = sources->start_count; i < sources->count; i++)
-		if (sources->formats[i]->id == sources->formats[start->event]->id)
+		if (sources->items[i].source.attr.config ==
+		    sources->items[start->event].source.attr.config)
 			return true;
 	return false;
 }
@@ -263,7 +218,7 @@ static struct start *add(struct pairs *pairs, const struct hit *hit)
 	if (start)
 		HASH_ADD_KEYPTR(hh, pairs->open, start + 1, pairs->key.length, start);
 	if (!start || !start->hh.tbl) {
-		free(start);
+		start_free(start);
 		pairs->counts.dropped++;
 		return NULL;
 	}
@@ -302,7 +257,7 @@ int pairs_start(struct pairs *pairs, const struct hit *hit)
 		start->replaced = old;
 		pairs->bytes += old->bytes;
 	} else if (old) {
-		free(old);
+		start_free(old);
 		pairs->counts.unmatched++;
 	}
 	while (pairs->counts.open > PAIRS_MAX || pairs->bytes > PAIRS_MAX_BYTES)
@@ -320,7 +275,7 @@ static bool is_same_hit(const struct pairs *pairs, const struct sample *start,
 static bool is_kept(const struct pairs *pairs, const struct hit *hit)
 {
 	const struct sample *end = hit->sample;
-	struct predicate_task task = { hit->answer.task.comm, end->cpu };
+	struct predicate_task task = { blob_data(hit->context->task.comm), end->cpu };
 
 	return !pairs->keep ||
 	       predicate_test(pairs->keep[end->event], end->raw, end->raw_size, &task);
@@ -338,7 +293,7 @@ int pairs_end(struct pairs *pairs, const struct hit *hit, struct hit *pair)
 
 	if (!start || end->time_ns < start->sample.time_ns)
 		return 0;
-	free(pairs->closed);
+	start_free(pairs->closed);
 	start = pairs->closed = is_same_hit(pairs, &start->sample, end)
 					? take_replaced(pairs, start)
 					: take_out(pairs, start);
@@ -351,7 +306,7 @@ int pairs_end(struct pairs *pairs, const struct hit *hit, struct hit *pair)
 		pairs->counts.expired++;
 		return 0;
 	}
-	*pair = (struct hit){ &start->sample, end, start->answer };
+	*pair = (struct hit){ &start->sample, end, &start->context };
 	return duration_ns >= pairs->spec->min_duration_ns && is_kept(pairs, hit);
 }
 

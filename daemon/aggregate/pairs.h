@@ -1,7 +1,7 @@
 /* Holds starts until their ends come. Samples must be given in time order. It reads no clock. */
 #pragma once
 
-#include "aggregate/hit.h"
+#include "process/hit.h"
 #include "source/source_list.h"
 
 #define PAIRS_MAX 65536
@@ -23,7 +23,7 @@ int pairs_new(const struct spec *spec, const struct source_list *sources, struct
 void pairs_free(struct pairs *pairs);
 
 /* Whether an end needs its task's comm. */
-bool pairs_ask_about_ends(const struct pairs *pairs);
+bool pairs_enrich_ends(const struct pairs *pairs);
 
 /* The CONTEXT_* that the keys take. */
 unsigned pairs_context(const struct pairs *pairs);

@@ -1,15 +1,24 @@
-/* Counts a subscription's hits by `by`, `sum` and `histogram`, and publishes each interval. */
+/* Counts a subscription's hits by `by`, `sum` and `histogram`, for each interval and in total. */
 #pragma once
 
-#include "aggregate/hit.h"
-#include "source/source_list.h"
-#include "stream/channel.h"
+#include "aggregate/group_table.h"
+#include "aggregate/key_expr.h"
 
-struct summary;
+struct summary {
+	const struct spec *spec;
+	const struct source_list *sources;
+	struct key_expr keys[SPEC_KEY_NAMES_MAX], sum, histogram;
+	struct group_table interval, totals;
+	struct text key;
+	/* Its encoder sets these. It labels a new group from the group's first hit, or gives NULL.
+	 */
+	const struct text *(*make_label)(void *userdata, const struct hit *hit);
+	void *userdata;
+};
 
-/* May block. It borrows spec and source list. */
-int summary_new(const struct spec *spec, const struct source_list *sources, struct ksyms *ksyms,
-		struct summary **ret, struct error *err);
+/* It borrows spec and sources. */
+int summary_new(const struct spec *spec, const struct source_list *sources, struct summary **ret,
+		struct error *err);
 void summary_free(struct summary *summary);
 
 /* The CONTEXT_* that its keys take. */
@@ -20,13 +29,5 @@ int summary_add(struct summary *summary, const struct hit *hit);
 void summary_count(struct summary *summary, int cpu, uint64_t count);
 void summary_lose(struct summary *summary, uint64_t count);
 
-/* Publishes what was counted as the interval between the two times, and starts afresh. */
-void summary_publish(struct summary *summary, struct channel *channel, uint64_t start_ns,
-		     uint64_t end_ns);
-
-/* Appends the object of all the published intervals together. */
-void summary_put_totals(struct summary *summary, struct text *out);
-
-/* Takes over the totals of an earlier summary, if that counted the same kind of thing for the same
- * readers. */
+/* Takes over the totals of an earlier summary, if a count still means the same. */
 void summary_inherit(struct summary *summary, struct summary *from);

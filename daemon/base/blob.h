@@ -1,45 +1,28 @@
-/* Bytes that never change and have several owners. One thread at a time may count them. */
+/* Bytes that never change and have several owners. */
 #pragma once
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/ref.h"
+
 struct blob {
-	unsigned references;
+	struct ref ref;
 	size_t size;
-	char data[]; /* followed by a NUL */
+	char data[]; /* followed by a NUL, and aligned for any struct of integers */
 };
 
-/* With NULL for data, the caller fills it in. Returns NULL when out of memory. */
+/* Returns NULL when out of memory. */
 static inline struct blob *blob_new(const void *data, size_t size)
 {
-	struct blob *blob = malloc(sizeof(*blob) + size + 1);
+	struct blob *blob = ref_new(sizeof(*blob) + size + 1, NULL);
 
-	if (!blob)
-		return NULL;
-	*blob = (struct blob){ .references = 1, .size = size };
-	if (data)
-		memcpy(blob->data, data, size);
-	blob->data[size] = '\0';
+	if (blob && size)
+		memcpy(blob->data, data, blob->size = size);
 	return blob;
 }
 
-/* These take NULL too. */
-static inline struct blob *blob_share(struct blob *blob)
+/* Returns NULL for NULL. */
+static inline const void *blob_data(const struct blob *blob)
 {
-	if (blob)
-		blob->references++;
-	return blob;
-}
-
-static inline size_t blob_size(const struct blob *blob)
-{
-	return blob ? blob->size : 0;
-}
-
-static inline void blob_drop(struct blob **blob)
-{
-	if (*blob && --(*blob)->references == 0)
-		free(*blob);
-	*blob = NULL;
+	return blob ? blob->data : NULL;
 }

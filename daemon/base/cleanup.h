@@ -1,7 +1,9 @@
 /* Releases a variable when it leaves scope: CLEANUP(close_fd) int fd = open(...); */
 #pragma once
 
+#include <dirent.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -23,6 +25,9 @@
 		(pointer) = NULL;                                                                  \
 		taken_;                                                                            \
 	})
+
+DEFINE_CLEANUP(DIR *, closedir);
+DEFINE_CLEANUP(FILE *, fclose);
 
 static inline void freep(void *pointer)
 {

@@ -5,11 +5,11 @@ libdaemon_a_SOURCES += \
 	daemon/base/cpuset.c daemon/base/cpuset.h \
 	daemon/base/error.c daemon/base/error.h \
 	daemon/base/file.c daemon/base/file.h \
-	daemon/base/int_table.h \
 	daemon/base/list.h \
 	daemon/base/log.c daemon/base/log.h \
 	daemon/base/loop.h \
 	daemon/base/put.c daemon/base/put.h \
+	daemon/base/ref.h \
 	daemon/base/strv.c daemon/base/strv.h \
 	daemon/base/suggest.c daemon/base/suggest.h \
 	daemon/base/table.c daemon/base/table.h \

@@ -12,6 +12,19 @@ static inline void loop_event_free(struct event *event)
 		event_free(event);
 }
 
+/* Calls back whenever fd is readable. Returns NULL on failure. */
+static inline struct event *loop_watch(struct event_base *base, int fd, event_callback_fn callback,
+				       void *userdata)
+{
+	struct event *event = event_new(base, fd, EV_READ | EV_PERSIST, callback, userdata);
+
+	if (event && event_add(event, NULL) < 0) {
+		event_free(event);
+		return NULL;
+	}
+	return event;
+}
+
 static inline void loop_timer_set(struct event *timer, uint64_t delay_ns)
 {
 	struct timeval delay = clock_timeval(delay_ns);

@@ -12,7 +12,7 @@ static uint64_t mix(uint64_t state, uint64_t word)
 	return state ^ state >> 32;
 }
 
-unsigned table_hash(const void *key, size_t size)
+uint64_t table_hash(const void *key, size_t size)
 {
 	static _Thread_local uint64_t seed;
 	const char *bytes = key;
@@ -31,5 +31,5 @@ unsigned table_hash(const void *key, size_t size)
 	}
 	for (word = 0; size; size--)
 		word = word << 8 | (uint8_t)*bytes++;
-	return (unsigned)mix(state, word);
+	return mix(state, word);
 }

@@ -5,19 +5,23 @@
 #include <sys/eventfd.h>
 
 #include "base/cleanup.h"
+#include "base/loop.h"
 
 struct worker {
-	pthread_t thread;
-	pid_t tid;
+	pthread_t threads[WORKER_THREADS_MAX];
+	pid_t tids[WORKER_THREADS_MAX];
+	unsigned thread_count;
 	int finished_fd;
 	struct event *finished_event;
 
 	pthread_mutex_t lock; /* guards all that follows */
-	pthread_cond_t changed;
+	pthread_cond_t has_work, is_idle;
 	struct list waiting, finished;
+	const void *running[WORKER_THREADS_MAX]; /* the queue of each thread's job */
+	unsigned idle_count;
 	int *fds;
 	size_t fd_count, fd_capacity;
-	bool stopping, is_idle;
+	bool stopping;
 };
 
 static struct job *take_job(struct list *jobs)
@@ -29,13 +33,34 @@ static struct job *take_job(struct list *jobs)
 	return job;
 }
 
-static void run_unlocked(struct worker *worker, struct job *job)
+static bool is_running(const struct worker *worker, const void *queue)
+{
+	for (unsigned i = 0; i < worker->thread_count; i++)
+		if (queue && worker->running[i] == queue)
+			return true;
+	return false;
+}
+
+static struct job *take_runnable(struct worker *worker)
+{
+	LIST_EACH(struct job, job, &worker->waiting, link) {
+		if (!is_running(worker, job->queue)) {
+			list_remove(&job->link);
+			return job;
+		}
+	}
+	return NULL;
+}
+
+static void run_unlocked(struct worker *worker, unsigned thread, struct job *job)
 {
 	bool has_completion = job->done;
 
+	worker->running[thread] = job->queue;
 	pthread_mutex_unlock(&worker->lock);
 	job->run(job);
 	pthread_mutex_lock(&worker->lock);
+	worker->running[thread] = NULL;
 	if (has_completion) {
 		list_append(&worker->finished, &job->link);
 		eventfd_write(worker->finished_fd, 1);
@@ -53,24 +78,19 @@ static void close_one_unlocked(struct worker *worker)
 
 static void idle(struct worker *worker)
 {
-	worker->is_idle = true;
-	pthread_cond_broadcast(&worker->changed);
-	pthread_cond_wait(&worker->changed, &worker->lock);
-	worker->is_idle = false;
+	worker->idle_count++;
+	pthread_cond_broadcast(&worker->is_idle);
+	pthread_cond_wait(&worker->has_work, &worker->lock);
+	worker->idle_count--;
 }
 
-static void *work(void *userdata)
+static void work_locked(struct worker *worker, unsigned thread)
 {
-	struct worker *worker = userdata;
-
-	pthread_mutex_lock(&worker->lock);
-	worker->tid = gettid();
-	pthread_cond_broadcast(&worker->changed);
 	for (;;) {
-		struct job *job = take_job(&worker->waiting);
+		struct job *job = take_runnable(worker);
 
 		if (job)
-			run_unlocked(worker, job);
+			run_unlocked(worker, thread, job);
 		else if (worker->fd_count)
 			close_one_unlocked(worker);
 		else if (!worker->stopping)
@@ -78,6 +98,15 @@ static void *work(void *userdata)
 		else
 			break;
 	}
+}
+
+static void *work(void *userdata)
+{
+	struct worker *worker = userdata;
+
+	pthread_mutex_lock(&worker->lock);
+	worker->tids[worker->thread_count] = gettid();
+	work_locked(worker, worker->thread_count++);
 	pthread_mutex_unlock(&worker->lock);
 	return NULL;
 }
@@ -101,21 +130,23 @@ static void on_finished(int fd, short what, void *userdata)
 /* Signals are the loop's business, so the thread starts with all of them blocked. */
 static int start_thread(struct worker *worker)
 {
+	unsigned thread = worker->thread_count;
 	sigset_t all, before;
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	int r = pthread_create(&worker->thread, NULL, work, worker);
+	int r = pthread_create(&worker->threads[thread], NULL, work, worker);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 
 	pthread_mutex_lock(&worker->lock);
-	while (r == 0 && !worker->tid)
-		pthread_cond_wait(&worker->changed, &worker->lock);
+	while (r == 0 && worker->thread_count == thread)
+		pthread_cond_wait(&worker->is_idle, &worker->lock);
 	pthread_mutex_unlock(&worker->lock);
 	return -r;
 }
 
-int worker_new(struct event_base *base, struct worker **ret, struct error *err)
+int worker_new(struct event_base *base, unsigned thread_count, struct worker **ret,
+	       struct error *err)
 {
 	struct worker *worker = calloc(1, sizeof(*worker));
 	int r;
@@ -123,19 +154,19 @@ int worker_new(struct event_base *base, struct worker **ret, struct error *err)
 	if (!worker)
 		return error_no_memory(err);
 	pthread_mutex_init(&worker->lock, NULL);
-	pthread_cond_init(&worker->changed, NULL);
+	pthread_cond_init(&worker->has_work, NULL);
+	pthread_cond_init(&worker->is_idle, NULL);
 	list_init(&worker->waiting);
 	list_init(&worker->finished);
 	worker->finished_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (worker->finished_fd < 0) {
 		r = -errno;
 	} else {
-		worker->finished_event = event_new(base, worker->finished_fd, EV_READ | EV_PERSIST,
-						   on_finished, worker);
-		bool watched =
-			worker->finished_event && event_add(worker->finished_event, NULL) == 0;
-		r = watched ? start_thread(worker) : -ENOMEM;
+		worker->finished_event = loop_watch(base, worker->finished_fd, on_finished, worker);
+		r = worker->finished_event ? 0 : -ENOMEM;
 	}
+	while (r == 0 && worker->thread_count < thread_count)
+		r = start_thread(worker);
 	if (r < 0) {
 		worker_free(worker);
 		return error_set(err, r, "cannot start a thread: %m");
@@ -148,21 +179,20 @@ void worker_free(struct worker *worker)
 {
 	if (!worker)
 		return;
-	if (worker->tid) {
+	pthread_mutex_lock(&worker->lock);
+	worker->stopping = true;
+	pthread_cond_broadcast(&worker->has_work);
+	pthread_mutex_unlock(&worker->lock);
+	for (unsigned i = 0; i < worker->thread_count; i++)
+		pthread_join(worker->threads[i], NULL);
+	/* Completions may submit more, which this thread now has to run. */
+	while (!list_empty(&worker->finished)) {
+		on_finished(worker->finished_fd, EV_READ, worker);
 		pthread_mutex_lock(&worker->lock);
-		worker->stopping = true;
-		pthread_cond_signal(&worker->changed);
+		work_locked(worker, 0);
 		pthread_mutex_unlock(&worker->lock);
-		pthread_join(worker->thread, NULL);
-
-		/* Completions may submit more, which this thread now has to run. */
-		while (!list_empty(&worker->finished)) {
-			on_finished(worker->finished_fd, EV_READ, worker);
-			work(worker);
-		}
 	}
-	if (worker->finished_event)
-		event_free(worker->finished_event);
+	loop_event_free(worker->finished_event);
 	close_fd(&worker->finished_fd);
 	free(worker->fds);
 	free(worker);
@@ -176,23 +206,25 @@ bool worker_await_idle(struct worker *worker, unsigned seconds)
 	clock_gettime(CLOCK_MONOTONIC, &until);
 	until.tv_sec += seconds;
 	pthread_mutex_lock(&worker->lock);
-	while (r == 0 && !(worker->is_idle && list_empty(&worker->waiting)))
-		r = pthread_cond_clockwait(&worker->changed, &worker->lock, CLOCK_MONOTONIC,
+	while (r == 0 &&
+	       (worker->idle_count < worker->thread_count || !list_empty(&worker->waiting)))
+		r = pthread_cond_clockwait(&worker->is_idle, &worker->lock, CLOCK_MONOTONIC,
 					   &until);
 	pthread_mutex_unlock(&worker->lock);
 	return r == 0;
 }
 
-pid_t worker_tid(const struct worker *worker)
+pid_t worker_tid(const struct worker *worker, unsigned thread)
 {
-	return worker->tid;
+	return worker->tids[thread];
 }
 
 void worker_submit(struct worker *worker, struct job *job)
 {
 	pthread_mutex_lock(&worker->lock);
 	list_append(&worker->waiting, &job->link);
-	pthread_cond_signal(&worker->changed);
+	if (!is_running(worker, job->queue))
+		pthread_cond_signal(&worker->has_work);
 	pthread_mutex_unlock(&worker->lock);
 }
 
@@ -212,7 +244,7 @@ void worker_close(struct worker *worker, int fd)
 	}
 	if (worker->fd_count < worker->fd_capacity)
 		worker->fds[worker->fd_count++] = take_fd(&fd);
-	pthread_cond_signal(&worker->changed);
+	pthread_cond_signal(&worker->has_work);
 	pthread_mutex_unlock(&worker->lock);
 	close_fd(&fd);
 }

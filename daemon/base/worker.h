@@ -1,4 +1,4 @@
-/* A thread for calls that block, so that the event loop never makes them. */
+/* Threads for calls that block, so that the event loop never makes them. */
 #pragma once
 
 #include <event2/event.h>
@@ -7,27 +7,31 @@
 #include "base/error.h"
 #include "base/list.h"
 
+#define WORKER_THREADS_MAX 2
+
 struct worker;
 
 /* Embed one in the state that it works on. The submitter keeps it alive until done is called. */
 struct job {
 	struct list link;
+	const void *queue;             /* Jobs with the same one run one at a time, in order. */
 	void (*run)(struct job *job);  /* on the worker's thread */
 	void (*done)(struct job *job); /* then on the loop; if NULL, run may free the job */
 };
 
-int worker_new(struct event_base *base, struct worker **ret, struct error *err);
+int worker_new(struct event_base *base, unsigned thread_count, struct worker **ret,
+	       struct error *err);
 
-/* Runs what is queued, completions and closes included, then ends the thread. */
+/* Runs what is queued, completions and closes included, then ends the threads. */
 void worker_free(struct worker *worker);
 
 /* Waits that long at most for the worker to have no job left, and returns whether it has none. */
 bool worker_await_idle(struct worker *worker, unsigned seconds);
 
-/* The thread's id in this pid namespace. */
-pid_t worker_tid(const struct worker *worker);
+/* A thread's id in this pid namespace. */
+pid_t worker_tid(const struct worker *worker, unsigned thread);
 
-/* Jobs run one at a time, in order. Any thread may submit. */
+/* Any thread may submit. */
 void worker_submit(struct worker *worker, struct job *job);
 
 /*

@@ -27,6 +27,8 @@ struct key {
 	const char *name;
 	enum key_type type;
 	bool repeats;
+	bool keeps_totals; /* A reload that changes it leaves the totals of a summary as they are.
+			    */
 	size_t offset;
 	const char *fallback;
 	uint64_t min, max;

@@ -7,38 +7,43 @@
 #include "base/clock.h"
 #include "config/keys.h"
 
+/* Such a key changes which hits a summary counts, or how often, but not what a count means. */
+#define KEEPS_TOTALS .keeps_totals = true
 #define AT(member) .offset = offsetof(struct spec, member)
 #define GIB (1024 * MIB)
 #define DAY_NS (86400 * NS_PER_S)
 
 static const struct key keys[] = {
 	{ "event", KEY_LIST, AT(events), .repeats = true },
-	{ "filter", KEY_FILTER, AT(filter) },
-	{ "fields", KEY_LIST, AT(fields) },
+	{ "filter", KEY_FILTER, AT(filter), KEEPS_TOTALS },
+	{ "fields", KEY_LIST, AT(fields), KEEPS_TOTALS },
 	{ "frequency", KEY_COUNT, AT(frequency), .min = 1, .max = 10000 },
 	{ "sample_every", KEY_COUNT, AT(sample_every), .min = 1, .max = 1000000000 },
-	{ "max_rate", KEY_COUNT, AT(max_rate), .min = 1, .max = 1000000000 },
-	{ "buffer", KEY_BYTES, AT(buffer_bytes), .min = 4 * KIB, .max = GIB },
-	{ "backlog", KEY_BYTES, AT(backlog_bytes), "4M", .min = 4 * KIB, .max = GIB },
-	{ "optional", KEY_YES_NO, AT(optional), .fallback = "no" },
-	{ "enabled", KEY_YES_NO, AT(enabled), .fallback = "yes" },
+	{ "max_rate", KEY_COUNT, AT(max_rate), .min = 1, .max = 1000000000, KEEPS_TOTALS },
+	{ "buffer", KEY_BYTES, AT(buffer_bytes), .min = 4 * KIB, .max = GIB, KEEPS_TOTALS },
+	{ "backlog", KEY_BYTES, AT(backlog_bytes), "4M", .min = 4 * KIB, .max = GIB, KEEPS_TOTALS },
+	{ "optional", KEY_YES_NO, AT(optional), .fallback = "no", KEEPS_TOTALS },
+	{ "enabled", KEY_YES_NO, AT(enabled), .fallback = "yes", KEEPS_TOTALS },
 	{ "readers", KEY_LIST, AT(readers) },
-	{ "cpus", KEY_CPUS, AT(cpus) },
-	{ "pid", KEY_COUNT, AT(pid), .min = 1, .max = 4194304 },
-	{ "from_exec", KEY_YES_NO, AT(from_exec), .fallback = "no" },
-	{ "cgroup", KEY_TEXT, AT(cgroup) },
-	{ "unit", KEY_WORD, AT(unit) },
-	{ "context", KEY_FLAGS, AT(context), .words = { "process", "cmdline", "cgroup" } },
-	{ "stack", KEY_FLAGS, AT(stack), .words = { "kernel", "user" } },
+	{ "cpus", KEY_CPUS, AT(cpus), KEEPS_TOTALS },
+	{ "pid", KEY_COUNT, AT(pid), .min = 1, .max = 4194304, KEEPS_TOTALS },
+	{ "from_exec", KEY_YES_NO, AT(from_exec), .fallback = "no", KEEPS_TOTALS },
+	{ "cgroup", KEY_TEXT, AT(cgroup), KEEPS_TOTALS },
+	{ "unit", KEY_WORD, AT(unit), KEEPS_TOTALS },
+	{ "context", KEY_FLAGS, AT(context), .words = { "process", "cmdline", "cgroup" },
+	  KEEPS_TOTALS },
+	{ "stack", KEY_FLAGS, AT(stack), .words = { "kernel", "user" }, KEEPS_TOTALS },
 	{ "subject", KEY_WORD, AT(subject) },
-	{ "redact", KEY_TEXTS, AT(redact), .max = 32, .repeats = true },
+	{ "redact", KEY_TEXTS, AT(redact), .max = 32, .repeats = true, KEEPS_TOTALS },
 	{ "until", KEY_LIST, AT(until) },
-	{ "until_filter", KEY_FILTER, AT(until_filter) },
-	{ "match", KEY_LIST, AT(match) },
-	{ "keep", KEY_FILTER, AT(keep) },
-	{ "timeout", KEY_NANOSECONDS, AT(timeout_ns), "5m", .min = NS_PER_MS, .max = DAY_NS },
-	{ "min_duration", KEY_NANOSECONDS, AT(min_duration_ns), .max = DAY_NS },
-	{ "interval", KEY_NANOSECONDS, AT(interval_ns), .min = 10 * NS_PER_MS, .max = DAY_NS },
+	{ "until_filter", KEY_FILTER, AT(until_filter), KEEPS_TOTALS },
+	{ "match", KEY_LIST, AT(match), KEEPS_TOTALS },
+	{ "keep", KEY_FILTER, AT(keep), KEEPS_TOTALS },
+	{ "timeout", KEY_NANOSECONDS, AT(timeout_ns), "5m", .min = NS_PER_MS, .max = DAY_NS,
+	  KEEPS_TOTALS },
+	{ "min_duration", KEY_NANOSECONDS, AT(min_duration_ns), .max = DAY_NS, KEEPS_TOTALS },
+	{ "interval", KEY_NANOSECONDS, AT(interval_ns), .min = 10 * NS_PER_MS, .max = DAY_NS,
+	  KEEPS_TOTALS },
 	{ "by", KEY_LIST, AT(by) },
 	{ "sum", KEY_WORD, AT(sum) },
 	{ "histogram", KEY_WORD, AT(histogram) },
@@ -188,28 +193,23 @@ int spec_locate_event(const struct spec *spec, size_t index, int code, struct er
 	return error_prefix(err, code, "%s:%u: event: ", spec->file, spec->event_lines[index]);
 }
 
-bool spec_is_timed(const struct spec *spec)
-{
-	return strv_contains(&spec->events, SPEC_CPU_CLOCK);
-}
-
 bool spec_only_counts(const struct spec *spec)
 {
 	return spec->interval_ns && !spec->by.count && !spec->sum && !spec->histogram &&
-	       !spec->until.count && !spec_is_timed(spec);
+	       !spec->until.count;
 }
 
-static int refuse(const struct spec *spec, const char *key, const char *reason, struct error *err)
+int spec_refuse(const struct spec *spec, const char *key, const char *reason, struct error *err)
 {
 	return spec_locate(spec, key, error_set(err, EINVAL, "%s", reason), err);
 }
 
-static int refuse_any(const struct spec *spec, const char *const *names, const char *reason,
-		      struct error *err)
+int spec_refuse_any(const struct spec *spec, const char *const *names, const char *reason,
+		    struct error *err)
 {
 	for (; *names; names++)
 		if (line_of(spec, *names))
-			return refuse(spec, *names, reason, err);
+			return spec_refuse(spec, *names, reason, err);
 	return 0;
 }
 
@@ -230,57 +230,40 @@ static int validate_rules(const struct spec *spec, struct error *err)
 	return 0;
 }
 
-static int validate_timed(const struct spec *spec, struct error *err)
-{
-	static const char *const unsuited[] = { "filter",       "fields",  "until",
-						"sample_every", "subject", NULL };
-
-	if (spec->events.count > 1)
-		return refuse(spec, "event", "cpu-clock needs a subscription of its own", err);
-	if (!spec->frequency)
-		return refuse(spec, "event", "cpu-clock needs frequency, such as 'frequency = 99'",
-			      err);
-	return refuse_any(spec, unsuited, "does not apply to cpu-clock, which is no tracepoint",
-			  err);
-}
-
 int spec_validate(const struct spec *spec, struct error *err)
 {
-	static const char *const ring_keys[] = { "sample_every", "max_rate", NULL };
 
 	if (!spec->events.count)
-		return refuse(spec, NULL,
-			      "the subscription has no event; add one such as "
-			      "'event = sched:sched_process_exec'",
-			      err);
-	if (spec->frequency && !spec_is_timed(spec))
-		return refuse(spec, "frequency",
-			      "applies only to cpu-clock; for tracepoints use sample_every", err);
+		return spec_refuse(spec, NULL,
+				   "the subscription has no event; add one such as "
+				   "'event = sched:sched_process_exec'",
+				   err);
+
 	if (spec->redact.count && !(spec->context & CONTEXT_CMDLINE))
-		return refuse(
+		return spec_refuse(
 			spec, "redact",
 			"hides arguments only, so it needs 'context = cmdline'; to leave out a "
 			"field use fields",
 			err);
 	if (spec->by.count > SPEC_KEY_NAMES_MAX || spec->match.count > SPEC_KEY_NAMES_MAX)
-		return refuse(spec, spec->by.count > SPEC_KEY_NAMES_MAX ? "by" : "match",
-			      "more than the limit of 8 names", err);
+		return spec_refuse(spec, spec->by.count > SPEC_KEY_NAMES_MAX ? "by" : "match",
+				   "more than the limit of 8 names", err);
 
-	int r = validate_rules(spec, err);
-
-	if (r == 0 && spec_is_timed(spec))
-		r = validate_timed(spec, err);
-	if (r == 0 && spec_only_counts(spec))
-		r = refuse_any(spec, ring_keys,
-			       "saves nothing here, since interval alone is counted in the kernel",
-			       err);
-	return r;
+	return validate_rules(spec, err);
 }
 
 bool spec_equal(const struct spec *a, const struct spec *b)
 {
 	for (const struct key *key = keys; key->name; key++)
 		if (!key_equal(key, a, b))
+			return false;
+	return true;
+}
+
+bool spec_counts_the_same(const struct spec *a, const struct spec *b)
+{
+	for (const struct key *key = keys; key->name; key++)
+		if (!key->keeps_totals && !key_equal(key, a, b))
 			return false;
 	return true;
 }

@@ -10,7 +10,6 @@
 #define SPEC_NAME_MAX 64
 #define SPEC_KEYS_MAX 40
 #define SPEC_KEY_NAMES_MAX 8
-#define SPEC_CPU_CLOCK "cpu-clock"
 
 enum {
 	CONTEXT_PROCESS = 1 << 0,
@@ -77,6 +76,9 @@ int spec_validate(const struct spec *spec, struct error *err);
 /* Compares what the two ask for, and not where they were written. */
 bool spec_equal(const struct spec *a, const struct spec *b);
 
+/* Whether the totals of a summary with one spec can go on under the other. */
+bool spec_counts_the_same(const struct spec *a, const struct spec *b);
+
 /*
  * Puts "FILE:LINE: key: " in front of the message, or just the key for a request. The line is the
  * section's if key is NULL or was not given. Returns -abs(code).
@@ -84,8 +86,10 @@ bool spec_equal(const struct spec *a, const struct spec *b);
 int spec_locate(const struct spec *spec, const char *key, int code, struct error *err);
 int spec_locate_event(const struct spec *spec, size_t index, int code, struct error *err);
 
-/* Whether its event is cpu-clock. */
-bool spec_is_timed(const struct spec *spec);
+/* Each returns -EINVAL with a located reason: for key, or for the first of keys that was given. */
+int spec_refuse(const struct spec *spec, const char *key, const char *reason, struct error *err);
+int spec_refuse_any(const struct spec *spec, const char *const *keys, const char *reason,
+		    struct error *err);
 
 /* Whether it has `interval` alone, and so needs nothing but the number of hits. */
 bool spec_only_counts(const struct spec *spec);

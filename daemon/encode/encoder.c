@@ -2,11 +2,13 @@
 
 #include "base/cleanup.h"
 #include "base/put.h"
+#include "encode/context_encoder.h"
 #include "encode/field_encoder.h"
 
 #define END_PREFIX "end."
-/* All of a record but its event's name, fields and context, with room for the copies in blocks. */
-#define FRAME_MAX_BYTES 768
+/* The most that a record takes besides its event's name, fields and context, with some to spare. */
+#define ENVELOPE_MAX_BYTES 960
+#define TASK_CACHE_SIZE 16
 #define BLOCK_BYTES 64
 #define STEM_BYTES 32
 #define PREFETCH_BYTES 1024
@@ -24,26 +26,32 @@ struct stem {
 	char text[STEM_BYTES];
 };
 
-struct form {
+struct event_encoder {
 	const struct event_format *format;
 	struct field_encoder *field_encoder;
 	size_t fixed_bytes, bytes_per_raw; /* the most that its name and its field encoder write */
 	struct piece name;                 /* a start's: ,"event":"NAME","cpu": */
 };
 
+/* A task's ,"pid":1,"tid":1,"comm":"..." */
+struct task_json {
+	int32_t pid, tid;
+	const struct blob *comm; /* shared */
+	size_t length;           /* 0 if it has to be written afresh */
+	char text[BLOCK_BYTES + PUT_STRING_MAX(16)];
+};
+
 struct encoder {
 	struct piece head;
 	struct stem seq, mono;
-	struct form *forms;
+	struct event_encoder *events;
 	size_t count;
 	uint64_t weight;
 	bool in_pid_namespace;
 	struct json_extras extras;
 
-	/* Most events come from the same task as the one before. */
-	int32_t pid, tid;
-	size_t ids_length;
-	char ids[BLOCK_BYTES];
+	struct context_encoder *context;         /* or NULL, if no key asks for any */
+	struct task_json tasks[TASK_CACHE_SIZE]; /* by tid */
 };
 
 DEFINE_CLEANUP(struct encoder *, encoder_free);
@@ -74,7 +82,8 @@ static bool any_has_field(const struct source_list *sources, size_t from, size_t
 			  const char *name, struct error *err)
 {
 	for (size_t i = to; i-- > from;) {
-		const struct field *field = event_format_field(sources->formats[i], name, err);
+		const struct field *field =
+			event_format_field(source_list_format(sources, i), name, err);
 
 		if (field && !field_is_internal(field))
 			return true;
@@ -106,36 +115,36 @@ static int find_end_fields(const struct spec *spec, const struct source_list *so
 	return 0;
 }
 
-static int make_forms(struct encoder *encoder, const struct spec *spec,
-		      const struct source_list *sources, struct ksyms *ksyms, struct error *err)
+static int make_event_encoders(struct encoder *encoder, const struct spec *spec,
+			       const struct source_list *sources, struct ksyms *ksyms,
+			       struct error *err)
 {
 	CLEANUP(strv_clear) struct strv of_end = { 0 };
 
 	int r = find_end_fields(spec, sources, &of_end, err);
 
 	for (size_t i = 0; i < sources->count && r >= 0; i++) {
-		struct form *form = &encoder->forms[encoder->count++];
+		struct event_encoder *event = &encoder->events[encoder->count++];
 		bool is_end = i >= sources->start_count;
 		struct field_encoder_config field_encoder = {
-			.format = sources->formats[i],
+			.format = source_list_format(sources, i),
 			.fields = is_end ? &of_end : &spec->fields,
 			.path_prefix = is_end ? ".end.fields." : "",
 			.ksyms = ksyms,
 		};
 
-		form->format = field_encoder.format;
-		if (make_piece(&form->name, is_end ? ",\"end\":{\"event\":" : ",\"event\":",
+		event->format = field_encoder.format;
+		if (make_piece(&event->name, is_end ? ",\"end\":{\"event\":" : ",\"event\":",
 			       source_list_name(sources, i), is_end ? "," : ",\"cpu\":") < 0)
 			return error_no_memory(err);
-		if (field_encoder.format &&
-		    (r = field_encoder_new(&field_encoder, &form->field_encoder, err)) < 0)
-			spec_locate(spec, "event", r, err);
-		form->fixed_bytes = form->name.length;
-		if (form->field_encoder) {
-			form->fixed_bytes += field_encoder_max_bytes(form->field_encoder, 0);
-			form->bytes_per_raw = field_encoder_max_bytes(form->field_encoder, 1) -
-					      field_encoder_max_bytes(form->field_encoder, 0);
-		}
+		if ((r = field_encoder_new(&field_encoder, &event->field_encoder, err)) < 0)
+			return spec_locate(spec, "event", r, err);
+
+		size_t empty_bytes = field_encoder_max_bytes(event->field_encoder, 0);
+
+		event->fixed_bytes = event->name.length + empty_bytes;
+		event->bytes_per_raw =
+			field_encoder_max_bytes(event->field_encoder, 1) - empty_bytes;
 	}
 	return r;
 }
@@ -145,13 +154,21 @@ int encoder_new(const struct spec *spec, const struct source_list *sources, stru
 {
 	CLEANUP(encoder_freep) struct encoder *encoder = calloc(1, sizeof(*encoder));
 
-	if (!encoder || !(encoder->forms = calloc(sources->count + 1, sizeof(struct form))) ||
+	if (!encoder ||
+	    !(encoder->events = calloc(sources->count + 1, sizeof(struct event_encoder))) ||
 	    make_piece(&encoder->head, "{\"type\":\"event\",\"sub\":", spec->name, ",\"seq\":") < 0)
 		return error_no_memory(err);
+	if (spec->context || spec->subject || spec->stack) {
+		if (!(encoder->context = malloc(sizeof(*encoder->context))))
+			return error_no_memory(err);
+		*encoder->context = (struct context_encoder){ .spec = spec, .ksyms = ksyms };
+	}
+	if (spec->stack & STACK_KERNEL)
+		ksyms_load(ksyms);
 	encoder->weight = spec->sample_every;
 	encoder->in_pid_namespace = in_pid_namespace;
 
-	int r = make_forms(encoder, spec, sources, ksyms, err);
+	int r = make_event_encoders(encoder, spec, sources, ksyms, err);
 	if (r < 0)
 		return r;
 	*ret = TAKE(encoder);
@@ -163,29 +180,37 @@ void encoder_free(struct encoder *encoder)
 	if (!encoder)
 		return;
 	for (size_t i = 0; i < encoder->count; i++) {
-		field_encoder_free(encoder->forms[i].field_encoder);
-		free(encoder->forms[i].name.data);
+		field_encoder_free(encoder->events[i].field_encoder);
+		free(encoder->events[i].name.data);
 	}
-	free(encoder->forms);
+	for (size_t i = 0; i < TASK_CACHE_SIZE; i++)
+		ref_drop(encoder->tasks[i].comm);
+	if (encoder->context)
+		context_encoder_clear(encoder->context);
+	free(encoder->context);
+	free(encoder->events);
 	free(encoder->head.data);
 	json_extras_clear(&encoder->extras);
 	free(encoder);
 }
 
-static inline size_t form_max_bytes(const struct encoder *encoder, const struct sample *sample)
+static inline size_t event_max_bytes(const struct encoder *encoder, const struct sample *sample)
 {
-	const struct form *form = &encoder->forms[sample->event];
+	const struct event_encoder *event = &encoder->events[sample->event];
 
-	return form->fixed_bytes + form->bytes_per_raw * sample->raw_size;
+	return event->fixed_bytes + event->bytes_per_raw * sample->raw_size;
 }
 
-size_t encoder_max_bytes(const struct encoder *encoder, const struct hit *hit)
+size_t encoder_prepare(struct encoder *encoder, const struct hit *hit)
 {
-	const struct answer *answer = &hit->answer;
+	size_t bytes = ENVELOPE_MAX_BYTES + event_max_bytes(encoder, hit->sample) +
+		       (hit->end ? event_max_bytes(encoder, hit->end) : 0);
 
-	return FRAME_MAX_BYTES + form_max_bytes(encoder, hit->sample) +
-	       (hit->end ? form_max_bytes(encoder, hit->end) : 0) + answer->comm_json_length +
-	       answer->members_length + (answer->extras ? json_extras_length(answer->extras) : 0);
+	if (LIKELY(!encoder->context))
+		return bytes;
+	context_encoder_put(encoder->context, hit->context, hit->sample->tid);
+	return bytes + encoder->context->json.length +
+	       json_extras_length(&encoder->context->extras);
 }
 
 /* Writes the number but for its last digits, which are those of value - stem->base < step. */
@@ -222,33 +247,43 @@ static char *put_id(const struct encoder *encoder, int32_t id, char *out)
 	return put_unsigned(out, id);
 }
 
+static __attribute__((noinline)) char *put_new_task(struct encoder *encoder, struct task_json *task,
+						    const struct sample *sample,
+						    const struct blob *comm, char *out)
+{
+	char *end = put_id(encoder, sample->pid, PUT_LITERAL(task->text, ",\"pid\":"));
+	bool invalid = false;
+
+	end = PUT_LITERAL(put_id(encoder, sample->tid, PUT_LITERAL(end, ",\"tid\":")),
+			  ",\"comm\":");
+	end = comm ? put_string(end, comm->data, comm->size, &invalid) : PUT_LITERAL(end, "null");
+	if (invalid)
+		json_extras_add_bytes(&encoder->extras, ".", "comm", comm->data, comm->size);
+	ref_share(comm);
+	ref_drop(task->comm);
+	task->comm = comm;
+	task->pid = sample->pid;
+	task->tid = sample->tid;
+	task->length = invalid || end - task->text > BLOCK_BYTES ? 0 : end - task->text;
+	return put_bytes(out, task->text, end - task->text);
+}
+
 static inline char *put_task(struct encoder *encoder, const struct hit *hit, char *out)
 {
 	const struct sample *sample = hit->sample;
-	const struct answer *answer = &hit->answer;
+	struct task_json *task = &encoder->tasks[(uint32_t)sample->tid % TASK_CACHE_SIZE];
 
-	if (sample->tid != encoder->tid || sample->pid != encoder->pid || !encoder->ids_length) {
-		char *end = put_id(encoder, sample->pid, PUT_LITERAL(encoder->ids, ",\"pid\":"));
-
-		end = put_id(encoder, sample->tid, PUT_LITERAL(end, ",\"tid\":"));
-		encoder->ids_length = PUT_LITERAL(end, ",\"comm\":") - encoder->ids;
-		encoder->pid = sample->pid;
-		encoder->tid = sample->tid;
-	}
-	memcpy(out, encoder->ids, BLOCK_BYTES);
-	out += encoder->ids_length;
-	memcpy(out, answer->comm_json, 32);
-	if (UNLIKELY(answer->comm_json_length > 32))
-		memcpy(out, answer->comm_json, answer->comm_json_length);
-	return out + answer->comm_json_length;
+	if (UNLIKELY(sample->tid != task->tid || sample->pid != task->pid ||
+		     hit->context->task.comm != task->comm || !task->length))
+		return put_new_task(encoder, task, sample, hit->context->task.comm, out);
+	memcpy(out, task->text, BLOCK_BYTES);
+	return out + task->length;
 }
 
 static inline char *put_fields(struct encoder *encoder, const struct sample *sample, char *out)
 {
-	struct field_encoder *field_encoder = encoder->forms[sample->event].field_encoder;
+	struct field_encoder *field_encoder = encoder->events[sample->event].field_encoder;
 
-	if (UNLIKELY(!field_encoder))
-		return PUT_LITERAL(out, "\"fields\":{}");
 	return field_encoder_put(field_encoder, sample->raw, sample->raw_size, out,
 				 &encoder->extras);
 }
@@ -257,7 +292,7 @@ static char *put_end(struct encoder *encoder, const struct hit *hit, char *out)
 {
 	out = PUT_LITERAL(out, ",\"duration_ns\":");
 	out = put_unsigned(out, hit->end->time_ns - hit->sample->time_ns);
-	out = put_fields(encoder, hit->end, put_piece(out, &encoder->forms[hit->end->event].name));
+	out = put_fields(encoder, hit->end, put_piece(out, &encoder->events[hit->end->event].name));
 	return out ? PUT_LITERAL(out, "}") : NULL;
 }
 
@@ -273,7 +308,7 @@ static inline char *put_event(struct encoder *encoder, struct channel *channel,
 			      const struct hit *hit, char *out)
 {
 	const struct sample *sample = hit->sample;
-	const struct form *form = &encoder->forms[sample->event];
+	const struct event_encoder *event = &encoder->events[sample->event];
 	struct timeline *timeline = channel->timeline;
 	uint64_t time_ns = (hit->end ?: sample)->time_ns;
 
@@ -281,14 +316,14 @@ static inline char *put_event(struct encoder *encoder, struct channel *channel,
 	out = put_seq(&encoder->seq, channel->backlog.next_seq, put_piece(out, &encoder->head));
 	out = wallclock_put(&timeline->clock, time_ns, PUT_LITERAL(out, ",\"time\":"));
 	out = put_mono(&encoder->mono, time_ns, PUT_LITERAL(out, ",\"mono_ns\":"));
-	out = put_unsigned(put_piece(out, &form->name), sample->cpu);
+	out = put_unsigned(put_piece(out, &event->name), sample->cpu);
 	out = put_fields(encoder, sample, PUT_LITERAL(put_task(encoder, hit, out), ","));
 	if (UNLIKELY(out && hit->end))
 		out = put_end(encoder, hit, out);
 	if (UNLIKELY(!out))
 		return NULL;
 
-	if (form->format && event_format_in_irq(form->format, sample->raw, sample->raw_size))
+	if (event_format_in_irq(event->format, sample->raw, sample->raw_size))
 		out = PUT_LITERAL(out, ",\"irq\":true");
 	if (encoder->weight)
 		out = put_unsigned(PUT_LITERAL(out, ",\"weight\":"), encoder->weight);
@@ -298,10 +333,10 @@ static inline char *put_event(struct encoder *encoder, struct channel *channel,
 		out = PUT_LITERAL(out, ",\"late\":true");
 		channel->late++;
 	}
-	if (hit->answer.members_length)
-		out = put_bytes(out, hit->answer.members, hit->answer.members_length);
-	if (UNLIKELY(hit->answer.extras))
-		json_extras_add_all(&encoder->extras, hit->answer.extras);
+	if (encoder->context && encoder->context->json.length) {
+		out = put_bytes(out, encoder->context->json.data, encoder->context->json.length);
+		json_extras_add_all(&encoder->extras, &encoder->context->extras);
+	}
 	return PUT_LITERAL(json_extras_put(&encoder->extras, out), "}\n");
 }
 

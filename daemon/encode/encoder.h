@@ -1,8 +1,9 @@
 /* Writes a subscription's event records, straight into its backlog. */
 #pragma once
 
-#include "aggregate/hit.h"
+#include "process/hit.h"
 #include "source/source_list.h"
+#include "stack/ksyms.h"
 #include "stream/channel.h"
 
 struct encoder;
@@ -15,7 +16,8 @@ int encoder_new(const struct spec *spec, const struct source_list *sources, stru
 		bool in_pid_namespace, struct encoder **ret, struct error *err);
 void encoder_free(struct encoder *encoder);
 
-size_t encoder_max_bytes(const struct encoder *encoder, const struct hit *hit);
+/* The first step for each hit. Returns the most bytes that its record can take. */
+size_t encoder_prepare(struct encoder *encoder, const struct hit *hit);
 
 /* The hit takes the channel's next seq: as an event or, if it cannot be decoded, as a loss. */
 void encoder_publish(struct encoder *encoder, struct channel *channel, const struct hit *hit,

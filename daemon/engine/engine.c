@@ -1,10 +1,5 @@
-#include "engine/engine.h"
-
-#include <string.h>
-
-#include "base/cleanup.h"
 #include "base/loop.h"
-#include "engine/host.h"
+#include "engine/host_monitor.h"
 #include "engine/transaction.h"
 #include "perf/cpus.h"
 
@@ -12,9 +7,14 @@
 
 DEFINE_CLEANUP(struct engine *, engine_free);
 
-static void flush(void *userdata)
+static void on_flush(void *userdata)
 {
-	registry_flush(userdata);
+	registry_flush(engine_registry(userdata));
+}
+
+static void on_passed(void *userdata, uint64_t oldest_ns)
+{
+	tracker_trim(((struct engine *)userdata)->runtime.tracker, oldest_ns);
 }
 
 static void on_host_changed(void *userdata, unsigned what)
@@ -38,24 +38,21 @@ static void on_sweep(int fd, short what, void *userdata)
 
 static int start_parts(struct engine *engine, struct event_base *base, struct error *err)
 {
+	struct drain_hooks hooks = { on_flush, on_passed, engine };
 	struct runtime *runtime = &engine->runtime;
-	struct surroundings *shared = &runtime->surroundings;
 	int r;
 
-	if ((r = worker_new(base, &runtime->worker, err)) < 0 ||
-	    (r = worker_new(base, &engine->proc_reader, err)) < 0 ||
+	if ((r = worker_new(base, 1, &runtime->worker, err)) < 0 ||
+	    (r = worker_new(base, PROC_THREADS, &engine->proc_worker, err)) < 0 ||
 	    (r = cpus_read_list(CPUS_DIRECTORY, "possible", &runtime->possible, err)) < 0 ||
 	    (r = cpus_read_list(CPUS_DIRECTORY, "online", &runtime->online, err)) < 0 ||
-	    (r = drain_new(base, flush, &engine->registry, &shared->drain, err)) < 0 ||
-	    (r = host_new(base, on_host_changed, engine, &engine->host, err)) < 0 ||
-	    (r = witness_new(shared->drain, engine->proc_reader, shared->ksyms, &shared->witness,
-			     err)) < 0)
+	    (r = drain_new(base, &hooks, &runtime->drain, err)) < 0 ||
+	    (r = host_monitor_new(base, on_host_changed, engine, &engine->host, err)) < 0 ||
+	    (r = tracker_new(runtime->drain, engine->proc_worker, &runtime->tracker, err)) < 0)
 		return r;
-	runtime->inotify_fd = host_inotify_fd(engine->host);
-	r = self_learn(&runtime->self, (struct worker *[]){ runtime->worker, engine->proc_reader },
-		       runtime->tracefs, err);
-	shared->in_pid_namespace = runtime->self.in_pid_namespace;
-	return r;
+	runtime->inotify_fd = host_monitor_inotify_fd(engine->host);
+	return self_learn(&runtime->self, runtime->worker, engine->proc_worker,
+			  runtime->catalog.tracefs, err);
 }
 
 int engine_new(struct event_base *base, struct tracefs *tracefs, const char *config_path,
@@ -66,37 +63,37 @@ int engine_new(struct event_base *base, struct tracefs *tracefs, const char *con
 	if (!engine)
 		return error_no_memory(err);
 	registry_init(&engine->registry);
-	list_init(&engine->instances);
+	sideband_set_init(&engine->sideband);
+	list_init(&engine->subscriptions);
 	list_init(&engine->transactions);
 	list_init(&engine->ended_traces);
 	engine->config_path = config_path;
-	engine->runtime.tracefs = tracefs;
-	engine->runtime.surroundings.ksyms = ksyms_new("/proc/kallsyms");
+	engine->runtime.catalog.tracefs = tracefs;
+	engine->runtime.ksyms = ksyms_new("/proc/kallsyms");
 	engine->cpus = cpus_new(CPUS_DIRECTORY);
 	engine->sweep_timer = evtimer_new(base, on_sweep, engine);
 	engine->retry_timer = evtimer_new(base, on_retry, engine);
-	if (!engine->runtime.surroundings.ksyms || !engine->cpus || !engine->sweep_timer ||
-	    !engine->retry_timer)
+	if (!engine->runtime.ksyms || !engine->cpus || !engine->sweep_timer || !engine->retry_timer)
 		return error_no_memory(err);
 
 	int r = start_parts(engine, base, err);
-	if (r < 0)
-		return r;
-	*ret = TAKE(engine);
-	return 0;
+
+	if (r == 0)
+		*ret = TAKE(engine);
+	return r;
 }
 
 void engine_free(struct engine *engine)
 {
 	if (!engine)
 		return;
-	engine->is_stopping = true;
+	engine->status.is_stopping = true;
 	worker_free(engine->runtime.worker);
-	worker_free(engine->proc_reader);
-	witness_free(engine->runtime.surroundings.witness);
-	drain_free(engine->runtime.surroundings.drain);
-	ksyms_free(engine->runtime.surroundings.ksyms);
-	host_free(engine->host);
+	worker_free(engine->proc_worker);
+	tracker_free(engine->runtime.tracker);
+	drain_free(engine->runtime.drain);
+	ksyms_free(engine->runtime.ksyms);
+	host_monitor_free(engine->host);
 	cpus_free(engine->cpus);
 	loop_event_free(engine->sweep_timer);
 	loop_event_free(engine->retry_timer);
@@ -106,12 +103,115 @@ void engine_free(struct engine *engine)
 	free(engine);
 }
 
-struct instance *engine_find(const struct engine *engine, const char *name)
+bool engine_await_idle(struct engine *engine)
 {
-	LIST_EACH(struct instance, instance, &engine->instances, link)
-		if (strcmp(instance_spec(instance)->name, name) == 0)
-			return instance;
+	return worker_await_idle(engine->proc_worker, 1);
+}
+
+struct engine_hooks *engine_hooks(struct engine *engine)
+{
+	return &engine->hooks;
+}
+
+struct channel_registry *engine_registry(struct engine *engine)
+{
+	return &engine->registry;
+}
+
+const struct engine_status *engine_status(const struct engine *engine)
+{
+	return &engine->status;
+}
+
+struct source_catalog *engine_catalog(struct engine *engine)
+{
+	return &engine->runtime.catalog;
+}
+
+void engine_submit_lookup(struct engine *engine, struct job *job)
+{
+	worker_submit(engine->runtime.worker, job);
+}
+
+void engine_note_reader_progress(struct engine *engine)
+{
+	drain_retry(engine->runtime.drain);
+}
+
+struct mark {
+	struct stream_timer timer;
+	struct engine *engine;
+	struct notice *notice;
+	void (*done)(void *userdata);
+	void *userdata;
+};
+
+static void on_mark_due(struct stream_timer *timer)
+{
+	struct mark *mark = CONTAINER_OF(timer, struct mark, timer);
+	struct drain *drain = mark->engine->runtime.drain;
+
+	if (drain_waiting_ns(drain) <= mark->notice->time_ns) {
+		stream_timer_set(timer, drain, clock_mono_ns());
+		return;
+	}
+	registry_announce(&mark->engine->registry, mark->notice);
+	mark->done(mark->userdata);
+	free(mark);
+}
+
+int engine_add_mark(struct engine *engine, struct notice *notice, void (*done)(void *userdata),
+		    void *userdata)
+{
+	struct mark *mark = malloc(sizeof(*mark));
+
+	if (!mark) {
+		free(notice->text);
+		free(notice);
+		return -ENOMEM;
+	}
+	*mark = (struct mark){
+		.engine = engine, .notice = notice, .done = done, .userdata = userdata
+	};
+	stream_timer_init(&mark->timer, on_mark_due);
+	stream_timer_set(&mark->timer, engine->runtime.drain, notice->time_ns);
+	return 0;
+}
+
+struct subscription *engine_find(const struct engine *engine, const char *name)
+{
+	LIST_EACH(struct subscription, sub, &engine->subscriptions, link)
+		if (strcmp(sub->spec->name, name) == 0)
+			return sub;
 	return NULL;
+}
+
+bool engine_has_subscription(const struct engine *engine, const char *name)
+{
+	return engine_find(engine, name);
+}
+
+void engine_visit(const struct subscription *sub, subscription_visitor *visit, void *userdata)
+{
+	visit(userdata, &(struct subscription_info){
+				sub->spec,
+				&sub->sources,
+				sub->channel,
+				sub->summary_encoder,
+				.pairs = sub->pairs ? pairs_counts(sub->pairs) : NULL,
+				.ring_bytes = sub->evlist ? evlist_ring_bytes(sub->evlist) : 0,
+				.is_trace = sub->tracer.serial,
+				.is_paused = sub->is_paused,
+				.is_waiting = !sub->evlist,
+				.is_live = sub->is_live,
+			});
+}
+
+void engine_each_subscription(const struct engine *engine, subscription_visitor *visit,
+			      void *userdata)
+{
+	LIST_EACH(struct subscription, sub, &engine->subscriptions, link)
+		engine_visit(sub, visit, userdata);
 }
 
 void engine_sweep(struct engine *engine)
@@ -131,8 +231,8 @@ size_t engine_count_traces(struct engine *engine)
 	size_t count = 0;
 
 	engine_sweep(engine);
-	LIST_EACH(struct instance, instance, &engine->instances, link)
-		count += instance->tracer.serial != 0;
+	LIST_EACH(struct subscription, sub, &engine->subscriptions, link)
+		count += sub->tracer.serial != 0;
 	LIST_EACH(struct channel, channel, &engine->ended_traces, link)
 		count++;
 	return count;

@@ -1,158 +1,130 @@
 #include "engine/evlist_builder.h"
 
-#include <inttypes.h>
-
-#include "base/cleanup.h"
-#include "base/clock.h"
 #include "filter/filter.h"
 
 #define RING_DEFAULT_BYTES MIB
 #define RINGS_DEFAULT_TOTAL_BYTES (16 * MIB)
 #define RING_DEFAULT_MIN_BYTES (16 * KIB)
 
-static int choose_cpus(const struct spec *spec, const struct runtime *runtime, struct cpuset *ret,
-		       struct error *err)
+static int choose_cpus(struct subscription *sub, struct error *err)
 {
-	*ret = cpuset_count(&spec->cpus) ? spec->cpus : runtime->possible;
-	CPUSET_EACH(cpu, ret) {
-		if (!cpuset_has(&runtime->possible, cpu)) {
+	const struct cpuset *possible = &sub->runtime->possible;
+
+	sub->config.cpus = cpuset_count(&sub->spec->cpus) ? sub->spec->cpus : *possible;
+	CPUSET_EACH(cpu, &sub->config.cpus) {
+		if (!cpuset_has(possible, cpu)) {
 			error_set(err, EINVAL,
 				  "this host has no CPU %d; /sys/devices/system/cpu/possible lists "
 				  "those that it can have",
 				  cpu);
-			return spec_locate(spec, "cpus", EINVAL, err);
+			return spec_locate(sub->spec, "cpus", EINVAL, err);
 		}
 	}
 	return 0;
 }
 
-static size_t choose_ring_bytes(const struct subscription *subscription,
-				const struct blueprint *blueprint, const struct runtime *runtime)
+static void choose_ring(struct subscription *sub)
 {
-	bool needs_samples = !spec_only_counts(subscription->spec);
-	struct cpuset cpus = runtime->online;
-	size_t bytes = RING_DEFAULT_BYTES;
+	struct evlist_config *config = &sub->config;
+	bool needs_samples = !spec_only_counts(sub->spec);
+	struct cpuset cpus = sub->runtime->online;
 
-	for (size_t i = 0; i < subscription->sources.count; i++)
-		needs_samples |= blueprint->events[i].weighted;
+	for (size_t i = 0; i < sub->sources.count; i++)
+		needs_samples |= !(sub->sources.items[i].source.traits & SOURCE_CAN_COUNT);
 	if (!needs_samples)
-		return 0;
-	if (subscription->spec->buffer_bytes)
-		return subscription->spec->buffer_bytes;
-	if (!subscription->pairs)
-		cpuset_intersect(&cpus, &blueprint->scope.cpus);
-	while (bytes > RING_DEFAULT_MIN_BYTES &&
-	       bytes * cpuset_count(&cpus) > RINGS_DEFAULT_TOTAL_BYTES)
-		bytes /= 2;
-	return bytes;
+		return;
+	config->ring_is_default = !sub->spec->buffer_bytes;
+	config->ring_bytes = sub->spec->buffer_bytes ?: RING_DEFAULT_BYTES;
+	if (!sub->pairs)
+		cpuset_intersect(&cpus, &config->cpus);
+	while (config->ring_is_default && config->ring_bytes > RING_DEFAULT_MIN_BYTES &&
+	       config->ring_bytes * cpuset_count(&cpus) > RINGS_DEFAULT_TOTAL_BYTES)
+		config->ring_bytes /= 2;
 }
 
-static int add_filter(struct blueprint *blueprint, const struct subscription *subscription,
-		      size_t index, const struct self *self, struct error *err)
+static void choose_sample_type(const struct subscription *sub, struct evsel *event)
 {
-	const char *own = subscription->sources.filters[index];
-	struct evsel *event = &blueprint->events[index];
-	CLEANUP(text_clear) struct text filter = { 0 };
+	struct perf_event_attr *attr = &event->attr;
+	unsigned stack = event->is_end ? 0 : sub->spec->stack;
 
-	if (own)
-		text_printf(&filter, self ? "(%s) && " : "%s", own);
-	if (self)
-		self_put_filter(self, subscription->client_pid,
-				subscription->sources.formats[index], &filter);
+	if (!sub->config.ring_bytes) {
+		attr->sample_period = 0;
+		return;
+	}
+	/* With PERF_SAMPLE_PERIOD the kernel writes each hit once, and ignores the period. */
+	if (attr->sample_period == 1)
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
+	if (sub->enricher.wanted & CONTEXT_CGROUP)
+		attr->sample_type |= PERF_SAMPLE_CGROUP;
+	if (stack) {
+		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+		attr->exclude_callchain_kernel = !(stack & STACK_KERNEL);
+		attr->exclude_callchain_user = !(stack & STACK_USER);
+	}
+}
+
+/* A wake-up event would fire for the hits that a period passes over. */
+static bool can_wake(const struct subscription *sub)
+{
+	for (size_t i = 0; i < sub->sources.count; i++) {
+		const struct event_source *source = &sub->sources.items[i].source;
+
+		if (!(source->traits & SOURCE_CAN_OPEN_TWICE) || source->attr.sample_period > 1)
+			return false;
+	}
+	return sub->config.ring_bytes;
+}
+
+static int add_event(struct subscription *sub, size_t index, bool wakes, struct error *err)
+{
+	const struct source_item *item = &sub->sources.items[index];
+	CLEANUP(text_clear) struct text filter = { 0 };
+	const struct spec *spec = sub->spec;
+	struct evsel event = {
+		.name = item->source.format->name,
+		.attr = item->source.attr,
+		.is_end = index >= sub->sources.start_count,
+		.optional = !item->is_named,
+		.weighted = item->source.traits & SOURCE_IS_WEIGHTED,
+		.wakes = wakes,
+	};
+
+	/* Nothing may hide an end. Even the start's own thread can move to another CPU or cgroup.
+	 */
+	bool in_any_task = event.is_end && !pairs_stay_in_thread(sub->pairs);
+
+	event.unscoped = in_any_task || (event.is_end && (cpuset_count(&spec->cpus) || !spec->pid));
+	choose_sample_type(sub, &event);
+
+	bool leaves_self_out = item->source.traits & SOURCE_CAN_FILTER && !in_any_task &&
+			       (event.unscoped || !spec->pid);
+
+	if (item->filter)
+		text_printf(&filter, leaves_self_out ? "(%s) && " : "%s", item->filter);
+	if (leaves_self_out)
+		self_put_filter(&sub->runtime->self, sub->client_pid, &item->source, &filter);
 	if (filter.length > FILTER_KERNEL_MAX) {
 		error_set(err, E2BIG,
 			  "with the test that leaves out the daemon itself, it compiles to %zu "
-			  "bytes, more than the kernel's limit of 4095; split the subscription",
+			  "bytes, "
+			  "more than the kernel's limit of 4095; split the subscription",
 			  filter.length);
-		return spec_locate(subscription->spec, event->is_end ? "until_filter" : "filter",
-				   E2BIG, err);
+		return spec_locate(spec, event.is_end ? "until_filter" : "filter", E2BIG, err);
 	}
-	if (filter.failed || (filter.length && strv_add(&blueprint->filters, filter.data) < 0))
-		return error_no_memory(err);
-	if (filter.length)
-		event->filter = blueprint->filters.items[blueprint->filters.count - 1];
-	return 0;
+	event.filter = filter.data;
+	return filter.failed || evlist_config_add(&sub->config, &event) < 0 ? error_no_memory(err)
+									    : 0;
 }
 
-static int draw_event(struct blueprint *blueprint, const struct subscription *subscription,
-		      size_t index, const struct runtime *runtime, struct error *err)
+int evlist_builder_run(struct subscription *sub, struct error *err)
 {
-	const struct source_list *sources = &subscription->sources;
-	const struct event_format *format = sources->formats[index];
-	const struct spec *spec = subscription->spec;
-	struct evsel *event = &blueprint->events[index];
+	int r = choose_cpus(sub, err);
 
-	event->name = source_list_name(sources, index);
-	if (!format) {
-		event->kind = EVLIST_CPU_CLOCK;
-		return 0;
-	}
-	event->kind = EVLIST_TRACEPOINT;
-	event->id = format->id;
-	event->is_end = index >= sources->start_count;
-	event->optional = !strv_contains(&sources->named, event->name);
-	event->weighted = source_list_is_weighted(sources, index);
+	choose_ring(sub);
 
-	/* Nothing may hide an end. Even its own thread can move to another CPU or cgroup. */
-	bool any_task = event->is_end && !pairs_stay_in_thread(subscription->pairs);
+	bool wakes = can_wake(sub);
 
-	event->unscoped = any_task || (event->is_end && (cpuset_count(&spec->cpus) || !spec->pid));
-
-	bool may_be_self = event->unscoped || !spec->pid;
-
-	return add_filter(blueprint, subscription, index,
-			  may_be_self && !any_task ? &runtime->self : NULL, err);
-}
-
-int blueprint_draw(struct blueprint *blueprint, const struct subscription *subscription,
-		   const struct runtime *runtime, struct error *err)
-{
-	const struct spec *spec = subscription->spec;
-	size_t count = subscription->sources.count;
-
-	*blueprint = (struct blueprint){ .scope.cgroup_fd = -1 };
-	blueprint->events = calloc(count + 1, sizeof(*blueprint->events));
-	if (!blueprint->events)
-		return error_no_memory(err);
-
-	int r = choose_cpus(spec, runtime, &blueprint->scope.cpus, err);
-
-	for (size_t i = 0; i < count && r == 0; i++)
-		r = draw_event(blueprint, subscription, i, runtime, err);
-	blueprint->evlist = (struct evlist_config){
-		.events = blueprint->events,
-		.event_count = count,
-		.online = &runtime->online,
-		.scope = &blueprint->scope,
-		.ring_bytes = choose_ring_bytes(subscription, blueprint, runtime),
-		.period = spec->frequency ? NS_PER_S / spec->frequency : spec->sample_every,
-		.kernel_stack = spec->stack & STACK_KERNEL,
-		.user_stack = spec->stack & STACK_USER,
-		.cgroup = subscription->context & CONTEXT_CGROUP,
-	};
+	for (size_t i = 0; i < sub->sources.count && r == 0; i++)
+		r = add_event(sub, i, wakes, err);
 	return r;
-}
-
-void blueprint_clear(struct blueprint *blueprint)
-{
-	free(TAKE(blueprint->events));
-	strv_clear(&blueprint->filters);
-}
-
-void blueprint_put_signature(const struct blueprint *blueprint,
-			     const struct subscription *subscription, struct text *out)
-{
-	const struct spec *spec = subscription->spec;
-	const struct evlist_config *evlist = &blueprint->evlist;
-
-	/* The default ring follows the number of CPUs, which is no reason to open it again. */
-	text_printf(out, "%d %" PRIu64 " %" PRIu64 " %" PRIu64 " %u %u %s", evlist->ring_bytes > 0,
-		    spec->buffer_bytes, evlist->period, spec->pid, subscription->context,
-		    spec->stack, spec->subject ?: "");
-	CPUSET_EACH(cpu, &spec->cpus)
-		text_printf(out, ",%d", cpu);
-	for (const struct evsel *event = evlist->events;
-	     event < evlist->events + evlist->event_count; event++)
-		text_printf(out, "\n%s %" PRIu32 " %d %d %s", event->name, event->id, event->is_end,
-			    event->unscoped, event->filter ?: "");
 }

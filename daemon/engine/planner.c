@@ -7,7 +7,7 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "engine/groups.h"
-#include "engine/host.h"
+#include "engine/host_monitor.h"
 #include "engine/sub_op.h"
 #include "perf/cpus.h"
 
@@ -18,26 +18,25 @@ static bool is_hosts_fault(int code)
 	       code == -EIO;
 }
 
-void planner_refuse(struct transaction *transaction, enum transaction_result result,
+void planner_refuse(struct transaction *transaction, enum engine_result result,
 		    const struct error *err)
 {
-	size_t count = transaction->errors.count;
+	size_t count = transaction->request.errors.count;
 
-	transaction->result = transaction->result ?: result;
+	transaction->request.result = transaction->request.result ?: result;
 	if (count <= CONFIG_ERRORS_MAX)
-		strv_add(&transaction->errors,
+		strv_add(&transaction->request.errors,
 			 count < CONFIG_ERRORS_MAX ? err->message : CONFIG_MORE_ERRORS);
 }
 
 static void fail(struct transaction *transaction, int code, const struct error *err)
 {
-	planner_refuse(transaction, is_hosts_fault(code) ? TRANSACTION_FAILED : TRANSACTION_REFUSED,
-		       err);
+	planner_refuse(transaction, is_hosts_fault(code) ? ENGINE_FAILED : ENGINE_REFUSED, err);
 }
 
-/* A new `to` leaves the waste, where each instance is until a step takes it. */
-static struct sub_op *add_sub_op(struct transaction *transaction, struct instance *from,
-				 struct instance *to)
+/* Each new version is in the list of unused ones until an operation takes it. */
+static struct sub_op *add_op(struct transaction *transaction, struct subscription *from,
+			     struct subscription *to)
 {
 	struct sub_op *op = malloc(sizeof(*op));
 	struct error err;
@@ -47,7 +46,7 @@ static struct sub_op *add_sub_op(struct transaction *transaction, struct instanc
 		return NULL;
 	}
 	*op = (struct sub_op){
-		.from = from, .to = to, .keeps_evlists = to == from, .pauses = to && to->is_paused
+		.from = from, .to = to, .keeps_evlist = to == from, .pauses = to && to->is_paused
 	};
 	if (to && to != from)
 		list_remove(&to->link);
@@ -55,53 +54,52 @@ static struct sub_op *add_sub_op(struct transaction *transaction, struct instanc
 	return op;
 }
 
-static int prepare(struct transaction *transaction, struct spec *spec, const struct instance *from,
-		   struct instance **ret, struct error *err)
+static int prepare(struct transaction *transaction, struct spec *spec,
+		   const struct subscription *from, struct subscription **ret, struct error *err)
 {
-	struct tracer tracer = from ? from->tracer : transaction->tracer;
+	struct tracer tracer = from ? from->tracer : transaction->request.tracer;
 
 	*ret = NULL;
 
-	int r = spec ? instance_new(spec, tracer, from, &transaction->engine->runtime, ret, err)
+	int r = spec ? subscription_new(spec, tracer, from, &transaction->engine->runtime, ret, err)
 		     : error_no_memory(err);
 	if (*ret)
-		list_append(&transaction->waste, &(*ret)->link);
+		list_append(&transaction->unused, &(*ret)->link);
 	return r;
 }
 
-static bool asks_the_same(const struct instance *a, const struct instance *b)
+static bool asks_the_same(const struct subscription *a, const struct subscription *b)
 {
-	return spec_equal(instance_spec(a), instance_spec(b)) && acl_equal(&a->acl, &b->acl);
+	return spec_equal(a->spec, b->spec) && acl_equal(&a->acl, &b->acl);
 }
 
-/* Takes spec, and adds the step from `from` to it unless there is nothing to do. */
-static int plan_version(struct transaction *transaction, struct spec *spec, struct instance *from,
-			struct error *err)
+/* Takes spec, and adds the operation from `from` to it unless there is nothing to do. */
+static int plan_version(struct transaction *transaction, struct spec *spec,
+			struct subscription *from, struct error *err)
 {
-	struct instance *to;
+	struct subscription *to;
 
 	int r = prepare(transaction, spec, from, &to, err);
 	if (r < 0)
 		return r;
 
-	bool keeps_evlists = from && instance_fits_evlists(to, from);
+	bool keeps_evlist = from && subscription_fits_evlist(to, from);
 
 	/* After a failure, the rest are only looked at for mistakes of their own. */
-	if (!keeps_evlists && transaction->result == TRANSACTION_DONE)
-		r = instance_open(to, &transaction->engine->runtime, err);
-	instance_settle(to);
+	if (!keeps_evlist && transaction->request.result == ENGINE_DONE)
+		r = subscription_open(to, err);
 
-	bool both_wait = from && !from->subscription->evlist && !to->subscription->evlist &&
-			 from->place.id == to->place.id;
+	bool both_wait = from && !from->evlist && !to->evlist &&
+			 from->scope.cgroup.id == to->scope.cgroup.id;
 	bool is_same = from && asks_the_same(to, from);
 
-	if (r < 0 || (is_same && (keeps_evlists || both_wait)))
+	if (r < 0 || (is_same && (keeps_evlist || both_wait)))
 		return r;
 
-	struct sub_op *op = add_sub_op(transaction, from, to);
+	struct sub_op *op = add_op(transaction, from, to);
 
 	if (op) {
-		op->keeps_evlists = keeps_evlists;
+		op->keeps_evlist = keeps_evlist;
 		op->comes_late = is_same;
 	}
 	return 0;
@@ -109,39 +107,38 @@ static int plan_version(struct transaction *transaction, struct spec *spec, stru
 
 static void plan_entry(struct transaction *transaction, struct spec *spec)
 {
-	struct instance *from = engine_find(transaction->engine, spec->name);
-	bool is_unchanged = from && spec_equal(spec, instance_spec(from));
+	struct subscription *from = engine_find(transaction->engine, spec->name);
+	bool is_unchanged = from && spec_equal(spec, from->spec);
 	struct error err;
 
 	int r = plan_version(transaction, spec, from, &err);
 	if (r < 0 && is_unchanged)
-		log_about(LOG_WARNING, instance_spec(from)->name, "%s stays as it is: %s",
-			  instance_spec(from)->name, err.message);
+		log_about(LOG_WARNING, from->spec->name, "%s stays as it is: %s", from->spec->name,
+			  err.message);
 	else if (r < 0)
 		fail(transaction, r, &err);
 }
 
 static void check_entry(struct transaction *transaction, struct spec *spec, bool may_open)
 {
-	struct instance *instance;
+	struct subscription *sub;
 	struct error err;
 
-	int r = prepare(transaction, spec, NULL, &instance, &err);
+	int r = prepare(transaction, spec, NULL, &sub, &err);
 	if (r == 0 && may_open)
-		r = instance_try(instance, &transaction->engine->runtime, &err);
+		r = subscription_try(sub, &err);
 	if (r < 0) {
 		fail(transaction, r, &err);
 		return;
 	}
 
-	const struct source_list *sources = &instance->subscription->sources;
+	const struct source_list *sources = &sub->sources;
 
 	for (size_t i = 0; i < sources->count; i++)
-		log_debug("%s: %s%s%s", instance_spec(instance)->name, source_list_name(sources, i),
-			  sources->filters[i] ? ": " : "", sources->filters[i] ?: "");
+		log_debug("%s: %s%s%s", sub->spec->name, source_list_name(sources, i),
+			  sources->items[i].filter ? ": " : "", sources->items[i].filter ?: "");
 	if (may_open)
-		instance_log_missing(instance);
-	instance_settle(instance);
+		subscription_log_warnings(sub);
 }
 
 static void find_group(struct transaction *transaction, const char *key, const char *name,
@@ -151,22 +148,22 @@ static void find_group(struct transaction *transaction, const char *key, const c
 
 	int r = groups_find(name, ret, &err);
 	if (r < 0)
-		fail(transaction, config_locate(transaction->config, key, r, &err), &err);
+		fail(transaction, config_locate(transaction->request.config, key, r, &err), &err);
 }
 
 static bool take_config_errors(struct transaction *transaction)
 {
 	struct error err;
 
-	if (!transaction->config && (transaction->config = config_new()))
-		config_read(transaction->config, transaction->engine->config_path);
-	if (!transaction->config) {
+	if (!transaction->request.config && (transaction->request.config = config_new()))
+		config_read(transaction->request.config, transaction->engine->config_path);
+	if (!transaction->request.config) {
 		fail(transaction, error_no_memory(&err), &err);
 		return false;
 	}
-	if (transaction->config->error_count)
-		transaction->result = TRANSACTION_REFUSED;
-	strv_add_all(&transaction->errors, &transaction->config->errors);
+	if (transaction->request.config->error_count)
+		transaction->request.result = ENGINE_REFUSED;
+	strv_add_all(&transaction->request.errors, &transaction->request.config->errors);
 	return true;
 }
 
@@ -176,15 +173,16 @@ static int check_cpus(struct engine *engine, struct error *err)
 
 	int r = cpus_check(engine->cpus, &engine->runtime.online, &arrived, err);
 
-	engine->task_evlist_is_stale |= engine->task_evlist && cpuset_count(&arrived);
-	LIST_EACH(struct instance, instance, &engine->instances, link) {
-		const struct spec *spec = instance_spec(instance);
+	engine->sideband.is_stale |=
+		!list_empty(&engine->sideband.running) && cpuset_count(&arrived);
+	LIST_EACH(struct subscription, sub, &engine->subscriptions, link) {
+		const struct spec *spec = sub->spec;
 		struct cpuset affected = arrived;
 
 		if (cpuset_count(&spec->cpus) && !spec->until.count)
 			cpuset_intersect(&affected, &spec->cpus);
-		if (instance->subscription->evlist)
-			cpuset_add_all(&instance->stale, &affected);
+		if (sub->evlist)
+			cpuset_add_all(&sub->stale, &affected);
 	}
 	return r;
 }
@@ -200,13 +198,13 @@ static bool is_configured(const struct config *config, const char *name)
 static void plan_load(struct transaction *transaction)
 {
 	struct engine *engine = transaction->engine;
-	bool only_checks = transaction->kind == TRANSACTION_CHECK;
+	bool only_checks = transaction->request.kind == ENGINE_CHECK;
 	struct error err;
 
 	if (!take_config_errors(transaction))
 		return;
 
-	struct config *config = transaction->config;
+	struct config *config = transaction->request.config;
 
 	find_group(transaction, "socket_group", config->socket_group,
 		   &transaction->settings.socket_group);
@@ -214,30 +212,29 @@ static void plan_load(struct transaction *transaction)
 		   &transaction->settings.admin_group);
 	transaction->settings.max_clients = config->max_clients;
 
-	int r = engine->is_loaded ? 0 : check_cpus(engine, &err);
+	int r = engine->status.is_loaded ? 0 : check_cpus(engine, &err);
 	if (r < 0 && only_checks)
 		log_warning("the kernel was not shown the filters: %s", err.message);
 	else if (r < 0)
 		fail(transaction, r, &err);
 
-	LIST_EACH(struct instance, instance, &engine->instances, link)
-		if (!instance->tracer.serial &&
-		    !is_configured(config, instance_spec(instance)->name))
-			add_sub_op(transaction, instance, NULL);
-	for (size_t i = 0; i < config->count && transaction->errors.count <= CONFIG_ERRORS_MAX;
-	     i++) {
+	LIST_EACH(struct subscription, sub, &engine->subscriptions, link)
+		if (!sub->tracer.serial && !is_configured(config, sub->spec->name))
+			add_op(transaction, sub, NULL);
+	for (size_t i = 0;
+	     i < config->count && transaction->request.errors.count <= CONFIG_ERRORS_MAX; i++) {
 		struct config_entry *entry = &config->entries[i];
 
 		if (!entry->is_broken && only_checks)
 			check_entry(transaction, TAKE(entry->spec), r == 0);
-		else if (!entry->is_broken && transaction->result != TRANSACTION_FAILED)
+		else if (!entry->is_broken && transaction->request.result != ENGINE_FAILED)
 			plan_entry(transaction, TAKE(entry->spec));
 	}
 }
 
 static void plan_traces(struct transaction *transaction)
 {
-	struct config *config = transaction->config;
+	struct config *config = transaction->request.config;
 	uint64_t number = transaction->engine->traces_begun;
 	struct error err;
 
@@ -245,9 +242,9 @@ static void plan_traces(struct transaction *transaction)
 		error_set(&err, E2BIG,
 			  "more than the limit of %d traces; end one, or use the config",
 			  ENGINE_TRACES_MAX);
-		planner_refuse(transaction, TRANSACTION_PAST_LIMIT, &err);
+		planner_refuse(transaction, ENGINE_PAST_LIMIT, &err);
 	}
-	for (size_t i = 0; i < config->count && transaction->result == TRANSACTION_DONE; i++) {
+	for (size_t i = 0; i < config->count && transaction->request.result == ENGINE_DONE; i++) {
 		struct spec *spec = TAKE(config->entries[i].spec);
 
 		memcpy(spec->title, spec->name, sizeof(spec->title));
@@ -258,30 +255,30 @@ static void plan_traces(struct transaction *transaction)
 
 static void plan_pause(struct transaction *transaction)
 {
-	struct instance *instance = engine_find(transaction->engine, transaction->name);
-	struct sub_op *op = instance ? add_sub_op(transaction, instance, instance) : NULL;
+	struct subscription *sub = engine_find(transaction->engine, transaction->request.name);
+	struct sub_op *op = sub ? add_op(transaction, sub, sub) : NULL;
 	struct error err;
 
 	if (op) {
-		op->pauses = transaction->kind == TRANSACTION_PAUSE;
-	} else if (!instance) {
-		error_set(&err, ENOENT, "there is no subscription '%s'", transaction->name);
-		planner_refuse(transaction, TRANSACTION_NO_SUCH_NAME, &err);
+		op->pauses = transaction->request.kind == ENGINE_PAUSE;
+	} else if (!sub) {
+		error_set(&err, ENOENT, "there is no subscription '%s'", transaction->request.name);
+		planner_refuse(transaction, ENGINE_NO_SUCH_NAME, &err);
 	}
 }
 
 /* The first failure gives a warning and the gaps; later ones are quiet. */
-static void put_off_reopening(struct transaction *transaction, struct instance *instance, int code,
+static void put_off_reopening(struct transaction *transaction, struct subscription *sub, int code,
 			      const struct error *err)
 {
-	const char *name = instance_spec(instance)->name;
+	const char *name = sub->spec->name;
 
-	if (!instance->failed_to_reopen) {
+	if (!sub->failed_to_reopen) {
 		log_about(LOG_WARNING, name, "%s misses events, and cannot be opened again: %s",
 			  name, err->message);
-		add_sub_op(transaction, instance, instance);
+		add_op(transaction, sub, sub);
 	}
-	instance->failed_to_reopen = true;
+	sub->failed_to_reopen = true;
 	transaction->wants_retry |= is_hosts_fault(code);
 }
 
@@ -296,79 +293,76 @@ static void plan_host_changes(struct transaction *transaction)
 		transaction->wants_retry = true;
 	}
 	if (what & HOST_MODULES)
-		ksyms_reload(engine->runtime.surroundings.ksyms);
-	LIST_EACH(struct instance, instance, &engine->instances, link) {
-		const struct spec *spec = instance_spec(instance);
+		ksyms_reload(engine->runtime.ksyms);
+	LIST_EACH(struct subscription, sub, &engine->subscriptions, link) {
+		const struct spec *spec = sub->spec;
 
-		if (!cpuset_count(&instance->stale) && !(what & HOST_MODULES && spec->optional) &&
-		    !(what & HOST_CGROUPS && instance_has_moved(instance, &engine->runtime)))
+		if (!cpuset_count(&sub->stale) && !(what & HOST_MODULES && spec->optional) &&
+		    !(what & HOST_CGROUPS &&
+		      scope_has_moved(&sub->scope, spec, engine->runtime.inotify_fd)))
 			continue;
 
-		int r = plan_version(transaction, spec_copy(spec), instance, &err);
+		int r = plan_version(transaction, spec_copy(spec), sub, &err);
 		if (r < 0)
-			put_off_reopening(transaction, instance, r, &err);
+			put_off_reopening(transaction, sub, r, &err);
 	}
 }
 
-static int count_rings(const struct instance *instance)
+static bool is_touched(const struct transaction *transaction, const struct subscription *sub)
 {
-	const struct evlist *evlist = instance ? instance->subscription->evlist : NULL;
-
-	return evlist && evlist_ring_bytes(evlist);
+	LIST_EACH(struct sub_op, op, &transaction->ops, link)
+		if (op->from == sub)
+			return true;
+	return false;
 }
 
-/* Task records cost every process on the host a little, so they run only while samples need them.
- */
-static void plan_task_evlist(struct transaction *transaction)
+/* Side-band records cost every process on the host a little, so they run only while needed. */
+static void plan_sideband(struct transaction *transaction)
 {
 	struct engine *engine = transaction->engine;
+	struct sideband_set *set = &engine->sideband;
+	enum engine_request_kind kind = transaction->request.kind;
 	struct error err;
-	int users = 0;
-
-	LIST_EACH(struct instance, instance, &engine->instances, link)
-		users += count_rings(instance);
-	LIST_EACH(struct sub_op, op, &transaction->ops, link)
-		if (!op->keeps_evlists)
-			users += count_rings(op->to) - count_rings(op->from);
-
 	int r = 0;
 
-	if (users && (!engine->task_evlist || engine->task_evlist_is_stale))
-		r = witness_open_evlist(&engine->runtime.online, engine->runtime.worker,
-					&transaction->new_task_evlist, &err);
-	if (r < 0 && engine->task_evlist)
-		transaction->wants_retry = true;
-	else if (r < 0)
+	LIST_EACH(struct subscription, sub, &engine->subscriptions, link)
+		if (sub->evlist && sub->config.ring_bytes && !is_touched(transaction, sub))
+			r = r ?: sideband_set_want(set, sub, !sub->is_paused);
+	LIST_EACH(struct sub_op, op, &transaction->ops, link)
+		if (sub_op_evlist(op) && op->to->config.ring_bytes)
+			r = r ?: sideband_set_want(set, op->to, !op->pauses);
+	r = r < 0 ? error_no_memory(&err) : sideband_set_open(set, &engine->runtime, &err);
+	if (r < 0 && (kind == ENGINE_LOAD || kind == ENGINE_TRACE || kind == ENGINE_RESUME))
 		fail(transaction, r, &err);
-	else if (!users || transaction->new_task_evlist)
-		transaction->old_task_evlist = engine->task_evlist;
+	else if (r < 0)
+		transaction->keeps_sideband = transaction->wants_retry = true;
 }
 
 void planner_run(struct transaction *transaction)
 {
-	switch (transaction->kind) {
-	case TRANSACTION_LOAD:
-	case TRANSACTION_CHECK:
+	switch (transaction->request.kind) {
+	case ENGINE_LOAD:
+	case ENGINE_CHECK:
 		plan_load(transaction);
 		break;
-	case TRANSACTION_TRACE:
+	case ENGINE_TRACE:
 		plan_traces(transaction);
 		break;
-	case TRANSACTION_PAUSE:
-	case TRANSACTION_RESUME:
+	case ENGINE_PAUSE:
+	case ENGINE_RESUME:
 		plan_pause(transaction);
 		break;
-	case TRANSACTION_FOLLOW_HOST:
+	case ENGINE_FOLLOW_HOST:
 		plan_host_changes(transaction);
 		break;
-	case TRANSACTION_UNTRACE:
-	case TRANSACTION_STOP:
-		LIST_EACH(struct instance, instance, &transaction->engine->instances, link)
-			if (transaction->kind == TRANSACTION_STOP ||
-			    instance->tracer.serial == transaction->tracer.serial)
-				add_sub_op(transaction, instance, NULL);
+	case ENGINE_UNTRACE:
+	case ENGINE_STOP:
+		LIST_EACH(struct subscription, sub, &transaction->engine->subscriptions, link)
+			if (transaction->request.kind == ENGINE_STOP ||
+			    sub->tracer.serial == transaction->request.tracer.serial)
+				add_op(transaction, sub, NULL);
 		break;
 	}
-	if (transaction->result == TRANSACTION_DONE)
-		plan_task_evlist(transaction);
+	if (transaction->request.result == ENGINE_DONE && transaction->request.kind != ENGINE_CHECK)
+		plan_sideband(transaction);
 }

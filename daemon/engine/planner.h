@@ -1,4 +1,4 @@
-/* The first phase of a change, which decides its steps and opens what they need. */
+/* The first phase of a transaction, which decides its operations and opens what they need. */
 #pragma once
 
 #include "engine/transaction.h"
@@ -7,5 +7,5 @@
 void planner_run(struct transaction *transaction);
 
 /* Adds an error. The first one decides the result. */
-void planner_refuse(struct transaction *transaction, enum transaction_result result,
+void planner_refuse(struct transaction *transaction, enum engine_result result,
 		    const struct error *err);

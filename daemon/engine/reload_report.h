@@ -1,7 +1,7 @@
-/* Tells the log and the readers what came of a change. */
+/* Tells the log and the readers what came of a transaction. */
 #pragma once
 
 #include "engine/transaction.h"
 
-/* Loop. Sets change->notice for a reload that was done. */
+/* Loop. Sets request.notice for a reload that was done. */
 void reload_report_publish(struct transaction *transaction);

@@ -1,12 +1,15 @@
-/* What every subscription is made with. After the start, only the worker changes any of it. */
+/* What all subscriptions share. After the start, only the worker changes the struct itself. */
 #pragma once
 
-#include "engine/subscription.h"
+#include "process/tracker.h"
 #include "scope/self.h"
+#include "stack/ksyms.h"
 
 struct runtime {
-	struct surroundings surroundings;
-	struct tracefs *tracefs;
+	struct drain *drain;
+	struct tracker *tracker;
+	struct ksyms *ksyms;
+	struct source_catalog catalog;
 	struct worker *worker;
 	struct self self;
 	struct cpuset online, possible;

@@ -2,20 +2,6 @@
 
 #include "base/cleanup.h"
 
-static struct evlists evlists_of(const struct instance *instance)
-{
-	return (struct evlists){ instance->subscription->evlist,
-				 instance->subscription->companion };
-}
-
-static void for_both(struct evlists evlists, void (*call)(struct evlist *evlist))
-{
-	if (evlists.main)
-		call(evlists.main);
-	if (evlists.companion)
-		call(evlists.companion);
-}
-
 static bool replaces(const struct sub_op *op)
 {
 	return op->to != op->from;
@@ -27,94 +13,82 @@ int sub_op_attach(struct sub_op *op, struct channel_registry *registry, struct d
 	if (!op->to || !replaces(op))
 		return 0;
 
-	struct subscription *subscription = op->to->subscription;
-	const char *name = subscription->spec->name;
+	struct subscription *to = op->to;
 
 	if (op->from)
-		subscription->channel = op->from->subscription->channel;
-	else if (op->to->tracer.serial)
-		subscription->channel = channel_new(&registry->timeline, name, 0);
+		to->channel = op->from->channel;
+	else if (to->tracer.serial)
+		to->channel = channel_new(&registry->timeline, to->spec->name, 0);
 	else
-		subscription->channel = registry_provide(registry, name);
-	if (!subscription->channel)
+		to->channel = registry_provide(registry, to->spec->name);
+	if (!to->channel)
 		return error_no_memory(err);
-
-	int r = subscription->evlist ? evlist_attach(subscription->evlist, drain, err) : 0;
-	if (r == 0 && subscription->companion)
-		r = evlist_attach(subscription->companion, drain, err);
-	return r;
+	return to->evlist ? evlist_attach(to->evlist, drain, err) : 0;
 }
 
 void sub_op_abandon(struct sub_op *op)
 {
 	if (!op->to || !replaces(op))
 		return;
-	for_both(evlists_of(op->to), evlist_detach);
+	if (op->to->evlist)
+		evlist_detach(op->to->evlist);
 	if (!op->from && op->to->tracer.serial)
-		channel_free(TAKE(op->to->subscription->channel));
+		channel_free(TAKE(op->to->channel));
 }
 
-static void hold_alone(struct evlist *evlist)
+static void adapt_channel(const struct subscription *sub)
 {
-	evlist_hold(evlist, NULL);
-}
+	struct channel *channel = sub->channel;
 
-static void adapt_channel(const struct instance *instance)
-{
-	struct channel *channel = instance->subscription->channel;
-
-	registry_set_acl(channel, &instance->acl);
-	backlog_set_limit(&channel->backlog, instance_spec(instance)->backlog_bytes);
+	registry_set_acl(channel, &sub->acl);
+	backlog_set_limit(&channel->backlog, sub->spec->backlog_bytes);
 }
 
 /*
  * A version that overlaps the one before publishes from its first sample. Any other starts when
- * the step finishes, since until then only some of its events may be enabled.
+ * the transaction finishes, since until then only some of its events may be enabled.
  */
 void sub_op_commit(struct sub_op *op, uint64_t now_ns)
 {
-	struct instance *from = op->from, *to = op->to, *owner = op->keeps_evlists ? from : to;
+	struct subscription *from = op->from, *to = op->to;
 
-	op->was_running = from && from->subscription->evlist && !from->is_paused;
-	op->will_run = owner && owner->subscription->evlist && !op->pauses;
-	if (to && !op->keeps_evlists)
-		subscription_listen(to->subscription);
-	if (op->keeps_evlists && op->was_running == op->will_run)
+	op->was_running = from && from->evlist && !from->is_paused;
+	op->will_run = sub_op_evlist(op) && !op->pauses;
+	if (to && !op->keeps_evlist)
+		subscription_listen(to);
+	if (op->keeps_evlist && op->was_running == op->will_run)
 		return;
 
 	if (op->was_running) {
-		op->stops = evlists_of(from);
-		for_both(op->stops, hold_alone);
-		subscription_end_pairs(from->subscription, now_ns);
+		op->stops = from->evlist;
+		evlist_hold(op->stops, NULL);
+		/* Its events stop one by one, so a later end may not be its start's own. */
+		from->last_end_ns = now_ns;
 	}
+	op->overlaps = op->was_running && op->will_run && subscription_may_overlap(to, from);
 	if (op->will_run) {
-		op->starts = evlists_of(owner);
-		for_both(op->starts, hold_alone);
+		op->starts = sub_op_evlist(op);
+		evlist_hold(op->starts, op->overlaps ? op->stops : NULL);
 	}
-	op->overlaps = op->was_running && op->will_run && instance_may_overlap(to, from);
 	if (op->overlaps) {
-		evlist_hold(op->starts.main, op->stops.main);
 		adapt_channel(to);
-		to->subscription->channel->old_acl = &from->acl;
-		subscription_start(to->subscription, now_ns);
+		to->channel->old_acl = &from->acl;
+		subscription_start(to, now_ns);
 	}
 }
 
-/* The kernel writes to the event that was enabled last first, and context must precede a sample. */
 void sub_op_switch(struct sub_op *op)
 {
-	op->is_exact = evlist_switch(op->stops.main, op->starts.main);
-	evlist_switch(NULL, op->starts.companion);
-	evlist_switch(op->stops.companion, NULL);
+	op->is_exact = evlist_switch(op->stops, op->starts);
 }
 
 static void hand_over(struct sub_op *op)
 {
-	struct subscription *from = op->from->subscription, *to = op->to->subscription;
+	struct subscription *from = op->from, *to = op->to;
 
-	if (op->keeps_evlists) {
+	if (op->keeps_evlist) {
 		to->evlist = TAKE(from->evlist);
-		to->companion = TAKE(from->companion);
+
 		subscription_listen(to);
 	}
 	subscription_inherit(to, from);
@@ -127,14 +101,14 @@ static void hand_over(struct sub_op *op)
 
 static void add_gaps(const struct sub_op *op, bool gave_up_pairs)
 {
-	struct channel *channel = op->to->subscription->channel;
-	const struct instance *from = op->from;
+	struct channel *channel = op->to->channel;
+	const struct subscription *from = op->from;
 
 	if (op->pauses) {
 		if (op->was_running)
 			channel_add_gap(channel, (struct gap){ "paused", -1 });
 	} else if (from->is_paused) {
-		/* For those who have come since the pause. */
+		/* Readers that have come since the pause have not seen its gap. */
 		if (!channel->gap_is_known)
 			channel_add_gap(channel, (struct gap){ "paused", -1 });
 	} else if (cpuset_count(&from->stale) && op->will_run) {
@@ -150,27 +124,30 @@ static void add_gaps(const struct sub_op *op, bool gave_up_pairs)
 
 void sub_op_finish(struct sub_op *op, uint64_t now_ns)
 {
-	struct instance *from = op->from, *to = op->to;
+	struct subscription *from = op->from, *to = op->to;
 	bool gave_up_pairs = false;
 
-	for_both(op->stops, evlist_finish);
+	if (op->stops)
+		evlist_finish(op->stops);
 	if (from && (replaces(op) || op->pauses))
-		gave_up_pairs = subscription_stop(from->subscription, now_ns);
+		gave_up_pairs = subscription_stop(from, now_ns);
 	if (from && to && replaces(op))
 		hand_over(op);
-	for_both(op->starts, evlist_release);
-	for_both(op->stops, evlist_release);
-	if (from && replaces(op))
-		for_both(evlists_of(from), evlist_detach);
+	if (op->starts)
+		evlist_release(op->starts);
+	if (op->stops)
+		evlist_release(op->stops);
+	if (from && from->evlist && replaces(op))
+		evlist_detach(from->evlist);
 	if (!to)
 		return;
 
 	adapt_channel(to);
 	if (from)
 		add_gaps(op, gave_up_pairs);
-	else if (to->subscription->channel->retired_ns) /* one who resumes knows of no removal */
-		channel_add_gap(to->subscription->channel, (struct gap){ "reattached", -1 });
+	else if (to->channel->retired_ns) /* A reader that resumes has not heard of the removal. */
+		channel_add_gap(to->channel, (struct gap){ "reattached", -1 });
 	to->is_paused = op->pauses;
 	if (op->will_run)
-		subscription_start(to->subscription, now_ns);
+		subscription_start(to, now_ns);
 }

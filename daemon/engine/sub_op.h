@@ -1,32 +1,35 @@
-/* What a change does to one subscription. The calls come in this order, each on its thread. */
+/* What a transaction does to one subscription. The calls come in this order, each on its thread. */
 #pragma once
 
 #include <assert.h>
 
-#include "engine/instance.h"
-#include "stream/channel_registry.h"
-
-struct evlists {
-	struct evlist *main, *companion;
-};
+#include "engine/subscription.h"
 
 struct sub_op {
 	struct list link;
 	/* One is NULL to add or remove. They are the same to pause or resume. */
-	struct instance *from, *to;
-	bool keeps_evlists; /* `to` has none, and takes over those of `from` */
-	bool pauses;        /* `to` is paused afterwards */
-	bool comes_late;    /* what `to` attaches to was there before it */
+	struct subscription *from, *to;
+	bool keeps_evlist; /* `to` has none, and takes over that of `from`. */
+	bool pauses;       /* `to` is paused afterwards. */
+	bool comes_late; /* What `to` attaches to was there before it, so hits have been missed. */
 
-	struct evlists stops, starts;
+	struct evlist *stops, *starts;
 	bool was_running, will_run, overlaps, is_exact;
 };
 
 /* The version that it leads to, or else the one that it removes. */
-static inline const struct instance *sub_op_subject(const struct sub_op *op)
+static inline const struct subscription *sub_op_subject(const struct sub_op *op)
 {
 	assert(op->to || op->from);
 	return op->to ?: op->from;
+}
+
+/* The evlist that `to` will have, or NULL. */
+static inline struct evlist *sub_op_evlist(const struct sub_op *op)
+{
+	const struct subscription *owner = op->keeps_evlist ? op->from : op->to;
+
+	return owner ? owner->evlist : NULL;
 }
 
 /* Loop. The last part that can fail. sub_op_abandon() undoes it, also if it failed or never ran. */

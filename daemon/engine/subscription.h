@@ -1,68 +1,87 @@
 /*
- * One version of a subscription: it takes its evlist's samples, and publishes them to a channel as
- * events, pairs or summaries. A change makes a new one, which takes over the channel.
+ * One version of a subscription. It takes the samples of its evlist, and publishes them to a
+ * channel as events, pairs or summaries. A reload makes a new version, which takes the channel
+ * over.
  */
 #pragma once
 
 #include "aggregate/pairs.h"
-#include "aggregate/summary.h"
 #include "encode/encoder.h"
-#include "engine/limiter.h"
-
-/* What subscriptions share. */
-struct surroundings {
-	struct drain *drain;
-	struct witness *witness;
-	struct ksyms *ksyms;
-	bool in_pid_namespace;
-};
+#include "encode/summary_encoder.h"
+#include "engine/engine.h"
+#include "engine/rate_limit.h"
+#include "engine/runtime.h"
+#include "process/enricher.h"
+#include "scope/scope.h"
 
 struct subscription {
+	/* All of this is built from the spec, on the worker. */
 	struct spec *spec;
+	struct runtime *runtime;
+	struct tracer tracer;
+	struct acl acl;
+	struct scope scope;
 	struct source_list sources;
-	const struct surroundings *surroundings;
-
-	/* None of these exists while an optional subscription has no tracepoints. */
-	struct inquiry *inquiry;
+	struct evlist_config config;
+	/* None of these exists while an optional subscription has no sources. */
+	struct enricher enricher;
 	struct encoder *encoder; /* or else there is a summary */
 	struct summary *summary;
+	struct summary_encoder *summary_encoder;
 	struct pairs *pairs;
-	unsigned context; /* CONTEXT_* that are published, or that keys take */
-	bool asks_about_ends;
+	bool enriches_ends;
+	pid_t client_pid; /* A trace leaves its client out. Otherwise 0. */
+	pid_t own_pid;    /* The daemon, where no kernel filter can leave it out. Otherwise 0. */
 
-	/* Its owner's to set. Without an evlist, the subscription is waiting. */
+	/* Transactions set these. */
+	struct list link;
 	struct channel *channel;
-	struct evlist *evlist, *companion;
-	pid_t client_pid; /* of a trace, which leaves that process out; or 0 */
+	struct evlist *evlist; /* Without one, the subscription is waiting. */
+	bool is_paused, failed_to_reopen;
+	struct cpuset stale; /* CPUs on which its events are dead or missing */
 
-	bool is_live; /* samples that come before the start are not yet the subscription's */
-	struct limiter limiter;
+	bool is_live; /* Samples that come before the start are not yet the subscription's. */
+	struct rate_limit rate_limit;
 	struct stream_timer interval_timer, expiry_timer;
 	uint64_t interval_start_ns, last_end_ns;
-	pid_t own_pid; /* with cpu-clock, which takes no filter; or 0 */
 };
 
-/* Worker. Takes spec and the contents of source list, also on failure. */
-int subscription_new(struct spec *spec, struct source_list *sources,
-		     const struct surroundings *surroundings, struct subscription **ret,
-		     struct error *err);
+/* subscription.c: building a version. These run on the worker. */
 
-/* Loop. It must be stopped, and its owner must have taken its evlists. */
-void subscription_free(struct subscription *subscription);
+/*
+ * Takes spec and opens nothing. before is the version that it would replace, or NULL. The caller
+ * frees *ret even after a failure.
+ */
+int subscription_new(struct spec *spec, struct tracer tracer, const struct subscription *before,
+		     struct runtime *runtime, struct subscription **ret, struct error *err);
 
-/* Loop. Makes it the handler of its evlists. */
-void subscription_listen(struct subscription *subscription);
+/* Opens its evlist, disabled; or none, if it has to wait. */
+int subscription_open(struct subscription *sub, struct error *err);
 
-void subscription_start(struct subscription *subscription, uint64_t now_ns);
+/* In place of that: shows its events and filters to the kernel, on one CPU. */
+int subscription_try(struct subscription *sub, struct error *err);
 
-/* Its events are about to stop one by one, so ends after now_ns may not be their starts' own. */
-void subscription_end_pairs(struct subscription *subscription, uint64_t now_ns);
+/* Whether the evlist of before is just what it needs. */
+bool subscription_fits_evlist(const struct subscription *sub, const struct subscription *before);
+
+/* Whether its evlist can take over from that of before, with no hit missed or repeated. */
+bool subscription_may_overlap(const struct subscription *sub, const struct subscription *before);
+
+/* Warns of each thing that it waits for. */
+void subscription_log_warnings(const struct subscription *sub);
+
+/* Loop. It must be stopped, and its evlist must have been freed or handed on. */
+void subscription_free(struct subscription *sub);
+
+/* subscription_run.c: handling samples. These run on the loop. */
+
+/* Makes it the handler of its evlist, if it has one. */
+void subscription_listen(struct subscription *sub);
+
+void subscription_start(struct subscription *sub, uint64_t now_ns);
 
 /* Publishes the part of an interval that has passed. Returns whether open pairs were given up. */
-bool subscription_stop(struct subscription *subscription, uint64_t now_ns);
-
-/* Ends up to until_ns may have been missed. Returns whether open pairs were given up. */
-bool subscription_distrust(struct subscription *subscription, uint64_t until_ns);
+bool subscription_stop(struct subscription *sub, uint64_t now_ns);
 
 /* Takes over the counts that `status` and `totals` show. */
-void subscription_inherit(struct subscription *subscription, struct subscription *from);
+void subscription_inherit(struct subscription *sub, struct subscription *from);

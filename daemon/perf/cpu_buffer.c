@@ -7,9 +7,7 @@
 
 /* This many samples in one pass is a flood. */
 #define FLOOD_SAMPLES 256
-/* While passes come anyway, looking at a ring for this long costs less than one ring of its wake-up
- * event.
- */
+/* While passes come anyway, polling a ring for this long costs less than one wake-up. */
 #define LINGER_NS NS_PER_S
 
 static struct cpu_buffer *buffer_of(struct merge_source *source)
@@ -27,7 +25,7 @@ static void report(struct cpu_buffer *buffer, enum evlist_loss_cause cause, uint
 				      &(struct evlist_loss){ cause, count, until_ns });
 }
 
-/* Each source of losses gives a total that is right or too low, so the highest one counts. */
+/* LOST records and counters each give a total that is right or too low, so the highest counts. */
 static void report_total(struct cpu_buffer *buffer, uint64_t total, uint64_t until_ns)
 {
 	if (total <= buffer->lost_reported)
@@ -36,8 +34,7 @@ static void report_total(struct cpu_buffer *buffer, uint64_t total, uint64_t unt
 	uint64_t count = total - buffer->lost_reported;
 
 	buffer->lost_reported = total;
-	report(buffer, buffer->was_throttled ? EVLIST_THROTTLED : EVLIST_RING_FULL, count,
-	       until_ns);
+	report(buffer, buffer->was_paused ? EVLIST_PAUSED : EVLIST_RING_FULL, count, until_ns);
 }
 
 struct perf_fd_counts cpu_buffer_read(const struct cpu_buffer *buffer)
@@ -52,13 +49,13 @@ struct perf_fd_counts cpu_buffer_read(const struct cpu_buffer *buffer)
 	return sum;
 }
 
-/* Right once every hit counted at hits_ns has been delivered; later samples only lower it. */
+/* This is right once every hit counted at hits_ns is delivered. Later samples only lower it. */
 static void report_missing_samples(struct cpu_buffer *buffer)
 {
 	if (buffer->evlist->hits_are_samples && buffer->hits > buffer->samples)
 		report_total(buffer, buffer->hits - buffer->samples, buffer->hits_ns);
 	buffer->hits_ns = 0;
-	buffer->was_throttled = buffer->evlist->throttled;
+	buffer->was_paused = buffer->evlist->paused;
 }
 
 void cpu_buffer_report_losses(struct cpu_buffer *buffer, bool stopped)
@@ -69,7 +66,7 @@ void cpu_buffer_report_losses(struct cpu_buffer *buffer, bool stopped)
 	buffer->may_have_lost = false;
 	if (perf_fd_counts_losses()) {
 		report_total(buffer, counts.lost, now_ns);
-		buffer->was_throttled = buffer->evlist->throttled;
+		buffer->was_paused = buffer->evlist->paused;
 		return;
 	}
 	buffer->hits = counts.hits;
@@ -77,8 +74,8 @@ void cpu_buffer_report_losses(struct cpu_buffer *buffer, bool stopped)
 	if (stopped) {
 		report_missing_samples(buffer);
 	} else {
-		report(buffer, EVLIST_RING_FULL, 0,
-		       now_ns); /* the count follows, but pairs must know now */
+		/* The count follows later, but pairs must know of the loss now. */
+		report(buffer, EVLIST_RING_FULL, 0, now_ns);
 		drain_wake(buffer->evlist->drain, &buffer->ring);
 	}
 }
@@ -107,7 +104,7 @@ static bool deliver_sample(struct cpu_buffer *buffer, const struct perf_event_he
 {
 	struct evlist *evlist = buffer->evlist;
 	struct cpu_event *event = find_event(buffer, ((const uint64_t *)record)[1]);
-	uint64_t wait_after_ns = evlist->running ? *buffer->ring.wait_after_ns : DRAIN_NEVER;
+
 	struct sample sample;
 
 	sample.raw_size = 0;
@@ -121,9 +118,7 @@ static bool deliver_sample(struct cpu_buffer *buffer, const struct perf_event_he
 			event->replaces = NULL;
 		}
 		sample.cpu = buffer->cpu;
-		sample.event = event->event;
-		sample.has_room = wait_after_ns != DRAIN_NEVER;
-		sample.may_wait = sample.time_ns > wait_after_ns;
+		sample.event = event->index;
 		if (!evlist->handler->sample(evlist->userdata, &sample))
 			return false;
 	}
@@ -144,7 +139,7 @@ static bool deliver(struct merge_source *source, const struct perf_event_header 
 	if (record->type == PERF_RECORD_LOST) {
 		buffer->lost_in_records += words[2];
 		report_total(buffer, buffer->lost_in_records, time_ns);
-		buffer->was_throttled = buffer->evlist->throttled;
+		buffer->was_paused = buffer->evlist->paused;
 	} else if (buffer->evlist->handler->record) {
 		buffer->evlist->handler->record(buffer->evlist->userdata, record, time_ns);
 	}
@@ -161,8 +156,7 @@ static void drained(struct merge_source *source)
 	if (ring_head(&source->ring) == source->head)
 		cpu_buffer_report_losses(buffer, false);
 	else if (!perf_fd_counts_losses() || cpu_buffer_read(buffer).lost > buffer->lost_reported)
-		/* The count comes with the next pass, but pairs must know before other rings go on.
-		 */
+		/* The count comes with the next pass, but pairs must know of the loss now. */
 		report(buffer, EVLIST_RING_FULL, 0, clock_mono_ns());
 }
 
@@ -197,8 +191,7 @@ static bool begin_pass(struct drain_ring *ring)
 	return true;
 }
 
-/* A hit in progress may just miss the wake-up event, so the ring is looked at once more after
- * arming. */
+/* A hit in progress can miss the wake-up event, so the ring is read once more after arming. */
 static enum drain_need fall_asleep(struct cpu_buffer *buffer, uint64_t limit_ns)
 {
 	if (buffer->armed_ns)
@@ -227,15 +220,15 @@ static enum drain_need end_pass(struct drain_ring *ring, uint64_t limit_ns)
 
 	if (buffer->hits_ns && limit_ns > buffer->hits_ns && !source->count)
 		report_missing_samples(buffer);
-	if (evlist->passive)
-		return DRAIN_PASSIVE;
+	if (evlist->is_sideband)
+		return DRAIN_ASLEEP;
 	if (evlist->held)
 		return DRAIN_BUSY;
-	if (evlist->throttled || buffer->samples - buffer->samples_before_pass >= FLOOD_SAMPLES)
+	if (evlist->paused || buffer->samples - buffer->samples_before_pass >= FLOOD_SAMPLES)
 		wakeup_event_set_enabled(&buffer->wakeup, false);
 	if (source->count || buffer->may_have_lost || buffer->hits_ns)
 		return DRAIN_BUSY;
-	if (evlist->throttled || !evlist->running)
+	if (evlist->paused || !evlist->running)
 		return ring_head(&source->ring) == source->head ? DRAIN_ASLEEP : DRAIN_BUSY;
 	if (limit_ns < buffer->active_ns + LINGER_NS && drain_is_ticking(evlist->drain))
 		return DRAIN_BUSY;
@@ -267,39 +260,31 @@ static void on_wakeup(int fd, short what, void *userdata)
 {
 	struct cpu_buffer *buffer = userdata;
 
-	if (buffer->evlist->handler->rung) {
-		buffer->evlist->handler->rung(buffer->evlist->userdata);
+	if (buffer->evlist->handler->woken) {
+		buffer->evlist->handler->woken(buffer->evlist->userdata);
 		return;
 	}
 	buffer->armed_ns = 0;
 	drain_wake(buffer->evlist->drain, &buffer->ring);
 }
 
-static struct event *watch(struct cpu_buffer *buffer, int fd, event_callback_fn callback)
-{
-	struct event *event = event_new(drain_base(buffer->evlist->drain), fd, EV_READ | EV_PERSIST,
-					callback, buffer);
-
-	if (event && event_add(event, NULL) < 0) {
-		event_free(event);
-		return NULL;
-	}
-	return event;
-}
-
 int cpu_buffer_attach(struct cpu_buffer *buffer)
 {
 	static const struct merge_ops ops = { deliver, drained, corrupt };
+	struct event_base *base = drain_base(buffer->evlist->drain);
 
 	buffer->ring.source.ops = &ops;
+	buffer->ring.source.group = &buffer->evlist->group;
+	buffer->ring.is_sideband = buffer->evlist->is_sideband;
 	buffer->ring.begin = begin_pass;
 	buffer->ring.end = end_pass;
 	if (drain_add(buffer->evlist->drain, &buffer->ring) < 0)
 		return -ENOMEM;
-	buffer->filling = watch(buffer, buffer->ring_fd, on_filling);
+	buffer->filling = loop_watch(base, buffer->ring_fd, on_filling, buffer);
 	if (buffer->wakeup.count)
-		buffer->wakeup.rung = watch(buffer, buffer->wakeup.ring_fd, on_wakeup);
-	if (!buffer->filling || (buffer->wakeup.count && !buffer->wakeup.rung)) {
+		buffer->wakeup.readable =
+			loop_watch(base, buffer->wakeup.ring_fd, on_wakeup, buffer);
+	if (!buffer->filling || (buffer->wakeup.count && !buffer->wakeup.readable)) {
 		cpu_buffer_detach(buffer);
 		return -ENOMEM;
 	}
@@ -309,7 +294,7 @@ int cpu_buffer_attach(struct cpu_buffer *buffer)
 void cpu_buffer_detach(struct cpu_buffer *buffer)
 {
 	loop_event_free(buffer->filling);
-	loop_event_free(buffer->wakeup.rung);
-	buffer->filling = buffer->wakeup.rung = NULL;
+	loop_event_free(buffer->wakeup.readable);
+	buffer->filling = buffer->wakeup.readable = NULL;
 	drain_remove(buffer->evlist->drain, &buffer->ring);
 }

@@ -19,9 +19,8 @@
 #define QUIET_NS (8 * NS_PER_MS)
 #define POLL_NS (20 * NS_PER_MS)
 #define RETRY_NS NS_PER_MS
-#define WAIT_MAX_NS (250 * NS_PER_MS)
 
-/* A batch's output stays in the cache until it is written; a pass gives way to requests. */
+/* A batch's output is small enough to stay in the cache. Between passes, requests are served. */
 #define BATCH_RECORDS 1024
 #define PASS_BATCHES 8
 
@@ -31,21 +30,19 @@
 struct drain {
 	struct event_base *base;
 	struct merge *merge;
-	void (*flush)(void *userdata);
-	void *userdata;
-
-	struct list watched, timers;
+	struct drain_hooks hooks;
+	struct list watched, sideband, timers;
 	size_t ring_count;
 	uint64_t next_rank;
 
 	int timer_fd;
 	struct event *timerfd_event, *pass;
 	uint64_t timer_ns;
-	bool in_pass, held;
+	bool in_pass;
 	bool is_continuing;     /* the next pass follows the last at once */
 	unsigned polls;         /* since the pass was queued */
 	uint64_t pass_limit_ns; /* of the pass that is queued or running */
-	uint64_t wait_after_ns; /* later records may be put off */
+	uint64_t waiting_ns;    /* of the oldest sample that the last pass put off */
 	size_t records;         /* that the last pass delivered */
 	uint64_t tick_ns, delivered_ns;
 };
@@ -86,8 +83,7 @@ static void queue_pass(struct drain *drain, uint64_t slack_ns)
 	poll_first(drain);
 }
 
-/* libevent takes POLL_FIRST_SIZE descriptors from a poll, and more only after a poll that was full.
- */
+/* libevent takes POLL_FIRST_SIZE descriptors from a poll, and more only after a full poll. */
 static bool may_have_missed_wakeups(struct drain *drain)
 {
 	return event_base_get_max_events(drain->base, EVENT_BASE_COUNT_ACTIVE, false) >=
@@ -95,28 +91,40 @@ static bool may_have_missed_wakeups(struct drain *drain)
 	       drain->polls < POLLS_MAX;
 }
 
-static void begin_rings(struct drain *drain)
+static void begin_rings(struct drain *drain, struct list *rings)
 {
-	drain->wait_after_ns = drain->pass_limit_ns - MIN(drain->pass_limit_ns, WAIT_MAX_NS);
 	merge_reset(drain->merge);
-	LIST_EACH(struct drain_ring, ring, &drain->watched, link) {
-		struct merge_source *source = &ring->source;
-
-		if (!ring->begin(ring))
-			continue;
-		merge_add(drain->merge, source);
-		if (source->head - ring_tail(&source->ring) > source->ring.size / 2)
-			drain->wait_after_ns = DRAIN_NEVER;
+	LIST_EACH(struct drain_ring, ring, rings, link) {
+		ring->source.group->waiting_ns = DRAIN_NEVER;
+		if (ring->begin(ring))
+			merge_add(drain->merge, &ring->source);
 	}
+}
+
+/*
+ * No slack is needed here. If one record causes another, as a fork does an exec, the first is whole
+ * before the second is stamped.
+ */
+void drain_sideband(struct drain *drain)
+{
+	uint64_t now_ns = clock_mono_ns();
+	size_t budget = SIZE_MAX;
+
+	begin_rings(drain, &drain->sideband);
+	merge_deliver(drain->merge, now_ns, &budget);
+	LIST_EACH(struct drain_ring, ring, &drain->sideband, link)
+		ring->end(ring, now_ns);
 }
 
 static enum drain_need end_rings(struct drain *drain, uint64_t limit_ns)
 {
 	enum drain_need most = DRAIN_ASLEEP;
 
+	drain->waiting_ns = DRAIN_NEVER;
 	LIST_EACH(struct drain_ring, ring, &drain->watched, link) {
 		enum drain_need need = ring->end(ring, limit_ns);
 
+		drain->waiting_ns = MIN(drain->waiting_ns, ring->source.group->waiting_ns);
 		if (need == DRAIN_ASLEEP)
 			list_remove(&ring->link);
 		most = MAX(most, need);
@@ -124,29 +132,41 @@ static enum drain_need end_rings(struct drain *drain, uint64_t limit_ns)
 	return most;
 }
 
+/* The first timer that is not waiting for a sample that was put off, or NULL. */
+static struct stream_timer *next_timer(const struct drain *drain)
+{
+	LIST_EACH(struct stream_timer, timer, &drain->timers, link)
+		if (!timer->group || timer->group->waiting_ns > timer->at_ns)
+			return timer;
+	return NULL;
+}
+
 static uint64_t next_timer_ns(const struct drain *drain)
 {
-	const struct stream_timer *timer = LIST_HEAD_OF(&drain->timers, struct stream_timer, link);
+	const struct stream_timer *timer = next_timer(drain);
 
 	return timer ? timer->at_ns : DRAIN_NEVER;
 }
 
-static enum merge_result deliver(struct drain *drain, uint64_t *limit_ns)
+/* Returns whether it got as far as *limit_ns, which is the end of the pass or the next timer. */
+static bool deliver(struct drain *drain, uint64_t *limit_ns)
 {
-	enum merge_result result = MERGE_MORE;
+	bool is_done = false;
 
-	for (int batch = 0; batch < PASS_BATCHES && result == MERGE_MORE; batch++) {
+	for (int batch = 0; batch < PASS_BATCHES && !is_done; batch++) {
 		size_t budget = BATCH_RECORDS;
 
 		*limit_ns = MIN(drain->pass_limit_ns, next_timer_ns(drain));
-		result = merge_deliver(drain->merge, *limit_ns, &budget);
+		/* The limit moves on if the timer that set it has now to wait. */
+		is_done = merge_deliver(drain->merge, *limit_ns, &budget) &&
+			  *limit_ns >= MIN(drain->pass_limit_ns, next_timer_ns(drain));
 		drain->records += BATCH_RECORDS - budget;
 		if (budget < BATCH_RECORDS) {
 			drain->delivered_ns = drain->pass_limit_ns + SLACK_NS;
-			drain->flush(drain->userdata);
+			drain->hooks.flush(drain->hooks.userdata);
 		}
 	}
-	return result;
+	return is_done;
 }
 
 static bool fire_timers(struct drain *drain, uint64_t limit_ns)
@@ -154,8 +174,7 @@ static bool fire_timers(struct drain *drain, uint64_t limit_ns)
 	bool fired = false;
 
 	for (; next_timer_ns(drain) <= limit_ns; fired = true) {
-		struct stream_timer *timer =
-			CONTAINER_OF(drain->timers.next, struct stream_timer, link);
+		struct stream_timer *timer = next_timer(drain);
 
 		stream_timer_cancel(timer);
 		timer->fire(timer);
@@ -167,7 +186,7 @@ static uint64_t next_pass_ns(struct drain *drain, enum drain_need need)
 {
 	uint64_t now_ns = clock_mono_ns(), due_ns = next_timer_ns(drain);
 
-	if (drain->held)
+	if (drain->waiting_ns != DRAIN_NEVER)
 		return now_ns + RETRY_NS;
 	if (due_ns != DRAIN_NEVER)
 		due_ns += SLACK_NS;
@@ -187,8 +206,10 @@ static void on_pass(int fd, short what, void *userdata)
 	}
 	drain->in_pass = true;
 	drain->records = 0;
-	begin_rings(drain);
-	enum merge_result result = deliver(drain, &limit_ns);
+	drain_sideband(drain);
+	begin_rings(drain, &drain->watched);
+
+	bool is_done = deliver(drain, &limit_ns);
 
 	if (drain->records)
 		drain->tick_ns =
@@ -199,12 +220,11 @@ static void on_pass(int fd, short what, void *userdata)
 
 	enum drain_need need = end_rings(drain, limit_ns);
 
-	drain->held = result == MERGE_HELD;
-	/* After stream timers, the next pass goes beyond them, and sees the rings that they woke.
-	 */
-	drain->is_continuing =
-		result == MERGE_MORE || (result == MERGE_DONE && fire_timers(drain, limit_ns));
-	drain->flush(drain->userdata);
+	drain->hooks.passed(drain->hooks.userdata,
+			    MIN(MIN(limit_ns, merge_next_ns(drain->merge)), drain->waiting_ns));
+	/* After timers, the next pass goes beyond them, and sees the rings that they woke. */
+	drain->is_continuing = !is_done || fire_timers(drain, limit_ns);
+	drain->hooks.flush(drain->hooks.userdata);
 	drain->in_pass = false;
 
 	if (drain->is_continuing)
@@ -219,8 +239,8 @@ static void on_timer(int fd, short what, void *userdata)
 	queue_pass(userdata, SLACK_NS);
 }
 
-int drain_new(struct event_base *base, void (*flush)(void *userdata), void *userdata,
-	      struct drain **ret, struct error *err)
+int drain_new(struct event_base *base, const struct drain_hooks *hooks, struct drain **ret,
+	      struct error *err)
 {
 	CLEANUP(close_fd) int fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
 	if (fd < 0)
@@ -232,15 +252,16 @@ int drain_new(struct event_base *base, void (*flush)(void *userdata), void *user
 	*drain = (struct drain){
 		.base = base,
 		.merge = merge_new(),
-		.flush = flush,
-		.userdata = userdata,
+		.hooks = *hooks,
 		.timerfd_event = event_new(base, fd, EV_READ | EV_PERSIST | EV_ET, on_timer, drain),
 		.pass = evtimer_new(base, on_pass, drain),
 		.timer_ns = DRAIN_NEVER,
+		.waiting_ns = DRAIN_NEVER,
 		.tick_ns = TICK_MIN_NS,
 	};
 	drain->timer_fd = take_fd(&fd);
 	list_init(&drain->watched);
+	list_init(&drain->sideband);
 	list_init(&drain->timers);
 	if (!drain->merge || !drain->timerfd_event || !drain->pass ||
 	    event_add(drain->timerfd_event, NULL) < 0) {
@@ -272,9 +293,11 @@ int drain_add(struct drain *drain, struct drain_ring *ring)
 	if (merge_reserve(drain->merge, drain->ring_count + 1) < 0)
 		return -ENOMEM;
 	drain->ring_count++;
-	ring->wait_after_ns = &drain->wait_after_ns;
+
 	ring->source.rank = drain->next_rank++;
 	list_init(&ring->link);
+	if (ring->is_sideband)
+		list_append(&drain->sideband, &ring->link);
 	return 0;
 }
 
@@ -284,9 +307,9 @@ void drain_remove(struct drain *drain, struct drain_ring *ring)
 	drain->ring_count--;
 }
 
-struct list *drain_watched(struct drain *drain)
+uint64_t drain_waiting_ns(const struct drain *drain)
 {
-	return &drain->watched;
+	return drain->waiting_ns;
 }
 
 static void watch(struct drain *drain, struct drain_ring *ring)
@@ -316,7 +339,7 @@ void drain_hurry(struct drain *drain, struct drain_ring *ring)
 
 void drain_retry(struct drain *drain)
 {
-	if (drain->held && !drain->in_pass)
+	if (drain->waiting_ns != DRAIN_NEVER && !drain->in_pass)
 		queue_pass(drain, SLACK_NS);
 }
 
@@ -327,8 +350,8 @@ bool drain_is_ticking(const struct drain *drain)
 
 void stream_timer_init(struct stream_timer *timer, void (*fire)(struct stream_timer *timer))
 {
+	*timer = (struct stream_timer){ .fire = fire };
 	list_init(&timer->link);
-	timer->fire = fire;
 }
 
 void stream_timer_set(struct stream_timer *timer, struct drain *drain, uint64_t at_ns)

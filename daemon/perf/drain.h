@@ -1,6 +1,10 @@
 /*
- * Decides when rings are drained. It runs passes of the merge while any ring has records and
- * sleeps otherwise. "Stream time" is the time up to which all records have been delivered.
+ * Decides when rings are read. It runs passes of the merge while any ring has records, and sleeps
+ * otherwise. "Stream time" is the time up to which samples have been delivered.
+ *
+ * Side-band rings, which tell of forks, execs and mappings, are read first and right up to the
+ * present. So all that the kernel has said about a task is known before any of its samples is
+ * handled. They never start a pass, unless they are filling up.
  */
 #pragma once
 
@@ -11,13 +15,14 @@
 #include "perf/merge.h"
 
 #define DRAIN_NEVER UINT64_MAX
+/* No sample should be put off once it is this old. */
+#define DRAIN_WAIT_MAX_NS UINT64_C(250000000)
 
 struct drain;
 
 /* How soon a ring needs the next pass, from the least urgent up. */
 enum drain_need {
-	DRAIN_ASLEEP,  /* leave it out of passes until drain_wake() */
-	DRAIN_PASSIVE, /* include it in passes, but start none for it */
+	DRAIN_ASLEEP, /* It is left out of passes until drain_wake(). */
 	DRAIN_POLL,
 	DRAIN_BUSY,
 };
@@ -26,33 +31,43 @@ enum drain_need {
 struct drain_ring {
 	struct merge_source source;
 	struct list link;
-	/* During a pass: newer records may be put off. DRAIN_NEVER if that would risk a loss. */
-	const uint64_t *wait_after_ns;
+	bool is_sideband;
 	/* Starts a pass, and returns whether a record waits. */
 	bool (*begin)(struct drain_ring *ring);
 	/* Ends it. Records up to limit_ns have been delivered, if the pass got that far. */
 	enum drain_need (*end)(struct drain_ring *ring, uint64_t limit_ns);
 };
 
-/* A timer in stream time: it fires after all records up to at_ns, and before any later one. */
+/*
+ * A timer in stream time: it fires after the samples up to at_ns, and before any later one. Of
+ * samples that were put off, it waits only for those of `group`, which may be NULL.
+ */
 struct stream_timer {
 	struct list link;
 	uint64_t at_ns;
+	const struct merge_group *group;
 	void (*fire)(struct stream_timer *timer);
 };
 
-/* flush is called after each batch of records or stream timers. */
-int drain_new(struct event_base *base, void (*flush)(void *userdata), void *userdata,
-	      struct drain **ret, struct error *err);
+struct drain_hooks {
+	/* A batch of samples or timers has been handled. */
+	void (*flush)(void *userdata);
+	/* A pass has ended. No sample older than oldest_ns is left, not even one that was put off.
+	 */
+	void (*passed)(void *userdata, uint64_t oldest_ns);
+	void *userdata;
+};
+
+int drain_new(struct event_base *base, const struct drain_hooks *hooks, struct drain **ret,
+	      struct error *err);
 void drain_free(struct drain *drain);
 struct event_base *drain_base(const struct drain *drain);
 
-/* Neither may be called while a record is being delivered; a stream timer may call them. */
+/* None of these three may be called while a record is being delivered. A timer may call them. */
 int drain_add(struct drain *drain, struct drain_ring *ring);
 void drain_remove(struct drain *drain, struct drain_ring *ring);
-
-/* The rings that are included in passes, by their `link`. */
-struct list *drain_watched(struct drain *drain);
+/* Delivers all side-band records up to the present. */
+void drain_sideband(struct drain *drain);
 
 /* The ring may have a record. It is included in passes, and one follows soon. */
 void drain_wake(struct drain *drain, struct drain_ring *ring);
@@ -60,8 +75,11 @@ void drain_wake(struct drain *drain, struct drain_ring *ring);
 /* The ring is filling, so a pass follows at once. */
 void drain_hurry(struct drain *drain, struct drain_ring *ring);
 
-/* What a record was put off for has happened. Without this call, it is retried each millisecond. */
+/* What a sample was put off for has happened. Without this call, it is retried each millisecond. */
 void drain_retry(struct drain *drain);
+
+/* The time of the oldest sample that the last pass put off, or DRAIN_NEVER. */
+uint64_t drain_waiting_ns(const struct drain *drain);
 
 /* Whether the last two passes both had records, so that more are likely. */
 bool drain_is_ticking(const struct drain *drain);

@@ -6,6 +6,7 @@
 int evlist_attach(struct evlist *evlist, struct drain *drain, struct error *err)
 {
 	evlist->drain = drain;
+	evlist->group.waiting_ns = DRAIN_NEVER;
 	for (; evlist->ring_bytes && evlist->attached_count < evlist->buffer_count;
 	     evlist->attached_count++) {
 		if (cpu_buffer_attach(&evlist->buffers[evlist->attached_count]) < 0) {
@@ -39,16 +40,12 @@ static void wake_buffers(struct evlist *evlist)
 	}
 }
 
-static bool same_event(const struct cpu_buffer *a, size_t i, const struct cpu_buffer *b, size_t j)
+static bool same_event(const struct cpu_event *a, const struct cpu_event *b)
 {
-	const struct evlist_key *x = &a->evlist->keys[a->events[i].event];
-	const struct evlist_key *y = &b->evlist->keys[b->events[j].event];
-
-	return x->kind == y->kind && x->id == y->id && x->is_end == y->is_end;
+	return a->type == b->type && a->config == b->config && a->is_end == b->is_end;
 }
 
-/* Both CPU buffers usually have their events in one order, so each search starts after the last
- * find. */
+/* Both usually have their events in one order, so each search starts where the last one ended. */
 static void link_events(struct cpu_buffer *buffer, struct cpu_buffer *old)
 {
 	size_t at = 0;
@@ -56,7 +53,7 @@ static void link_events(struct cpu_buffer *buffer, struct cpu_buffer *old)
 	for (size_t i = 0; i < buffer->event_count; i++) {
 		for (size_t tries = 0; tries < old->event_count && !buffer->events[i].replaces;
 		     tries++) {
-			if (same_event(buffer, i, old, at))
+			if (same_event(&buffer->events[i], &old->events[at]))
 				buffer->events[i].replaces = &old->events[at];
 			at = (at + 1) % old->event_count;
 		}
@@ -65,13 +62,13 @@ static void link_events(struct cpu_buffer *buffer, struct cpu_buffer *old)
 
 void evlist_hold(struct evlist *evlist, struct evlist *replaces)
 {
-	/* Losses during a switch cannot be counted exactly, so the throttle must not cause any. */
-	evlist_throttle(evlist, false);
+	/* Losses during a switch cannot be counted exactly, so pausing must not cause any. */
+	evlist_pause_rings(evlist, false);
 	evlist->held = true;
-	evlist->overlaps = replaces;
 	wake_buffers(evlist);
 	if (!replaces)
 		return;
+	evlist->overlaps = replaces->overlaps = true;
 	EVLIST_EACH_BUFFER(buffer, evlist)
 		EVLIST_EACH_BUFFER(old, replaces)
 			if (old->cpu == buffer->cpu)
@@ -84,24 +81,23 @@ void evlist_release(struct evlist *evlist)
 		for (size_t i = 0; i < buffer->event_count; i++)
 			buffer->events[i].replaces = NULL;
 	evlist->held = evlist->overlaps = false;
-	if (evlist->started && !evlist->running && evlist->handler->started)
-		evlist->handler->started(evlist->userdata);
+
 	evlist->running = evlist->started;
 	wake_buffers(evlist);
 }
 
-void evlist_throttle(struct evlist *evlist, bool throttled)
+void evlist_pause_rings(struct evlist *evlist, bool paused)
 {
-	if (evlist->held || !evlist->ring_bytes || throttled == evlist->throttled)
+	if (evlist->held || !evlist->ring_bytes || paused == evlist->paused)
 		return;
 	EVLIST_EACH_BUFFER(buffer, evlist) {
-		if (throttled && (buffer->may_have_lost || cpu_buffer_is_crowded(buffer)))
+		if (paused && (buffer->may_have_lost || cpu_buffer_is_crowded(buffer)))
 			cpu_buffer_report_losses(buffer, false);
-		perf_fd_pause_ring(buffer->ring_fd, throttled);
-		buffer->was_throttled = true;
+		perf_fd_pause_ring(buffer->ring_fd, paused);
+		buffer->was_paused = true;
 	}
-	evlist->throttled = throttled;
-	if (!throttled)
+	evlist->paused = paused;
+	if (!paused)
 		evlist_report_losses(evlist);
 	wake_buffers(evlist);
 }
@@ -115,6 +111,7 @@ void evlist_report_losses(struct evlist *evlist)
 void evlist_finish(struct evlist *evlist)
 {
 	evlist->running = false;
+	evlist->group.waiting_ns = DRAIN_NEVER;
 	for (size_t i = 0; i < evlist->attached_count; i++) {
 		struct cpu_buffer *buffer = &evlist->buffers[i];
 
@@ -135,9 +132,34 @@ void evlist_read_counts(struct evlist *evlist, void (*add)(void *userdata, int c
 	}
 }
 
-bool evlist_is_running(const struct evlist *evlist)
+/* In an overlap, the samples of both evlists must stay in order, so neither can wait alone. */
+bool evlist_may_wait(const struct evlist *evlist)
 {
-	return evlist->running;
+	EVLIST_EACH_BUFFER(buffer, evlist) {
+		const struct ring *ring = &buffer->ring.source.ring;
+
+		if (buffer->ring.source.head - ring_tail(ring) > ring->size / 2)
+			return false;
+	}
+	return evlist->running && !evlist->overlaps;
+}
+
+uint64_t evlist_waiting_ns(const struct evlist *evlist)
+{
+	return evlist->group.waiting_ns;
+}
+
+void evlist_set_timer(struct evlist *evlist, struct stream_timer *timer, uint64_t at_ns)
+{
+	timer->group = &evlist->group;
+	stream_timer_set(timer, evlist->drain, at_ns);
+}
+
+void evlist_arm(struct evlist *evlist)
+{
+	EVLIST_EACH_BUFFER(buffer, evlist)
+		if (buffer->wakeup.count)
+			wakeup_event_arm(&buffer->wakeup);
 }
 
 const struct cpuset *evlist_cpus(const struct evlist *evlist)

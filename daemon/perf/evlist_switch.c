@@ -1,12 +1,10 @@
-/* Starting, stopping and replacing evlists. Thousands of ioctls take a while, so the worker does
- * it.
- */
+/* Starts, stops and replaces evlists. Thousands of ioctls take a while, so the worker does it. */
 #include <time.h>
 
 #include "base/clock.h"
 #include "perf/cpu_buffer.h"
 
-/* Lets a hit that the start interrupted end before the stop, which would drop it. */
+/* A hit that was under way when the new event started needs this long to reach the old one. */
 #define OVERLAP_NS (200 * NS_PER_US)
 
 static void set_cpu_buffer_running(struct cpu_buffer *buffer, bool running)
@@ -44,7 +42,7 @@ static uint64_t loss_mark(const struct evlist *evlist)
 	return mark;
 }
 
-/* A hit that either evlist loses during the overlap may also be in the other's ledger. */
+/* A hit that either evlist loses during the overlap may also have been delivered by the other. */
 static bool switch_rings(struct evlist *from, struct evlist *to)
 {
 	uint64_t before = loss_mark(from);

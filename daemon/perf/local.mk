@@ -3,10 +3,10 @@ libdaemon_a_SOURCES += \
 	daemon/perf/cpus.c daemon/perf/cpus.h \
 	daemon/perf/drain.c daemon/perf/drain.h \
 	daemon/perf/evlist.c daemon/perf/evlist.h \
+	daemon/perf/evlist_config.c daemon/perf/evlist_config.h \
 	daemon/perf/evlist_open.c \
 	daemon/perf/evlist_switch.c \
 	daemon/perf/explain.c daemon/perf/explain.h \
-	daemon/perf/feed_peek.c \
 	daemon/perf/merge.c daemon/perf/merge.h \
 	daemon/perf/perf_fd.c daemon/perf/perf_fd.h \
 	daemon/perf/ring.c daemon/perf/ring.h \

@@ -163,7 +163,7 @@ static inline uint64_t run_limit_ns(const struct merge *merge, uint64_t limit_ns
 	return limit_ns;
 }
 
-/* Delivers at least one record, unless that is put off. Returns whether none was. */
+/* Delivers from one source up to limit_ns, and at least once. Returns false if that is put off. */
 static inline bool deliver_run(struct merge *merge, struct merge_source *source, uint64_t limit_ns,
 			       size_t *budget)
 {
@@ -184,25 +184,38 @@ static inline bool deliver_run(struct merge *merge, struct merge_source *source,
 	return true;
 }
 
-enum merge_result merge_deliver(struct merge *merge, uint64_t limit_ns, size_t *budget)
+static void drop_group(struct merge *merge, const struct merge_group *group)
+{
+	size_t count = merge->count;
+
+	merge->count = 0;
+	for (size_t i = 0; i < count; i++)
+		if (merge->heap[i].source->group != group)
+			merge_add(merge, merge->heap[i].source);
+}
+
+bool merge_deliver(struct merge *merge, uint64_t limit_ns, size_t *budget)
 {
 	while (merge->count && merge->heap[0].time_ns <= limit_ns) {
 		struct merge_source *source = merge->heap[0].source;
 
 		if (*budget == 0)
-			return MERGE_MORE;
-
-		bool is_held = !deliver_run(merge, source, run_limit_ns(merge, limit_ns), budget);
-
-		if (LIKELY(source->count)) {
+			return false;
+		if (!deliver_run(merge, source, run_limit_ns(merge, limit_ns), budget)) {
+			source->group->waiting_ns = window_at(source, 0)->time_ns;
+			drop_group(merge, source->group);
+		} else if (LIKELY(source->count)) {
 			replace_top(merge,
 				    (struct merge_slot){ window_at(source, 0)->time_ns, source });
 		} else {
 			replace_top(merge, merge->heap[--merge->count]);
 			source->ops->drained(source);
 		}
-		if (is_held)
-			return MERGE_HELD;
 	}
-	return MERGE_DONE;
+	return true;
+}
+
+uint64_t merge_next_ns(const struct merge *merge)
+{
+	return merge->count ? merge->heap[0].time_ns : UINT64_MAX;
 }

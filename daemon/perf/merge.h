@@ -17,7 +17,7 @@
 struct merge_source;
 
 struct merge_ops {
-	/* The record is valid during the call. False puts it, and all later ones, off. */
+	/* The record is valid during the call. False puts it off, with its whole group. */
 	bool (*deliver)(struct merge_source *source, const struct perf_event_header *record);
 	/* All that the ring held when it was last read has been delivered. */
 	void (*drained)(struct merge_source *source);
@@ -29,9 +29,15 @@ struct merge_entry {
 	uint64_t time_ns, position;
 };
 
-/* Set ops, ring and rank, and leave the rest zero. */
+/* Sources whose records stay in order among themselves when one of them is put off. */
+struct merge_group {
+	uint64_t waiting_ns; /* The time of the record that was put off. Its user resets it. */
+};
+
+/* Set ops, group, ring and rank, and leave the rest zero. */
 struct merge_source {
 	const struct merge_ops *ops;
+	struct merge_group *group;
 	struct ring ring;
 	uint64_t rank; /* at equal times, the higher goes first */
 
@@ -50,12 +56,6 @@ void merge_source_release(struct merge_source *source);
 
 struct merge;
 
-enum merge_result {
-	MERGE_DONE,
-	MERGE_MORE, /* the budget ran out */
-	MERGE_HELD, /* a record was put off */
-};
-
 struct merge *merge_new(void);
 void merge_free(struct merge *merge);
 
@@ -66,5 +66,11 @@ int merge_reserve(struct merge *merge, size_t sources);
 void merge_reset(struct merge *merge);
 void merge_add(struct merge *merge, struct merge_source *source);
 
-/* Delivers records stamped at or before limit_ns, oldest first, and takes each off *budget. */
-enum merge_result merge_deliver(struct merge *merge, uint64_t limit_ns, size_t *budget);
+/*
+ * Delivers records stamped at or before limit_ns, oldest first, and takes each off *budget. A group
+ * that puts a record off leaves the round. Returns false if the budget ran out first.
+ */
+bool merge_deliver(struct merge *merge, uint64_t limit_ns, size_t *budget);
+
+/* The time of the oldest record that is left in the round, or UINT64_MAX. */
+uint64_t merge_next_ns(const struct merge *merge);

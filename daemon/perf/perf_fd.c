@@ -18,19 +18,13 @@ bool perf_fd_counts_losses(void)
 	return kernel_counts_losses;
 }
 
-struct perf_event_attr perf_fd_attr(uint32_t type, uint64_t config)
+void perf_fd_prepare(struct perf_event_attr *attr)
 {
-	return (struct perf_event_attr){
-		.size = sizeof(struct perf_event_attr),
-		.type = type,
-		.config = config,
-		.disabled = 1,
-		.sample_type = SAMPLE_TYPE_BASE,
-		.sample_id_all = 1,
-		.use_clockid = 1,
-		.clockid = CLOCK_MONOTONIC,
-		.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_ID,
-	};
+	attr->size = sizeof(*attr);
+	attr->disabled = attr->sample_id_all = attr->use_clockid = 1;
+	attr->sample_type |= SAMPLE_TYPE_BASE;
+	attr->clockid = CLOCK_MONOTONIC;
+	attr->read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_ID;
 }
 
 static int open_as(struct perf_event_attr attr, bool with_lost, int target, bool is_cgroup, int cpu)
@@ -56,10 +50,12 @@ int perf_fd_open(const struct perf_event_attr *attr, int target, bool is_cgroup,
 
 int perf_fd_open_dummy(int cpu, uint32_t wakeup_bytes)
 {
-	struct perf_event_attr attr = perf_fd_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_DUMMY,
+					.watermark = 1,
+					.wakeup_watermark = wakeup_bytes };
 
-	attr.watermark = 1;
-	attr.wakeup_watermark = wakeup_bytes;
+	perf_fd_prepare(&attr);
 	return perf_fd_open(&attr, -1, false, cpu);
 }
 

@@ -18,8 +18,8 @@ struct perf_fd_counts {
 /* Whether the kernel has PERF_FORMAT_LOST (6.0 and later). Valid after the first open. */
 bool perf_fd_counts_losses(void);
 
-/* Starts the attributes of a disabled event with the daemon's clock and base layout. */
-struct perf_event_attr perf_fd_attr(uint32_t type, uint64_t config);
+/* Adds what all of the daemon's events have: they start disabled, with one clock and layout. */
+void perf_fd_prepare(struct perf_event_attr *attr);
 
 /* target is a thread, -1 for all, or with is_cgroup a cgroup's descriptor. Returns a descriptor. */
 int perf_fd_open(const struct perf_event_attr *attr, int target, bool is_cgroup, int cpu);

@@ -18,6 +18,13 @@
 #define SAMPLE_TRAILER_TIME_FROM_END 16
 #define SAMPLE_COMMON_PID_OFFSET 4
 
+/* The stack pointer's number in asm/perf_regs.h. Without it there are no copies of stacks. */
+#if defined(__x86_64__) || defined(__i386__)
+#define SAMPLE_STACK_REGISTER 7
+#elif defined(__aarch64__)
+#define SAMPLE_STACK_REGISTER 31
+#endif
+
 /* Its pointers lead into the ring, and hold only during the call that it is passed to. */
 struct sample {
 	uint64_t id;
@@ -25,8 +32,6 @@ struct sample {
 	int32_t pid, tid; /* 0 outside this pid namespace; -1 once the task has been reaped */
 	int cpu;
 	unsigned event; /* index into the evlist's events */
-	bool has_room;  /* in the rings, so its handler can put it off for a moment */
-	bool may_wait;  /* it has room, and is not overdue yet */
 
 	const void *raw; /* at 4 bytes past an 8-byte boundary, and padded */
 	uint32_t raw_size;
@@ -50,7 +55,7 @@ bool sample_parse_extras(const struct perf_event_header *record, uint64_t type,
 			 struct sample *sample);
 
 /*
- * Fills what type selects, apart from cpu, event and the two flags. The record must be 8-byte
+ * Fills what type selects, apart from cpu and event. The record must be 8-byte
  * aligned. Returns false if it is too short for that.
  */
 static inline bool sample_parse(const struct perf_event_header *record, uint64_t type,

@@ -6,9 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "process/ids.h"
-
 #define BUILD_ID_MAX 20
+
+/* Namespaces, by inode number. Each is 0 if the kernel lacks that kind. */
+struct namespaces {
+	uint64_t users, pids;
+};
 
 enum sideband_kind {
 	SIDEBAND_FORK, /* of a thread, or of a process if pid is tid */

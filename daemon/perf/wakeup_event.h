@@ -3,7 +3,8 @@
  *
  * Waking the daemon for every record would cost the traced process a microsecond each. So a second
  * copy of each event writes to a ring of its own that wakes on every record, and the daemon leaves
- * that ring room for just one. Arming it is a store to memory; once it has rung, it is silent.
+ * that ring room for just one. Arming it is a store to memory; once it has fired, the ring is full
+ * and wakes nobody.
  */
 #pragma once
 
@@ -18,10 +19,10 @@
 struct wakeup_event {
 	int *fds;
 	size_t count;
-	int ring_fd; /* a dummy's: the descriptor of a thread that has exited polls ready for ever
-		      */
+	/* A dummy event owns the ring, since the event of an exited thread polls ready for ever. */
+	int ring_fd;
 	struct ring ring;
-	struct event *rung;
+	struct event *readable;
 	bool enabled;
 };
 
@@ -36,5 +37,6 @@ int wakeup_event_add(struct wakeup_event *wakeup, int fd);
 
 void wakeup_event_arm(struct wakeup_event *wakeup);
 
-/* A silent wake-up event still costs each hit its filter, which is worth saving in a flood. */
+/* Even with its ring full, the copy runs the filter for each hit, which is worth saving in a flood.
+ */
 void wakeup_event_set_enabled(struct wakeup_event *wakeup, bool enabled);

@@ -11,8 +11,6 @@
 
 #define CONTROLLER "perf_event"
 
-DEFINE_CLEANUP(FILE *, fclose);
-
 /* Whether the list, which has commas between its words and ends at length, holds the controller. */
 static bool names_controller(const char *list, size_t length)
 {

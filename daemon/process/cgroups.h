@@ -1,18 +1,19 @@
-/* The host's cgroups by id. Does no I/O. A pointer into the table holds until it next changes. */
+/* The host's cgroups by id. Does no I/O. Share an entry to keep it past the next change. */
 #pragma once
 
-#include "base/int_table.h"
-#include "encode/json_out.h"
+#include "base/ref.h"
+#include "base/table.h"
+#include "base/util.h"
 
 /* Further cgroups stay unknown. A usual one takes some 500 bytes. */
 #define CGROUPS_MAX_BYTES (32 * MIB)
 
 struct cgroup {
+	struct ref ref;
 	uint64_t id;
 	char *path, *unit, *container, *pod; /* all but the path may be NULL */
-	struct text json;                    /* empty if it has to be written afresh each time */
-	unsigned sweeps;                     /* since it was last added */
-	size_t bytes;
+
+	unsigned sweeps; /* since it was last added */
 	UT_hash_handle hh;
 };
 
@@ -36,9 +37,6 @@ static inline const struct cgroup *cgroups_find(const struct cgroups *cgroups, u
 {
 	struct cgroup *cgroup;
 
-	HASH_FIND(hh, cgroups->table, &id, sizeof(id), cgroup);
+	TABLE_FIND_ID(cgroups->table, id, cgroup);
 	return cgroup;
 }
-
-/* Writes ,"cgroup":{...}. For NULL its members are null. */
-void cgroup_put(const struct cgroup *cgroup, const struct json_out *out);

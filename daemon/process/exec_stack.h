@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "process/ids.h"
+#include "process/proc_attrs.h"
 
 struct exec_stack {
 	bool has_ids;

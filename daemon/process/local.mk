@@ -1,29 +1,29 @@
 libdaemon_a_SOURCES += \
+	daemon/process/argv.c daemon/process/argv.h \
+	daemon/process/argv_prefetch.c daemon/process/argv_prefetch.h \
 	daemon/process/cgroup_names.c daemon/process/cgroup_names.h \
 	daemon/process/cgroupfs.c daemon/process/cgroupfs.h \
 	daemon/process/cgroups.c daemon/process/cgroups.h \
 	daemon/process/cmdline.c daemon/process/cmdline.h \
-	daemon/process/dossier.c daemon/process/dossier.h \
+	daemon/process/context.c daemon/process/context.h \
+	daemon/process/enricher.c daemon/process/enricher.h \
 	daemon/process/exec_stack.c daemon/process/exec_stack.h \
-	daemon/process/facts.c daemon/process/facts.h \
-	daemon/process/ids.h \
-	daemon/process/inquiry.c \
-	daemon/process/inquiry_companion.c \
-	daemon/process/inquiry_errand.c \
-	daemon/process/inquiry_facts.c \
-	daemon/process/inquiry_probes.c \
-	daemon/process/inquiry_stack.c \
-	daemon/process/inquiry_state.h \
-	daemon/process/inquiry_vigil.c \
+	daemon/process/history.c daemon/process/history.h \
+	daemon/process/hit.h \
+	daemon/process/proc_attrs.h \
+	daemon/process/proc_cache.c daemon/process/proc_cache.h \
+	daemon/process/proc_query.c daemon/process/proc_query.h \
+	daemon/process/proc_queue.c daemon/process/proc_queue.h \
 	daemon/process/proc_scan.c daemon/process/proc_scan.h \
 	daemon/process/proc_snapshot.c daemon/process/proc_snapshot.h \
 	daemon/process/procfs.c daemon/process/procfs.h \
 	daemon/process/redactor.c daemon/process/redactor.h \
 	daemon/process/tasks.c daemon/process/tasks.h \
-	daemon/process/witness.c daemon/process/witness.h \
-	daemon/process/witness_cgroups.c \
-	daemon/process/witness_roll.c \
-	daemon/process/witness_state.h
+	daemon/process/tracker.c daemon/process/tracker.h \
+	daemon/process/tracker_cgroups.c \
+	daemon/process/tracker_input.c daemon/process/tracker_input.h \
+	daemon/process/tracker_need.c daemon/process/tracker_need.h \
+	daemon/process/tracker_scan.c
 
 unit_tests += tests/unit/test_cgroups tests/unit/test_cmdline tests/unit/test_tasks
 fuzzers += tests/fuzz/fuzz_exec_stack tests/fuzz/fuzz_sideband

@@ -6,7 +6,9 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "process/argv.h"
 #include "process/procfs.h"
+#include "stack/maps.h"
 
 #define MEMBERSHIPS_MAX_BYTES (64 * KIB)
 #define ID_MAP_MAX_BYTES (16 * KIB) /* the kernel allows 340 lines */
@@ -35,23 +37,17 @@ static size_t without_padding(const char *raw, size_t size)
 }
 
 /* It takes one call, since a process that dies between two would seem to have fewer arguments. */
-static bool read_cmdline(struct reading *reading, const struct reading_sources *sources)
+static void *read_argv(struct proc_snapshot *snapshot)
 {
-	size_t max_bytes = sources->redactor ? CMDLINE_REDACT_MAX_BYTES : CMDLINE_MAX_BYTES;
-	CLEANUP(close_fd) int fd = procfs_open_file(sources->proc_fd, reading->tid, "cmdline");
+	CLEANUP(close_fd) int fd = procfs_open_file(snapshot->proc_fd, snapshot->tid, "cmdline");
 	char raw[CMDLINE_REDACT_MAX_BYTES + 2];
-	ssize_t size = fd < 0 ? -1 : read(fd, raw, max_bytes + 1);
+	ssize_t size = fd < 0 ? -1 : read(fd, raw, sizeof(raw) - 1);
 
 	if (size <= 0)
-		return false;
+		return NULL;
 	raw[size] = '\0';
-
 	/* The kernel cuts a title after one page, and so leaves it without its NUL. */
-	bool is_whole = size != getpagesize() || !raw[size - 1];
-
-	reading->facts.cmdline =
-		cmdline_make(raw, without_padding(raw, size), is_whole, sources->redactor);
-	return true;
+	return argv_new(raw, without_padding(raw, size), size != getpagesize() || !raw[size - 1]);
 }
 
 static void add_with_build_id(struct maps **maps, int fd, struct sideband record)
@@ -68,37 +64,111 @@ static void add_with_build_id(struct maps **maps, int fd, struct sideband record
 		record.build_id = build_id;
 		record.build_id_size = query.build_id_size;
 	}
-	maps_add_record(maps, &record);
+	maps_add_record(maps, &record, 0);
 }
 
-static bool read_maps(struct reading *reading, const struct reading_sources *sources)
+static void *read_maps(struct proc_snapshot *snapshot)
 {
-	CLEANUP(close_fd) int fd = procfs_open_file(sources->proc_fd, reading->tid, "maps");
-	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+	CLEANUP(close_fd) int fd = procfs_open_file(snapshot->proc_fd, snapshot->tid, "maps");
+	CLEANUP(fclosep) FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
 	CLEANUP(freep) char *line = NULL;
+	struct maps *maps = NULL;
 	struct sideband record;
 	size_t capacity = 0;
 
 	if (!file)
-		return false;
+		return NULL;
+	take_fd(&fd);
 	while (getline(&line, &capacity, file) > 0) {
 		line[strcspn(line, "\n")] = '\0';
 		if (maps_parse_line(line, &record))
-			add_with_build_id(&reading->facts.maps, fd, record);
+			add_with_build_id(&maps, fileno(file), record);
 	}
-	take_fd(&fd);
-	fclose(file);
-	return reading->facts.maps;
+	return maps;
+}
+
+static void *read_namespaces(struct proc_snapshot *snapshot)
+{
+	struct namespaces namespaces;
+
+	return procfs_read_namespaces(snapshot->proc_fd, snapshot->tid, &namespaces) < 0
+		       ? NULL
+		       : blob_new(&namespaces, sizeof(namespaces));
+}
+
+static void *read_cgroup(struct proc_snapshot *snapshot)
+{
+	CLEANUP(text_clear) struct text text = { 0 };
+	uint64_t id = 0;
+
+	if (snapshot->cgroupfs &&
+	    procfs_read(snapshot->proc_fd, snapshot->tid, "cgroup", MEMBERSHIPS_MAX_BYTES, &text) ==
+		    0 &&
+	    text.length)
+		id = cgroupfs_id_of_task(snapshot->cgroupfs, text.data);
+	return id ? blob_new(&id, sizeof(id)) : NULL;
+}
+
+static void *read_ids(struct proc_snapshot *snapshot)
+{
+	struct procfs_status status;
+
+	return procfs_read_status(snapshot->proc_fd, snapshot->tid, &status) < 0
+		       ? NULL
+		       : blob_new(&status.ids, sizeof(status.ids));
+}
+
+static void *read_id_maps(struct proc_snapshot *snapshot)
+{
+	CLEANUP(text_clear) struct text text = { 0 };
+
+	procfs_read(snapshot->proc_fd, snapshot->tid, "uid_map", ID_MAP_MAX_BYTES, &text);
+	if (!text.length)
+		return NULL;
+	text_append(&text, "", 1);
+	procfs_read(snapshot->proc_fd, snapshot->tid, "gid_map", ID_MAP_MAX_BYTES, &text);
+	return text.failed ? NULL : blob_new(text.data, text.length);
+}
+
+/* Only a living process has a program, so this also proves that the other values are whole. */
+static void *read_exe(struct proc_snapshot *snapshot)
+{
+	CLEANUP(text_clear) struct text exe = { 0 };
+	uint64_t now_ns = clock_mono_ns();
+
+	if (procfs_read_exe(snapshot->proc_fd, snapshot->tid, &exe) < 0)
+		return NULL;
+	snapshot->alive_ns = now_ns;
+	procfs_await_exec(snapshot->proc_fd, snapshot->tid);
+	return blob_new(exe.data, exe.length);
+}
+
+/* The attributes are numbered so that what a dying process loses first is read first. */
+void proc_snapshot_take(struct proc_snapshot *snapshot)
+{
+	static void *(*const readers[PROC_ATTR_COUNT])(struct proc_snapshot * snapshot) = {
+		[PROC_ARGV] = read_argv,
+		[PROC_MAPS] = read_maps,
+		[PROC_NAMESPACES] = read_namespaces,
+		[PROC_CGROUP] = read_cgroup,
+		[PROC_IDS] = read_ids,
+		[PROC_ID_MAPS] = read_id_maps,
+		[PROC_EXE] = read_exe,
+	};
+
+	snapshot->began_ns = clock_mono_ns();
+	ATTRS_EACH(attr, snapshot->wanted | ATTR(EXE))
+		snapshot->values[attr] = readers[attr](snapshot);
+	snapshot->ended_ns = clock_mono_ns();
 }
 
 /* A line reads "INSIDE OUTSIDE COUNT". */
-static bool translate(const struct text *map, uint32_t *id)
+static bool translate(const char *map, uint32_t *id)
 {
 	uint32_t inside, outside, count;
-	int length;
 
-	for (const char *at = map->data ?: "";
-	     sscanf(at, "%u %u %u%n", &inside, &outside, &count, &length) == 3; at += length) {
+	for (int length; sscanf(map, "%u %u %u%n", &inside, &outside, &count, &length) == 3;
+	     map += length) {
 		if (*id >= inside && *id - inside < count) {
 			*id += outside - inside;
 			return true;
@@ -107,75 +177,8 @@ static bool translate(const struct text *map, uint32_t *id)
 	return false;
 }
 
-static bool translate_ids(struct ids *ids, int proc_fd, int32_t tid)
+bool ids_translate(struct ids *ids, const char *id_maps)
 {
-	CLEANUP(text_clear) struct text users = { 0 };
-	CLEANUP(text_clear) struct text groups = { 0 };
-
-	procfs_read(proc_fd, tid, "uid_map", ID_MAP_MAX_BYTES, &users);
-	procfs_read(proc_fd, tid, "gid_map", ID_MAP_MAX_BYTES, &groups);
-	return translate(&users, &ids->uid) && translate(&users, &ids->euid) &&
-	       translate(&groups, &ids->gid);
-}
-
-static bool read_ids(struct reading *reading, const struct reading_sources *sources)
-{
-	struct procfs_status status;
-
-	if (reading->translates)
-		return translate_ids(&reading->facts.ids, sources->proc_fd, reading->tid);
-	if (procfs_read_status(sources->proc_fd, reading->tid, &status) < 0)
-		return false;
-	reading->facts.ids = status.ids;
-	return true;
-}
-
-static bool read_namespaces(struct reading *reading, const struct reading_sources *sources)
-{
-	return procfs_read_namespaces(sources->proc_fd, reading->tid, &reading->facts.namespaces) ==
-	       0;
-}
-
-static bool read_cgroup(struct reading *reading, const struct reading_sources *sources)
-{
-	CLEANUP(text_clear) struct text text = { 0 };
-
-	if (!sources->cgroupfs ||
-	    procfs_read(sources->proc_fd, reading->tid, "cgroup", MEMBERSHIPS_MAX_BYTES, &text) <
-		    0 ||
-	    !text.length)
-		return false;
-	reading->facts.cgroup_id = cgroupfs_id_of_task(sources->cgroupfs, text.data);
-	return reading->facts.cgroup_id;
-}
-
-void reading_take(struct reading *reading, const struct reading_sources *sources)
-{
-	/* What a dying process loses first is read first. */
-	static const struct {
-		unsigned fact;
-		bool (*read)(struct reading *reading, const struct reading_sources *sources);
-	} parts[] = {
-		{ FACT_CMDLINE, read_cmdline },
-		{ FACT_MAPS, read_maps },
-		{ FACT_NAMESPACES, read_namespaces },
-		{ FACT_CGROUP, read_cgroup },
-		{ FACT_IDS, read_ids },
-	};
-	CLEANUP(text_clear) struct text exe = { 0 };
-	struct facts *facts = &reading->facts;
-
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-		if (reading->wanted & parts[i].fact && parts[i].read(reading, sources))
-			facts->known |= parts[i].fact;
-
-	uint64_t now_ns = clock_mono_ns();
-
-	if (procfs_read_exe(sources->proc_fd, reading->tid, &exe) == 0) {
-		reading->alive_ns = now_ns;
-		if (reading->wanted & FACT_EXE && (facts->exe = blob_new(exe.data, exe.length)))
-			facts->known |= FACT_EXE;
-		procfs_await_exec(sources->proc_fd, reading->tid);
-	}
-	reading->ended_ns = clock_mono_ns();
+	return translate(id_maps, &ids->uid) && translate(id_maps, &ids->euid) &&
+	       translate(id_maps + strlen(id_maps) + 1, &ids->gid);
 }

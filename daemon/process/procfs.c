@@ -17,6 +17,7 @@ enum {
 	STAT_PARENT = 0,
 	STAT_FLAGS = 5,
 	STAT_THREADS = 16,
+	STAT_START_TIME = 18,
 	STAT_NUMBERS,
 };
 
@@ -43,6 +44,26 @@ int procfs_open_file(int proc_fd, int32_t tid, const char *name)
 	int fd = openat(proc_fd, path, O_RDONLY | O_CLOEXEC);
 
 	return fd < 0 ? -errno : fd;
+}
+
+DIR *procfs_open_list(int proc_fd, int32_t pid)
+{
+	CLEANUP(close_fd)
+	int fd = pid ? procfs_open_file(proc_fd, pid, "task")
+		     : openat(proc_fd, ".", O_RDONLY | O_CLOEXEC);
+	DIR *list = fd < 0 ? NULL : fdopendir(fd);
+
+	if (list)
+		take_fd(&fd);
+	return list;
+}
+
+int32_t procfs_next_id(DIR *list)
+{
+	for (const struct dirent *entry; list && (entry = readdir(list));)
+		if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
+			return strtol(entry->d_name, NULL, 10);
+	return 0;
 }
 
 int procfs_read(int proc_fd, int32_t tid, const char *name, size_t max_bytes, struct text *text)
@@ -76,7 +97,7 @@ static size_t worker_comm_length(const char *name, size_t length)
 	return colon ? MIN(length, colon - name + strcspn(colon, "+-")) : length;
 }
 
-int procfs_read_stat(int proc_fd, struct task_stat *stat, long *ret_threads)
+int procfs_read_stat(int proc_fd, struct task_stat *stat)
 {
 	CLEANUP(text_clear) struct text text = { 0 };
 	long long numbers[STAT_NUMBERS];
@@ -103,10 +124,11 @@ int procfs_read_stat(int proc_fd, struct task_stat *stat, long *ret_threads)
 		numbers[i] = strtoll(at, &at, 10);
 	if (numbers[STAT_FLAGS] & FLAG_WORKER)
 		length = worker_comm_length(name, length);
-	stat->comm = comm_from(name, length);
+	snprintf(stat->comm, sizeof(stat->comm), "%.*s", (int)length, name);
 	stat->parent_pid = numbers[STAT_PARENT];
 	stat->exited = numbers[STAT_FLAGS] & FLAG_EXITING;
-	*ret_threads = numbers[STAT_THREADS];
+	stat->threads = numbers[STAT_THREADS];
+	stat->start_ticks = numbers[STAT_START_TIME];
 	return 0;
 }
 

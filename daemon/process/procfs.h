@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "process/ids.h"
+#include "process/proc_attrs.h"
 #include "process/tasks.h"
 
 /* Opens /proc, unless it shows another pid namespace than this process's. */
@@ -14,8 +14,8 @@ int procfs_open(void);
 /* Whether this process's pids are the kernel's own, which tracepoints hold in their fields. */
 bool procfs_has_global_pids(int proc_fd);
 
-/* Fills the rest of a sighting whose pid and tid are set. */
-int procfs_read_stat(int proc_fd, struct task_stat *stat, long *ret_threads);
+/* Fills the rest of a stat whose pid and tid are set. */
+int procfs_read_stat(int proc_fd, struct task_stat *stat);
 
 struct procfs_status {
 	int32_t pid, parent_pid;
@@ -25,6 +25,13 @@ struct procfs_status {
 int procfs_read_status(int proc_fd, int32_t tid, struct procfs_status *ret);
 
 int procfs_read_namespaces(int proc_fd, int32_t tid, struct namespaces *ret);
+
+/* Opens the list of a process's threads or, for pid 0, of all processes. Returns NULL with errno.
+ */
+DIR *procfs_open_list(int proc_fd, int32_t pid);
+
+/* The next id in such a list, which may be NULL; or 0 at its end. */
+int32_t procfs_next_id(DIR *list);
 
 /* Returns a descriptor. */
 int procfs_open_file(int proc_fd, int32_t tid, const char *name);

@@ -1,58 +1,40 @@
 /*
- * A process is in the table for as long as its first thread is, so that thread stays until all
- * have exited. Exited tasks then queue in `graves`, and leave when it is full or their tid is used
- * again.
+ * A process is in the table for as long as its first thread is, so that thread stays until all the
+ * others have exited. Exited tasks queue in exited_lru, which tasks_trim() keeps short.
  */
 #include "process/tasks.h"
 
-#include <stdlib.h>
-
-#include "base/put.h"
-
-struct comm comm_from(const char *text, size_t length)
-{
-	struct comm comm = { .known = true };
-
-	memcpy(comm.text, text, MIN(length, COMM_MAX));
-	return comm;
-}
+#define STILL_HOLDS UINT64_MAX
 
 static bool leads(const struct task *task)
 {
-	return task->process && task->process->pid == task->tid;
+	return task->process && task == &task->process->leader;
 }
 
-static void set_comm(struct task *task, struct comm comm)
+static struct blob *comm_new(const char *text)
 {
-	char json[PUT_STRING_MAX(COMM_MAX)];
-	bool invalid = false;
-	char *end = comm.known ? put_string(json, comm.text, strlen(comm.text), &invalid)
-			       : PUT_LITERAL(json, "null");
-	size_t length = end - json;
-
-	task->comm = comm;
-	task->json_length = invalid || length > sizeof(task->json) ? 0 : length;
-	memcpy(task->json, json, task->json_length);
-	if (leads(task))
-		task->process->comm = comm;
+	return blob_new(text, strnlen(text, COMM_MAX));
 }
 
-static void release_process(struct process *process)
+void process_release(struct process *process)
 {
-	if (process && --process->references == 0)
-		free(process);
+	if (!process || --process->references)
+		return;
+	ref_drop(process->leader.comm.value);
+	free(process);
 }
 
 static void set_parent(struct process *process, struct process *parent)
 {
 	if (parent)
 		parent->references++;
-	release_process(process->parent);
+	process_release(process->parent);
 	process->parent = parent;
 }
 
-static void queue_exited(struct tasks *tasks, struct task *task)
+static void queue_exited(struct tasks *tasks, struct task *task, uint64_t time_ns)
 {
+	task->exit_ns = time_ns;
 	if (list_empty(&task->exited_link)) {
 		list_append(&tasks->exited_lru, &task->exited_link);
 		tasks->exited_count++;
@@ -65,258 +47,282 @@ static void unqueue_exited(struct tasks *tasks, struct task *task)
 	list_remove(&task->exited_link);
 }
 
-static void free_task(struct tasks *tasks, struct task *task)
-{
-	unqueue_exited(tasks, task);
-	list_remove(&task->sibling);
-	tasks->recent[(uint32_t)task->tid % TASKS_RECENT] = NULL;
-	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds this task. */
-	HASH_DEL(tasks->table, task);
-	free(task);
-}
-
-static void mark_exited(struct tasks *tasks, struct task *task)
+static void mark_exited(struct tasks *tasks, struct task *task, uint64_t time_ns)
 {
 	struct process *process = task->process;
 
 	if (task->exited)
 		return;
 	task->exited = true;
+	task->exit_ns = time_ns;
 	if (!leads(task))
-		queue_exited(tasks, task);
+		queue_exited(tasks, task, time_ns);
 	if (process && --process->running_threads == 0)
-		queue_exited(tasks, CONTAINER_OF(process->threads.next, struct task, sibling));
+		queue_exited(tasks, &process->leader, time_ns);
 }
 
-static void remove_task(struct tasks *tasks, struct task *task)
+/* From time_ns on, the tid may be another task's. A first thread takes the others with it. */
+static void end_task(struct tasks *tasks, struct task *task, uint64_t time_ns)
 {
-	struct process *process = task->process;
+	task->until_ns = MIN(task->until_ns, time_ns);
+	mark_exited(tasks, task, time_ns);
+	if (leads(task))
+		LIST_EACH(struct task, thread, &task->process->threads, sibling)
+			if (thread != task)
+				end_task(tasks, thread, time_ns);
+}
 
-	if (!leads(task)) {
-		mark_exited(tasks, task);
-		free_task(tasks, task);
+static void unhash(struct tasks *tasks, struct task *task)
+{
+	tasks->recent[(uint32_t)task->tid % TASKS_RECENT] = NULL;
+	if (task->hh.tbl)
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds this task.
+		 */
+		HASH_DEL(tasks->table, task);
+	task->hh.tbl = NULL;
+}
+
+static void free_task(struct tasks *tasks, struct task *task)
+{
+	struct process *process = leads(task) ? task->process : NULL;
+
+	unhash(tasks, task);
+	unqueue_exited(tasks, task);
+	list_remove(&task->sibling);
+	if (task->later)
+		task->later->earlier = task->earlier;
+	if (task->earlier)
+		task->earlier->later = task->later;
+
+	/* The children of a process still show its last comm. */
+	struct blob *last_comm = process ? ref_share(task->comm.value) : NULL;
+
+	history_clear(&tasks->history, &task->comm);
+	if (!process) {
+		free(task);
 		return;
 	}
-	if (!list_empty(&process->notes))
-		tasks->hooks->drop(process);
+	task->comm.value = last_comm;
+
+	if (process->info)
+		tasks->hooks->drop(tasks, process);
 	LIST_EACH(struct task, thread, &process->threads, sibling)
 		free_task(tasks, thread);
-	/* Or a line of processes that each fork and exit would be remembered without end. */
+	/* Otherwise a line of processes that each fork and exit would be remembered without end. */
 	set_parent(process, NULL);
-	release_process(process);
+	process_release(process);
 }
 
 /*
  * The exec of a set-uid program is followed by an exit record that looks like any other. So a
- * process that still exists goes to the back of the queue, one at a time and as far as there is
- * room.
+ * process that still exists goes to the back of the queue, as far as there is room.
  */
-static void trim_exited(struct tasks *tasks)
+static bool deserves_another_turn(const struct tasks *tasks, const struct task *task, size_t turns)
 {
-	while (tasks->exited_count > TASKS_EXITED_MAX) {
+	return leads(task) && task->process->exec_ns && task->until_ns == STILL_HOLDS &&
+	       turns < TASKS_EXITED_MAX / 2 && tasks->exists && tasks->exists(task->tid);
+}
+
+void tasks_trim(struct tasks *tasks, uint64_t oldest_ns)
+{
+	history_trim(&tasks->history, oldest_ns);
+	for (size_t turns = 0; tasks->exited_count > TASKS_EXITED_MAX + turns;) {
 		struct task *task = CONTAINER_OF(tasks->exited_lru.next, struct task, exited_link);
 
-		if (leads(task) && task->process->exec_ns &&
-		    tasks->exited_count < TASKS_EXITED_MAX + TASKS_EXITED_MAX / 2 &&
-		    tasks->exists && tasks->exists(task->tid)) {
+		if (task->exit_ns >= oldest_ns && tasks->exited_count < TASKS_MAX / 4)
+			break;
+		if (deserves_another_turn(tasks, task, turns)) {
 			unqueue_exited(tasks, task);
-			queue_exited(tasks, task);
-			return;
+			queue_exited(tasks, task, task->exit_ns);
+			turns++;
+		} else {
+			free_task(tasks, task);
 		}
-		remove_task(tasks, task);
 	}
 }
 
-/* It takes the place of any task that had the tid. */
-static struct task *add_task(struct tasks *tasks, int32_t tid)
+/* It takes the place of any task that had the tid. size is that of a task or of a process. */
+static struct task *add_task(struct tasks *tasks, int32_t tid, uint64_t since_ns, size_t size)
 {
-	struct task *task = tasks_find(tasks, tid);
+	struct task *earlier, *task;
 
-	if (task)
-		remove_task(tasks, task);
-	if (HASH_COUNT(tasks->table) >= TASKS_MAX || !(task = calloc(1, sizeof(*task))))
+	TABLE_FIND_ID(tasks->table, tid, earlier);
+	if (earlier) {
+		end_task(tasks, earlier, since_ns);
+		unhash(tasks, earlier);
+	}
+	if (HASH_COUNT(tasks->table) >= TASKS_MAX || !(task = calloc(1, size)))
 		return NULL;
 	task->tid = tid;
-	list_init(&task->sibling);
-	list_init(&task->exited_link);
-	set_comm(task, task->comm);
-	HASH_ADD(hh, tasks->table, tid, sizeof(task->tid), task);
-	if (task->hh.tbl)
-		return task;
-	free(task);
-	return NULL;
-}
-
-static void join(struct tasks *tasks, struct task *task, struct process *process)
-{
-	task->process = process;
-	list_append(&process->threads, &task->sibling);
-	process->running_threads++;
-	unqueue_exited(tasks, CONTAINER_OF(process->threads.next, struct task, sibling));
-}
-
-static struct task *add_leader(struct tasks *tasks, int32_t pid)
-{
-	struct process *process = malloc(sizeof(*process));
-	struct task *task = add_task(tasks, pid);
-
-	if (!process || !task) {
-		free(process);
-		if (task)
-			free_task(tasks, task);
+	TABLE_ADD_ID(tasks->table, tid, task);
+	if (!task->hh.tbl) {
+		free(task);
 		return NULL;
 	}
-	*process = (struct process){ .pid = pid, .parent_pid = -1, .references = 1 };
-	list_init(&process->threads);
-	list_init(&process->notes);
-	join(tasks, task, process);
+	task->since_ns = task->comm.since_ns = since_ns;
+	task->until_ns = STILL_HOLDS;
+	if ((task->earlier = earlier))
+		earlier->later = task;
+	list_init(&task->sibling);
+	list_init(&task->exited_link);
 	return task;
 }
 
-static struct task *add_thread(struct tasks *tasks, int32_t pid, int32_t tid)
+static struct task *add(struct tasks *tasks, int32_t pid, int32_t tid, uint64_t since_ns)
 {
-	struct task *task = add_task(tasks, tid);
+	struct task *task =
+		add_task(tasks, tid, since_ns, pid == tid ? sizeof(struct process) : sizeof(*task));
+	struct process *process = (struct process *)task;
 
 	if (!task)
 		return NULL;
-	if (!tasks_find_process(tasks, pid) && !add_leader(tasks, pid)) {
+	if (pid == tid) {
+		process->pid = pid;
+		process->parent_pid = -1;
+		process->references = 1;
+		list_init(&process->threads);
+	} else if (!(process = tasks_find_process(tasks, pid)) &&
+		   !(process = (struct process *)add(tasks, pid, pid, tasks->whole_since_ns))) {
 		free_task(tasks, task);
 		return NULL;
 	}
-	join(tasks, task, tasks_find_process(tasks, pid));
+	task->process = process;
+	list_append(&process->threads, &task->sibling);
+	process->running_threads++;
+	unqueue_exited(tasks, &process->leader);
 	return task;
 }
 
-static struct task *add(struct tasks *tasks, int32_t pid, int32_t tid)
-{
-	return pid == tid ? add_leader(tasks, pid) : add_thread(tasks, pid, tid);
-}
-
-static struct task *find_or_add(struct tasks *tasks, int32_t pid, int32_t tid)
+/* A task whose fork was not seen has held its tid since the records began. */
+static struct task *find_or_add(struct tasks *tasks, int32_t pid, int32_t tid, uint64_t time_ns)
 {
 	struct task *task = tasks_find(tasks, tid);
 
-	return task && task->process && task->process->pid == pid ? task : add(tasks, pid, tid);
+	if (task && task->process && task->process->pid == pid)
+		return task;
+	return add(tasks, pid, tid, task && task->process ? time_ns : tasks->whole_since_ns);
 }
 
 static void apply_fork(struct tasks *tasks, const struct sideband *record, uint64_t time_ns)
 {
-	struct task *task = add(tasks, record->pid, record->tid);
+	struct task *task = add(tasks, record->pid, record->tid, time_ns);
 	const struct task *creator = tasks_find(tasks, record->parent_tid);
 
 	if (!task)
 		return;
-	task->born_ns = task->changed_ns = time_ns;
-	if (creator)
-		set_comm(task, creator->comm);
+	task->comm.value = creator ? ref_share(creator->comm.value) : NULL;
 	if (!leads(task) || record->parent_pid == record->pid)
 		return;
-
-	struct process *parent = tasks_find_process(tasks, record->parent_pid);
-
 	task->process->born_ns = time_ns;
 	task->process->parent_pid = record->parent_pid;
 	task->process->is_from_other_thread = record->parent_tid != record->parent_pid;
-	set_parent(task->process, parent);
-	if (parent && !list_empty(&parent->notes))
-		tasks->hooks->fork(parent, task->process);
+	set_parent(task->process, tasks_find_process(tasks, record->parent_pid));
+	tasks->hooks->fork(tasks, task->process);
 }
 
 /* Any thread may exec. It then takes the first thread's tid, and its own has no exit record. */
-static void apply_exec(struct tasks *tasks, struct task *leader)
+static void apply_exec(struct tasks *tasks, struct process *process, uint64_t time_ns)
 {
-	struct process *process = leader->process;
-
-	process->exec_ns = leader->changed_ns;
-	process->running_threads += leader->exited;
-	leader->exited = false;
-	unqueue_exited(tasks, leader);
+	process->exec_ns = time_ns;
+	process->running_threads += process->leader.exited;
+	process->leader.exited = false;
+	unqueue_exited(tasks, &process->leader);
 	LIST_EACH(struct task, thread, &process->threads, sibling)
-		if (thread != leader)
-			mark_exited(tasks, thread);
-	if (!list_empty(&process->notes))
-		tasks->hooks->exec(process);
+		if (!leads(thread))
+			mark_exited(tasks, thread, time_ns);
+	if (process->info)
+		tasks->hooks->exec(tasks, process);
 }
 
 void tasks_apply(struct tasks *tasks, const struct sideband *record, uint64_t time_ns)
 {
 	struct task *task;
 
-	if (record->pid <= 0 || record->tid <= 0)
+	if (record->pid <= 0 || record->tid <= 0 || time_ns < tasks->whole_since_ns)
 		return;
-	switch (record->kind) {
-	case SIDEBAND_FORK:
+	if (record->kind == SIDEBAND_FORK) {
 		apply_fork(tasks, record, time_ns);
-		break;
-	case SIDEBAND_EXIT:
-		if ((task = find_or_add(tasks, record->pid, record->tid)))
-			mark_exited(tasks, task);
-		break;
-	case SIDEBAND_EXEC:
-	case SIDEBAND_RENAME:
-		if (!(task = find_or_add(tasks, record->pid, record->tid)))
-			break;
-		set_comm(task, comm_from(record->name, strlen(record->name)));
-		task->changed_ns = time_ns;
+	} else if (record->kind == SIDEBAND_EXIT) {
+		if ((task = find_or_add(tasks, record->pid, record->tid, time_ns)))
+			mark_exited(tasks, task, time_ns);
+	} else if ((record->kind == SIDEBAND_EXEC || record->kind == SIDEBAND_RENAME) &&
+		   (task = find_or_add(tasks, record->pid, record->tid, time_ns))) {
+		if (history_change(&tasks->history, &task->comm, time_ns, time_ns))
+			task->comm.value = comm_new(record->name);
 		if (record->kind == SIDEBAND_EXEC && leads(task))
-			apply_exec(tasks, task);
-		break;
-	default:
-		return;
+			apply_exec(tasks, task->process, time_ns);
 	}
-	trim_exited(tasks);
 }
 
-static bool born_after(const struct tasks *tasks, int32_t tid, uint64_t time_ns)
+void tasks_lose_records(struct tasks *tasks, uint64_t from_ns, uint64_t until_ns)
+{
+	tasks->whole_since_ns = MAX(tasks->whole_since_ns, until_ns);
+	for (struct task *task = tasks->table; task; task = task->hh.next)
+		end_task(tasks, task, from_ns);
+}
+
+static bool changed_after(struct tasks *tasks, int32_t tid, uint64_t time_ns)
 {
 	const struct task *task = tasks_find(tasks, tid);
 
-	return task && task->born_ns > time_ns;
+	return task && task->since_ns > time_ns;
 }
 
-void tasks_learn(struct tasks *tasks, const struct task_stat *stat, uint64_t since_ns)
+void tasks_learn(struct tasks *tasks, const struct task_stat *stat, uint64_t began_ns)
 {
 	/* /proc may have shown the previous holder of either number. */
-	if (born_after(tasks, stat->tid, since_ns) || born_after(tasks, stat->pid, since_ns))
+	if (began_ns < tasks->whole_since_ns || changed_after(tasks, stat->tid, began_ns) ||
+	    changed_after(tasks, stat->pid, began_ns))
 		return;
 
-	struct task *task = find_or_add(tasks, stat->pid, stat->tid);
+	struct task *task = find_or_add(tasks, stat->pid, stat->tid, began_ns);
 
 	if (!task)
 		return;
-	if (!task->comm.known)
-		set_comm(task, stat->comm);
+	if (!task->comm.value && task->comm.since_ns <= began_ns)
+		task->comm.value = comm_new(stat->comm);
 	if (task->process->parent_pid < 0)
 		task->process->parent_pid = stat->parent_pid;
-	if (stat->exited)
-		mark_exited(tasks, task);
-	trim_exited(tasks);
+	if (stat->exited && task->process->exec_ns <= began_ns)
+		mark_exited(tasks, task, began_ns);
 }
 
-void tasks_link_parent(struct tasks *tasks, int32_t pid, uint64_t since_ns)
+void tasks_link_parent(struct tasks *tasks, int32_t pid, uint64_t began_ns)
 {
 	struct process *process = tasks_find_process(tasks, pid);
 
-	if (!process || process->parent || process->parent_pid == pid)
-		return;
-
-	const struct task *leader = tasks_find(tasks, pid);
-
-	if (!born_after(tasks, process->parent_pid, leader->born_ns ? leader->born_ns : since_ns))
+	if (process && !process->parent && process->parent_pid != pid &&
+	    !changed_after(tasks, process->parent_pid, process->born_ns ?: began_ns))
 		set_parent(process, tasks_find_process(tasks, process->parent_pid));
 }
 
 struct task *tasks_add_placeholder(struct tasks *tasks, int32_t tid)
 {
-	struct task *task =
-		tasks->exited_count < 2 * TASKS_EXITED_MAX ? add_task(tasks, tid) : NULL;
+	struct task *task = add_task(tasks, tid, tasks->whole_since_ns, sizeof(*task));
 
 	if (task)
-		queue_exited(tasks, task);
+		mark_exited(tasks, task, tasks->whole_since_ns);
 	return task;
 }
 
-struct process *tasks_find_process(const struct tasks *tasks, int32_t pid)
+struct task *tasks_find_at(struct tasks *tasks, int32_t tid, uint64_t time_ns)
+{
+	struct task *task;
+
+	TABLE_FIND_ID(tasks->table, tid, task);
+	while (task && task->since_ns > time_ns)
+		task = task->earlier;
+	if (!task || time_ns >= task->until_ns)
+		return NULL;
+	return tasks->recent[(uint32_t)tid % TASKS_RECENT] = task;
+}
+
+struct task *tasks_find(struct tasks *tasks, int32_t tid)
+{
+	return tasks_find_at(tasks, tid, STILL_HOLDS - 1);
+}
+
+struct process *tasks_find_process(struct tasks *tasks, int32_t pid)
 {
 	const struct task *task = tasks_find(tasks, pid);
 
@@ -327,10 +333,12 @@ void tasks_init(struct tasks *tasks, const struct tasks_hooks *hooks)
 {
 	*tasks = (struct tasks){ .hooks = hooks };
 	list_init(&tasks->exited_lru);
+	list_init(&tasks->history.versions);
 }
 
 void tasks_clear(struct tasks *tasks)
 {
-	while (tasks->table)
-		remove_task(tasks, tasks->table);
+	tasks_lose_records(tasks, 0, 0);
+	while (tasks->exited_count)
+		free_task(tasks, CONTAINER_OF(tasks->exited_lru.next, struct task, exited_link));
 }

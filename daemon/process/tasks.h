@@ -1,120 +1,112 @@
 /*
- * The host's threads and processes, as of the last record that was applied. Does no I/O and reads
- * no clock. A pointer into the table holds until the table next changes.
+ * The host's threads and processes, from side-band records. It can tell who held a tid, and under
+ * which name, at any time since tasks_trim(). Does no I/O and reads no clock.
  */
 #pragma once
 
-#include "base/int_table.h"
-#include "base/list.h"
+#include "base/blob.h"
+#include "base/table.h"
 #include "perf/sideband.h"
+#include "process/history.h"
 
 #define COMM_MAX 15
 /* Further tasks stay unknown. */
 #define TASKS_MAX 262144
 /* A task causes samples after its exit record, so this many are remembered beyond it. */
 #define TASKS_EXITED_MAX 1024
+#define TASKS_RECENT 64
 
-struct comm {
-	char text[COMM_MAX + 1];
-	bool known;
-};
-
-/* What /proc says of one thread. */
+/* What /proc/PID/stat says of one thread. */
 struct task_stat {
 	int32_t pid, tid, parent_pid;
-	struct comm comm;
+	char comm[COMM_MAX + 1];
 	bool exited;
-};
-
-struct process {
-	int32_t pid;
-	int32_t parent_pid;     /* of the process that forked it; -1 if unknown */
-	struct process *parent; /* or NULL; of one that has left the table, only comm is of use */
-	struct comm comm;       /* its first thread's */
-	uint64_t born_ns, exec_ns; /* each is 0 if none was seen */
-	bool is_from_other_thread; /* than its parent's first */
-	unsigned references, running_threads;
-	struct list threads;
-	struct list notes; /* for the table's user, who must empty it in hooks.drop */
+	uint32_t threads;
+	uint64_t start_ticks; /* since the boot */
 };
 
 struct task {
 	int32_t tid;
-	struct comm comm;
 	bool exited;
-	uint8_t json_length; /* 0 if json does not hold the comm: it is too long, or not UTF-8 */
-	char json[32];
-	struct process *process; /* NULL if only the tid is known */
-	uint64_t born_ns;        /* 0 if the fork was not seen */
-	uint64_t changed_ns;     /* at its fork, or its latest exec or renaming */
-	uint64_t asked_ns;       /* for the table's user: when /proc was last asked who this is */
+	struct version comm;         /* a struct blob */
+	struct process *process;     /* NULL for a placeholder, of which only the tid is known */
+	uint64_t since_ns, until_ns; /* It is known to have held the tid between these. */
+	uint64_t exit_ns;
+	struct task *earlier, *later; /* other holders of the tid */
 	struct list sibling, exited_link;
 	UT_hash_handle hh;
 };
 
-/* They are called only for a process that has notes. */
-struct tasks_hooks {
-	void (*fork)(const struct process *parent, struct process *child);
-	void (*exec)(struct process *process);
-	void (*drop)(struct process *process);
+struct process {
+	struct task leader; /* its first thread */
+	int32_t pid;
+	int32_t parent_pid;     /* of the process that forked it; -1 if unknown */
+	struct process *parent; /* or NULL. Once that has left the table, it has only its comm. */
+	uint64_t born_ns, exec_ns; /* Each is 0 if no record told of it. */
+	bool is_from_other_thread; /* It was not forked by its parent's first thread. */
+	unsigned references, running_threads;
+	struct list threads;
+	struct proc_info *info; /* For the table's user, who must free it in hooks.drop. */
 };
 
-#define TASKS_RECENT 64
+struct tasks;
+
+struct tasks_hooks {
+	void (*fork)(struct tasks *tasks, struct process *child);
+	void (*exec)(struct tasks *tasks, struct process *process);
+	void (*drop)(struct tasks *tasks, struct process *process);
+};
 
 struct tasks {
 	const struct tasks_hooks *hooks;
-	bool (*exists)(int32_t pid); /* now, whatever the records say; or NULL */
-	struct task *table;
-	struct task *recent[TASKS_RECENT]; /* by tid, of those that have had a sample */
+	bool (*exists)(int32_t pid);       /* now, whatever the records say; or NULL */
+	struct task *table;                /* the latest holder of each tid */
+	struct task *recent[TASKS_RECENT]; /* A cache of it by tid, for tasks that have samples. */
 	struct list exited_lru;            /* oldest first */
 	size_t exited_count;
+	struct history history;
+	uint64_t whole_since_ns; /* Records before this may be missing. */
 };
 
 void tasks_init(struct tasks *tasks, const struct tasks_hooks *hooks);
-
-/* Forgets everything. */
 void tasks_clear(struct tasks *tasks);
 
 /* Takes FORK, EXIT, EXEC and RENAME, in time order, and ignores the rest. */
 void tasks_apply(struct tasks *tasks, const struct sideband *record, uint64_t time_ns);
 
+/* Records between the two times were lost. Any task may have exec'd or passed its tid on. */
+void tasks_lose_records(struct tasks *tasks, uint64_t from_ns, uint64_t until_ns);
+
+/* Frees what no sample from oldest_ns on can need. Nothing else frees a task or a process. */
+void tasks_trim(struct tasks *tasks, uint64_t oldest_ns);
+
 /*
- * Fills in what the records have left unknown, from a look at /proc that began at since_ns. Call
+ * Fills in what the records have left unknown, from a read of /proc that began at began_ns. Call
  * tasks_link_parent() once a batch is in, since a parent may come after its child.
  */
-void tasks_learn(struct tasks *tasks, const struct task_stat *stat, uint64_t since_ns);
-void tasks_link_parent(struct tasks *tasks, int32_t pid, uint64_t since_ns);
+void tasks_learn(struct tasks *tasks, const struct task_stat *stat, uint64_t began_ns);
+void tasks_link_parent(struct tasks *tasks, int32_t pid, uint64_t began_ns);
 
-/*
- * Adds a task that is not in the table, of which only the tid is known. It is forgotten like one
- * that has exited. This change alone leaves pointers into the table valid.
- */
+/* Adds a placeholder for a tid that has no holder. It is forgotten like a task that has exited. */
 struct task *tasks_add_placeholder(struct tasks *tasks, int32_t tid);
 
-static inline struct task *tasks_find(const struct tasks *tasks, int32_t tid)
-{
-	struct task *task;
+/* The task that held the tid at that time, or NULL. */
+struct task *tasks_find_at(struct tasks *tasks, int32_t tid, uint64_t time_ns);
 
-	HASH_FIND(hh, tasks->table, &tid, sizeof(tid), task);
-	return task;
-}
+/* These two find the present holder. */
+struct task *tasks_find(struct tasks *tasks, int32_t tid);
+struct process *tasks_find_process(struct tasks *tasks, int32_t pid);
 
-/* The task, if tasks_find_busy() has just found it; or NULL. */
-static inline struct task *tasks_recall(const struct tasks *tasks, int32_t tid)
+/* A shortcut for the task that tasks_find_at() has just found. It may miss, and return NULL. */
+static inline struct task *tasks_recall(const struct tasks *tasks, int32_t tid, uint64_t time_ns)
 {
 	struct task *task = tasks->recent[(uint32_t)tid % TASKS_RECENT];
 
-	return task && task->tid == tid ? task : NULL;
+	return task && task->tid == tid && task->comm.since_ns <= time_ns &&
+			       time_ns < task->until_ns
+		       ? task
+		       : NULL;
 }
 
-/* Like tasks_find(), but quicker for a task that is asked for again and again. */
-static inline struct task *tasks_find_busy(struct tasks *tasks, int32_t tid)
-{
-	return tasks_recall(tasks, tid)
-		       ?: (tasks->recent[(uint32_t)tid % TASKS_RECENT] = tasks_find(tasks, tid));
-}
-
-struct process *tasks_find_process(const struct tasks *tasks, int32_t pid);
-
-/* Keeps the first COMM_MAX bytes, as the kernel does. */
-struct comm comm_from(const char *text, size_t length);
+/* Ends a reference that was taken with references++. */
+void process_release(struct process *process);

@@ -114,7 +114,7 @@ int cgroup_scope_find(const struct spec *spec, int inotify_fd, struct cgroup_sco
 	CLEANUP(close_fd) int fd = r < 0 ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (r == 0 && fd >= 0 && fstat(fd, &st) == 0) {
-		*ret = (struct cgroup_scope){ take_fd(&fd), st.st_ino };
+		*ret = (struct cgroup_scope){ take_fd(&fd), strdup(path), st.st_ino };
 		return 0;
 	}
 	switch (r = r ?: -errno) {

@@ -4,7 +4,8 @@
 #include "config/spec.h"
 
 struct cgroup_scope {
-	int fd;      /* of its directory; the caller closes it */
+	int fd;      /* of its directory, or -1 */
+	char *path;  /* The caller closes and frees both. */
 	uint64_t id; /* a cgroup that is made again gets another */
 };
 

@@ -1,5 +1,6 @@
 libdaemon_a_SOURCES += \
 	daemon/scope/cgroup_scope.c daemon/scope/cgroup_scope.h \
+	daemon/scope/scope.c daemon/scope/scope.h \
 	daemon/scope/self.c daemon/scope/self.h \
 	daemon/scope/thread_map.c daemon/scope/thread_map.h \
 	daemon/scope/whoami.c daemon/scope/whoami.h

@@ -1,64 +1,68 @@
 #include "scope/self.h"
 
-#include <semaphore.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "base/cleanup.h"
 #include "process/procfs.h"
 #include "scope/whoami.h"
 
-struct question {
+/* Each thread has to ask for itself. The barrier keeps one thread from taking two of these jobs. */
+struct whoami_job {
 	struct job job;
 	uint32_t switch_id;
-	int answer;
-	struct error *err;
-	sem_t answered;
+	pthread_barrier_t *done;
+	int result;
+	struct error err;
 };
 
-static void answer(struct job *job)
+static void run_whoami(struct job *base)
 {
-	struct question *question = CONTAINER_OF(job, struct question, job);
+	struct whoami_job *job = CONTAINER_OF(base, struct whoami_job, job);
 
-	question->answer = whoami(question->switch_id, question->err);
-	sem_post(&question->answered);
+	job->result = whoami(job->switch_id, &job->err);
+	pthread_barrier_wait(job->done);
 }
 
-static int ask(struct worker *worker, uint32_t switch_id, struct error *err)
-{
-	struct question question = { .job.run = answer, .switch_id = switch_id, .err = err };
-
-	sem_init(&question.answered, 0, 0);
-	worker_submit(worker, &question.job);
-	while (sem_wait(&question.answered) < 0)
-		;
-	sem_destroy(&question.answered);
-	return question.answer;
-}
-
-static int learn_from_samples(struct self *self, struct worker *const *workers,
+static int learn_from_samples(struct self *self, struct worker *worker, struct worker *proc_worker,
 			      struct tracefs *tracefs, struct error *err)
 {
 	struct event_format *sched_switch = NULL;
-
+	struct whoami_job jobs[SELF_THREADS];
+	pthread_barrier_t done;
 	int r = tracefs_load(tracefs, "sched:sched_switch", &sched_switch, err);
-	for (size_t i = 0; i < SELF_THREADS && r >= 0; i++) {
-		r = i ? ask(workers[i - 1], sched_switch->id, err) : whoami(sched_switch->id, err);
-		self->tids[i] = r;
+
+	if (r < 0)
+		return r;
+	pthread_barrier_init(&done, NULL, SELF_THREADS);
+	for (size_t i = SELF_THREADS; i-- > 0;) {
+		jobs[i] = (struct whoami_job){ .job.run = run_whoami,
+					       .switch_id = sched_switch->id,
+					       .done = &done };
+		if (i)
+			worker_submit(i == 1 ? worker : proc_worker, &jobs[i].job);
 	}
+	run_whoami(&jobs[0].job);
+	pthread_barrier_destroy(&done);
 	event_format_free(sched_switch);
+	for (size_t i = 0; i < SELF_THREADS; i++)
+		if ((self->tids[i] = jobs[i].result) < 0)
+			return error_set(err, jobs[i].result, "%s", jobs[i].err.message);
 	self->in_pid_namespace = self->tids[0] != gettid();
-	return MIN(r, 0);
+	return 0;
 }
 
-int self_learn(struct self *self, struct worker *const workers[SELF_THREADS - 1],
+int self_learn(struct self *self, struct worker *worker, struct worker *proc_worker,
 	       struct tracefs *tracefs, struct error *err)
 {
 	CLEANUP(close_fd) int proc_fd = procfs_open();
 
 	if (!procfs_has_global_pids(proc_fd))
-		return learn_from_samples(self, workers, tracefs, err);
-	for (size_t i = 0; i < SELF_THREADS; i++)
-		self->tids[i] = i ? worker_tid(workers[i - 1]) : gettid();
+		return learn_from_samples(self, worker, proc_worker, tracefs, err);
+	self->tids[0] = gettid();
+	self->tids[1] = worker_tid(worker, 0);
+	for (unsigned i = 0; i < PROC_THREADS; i++)
+		self->tids[2 + i] = worker_tid(proc_worker, i);
 	return 0;
 }
 
@@ -78,9 +82,10 @@ static void put_others(const struct self *self, pid_t client, const char *field,
 		text_printf(out, " && %s != %d", field, client);
 }
 
-void self_put_filter(const struct self *self, pid_t client, const struct event_format *format,
+void self_put_filter(const struct self *self, pid_t client, const struct event_source *source,
 		     struct text *out)
 {
+	const struct event_format *format = source->format;
 	static const char *const scheduled[] = { "pid", "next_pid" };
 
 	/* An interrupt carries the pid of whatever it interrupted. */
@@ -92,7 +97,7 @@ void self_put_filter(const struct self *self, pid_t client, const struct event_f
 	text_puts(out, ")");
 
 	/* Otherwise each of the daemon's wake-ups would be an event, and cause the next. */
-	if (strncmp(format->name, "sched:", strlen("sched:")) != 0)
+	if (!(source->traits & SOURCE_IS_SCHEDULER))
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(scheduled); i++) {
 		if (event_format_field(format, scheduled[i], NULL)) {

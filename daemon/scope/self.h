@@ -2,11 +2,11 @@
 #pragma once
 
 #include "base/text.h"
-#include "base/worker.h"
-#include "format/event_format.h"
-#include "source/tracefs.h"
+#include "process/proc_queue.h"
+#include "source/source.h"
 
-#define SELF_THREADS 3
+/* The loop, the worker and the readers of /proc. */
+#define SELF_THREADS (2 + PROC_THREADS)
 
 struct self {
 	pid_t tids[SELF_THREADS]; /* as tracepoints have them: in the first pid namespace */
@@ -14,9 +14,9 @@ struct self {
 };
 
 /* Call it on the loop's thread, before the loop runs. It waits for both workers. */
-int self_learn(struct self *self, struct worker *const workers[SELF_THREADS - 1],
+int self_learn(struct self *self, struct worker *worker, struct worker *proc_worker,
 	       struct tracefs *tracefs, struct error *err);
 
 /* Appends a kernel filter that rejects the daemon's hits, and those of client unless that is 0. */
-void self_put_filter(const struct self *self, pid_t client, const struct event_format *format,
+void self_put_filter(const struct self *self, pid_t client, const struct event_source *source,
 		     struct text *out);

@@ -10,29 +10,13 @@
 #include "base/file.h"
 #include "process/procfs.h"
 
-/* In a stat file, the start time is this many spaces after the name. */
-#define START_TIME_NAMESPACES 20
-
-DEFINE_CLEANUP(DIR *, closedir);
-
 static int read_born_ticks(int proc_fd, pid_t pid, uint64_t *ret)
 {
-	CLEANUP(freep) char *text = NULL;
-	char path[32];
+	struct task_stat stat = { .pid = pid, .tid = pid };
+	int r = procfs_read_stat(proc_fd, &stat);
 
-	snprintf(path, sizeof(path), "%d/stat", pid);
-	int r = file_read(proc_fd, path, 4 * KIB, &text, NULL);
-	if (r < 0)
-		return r == -ENOENT ? -ESRCH : r;
-
-	const char *at = strrchr(text, ')');
-
-	for (int i = 0; at && i < START_TIME_NAMESPACES; i++)
-		at = strchr(at + 1, ' ');
-	if (!at)
-		return -ESRCH;
-	*ret = strtoull(at, NULL, 10);
-	return 0;
+	*ret = stat.start_ticks;
+	return r == -ENOENT || r == -EBADMSG ? -ESRCH : r;
 }
 
 static int explain(int code, pid_t pid, struct error *err)
@@ -78,26 +62,14 @@ int thread_map_find_root(pid_t pid, struct root_process *ret, struct error *err)
 
 static int add_threads(int proc_fd, pid_t pid, struct thread_map *threads)
 {
-	char path[32];
+	CLEANUP(closedirp) DIR *list = procfs_open_list(proc_fd, pid);
 
-	snprintf(path, sizeof(path), "%d/task", pid);
-	int fd = openat(proc_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (fd < 0)
+	if (!list)
 		return errno == ENOENT ? 0 : -errno;
-
-	CLEANUP(closedirp) DIR *directory = fdopendir(fd);
-
-	if (!directory) {
-		close(fd);
-		return -ENOMEM;
-	}
-	for (struct dirent *entry; (entry = readdir(directory));) {
-		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		if (tid > 0 && threads->count == THREAD_MAP_MAX)
+	for (pid_t tid; (tid = procfs_next_id(list));) {
+		if (threads->count == THREAD_MAP_MAX)
 			return -E2BIG;
-		if (tid > 0)
-			threads->tids[threads->count++] = tid;
+		threads->tids[threads->count++] = tid;
 	}
 	return 0;
 }

@@ -27,5 +27,5 @@ int thread_map_find_root(pid_t pid, struct root_process *ret, struct error *err)
 int thread_map_read(const struct root_process *root, bool descendants, struct thread_map *ret,
 		    struct error *err);
 
-/* Whether each thread of part is in family. */
+/* Whether each thread of part is in threads. */
 bool thread_map_includes(const struct thread_map *threads, const struct thread_map *part);

@@ -13,13 +13,15 @@
 
 int whoami(uint32_t switch_id, struct error *err)
 {
-	struct perf_event_attr attr = perf_fd_attr(PERF_TYPE_TRACEPOINT, switch_id);
+	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT,
+					.config = switch_id,
+					.sample_period = 1,
+					.sample_type = PERF_SAMPLE_RAW };
 	struct sample sample;
 	struct ring ring;
 	int32_t tid = 0;
 
-	attr.sample_type |= PERF_SAMPLE_RAW;
-	attr.sample_period = 1;
+	perf_fd_prepare(&attr);
 
 	CLEANUP(close_fd) int fd = perf_fd_open(&attr, 0, false, -1);
 	if (fd < 0)

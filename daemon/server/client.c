@@ -6,7 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/loop.h"
-#include "engine/transaction.h"
+#include "engine/engine.h"
 #include "server/request.h"
 
 #define READ_BYTES (4 * KIB)
@@ -135,7 +135,7 @@ static bool take_request(struct client *client)
 
 static bool may_take_request(const struct client *client)
 {
-	return !client->waiter && !client->clients->engine->is_stopping &&
+	return !client->waiter && !engine_status(client->clients->engine)->is_stopping &&
 	       client->reader.own.length <= UNWRITTEN_MAX_BYTES;
 }
 
@@ -207,10 +207,11 @@ void client_take_turn(struct client *client)
 	/* Closing with input unread would reset the connection before the peer has read why. */
 	if (all_written && client->said_bye)
 		shutdown(client->fd, SHUT_WR);
-	drain_retry(client->clients->engine->runtime.surroundings.drain);
+	engine_note_reader_progress(client->clients->engine);
 
 	if (is_finished(client, all_written) ||
-	    (all_written && client->said_bye && client->clients->engine->is_stopping))
+	    (all_written && client->said_bye &&
+	     engine_status(client->clients->engine)->is_stopping))
 		client_free(client);
 	else if (has_more || (was_full && may_take_request(client)))
 		client_wake(client);
@@ -280,8 +281,8 @@ struct client *client_new(struct clients *clients, int fd, bool takes_requests)
 	client->serial = ++clients->last_serial;
 	client->fd = fd;
 	client->takes_requests = takes_requests;
-	reader_init(&client->reader, &clients->engine->registry.timeline, &client->peer.creds,
-		    on_ready);
+	reader_init(&client->reader, &engine_registry(clients->engine)->timeline,
+		    &client->peer.creds, on_ready);
 	list_append(&clients->all, &client->link);
 	list_init(&client->deferred_link);
 	clients->count++;
@@ -306,9 +307,9 @@ void client_free(struct client *client)
 	if (client->waiter)
 		*client->waiter = NULL;
 	if (client->has_traced)
-		transaction_submit(clients->engine,
-				   &(struct transaction){ TRANSACTION_UNTRACE,
-							  .tracer.serial = client->serial });
+		engine_submit(clients->engine,
+			      &(struct engine_request){ ENGINE_UNTRACE,
+							.tracer.serial = client->serial });
 	loop_event_free(client->readable);
 	loop_event_free(client->writable);
 	loop_event_free(client->turn);

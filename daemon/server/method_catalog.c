@@ -21,13 +21,12 @@ struct lookup {
 	struct error err;
 };
 
-DEFINE_CLEANUP(struct event_format *, event_format_free);
 DEFINE_CLEANUP(struct json_object *, json_object_put);
 
 static bool find(struct lookup *lookup, struct strv *names)
 {
-	int r = tracefs_match(lookup->call->engine->runtime.tracefs, lookup->pattern, names,
-			      &lookup->err);
+	int r = source_match(engine_catalog(lookup->call->engine), lookup->pattern, names,
+			     &lookup->err);
 
 	if (r < 0)
 		lookup->error = "no_such_event";
@@ -71,7 +70,7 @@ static void put_schema(const struct event_format *format, const char *filter, st
 static void describe_event(struct job *job)
 {
 	struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
-	CLEANUP(event_format_freep) struct event_format *format = NULL;
+	CLEANUP(source_release) struct event_source source = { 0 };
 	CLEANUP(strv_clear) struct strv names = { 0 };
 	CLEANUP(freep) char *filter = NULL;
 
@@ -82,14 +81,14 @@ static void describe_event(struct job *job)
 			  "'%s' matches %zu tracepoints; name one, such as %s", lookup->pattern,
 			  names.count, names.items[0]);
 		lookup->error = "invalid_params";
-	} else if (tracefs_load(lookup->call->engine->runtime.tracefs, names.items[0], &format,
-				&lookup->err) < 0) {
+	} else if (source_acquire(engine_catalog(lookup->call->engine), names.items[0], NULL,
+				  &source, &lookup->err) < 0) {
 		lookup->error = "no_such_event";
 	} else if (lookup->filter &&
-		   filter_compile(format, lookup->filter, &filter, &lookup->err) < 0) {
+		   filter_compile(source.format, lookup->filter, &filter, &lookup->err) < 0) {
 		lookup->error = "invalid_params";
 	} else {
-		put_schema(format, filter, &lookup->call->result);
+		put_schema(source.format, filter, &lookup->call->result);
 	}
 }
 
@@ -107,7 +106,7 @@ static void start_next(struct clients *clients)
 {
 	LIST_EACH(struct lookup, lookup, &clients->lookups, link) {
 		if (call_is_awaited(lookup->call)) {
-			worker_submit(clients->engine->runtime.worker, &lookup->job);
+			engine_submit_lookup(clients->engine, &lookup->job);
 			return;
 		}
 		answer(lookup);

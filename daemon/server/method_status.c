@@ -6,12 +6,11 @@
 #include "server/methods.h"
 #include "server/visible_subs.h"
 
-static bool is_visible(const struct call *call, const struct instance *instance)
+static bool is_visible(const struct call *call, const struct subscription_info *sub)
 {
 	const struct peer_creds *creds = &call->client->peer.creds;
 
-	return instance->tracer.serial ? creds->is_admin
-				       : acl_admits(&instance->subscription->channel->acl, creds);
+	return sub->is_trace ? creds->is_admin : acl_admits(&sub->channel->acl, creds);
 }
 
 static void put_ledger(const struct channel *channel, struct text *out)
@@ -39,31 +38,32 @@ static void put_pairs(const struct pair_counts *counts, struct text *out)
 		    counts->open, counts->unmatched, counts->expired, counts->dropped);
 }
 
-static void put_instance(const struct instance *instance, struct text *out)
+static void put_subscription(void *userdata, const struct subscription_info *sub)
 {
-	const struct subscription *subscription = instance->subscription;
-	const struct spec *spec = subscription->spec;
-	const char *state = subscription->evlist ? "active" : "waiting";
-	const char *kind = spec->until.count ? "pairs" : "events";
+	struct call *call = userdata;
+	const char *state = sub->is_waiting ? "waiting" : "active";
+	const char *kind = sub->spec->until.count ? "pairs" : "events";
+	struct text *out = &call->result;
 
+	if (!is_visible(call, sub))
+		return;
 	text_separate(out);
-	text_printf(out, "\"%s\":{\"state\":\"%s\",\"kind\":\"%s\",\"events\":[", spec->name,
-		    instance->is_paused ? "paused" : state, spec->interval_ns ? "summary" : kind);
-	for (size_t i = 0; i < subscription->sources.start_count; i++) {
+	text_printf(out, "\"%s\":{\"state\":\"%s\",\"kind\":\"%s\",\"events\":[", sub->spec->name,
+		    sub->is_paused ? "paused" : state, sub->spec->interval_ns ? "summary" : kind);
+	for (size_t i = 0; i < sub->sources->start_count; i++) {
 		text_separate(out);
-		text_put_json(out, source_list_name(&subscription->sources, i));
+		text_put_json(out, source_list_name(sub->sources, i));
 	}
-	text_printf(out, "],\"buffer_bytes\":%zu",
-		    subscription->evlist ? evlist_ring_bytes(subscription->evlist) : 0);
-	put_ledger(subscription->channel, out);
-	if (subscription->pairs)
-		put_pairs(pairs_counts(subscription->pairs), out);
+	text_printf(out, "],\"buffer_bytes\":%zu", sub->ring_bytes);
+	put_ledger(sub->channel, out);
+	if (sub->pairs)
+		put_pairs(sub->pairs, out);
 	text_puts(out, "}");
 }
 
 void method_status(struct call *call)
 {
-	const struct engine *engine = call->engine;
+	const struct engine_status *status = engine_status(call->engine);
 	struct text *out = &call->result;
 
 	text_printf(out,
@@ -71,13 +71,29 @@ void method_status(struct call *call)
 		    ",\"cpus\":%u,\"clients\":%zu,\"reloads\":%" PRIu64
 		    ",\"failed_reloads\":%" PRIu64 ",\"subscriptions\":{",
 		    PACKAGE_VERSION, call->identity->run, getpid(),
-		    clock_mono_ns() - call->identity->start_ns, engine->cpu_count,
-		    call->client->clients->count, engine->reloads, engine->failed_reloads);
-	LIST_EACH(struct instance, instance, &engine->instances, link)
-		if (is_visible(call, instance))
-			put_instance(instance, out);
+		    clock_mono_ns() - call->identity->start_ns, cpuset_count(&status->online),
+		    call->client->clients->count, status->reloads, status->failed_reloads);
+	engine_each_subscription(call->engine, put_subscription, call);
 	text_puts(out, "}");
 	call_reply(call);
+}
+
+struct totals_query {
+	struct call *call;
+	const struct strv *patterns;
+};
+
+static void put_totals(void *userdata, const struct subscription_info *sub)
+{
+	const struct totals_query *query = userdata;
+	struct text *out = &query->call->result;
+
+	if (!sub->summary || sub->is_trace || !is_visible(query->call, sub) ||
+	    !registry_name_matches(query->patterns, sub->spec->name))
+		return;
+	text_separate(out);
+	text_printf(out, "\"%s\":", sub->spec->name);
+	summary_encoder_put_totals(sub->summary, out);
 }
 
 void method_totals(struct call *call)
@@ -88,16 +104,8 @@ void method_totals(struct call *call)
 	if (!visible_subs_read_subs(call, &patterns))
 		return;
 	text_puts(out, "\"subscriptions\":{");
-	LIST_EACH(struct instance, instance, &call->engine->instances, link) {
-		const char *name = instance_spec(instance)->name;
-
-		if (!instance->subscription->summary || instance->tracer.serial ||
-		    !is_visible(call, instance) || !registry_name_matches(&patterns, name))
-			continue;
-		text_separate(out);
-		text_printf(out, "\"%s\":", name);
-		summary_put_totals(instance->subscription->summary, out);
-	}
+	engine_each_subscription(call->engine, put_totals,
+				 &(struct totals_query){ call, &patterns });
 	text_puts(out, "}");
 	call_reply(call);
 }

@@ -14,8 +14,8 @@ struct start {
 static int check_seqs(const struct call *call, const struct start *start, struct error *err)
 {
 	json_object_object_foreach(start->seqs, name, seq) {
-		struct channel *channel =
-			registry_find(&call->engine->registry, name, &call->client->peer.creds);
+		struct channel *channel = registry_find(engine_registry(call->engine), name,
+							&call->client->peer.creds);
 
 		if (!json_object_is_type(seq, json_type_int) || json_object_get_int64(seq) < 0)
 			return error_set(err, EINVAL, "from: the seq of '%.80s' is not a count",
@@ -87,7 +87,8 @@ void method_subscribe(struct call *call)
 		call_fail(call, "invalid_params", err.message);
 		return;
 	}
-	call->result.failed = registry_subscribe(&call->engine->registry, reader, &patterns) < 0;
+	call->result.failed =
+		registry_subscribe(engine_registry(call->engine), reader, &patterns) < 0;
 	LIST_EACH(struct cursor, cursor, &reader->cursors, reader_link)
 		if (start.from_oldest && cursor->channel->is_listed)
 			seek(cursor, &start);

@@ -56,7 +56,7 @@ static void on_closed(struct clients *clients)
 static void greet(struct server *server, int fd, enum socket_kind kind)
 {
 	struct client *client = client_new(&server->clients, fd, kind == SOCKET_API);
-	struct channel_registry *registry = &server->clients.engine->registry;
+	struct channel_registry *registry = engine_registry(server->clients.engine);
 
 	if (!client)
 		return;
@@ -169,7 +169,7 @@ static int configure(void *userdata, const struct settings *settings, struct err
 {
 	struct server *server = userdata;
 
-	if (!server->clients.engine->is_loaded ||
+	if (!engine_status(server->clients.engine)->is_loaded ||
 	    settings->socket_group != server->settings.socket_group) {
 		int r = listeners_open(&server->listeners, settings->socket_group, err);
 		if (r < 0)
@@ -183,7 +183,7 @@ static int configure(void *userdata, const struct settings *settings, struct err
 		if (was_admin && !client->peer.creds.is_admin && client->has_traced)
 			client_free(client);
 		else if (was_admin != client->peer.creds.is_admin)
-			registry_review(&server->clients.engine->registry, &client->reader);
+			registry_review(engine_registry(server->clients.engine), &client->reader);
 	}
 	return 0;
 }
@@ -208,8 +208,8 @@ int server_new(struct event_base *base, struct engine *engine, const char *runti
 		return r;
 	if (request_budget_init(&server->clients.request_budget, base) < 0)
 		return error_no_memory(err);
-	engine->hooks.configure = configure;
-	engine->hooks.configure_userdata = server;
+	engine_hooks(engine)->configure = configure;
+	engine_hooks(engine)->configure_userdata = server;
 	*ret = TAKE(server);
 	return 0;
 }

@@ -18,7 +18,7 @@ void visible_subs_refuse_name(struct call *call, const char *name)
 	struct error err;
 	size_t count = 0;
 
-	LIST_EACH(struct channel, channel, &call->engine->registry.listed, link) {
+	LIST_EACH(struct channel, channel, &engine_registry(call->engine)->listed, link) {
 		if (!call->client || !acl_admits(&channel->acl, &call->client->peer.creds))
 			continue;
 		suggest_offer(&near, channel->name);
@@ -53,7 +53,7 @@ bool visible_subs_read_subs(struct call *call, struct strv *patterns)
 	STRV_EACH(pattern, patterns) {
 		if (strpbrk(pattern, "*?[")) {
 			glob_bytes += strlen(pattern);
-		} else if (!registry_find(&call->engine->registry, pattern,
+		} else if (!registry_find(engine_registry(call->engine), pattern,
 					  &call->client->peer.creds)) {
 			visible_subs_refuse_name(call, pattern);
 			return false;

@@ -36,7 +36,6 @@ struct pattern {
 	bool is_bare, is_glob;
 };
 
-DEFINE_CLEANUP(DIR *, closedir);
 DEFINE_CLEANUP(struct event_format *, event_format_free);
 
 static bool is_missing(int r)

@@ -38,8 +38,6 @@ struct ksyms {
 	char path[];
 };
 
-DEFINE_CLEANUP(FILE *, fclose);
-
 static void free_tables(struct table *table)
 {
 	for (struct table *next; table; table = next) {

@@ -1,5 +1,6 @@
 libdaemon_a_SOURCES += \
 	daemon/stack/ksyms.c daemon/stack/ksyms.h \
-	daemon/stack/maps.c daemon/stack/maps.h
+	daemon/stack/maps.c daemon/stack/maps.h \
+	daemon/stack/stack.c daemon/stack/stack.h
 
 unit_tests += tests/unit/test_ksyms tests/unit/test_maps

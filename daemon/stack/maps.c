@@ -3,48 +3,38 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
-#include "base/cleanup.h"
+#include "base/table.h"
 #include "base/util.h"
 
-struct maps *maps_share(struct maps *maps)
+static void clear_maps(void *object)
 {
-	if (maps)
-		maps->references++;
-	return maps;
-}
+	struct maps *maps = object;
 
-void maps_drop(struct maps **pointer)
-{
-	struct maps *maps = TAKE(*pointer);
-
-	if (!maps || --maps->references)
-		return;
 	for (size_t i = 0; i < maps->count; i++)
-		blob_drop(&maps->mappings[i].file);
-	free(maps);
+		ref_drop(maps->mappings[i].dso);
 }
 
 /* Leaves *pointer unshared and with room for two more, or NULL. */
 static void prepare_change(struct maps **pointer)
 {
 	struct maps *old = *pointer;
-	size_t count = old ? old->count : 0, capacity = count + count / 2 + 4;
+	size_t count = old ? old->count : 0, capacity = count + count / 2 + 6;
 
-	if (old && old->references == 1 && count + 2 <= old->capacity)
+	if (old && old->ref.count == 1 && count + 2 <= old->capacity)
 		return;
 
-	struct maps *maps = malloc(sizeof(*maps) + capacity * sizeof(struct mapping));
+	struct maps *maps = *pointer =
+		ref_new(sizeof(*maps) + capacity * sizeof(struct mapping), clear_maps);
 
 	if (maps) {
-		*maps = (struct maps){ 1, count, capacity, old ? old->bytes : 0 };
-		for (size_t i = 0; i < count; i++) {
-			maps->mappings[i] = old->mappings[i];
-			blob_share(maps->mappings[i].file);
-		}
+		maps->capacity = capacity;
+		maps->bytes = old ? old->bytes : 0;
+		for (; maps->count < count; maps->count++)
+			ref_share((maps->mappings[maps->count] = old->mappings[maps->count]).dso);
 	}
-	maps_drop(pointer);
-	*pointer = maps;
+	ref_drop(old);
 }
 
 /* The index of the first mapping that ends above address. */
@@ -71,15 +61,16 @@ static void insert(struct maps *maps, size_t index, struct mapping mapping)
 		return;
 	memmove(at + 1, at, (maps->count++ - index) * sizeof(*at));
 	*at = mapping;
-	maps->bytes += blob_size(blob_share(mapping.file));
+	ref_share(mapping.dso);
+	maps->bytes += strlen(mapping.dso->path);
 }
 
 static void take_out(struct maps *maps, size_t index)
 {
 	struct mapping *at = &maps->mappings[index];
 
-	maps->bytes -= blob_size(at->file);
-	blob_drop(&at->file);
+	maps->bytes -= strlen(at->dso->path);
+	ref_drop(at->dso);
 	memmove(at, at + 1, (--maps->count - index) * sizeof(*at));
 }
 
@@ -88,12 +79,12 @@ static bool overlaps(const struct maps *maps, size_t index, const struct mapping
 	return maps && index < maps->count && maps->mappings[index].start < mapping->end;
 }
 
-void maps_add(struct maps **pointer, const struct mapping *mapping)
+static void add(struct maps **pointer, const struct mapping *mapping)
 {
 	size_t index = first_above(*pointer, mapping->start);
 
 	/* A JIT maps code all the time, and should not make a forked process copy anything. */
-	if (!mapping->file && !overlaps(*pointer, index, mapping))
+	if (!mapping->dso && !overlaps(*pointer, index, mapping))
 		return;
 	prepare_change(pointer);
 
@@ -111,25 +102,43 @@ void maps_add(struct maps **pointer, const struct mapping *mapping)
 		else
 			take_out(maps, index);
 	}
-	if (maps && mapping->file)
+	if (maps && mapping->dso)
 		insert(maps, index, *mapping);
+	if (maps)
+		maps->ref.bytes = sizeof(*maps) + maps->bytes + maps->capacity * sizeof(*mapping) +
+				  maps->count * sizeof(struct dso);
 }
 
-void maps_add_record(struct maps **maps, const struct sideband *record)
+static struct dso *dso_new(const struct sideband *record)
 {
-	struct mapping mapping = {
-		.start = record->start,
-		.end = record->end,
-		.offset = record->offset,
-		.build_id_size = record->build_id_size,
-	};
+	size_t bytes = offsetof(struct dso, path) + strlen(record->name) + 1;
+	struct dso *dso = ref_new(MAX(bytes, sizeof(*dso)), NULL);
+
+	if (!dso)
+		return NULL;
+	strcpy(dso->path, record->name);
+	if (record->build_id)
+		memcpy(dso->build_id, record->build_id, dso->build_id_size = record->build_id_size);
+	dso->hash =
+		table_hash(&dso->hash + 1, bytes - offsetof(struct dso, hash) - sizeof(dso->hash));
+	return dso;
+}
+
+void maps_add_record(struct maps **maps, const struct sideband *record, uint64_t time_ns)
+{
+	struct mapping mapping = { record->start, record->end, record->offset, time_ns, NULL };
 
 	if (sideband_maps_file(record) || strcmp(record->name, "[vdso]") == 0)
-		mapping.file = blob_new(record->name, strlen(record->name));
-	if (record->build_id)
-		memcpy(mapping.build_id, record->build_id, record->build_id_size);
-	maps_add(maps, &mapping);
-	blob_drop(&mapping.file);
+		mapping.dso = dso_new(record);
+	add(maps, &mapping);
+	ref_drop(mapping.dso);
+}
+
+void maps_add_all(struct maps **maps, const struct maps *from, uint64_t until_ns)
+{
+	for (size_t i = 0; from && i < from->count; i++)
+		if (from->mappings[i].since_ns <= until_ns)
+			add(maps, &from->mappings[i]);
 }
 
 /* "START-END r-xp OFFSET DEVICE INODE    PATH" */
@@ -147,16 +156,10 @@ bool maps_parse_line(const char *line, struct sideband *ret)
 	return path_at && ret->start < ret->end;
 }
 
-const struct mapping *maps_find(const struct maps *maps, uint64_t address)
+const struct mapping *maps_find_range(const struct maps *maps, uint64_t start, uint64_t end)
 {
-	size_t index = first_above(maps, address);
+	size_t index = first_above(maps, start);
 
-	return maps && index < maps->count && maps->mappings[index].start <= address
-		       ? &maps->mappings[index]
-		       : NULL;
-}
-
-size_t maps_bytes(const struct maps *maps)
-{
-	return maps ? maps->bytes + maps->capacity * sizeof(struct mapping) : 0;
+	return overlaps(maps, index, &(struct mapping){ .end = end }) ? &maps->mappings[index]
+								      : NULL;
 }

@@ -31,7 +31,7 @@ static void check(const uint8_t *data, size_t size, size_t word_bytes,
 	if (shown && (shown->size > CMDLINE_MAX_BYTES ||
 		      memmem(shown->data, shown->size, SECRET, strlen(SECRET))))
 		abort();
-	blob_drop(&shown);
+	ref_drop(shown);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -29,7 +29,7 @@ def test_every_flag_of_the_daemon_is_in_its_page_and_its_help():
 
 @pytest.mark.parametrize("paths, pattern, at_least", [
     ("daemon/server/methods.c", r'{ "(\w+)", (?:\.run = )?method_', 11),
-    ("daemon/server/*.c", r'(?:_fail\(call, |fail\(change, |>error = |NULL, )"(\w+_\w+)"', 9),
+    ("daemon/server/*.c", r'(?:_fail\(call, |fail\(request, |>error = |NULL, )"(\w+_\w+)"', 9),
     ("daemon/*/*.c", r'\(struct gap\){ "(\w+)"', 4),
     ("daemon/stream/channel.c", r'\[LOSS_\w+\] = "(\w+)"', 5),
 ], ids=["methods", "errors", "gaps", "losses"])

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "aggregate/hit.h"
 #include "formats.h"
+#include "process/hit.h"
 #include "source/source_list.h"
 
 enum {
@@ -36,6 +36,7 @@ struct setup {
 struct made_hit {
 	struct record record;
 	struct sample sample;
+	struct context context;
 	struct hit hit;
 };
 
@@ -54,13 +55,14 @@ static inline void setup_init(struct setup *setup, const char *keys)
 			fail_msg("%s", err.message);
 	}
 	free(copy);
-	*sources = (struct source_list){ calloc(2, sizeof(void *)), calloc(2, sizeof(void *)),
-					 .start_count = 1, .count = 1 };
-	format_parse("test:start", RECORD_FORMAT("size"), &sources->formats[START], NULL);
+	*sources = (struct source_list){ calloc(2, sizeof(struct source_item)), .start_count = 1,
+					 .count = 1 };
+	format_parse("test:start", RECORD_FORMAT("size"), &sources->items[START].source.format,
+		     NULL);
 	if (!setup->spec->until.count)
 		return;
-	format_parse("test:end", RECORD_FORMAT("ret"), &sources->formats[END], NULL);
-	sources->formats[END]->id += !strv_contains(&setup->spec->until, "test:start");
+	format_parse("test:end", RECORD_FORMAT("ret"), &sources->items[END].source.format, NULL);
+	sources->items[END].source.attr.config = !strv_contains(&setup->spec->until, "test:start");
 	sources->count++;
 }
 
@@ -74,7 +76,7 @@ static inline void setup_clear(struct setup *setup)
 static inline struct hit *make_hit(struct made_hit *made, unsigned event, uint64_t time_ns,
 				   struct record record)
 {
-	static const char comm_json[32] = "\"task\"";
+	static struct blob *comm;
 
 	made->record = record;
 	made->sample = (struct sample){ .time_ns = time_ns,
@@ -83,9 +85,9 @@ static inline struct hit *make_hit(struct made_hit *made, unsigned event, uint64
 					.event = event,
 					.raw = &made->record,
 					.raw_size = sizeof(record) };
-	made->hit = (struct hit){ &made->sample, .answer = { .task.comm = "task",
-							     .comm_json = comm_json,
-							     .comm_json_length = 6 } };
+	comm = comm ?: blob_new("task", 4);
+	made->context = (struct context){ .task.comm = comm };
+	made->hit = (struct hit){ &made->sample, .context = &made->context };
 	return &made->hit;
 }
 

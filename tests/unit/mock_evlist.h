@@ -25,13 +25,18 @@ static inline void mock_flush(void *userdata)
 {
 }
 
+static inline void mock_passed(void *userdata, uint64_t oldest_ns)
+{
+}
+
 static inline struct mock_evlist *
 mock_evlist_new(uint64_t sample_type, const struct evlist_handler *handler, void *userdata)
 {
 	struct mock_evlist *mock = calloc(1, sizeof(*mock));
 
 	if (!mock || !(mock->base = event_base_new()) ||
-	    drain_new(mock->base, mock_flush, NULL, &mock->drain, NULL) < 0)
+	    drain_new(mock->base, &(struct drain_hooks){ mock_flush, mock_passed, NULL },
+		      &mock->drain, NULL) < 0)
 		abort();
 	mock->evlist = (struct evlist){ .buffers = mock->buffers,
 					.buffer_count = MOCK_BUFFERS,

@@ -40,7 +40,7 @@ static void expect(const char *first, const char *second, const char *given, con
 	for (size_t i = 0; i < cmdline.arguments->size; i++)
 		cmdline.arguments->data[i] = cmdline.arguments->data[i] ?: '|';
 	assert_string_equal(cmdline.arguments->data, expected);
-	blob_drop(&cmdline.arguments);
+	ref_drop(cmdline.arguments);
 	redactor_drop(redactor);
 	free(raw);
 }
@@ -103,7 +103,7 @@ static void test_a_secret_across_the_cut_is_hidden(void **state)
 
 	assert_true(cmdline.is_cut);
 	assert_string_equal(cmdline.arguments->data + CMDLINE_MAX_BYTES - 11, "s***sssssss");
-	blob_drop(&cmdline.arguments);
+	ref_drop(cmdline.arguments);
 	redactor_drop(redactor);
 }
 
@@ -127,7 +127,7 @@ static void test_the_cut_falls_between_characters(void **state)
 	struct cmdline cmdline = cmdline_make(raw, sizeof(raw), true, NULL);
 
 	assert_int_equal(cmdline.arguments->size, CMDLINE_MAX_BYTES - 2);
-	blob_drop(&cmdline.arguments);
+	ref_drop(cmdline.arguments);
 }
 
 static const char strings[] = "prog\0\0last\0SECRET=1";

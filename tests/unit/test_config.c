@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "config/config.h"
 #include "config/keys.h"
+#include "source/source.h"
 
 #define HEAD "[subscription a]\nevent = x\n"
 
@@ -80,7 +81,12 @@ static void test_each_mistake_gives_one_error_with_line_and_cause(void **state)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct config *config = parse(cases[i][0]);
-		const char *message = config->error_count ? config->errors.items[0] : "no error";
+		struct error err = { "no error" };
+
+		if (!config->error_count && source_check_spec(config->entries[0].spec, &err) < 0)
+			config->error_count++;
+
+		const char *message = config->errors.count ? config->errors.items[0] : err.message;
 
 		if (config->error_count != 1 || strstr(message, cases[i][1]) != message ||
 		    !strstr(message, cases[i][2]))

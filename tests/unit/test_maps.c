@@ -1,6 +1,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <string.h>
 
 #include <cmocka.h>
 
@@ -23,7 +24,7 @@ static void test_a_mapping_replaces_exactly_what_it_overlaps(void **state)
 					   .end = end,
 					   .offset = step * 1000 };
 
-		maps_add_record(&maps, &record);
+		maps_add_record(&maps, &record, 0);
 		for (uint64_t page = 0; page < PAGES; page++) {
 			const struct mapping *found = maps_find(maps, page);
 
@@ -34,22 +35,22 @@ static void test_a_mapping_replaces_exactly_what_it_overlaps(void **state)
 		}
 	}
 	assert_int_equal(maps->bytes, maps->count * strlen("/lib"));
-	maps_drop(&maps);
+	ref_drop(maps);
 }
 
 static void test_a_child_s_mapping_does_not_reach_its_parent(void **state)
 {
 	struct maps *parent = NULL;
 
-	maps_add_record(&parent, &(struct sideband){ .name = "/a", .end = 10 });
+	maps_add_record(&parent, &(struct sideband){ .name = "/a", .end = 10 }, 0);
 
-	struct maps *child = maps_share(parent);
+	struct maps *child = ref_share(parent);
 
-	maps_add_record(&child, &(struct sideband){ .name = "/b", .end = 10 });
-	assert_string_equal(maps_find(parent, 5)->file->data, "/a");
-	assert_string_equal(maps_find(child, 5)->file->data, "/b");
-	maps_drop(&parent);
-	maps_drop(&child);
+	maps_add_record(&child, &(struct sideband){ .name = "/b", .end = 10 }, 0);
+	assert_string_equal(maps_find(parent, 5)->dso->path, "/a");
+	assert_string_equal(maps_find(child, 5)->dso->path, "/b");
+	ref_drop(parent);
+	ref_drop(child);
 }
 
 static void test_mappings_stop_at_their_limit(void **state)
@@ -57,12 +58,13 @@ static void test_mappings_stop_at_their_limit(void **state)
 	struct maps *maps = NULL;
 
 	for (uint64_t at = 0; at < MAPS_MAX + 10; at++)
-		maps_add_record(&maps, &(struct sideband){
-					       .name = "/a", .start = 4 * at, .end = 4 * at + 3 });
-	maps_add_record(&maps, &(struct sideband){ .name = "//anon", .start = 1, .end = 2 });
+		maps_add_record(
+			&maps,
+			&(struct sideband){ .name = "/a", .start = 4 * at, .end = 4 * at + 3 }, 0);
+	maps_add_record(&maps, &(struct sideband){ .name = "//anon", .start = 1, .end = 2 }, 0);
 	assert_int_equal(maps->count, MAPS_MAX);
 	assert_null(maps_find(maps, 1));
-	maps_drop(&maps);
+	ref_drop(maps);
 }
 
 static void test_only_lines_that_map_code_are_taken(void **state)

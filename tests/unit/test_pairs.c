@@ -78,26 +78,25 @@ static void test_the_two_sides_may_have_different_names(void **state)
 
 static void test_a_pair_keeps_its_own_copy_of_the_starts_context(void **state)
 {
-	char comm[] = "before", members[] = ",\"cgroup\":null";
-	struct json_extras extras = { 0 };
 	struct hit *hit = make_hit(&made, START, 10, ID(1));
+	struct blob *before = blob_new("before", 6);
+	struct cgroups cgroups = { 0 };
 
 	use("until=test:end\nmatch=id");
-	json_extras_add_truncated(&extras, ".", "comm");
-	hit->answer.task.comm = hit->answer.subject.unit = comm;
-	hit->answer.members = members;
-	hit->answer.members_length = strlen(members);
-	hit->answer.extras = &extras;
+	cgroups_add(&cgroups, 1, "/before.service");
+	made.context.task.comm = before;
+	made.context.task.cmdline = (struct cmdline){ before, .is_cut = true };
+	made.context.subject.cgroup = cgroups_find(&cgroups, 1);
 	assert_int_equal(pairs_start(pairs, hit), 0);
-	comm[0] = members[0] = 'X';
-	json_extras_clear(&extras);
+	ref_drop(before);
+	cgroups_clear(&cgroups);
 
 	assert_int_equal(end(11, ID(1)), 1);
-	assert_string_equal(pair.answer.task.comm, "before");
-	assert_string_equal(pair.answer.subject.unit, "before");
-	assert_null(pair.answer.task.unit);
-	assert_memory_equal(pair.answer.members, ",\"cgroup\":null", strlen(members));
-	assert_memory_equal(pair.answer.extras->truncated.data, ",\".comm\"", 8);
+	assert_string_equal(pair.context->task.comm->data, "before");
+	assert_string_equal(pair.context->subject.cgroup->unit, "before.service");
+	assert_null(pair.context->task.cgroup);
+	assert_string_equal(pair.context->task.cmdline.arguments->data, "before");
+	assert_true(pair.context->task.cmdline.is_cut);
 }
 
 static void test_a_new_start_replaces_an_open_one(void **state)
@@ -227,9 +226,9 @@ static void test_large_starts_stay_within_the_memory_limit(void **state)
 	for (int id = 1; id <= 1100; id++) {
 		struct hit *hit = make_hit(&made, START, id, ID(id));
 
-		hit->answer.members = members;
-		hit->answer.members_length = sizeof(members);
+		made.context.task.exe = blob_new(members, sizeof(members));
 		pairs_start(pairs, hit);
+		ref_drop(made.context.task.exe);
 	}
 	assert_in_range(pairs_counts(pairs)->open, 1000, PAIRS_MAX_BYTES / sizeof(members));
 	assert_int_equal(pairs_counts(pairs)->open + pairs_counts(pairs)->dropped, 1100);

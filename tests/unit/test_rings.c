@@ -169,7 +169,7 @@ static void test_impossible_size_is_one_error_and_the_ring_goes_on(void **state)
 		expect(rig, 20, "bad=1 ");
 		assert_int_equal(rig->mock->controls[0].data_tail,
 				 rig->mock->controls[0].data_head);
-		assert_true(list_empty(drain_watched(rig->mock->drain)));
+		assert_true(list_empty(&rig->mock->buffers[0].ring.link));
 		put(rig, 0, sample_at(15));
 		expect(rig, 20, "15@0: ");
 	}

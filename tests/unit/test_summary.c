@@ -7,12 +7,13 @@
 #include <json.h>
 
 #include "aggregate/group_table.h"
-#include "aggregate/summary.h"
 #include "base/cleanup.h"
+#include "encode/summary_encoder.h"
 #include "hits.h"
 
 static struct setup setup;
 static struct summary *summary;
+static struct summary_encoder *encoder;
 static struct timeline timeline;
 static struct channel *channel;
 static struct json_object *json;
@@ -20,6 +21,7 @@ static struct made_hit made;
 
 static int teardown(void **state)
 {
+	summary_encoder_free(TAKE(encoder));
 	summary_free(TAKE(summary));
 	channel_free(TAKE(channel));
 	json_object_put(TAKE(json));
@@ -34,7 +36,8 @@ static void use(const char *keys)
 	timeline_init(&timeline);
 	channel = channel_new(&timeline, "test", 0);
 	channel->backlog.limit_bytes = 4 * KIB;
-	assert_int_equal(summary_new(setup.spec, &setup.sources, NULL, &summary, NULL), 0);
+	assert_int_equal(summary_new(setup.spec, &setup.sources, &summary, NULL), 0);
+	assert_int_equal(summary_encoder_new(summary, NULL, &encoder, NULL), 0);
 }
 
 static void add(struct record record)
@@ -55,7 +58,7 @@ static void parse(const char *text, size_t length)
 
 static void publish(void)
 {
-	summary_publish(summary, channel, 1000, 3000);
+	summary_encoder_publish(encoder, channel, 1000, 3000);
 
 	const struct chunk *chunk = channel->backlog.newest;
 	uint32_t offset = chunk_offset(chunk, channel->backlog.next_index - 1);
@@ -67,7 +70,7 @@ static void read_totals(void)
 {
 	CLEANUP(text_clear) struct text text = { 0 };
 
-	summary_put_totals(summary, &text);
+	summary_encoder_put_totals(encoder, &text);
 	parse(text.data, text.length);
 }
 
@@ -315,11 +318,14 @@ static int64_t count_inherited_by(const char *keys)
 	add((struct record){ .id = 1 });
 	publish();
 	setup_init(&next, keys);
-	assert_int_equal(summary_new(next.spec, &next.sources, NULL, &heir, NULL), 0);
+	assert_int_equal(summary_new(next.spec, &next.sources, &heir, NULL), 0);
 	summary_inherit(heir, summary);
+	summary_encoder_free(encoder);
 	summary_free(summary);
 	summary = heir;
+	assert_int_equal(summary_encoder_new(summary, NULL, &encoder, NULL), 0);
 	read_totals();
+	summary_encoder_free(TAKE(encoder));
 	summary_free(TAKE(summary));
 	setup_clear(&next);
 	return number_at(json, "/count");
@@ -362,7 +368,7 @@ static void test_names_that_cannot_work_are_refused_with_the_remedy(void **state
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		teardown(NULL);
 		setup_init(&setup, cases[i][0]);
-		assert_true(summary_new(setup.spec, &setup.sources, NULL, &summary, &err) < 0);
+		assert_true(summary_new(setup.spec, &setup.sources, &summary, &err) < 0);
 		assert_says(&err, cases[i][1]);
 	}
 }

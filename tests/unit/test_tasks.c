@@ -4,18 +4,22 @@
 
 #include <cmocka.h>
 
-#include "process/dossier.h"
+#include "encode/context_encoder.h"
+#include "process/argv.h"
+#include "process/proc_cache.h"
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
-#define ALL_SHOWN (FACT_EXE | FACT_IDS | FACT_CMDLINE)
+#define ALL_SHOWN (ATTR(EXE) | ATTR(IDS) | ATTR(ARGV))
 
-static struct tasks tasks;
-static struct archive archive;
+static struct proc_cache cache;
+static struct tasks *const tasks = &cache.tasks;
 static uint64_t now_ns;
+static uint64_t waiting_ns; /* of a sample that has not been handled yet, or 0 */
 
 static void apply(struct sideband record)
 {
-	tasks_apply(&tasks, &record, ++now_ns);
+	tasks_apply(tasks, &record, ++now_ns);
+	tasks_trim(tasks, waiting_ns ?: now_ns + 1);
 }
 
 static void start_thread(int32_t pid, int32_t tid, int32_t parent)
@@ -46,58 +50,93 @@ static void churn(int count)
 	}
 }
 
-static const char *comm(int32_t tid)
+static const char *comm_at(int32_t tid, uint64_t time_ns)
 {
-	const struct task *task = tasks_find(&tasks, tid);
+	struct task *task = tasks_find_at(tasks, tid, time_ns);
 
-	return !task ? "absent" : task->comm.known ? task->comm.text : "unknown";
+	return !task ? "absent" : blob_data(history_value_at(&task->comm, time_ns)) ?: "unknown";
 }
 
-static struct dossier *dossier(int32_t pid)
+static const char *comm(int32_t tid)
 {
-	return archive_open(&archive, tasks_find_process(&tasks, pid));
+	return comm_at(tid, now_ns);
+}
+
+static struct proc_info *info(int32_t pid)
+{
+	return proc_cache_open(&cache, tasks_find_process(tasks, pid));
+}
+
+/* The attributes of a process that have a value, or that it shares with its parent. */
+static unsigned attrs_of(int32_t pid, bool inherited)
+{
+	unsigned attrs = 0;
+
+	ATTRS_EACH(attr, ATTRS_ALL) {
+		struct proc_info *child = info(pid);
+		struct process *parent = child->process->parent;
+
+		if (inherited ? child->attrs[attr].is_inherited &&
+					history_at(&parent->info->attrs[attr],
+						   child->process->born_ns)
+			      : child->attrs[attr].value != NULL)
+			attrs |= 1U << attr;
+	}
+	return attrs;
 }
 
 static void describe(int32_t pid, const char *exe, const char *arguments, size_t size)
 {
-	struct facts facts = {
-		.known = ALL_SHOWN,
-		.exe = blob_new(exe, strlen(exe)),
-		.cmdline = cmdline_make(arguments, size, true, NULL),
-		.ids = { .uid = 1000, .gid = 100, .euid = 4294967294 },
-	};
+	struct ids ids = { .uid = 1000, .gid = 100, .euid = 4294967294 };
+	struct version *attrs = info(pid)->attrs;
 
-	dossier_take(dossier(pid), &facts, FACTS_ALL);
-	facts_forget(&facts, FACTS_ALL);
+	proc_cache_set(&cache, info(pid), &attrs[PROC_EXE], blob_new(exe, strlen(exe)));
+	proc_cache_set(&cache, info(pid), &attrs[PROC_ARGV], argv_new(arguments, size, true));
+	proc_cache_set(&cache, info(pid), &attrs[PROC_IDS], blob_new(&ids, sizeof(ids)));
 }
 
-/* Twice, since the second comes from the cache. */
-static void expect_json(int32_t pid, unsigned chosen, const char *expected, const char *bytes)
+/* Twice, since the second comes from the encoder's cache. */
+static void expect_json(int32_t pid, unsigned shown, const char *expected, const char *bytes)
 {
-	for (int i = 0; i < 2; i++) {
-		struct json_extras extras = { 0 };
-		struct text json = { 0 };
+	const struct process *process = tasks_find_process(tasks, pid);
+	const struct version *attrs = info(pid)->attrs;
+	const struct ids *ids = blob_data(attrs[PROC_IDS].value);
+	const struct argv *argv = attrs[PROC_ARGV].value;
+	struct context_encoder encoder = { .spec = &(struct spec){ .context = shown } };
+	struct context context = { .task = {
+					   .parent_comm =
+						   process->parent
+							   ? process->parent->leader.comm.value
+							   : NULL,
+					   .exe = attrs[PROC_EXE].value,
+					   .cmdline.arguments = argv ? argv->raw : NULL,
+					   .ids = ids ? *ids : (struct ids){ 0 },
+					   .ppid = process->parent_pid,
+					   .has_ids = ids,
+				   } };
 
-		dossier_put(dossier(pid), chosen, &(struct json_out){ &json, &extras, "." });
-		assert_string_equal(json.data + strlen(",\"process\":"), expected);
-		assert_string_equal(extras.bytes.data ?: "", bytes);
-		text_clear(&json);
-		json_extras_clear(&extras);
+	for (int i = 0; i < 2; i++) {
+		context_encoder_put(&encoder, &context, pid);
+		assert_string_equal(encoder.json.data + strlen(",\"process\":"), expected);
+		assert_string_equal(encoder.extras.bytes.data ?: "", bytes);
 	}
+	context_encoder_clear(&encoder);
 }
 
 static int set_up(void **state)
 {
-	tasks_init(&tasks, &dossier_hooks);
-	archive_init(&archive);
+	proc_cache_init(&cache);
+	cache.followed = ATTRS_ALL;
+	waiting_ns = 0;
 	run(1, "init");
 	return 0;
 }
 
 static int tear_down(void **state)
 {
-	tasks_clear(&tasks);
-	return archive.bytes || !list_empty(&archive.dossiers) || tasks.exited_count;
+	tasks_clear(tasks);
+	return cache.bytes || !list_empty(&cache.infos) || tasks->exited_count ||
+	       tasks->history.count || tasks->table;
 }
 
 static void test_a_child_has_its_parent_s_comm_until_it_execs(void **state)
@@ -118,9 +157,10 @@ static void test_a_reused_pid_keeps_nothing_of_its_last_holder(void **state)
 	end(2, 2);
 	start(2, 77);
 	assert_string_equal(comm(2), "unknown");
-	assert_int_equal(dossier(2)->facts.known, 0);
+	assert_int_equal(attrs_of(2, false), 0);
 	run(2, "second");
-	assert_string_equal(tasks_find_process(&tasks, 3)->parent->comm.text, "first");
+	assert_string_equal(blob_data(tasks_find_process(tasks, 3)->parent->leader.comm.value),
+			    "first");
 }
 
 static void test_a_thread_s_tid_can_become_another_process(void **state)
@@ -128,8 +168,8 @@ static void test_a_thread_s_tid_can_become_another_process(void **state)
 	start(2, 1);
 	start_thread(2, 3, 2);
 	start(3, 1);
-	assert_int_equal(tasks_find(&tasks, 3)->process->pid, 3);
-	assert_int_equal(tasks_find_process(&tasks, 2)->running_threads, 1);
+	assert_int_equal(tasks_find(tasks, 3)->process->pid, 3);
+	assert_int_equal(tasks_find_process(tasks, 2)->running_threads, 1);
 }
 
 static void test_a_process_outlives_its_first_thread(void **state)
@@ -138,7 +178,7 @@ static void test_a_process_outlives_its_first_thread(void **state)
 	start_thread(2, 3, 2);
 	end(2, 2);
 	churn(2 * TASKS_EXITED_MAX);
-	assert_non_null(tasks_find_process(&tasks, 2));
+	assert_non_null(tasks_find_process(tasks, 2));
 	end(2, 3);
 	assert_string_equal(comm(3), "init");
 	churn(TASKS_EXITED_MAX);
@@ -162,25 +202,25 @@ static void test_memory_is_flat_however_many_processes_pass(void **state)
 	describe(1, "/sbin/init", "init", 5);
 	churn(2 * TASKS_EXITED_MAX);
 
-	size_t bytes = archive.bytes;
+	size_t bytes = cache.bytes;
 
 	churn(200000);
-	assert_int_equal(archive.bytes, bytes);
-	assert_int_equal(HASH_COUNT(tasks.table), 1 + TASKS_EXITED_MAX);
+	assert_int_equal(cache.bytes, bytes);
+	assert_int_equal(HASH_COUNT(tasks->table), 1 + TASKS_EXITED_MAX);
 }
 
-static void test_the_table_and_the_archive_stop_at_their_limits(void **state)
+static void test_the_table_and_the_cache_stop_at_their_limits(void **state)
 {
 	static char arguments[CMDLINE_MAX_BYTES];
 
 	describe(1, "/sbin/init", arguments, sizeof(arguments));
 	for (int32_t pid = 2; pid < TASKS_MAX + 10; pid++)
 		start(pid, 1);
-	assert_int_equal(HASH_COUNT(tasks.table), TASKS_MAX);
+	assert_int_equal(HASH_COUNT(tasks->table), TASKS_MAX);
 	assert_string_equal(comm(TASKS_MAX + 1), "absent");
-	archive_trim(&archive, now_ns);
-	assert_in_range(archive.bytes, ARCHIVE_MAX_BYTES / 2, ARCHIVE_MAX_BYTES);
-	assert_null(archive_find(&archive, tasks_find_process(&tasks, 1)));
+	proc_cache_trim(&cache, now_ns, now_ns);
+	assert_in_range(cache.bytes, PROC_CACHE_MAX_BYTES / 2, PROC_CACHE_MAX_BYTES);
+	assert_null(tasks_find_process(tasks, 1)->info);
 }
 
 static void test_proc_never_overrules_the_records(void **state)
@@ -188,43 +228,40 @@ static void test_proc_never_overrules_the_records(void **state)
 	uint64_t began_ns = now_ns;
 
 	start(2, 77);
-	tasks_learn(&tasks, &(struct task_stat){ 2, 2, 1, .comm = comm_from("earlier", 7) },
-		    began_ns);
-	tasks_learn(&tasks, &(struct task_stat){ 1, 1, 0, .comm = comm_from("other", 5) },
-		    began_ns);
-	tasks_learn(&tasks, &(struct task_stat){ 5, 6, 1, .comm = comm_from("thread", 6) },
-		    began_ns);
+	tasks_learn(tasks, &(struct task_stat){ 2, 2, 1, .comm = "earlier" }, began_ns);
+	tasks_learn(tasks, &(struct task_stat){ 1, 1, 0, .comm = "other" }, began_ns);
+	tasks_learn(tasks, &(struct task_stat){ 5, 6, 1, .comm = "thread" }, began_ns);
 	assert_string_equal(comm(2), "unknown");
 	assert_string_equal(comm(1), "init");
 	assert_string_equal(comm(6), "thread");
 }
 
-static void test_facts_pass_through_a_fork_and_end_at_an_exec(void **state)
+static void test_attributes_pass_through_a_fork_and_end_at_an_exec(void **state)
 {
 	describe(1, "/sbin/init", "init\0\0a\"b", 10);
 	start(2, 1);
-	expect_json(2, ALL_SHOWN,
+	expect_json(2, CONTEXT_PROCESS | CONTEXT_CMDLINE,
 		    "{\"ppid\":1,\"parent_comm\":\"init\",\"uid\":1000,\"gid\":100,"
 		    "\"euid\":4294967294,\"exe\":\"/sbin/"
 		    "init\",\"cmdline\":[\"init\",\"\",\"a\\\"b\"]}",
 		    "");
 	run(2, "next");
-	expect_json(2, ALL_SHOWN,
+	expect_json(2, CONTEXT_PROCESS | CONTEXT_CMDLINE,
 		    "{\"ppid\":1,\"parent_comm\":\"init\",\"uid\":null,\"gid\":null,\"euid\":null,"
 		    "\"exe\":null,\"cmdline\":null}",
 		    "");
-	assert_int_equal(dossier(1)->facts.known, ALL_SHOWN);
+	assert_int_equal(attrs_of(1, false), ALL_SHOWN);
 }
 
 static void test_parent_comm_follows_the_parent(void **state)
 {
 	start(2, 1);
-	expect_json(2, FACT_EXE,
+	expect_json(2, CONTEXT_PROCESS,
 		    "{\"ppid\":1,\"parent_comm\":\"init\",\"uid\":null,\"gid\":null,\"euid\":null,"
 		    "\"exe\":null}",
 		    "");
 	run(1, "new");
-	expect_json(2, FACT_EXE,
+	expect_json(2, CONTEXT_PROCESS,
 		    "{\"ppid\":1,\"parent_comm\":\"new\",\"uid\":null,\"gid\":null,\"euid\":null,"
 		    "\"exe\":null}",
 		    "");
@@ -233,27 +270,61 @@ static void test_parent_comm_follows_the_parent(void **state)
 static void test_an_argument_that_is_not_utf8_is_kept_in_bytes(void **state)
 {
 	describe(1, "/sbin/init", "a\0b\xff", 5);
-	expect_json(1, FACT_CMDLINE, "{\"cmdline\":[\"a\",\"b\xef\xbf\xbd\"]}",
+	expect_json(1, CONTEXT_CMDLINE, "{\"cmdline\":[\"a\",\"b\xef\xbf\xbd\"]}",
 		    ",\".process.cmdline.1\":\"62ff\"");
 }
 
 static void test_an_exec_dismisses_the_answer_that_was_awaited(void **state)
 {
-	struct dossier *awaited = dossier(1);
-
-	awaited->reader = &awaited;
+	info(1)->attrs[PROC_EXE].is_awaited = true;
 	run(1, "next");
-	assert_null(awaited);
+	assert_false(info(1)->attrs[PROC_EXE].is_awaited);
 }
 
 static void test_a_child_borrows_only_what_neither_has_changed(void **state)
 {
+	const unsigned program = ATTR(EXE) | ATTR(ARGV) | ATTR(MAPS);
+
 	start(2, 1);
-	assert_int_equal(dossier_in_common(dossier(2), dossier(1)), FACTS_OF_PROGRAM | FACT_IDS);
-	dossier(1)->ids_changed_ns = ++now_ns;
-	assert_int_equal(dossier_in_common(dossier(2), dossier(1)), FACTS_OF_PROGRAM);
+	assert_int_equal(attrs_of(2, true), program | ATTR(IDS));
+	proc_cache_change(&cache, info(1), ATTR(IDS), ++now_ns);
+	assert_int_equal(attrs_of(2, true), program);
 	run(1, "next");
-	assert_int_equal(dossier_in_common(dossier(2), dossier(1)), 0);
+	assert_int_equal(attrs_of(2, true), 0);
+}
+
+static void test_a_waiting_sample_finds_the_names_and_holders_of_its_time(void **state)
+{
+	start(2, 1);
+	run(2, "first");
+	waiting_ns = now_ns;
+	run(2, "second");
+	end(2, 2);
+	start(2, 1);
+	churn(2 * TASKS_EXITED_MAX);
+	assert_string_equal(comm_at(2, waiting_ns), "first");
+	assert_string_equal(comm_at(2, waiting_ns + 1), "second");
+	assert_string_equal(comm(2), "init");
+
+	uint64_t then_ns = waiting_ns;
+
+	waiting_ns = 0;
+	churn(1);
+	assert_string_equal(comm_at(2, then_ns), "absent");
+	assert_int_equal(tasks->history.count, 0);
+}
+
+static void test_lost_records_leave_the_time_before_them_known(void **state)
+{
+	uint64_t before_ns = now_ns;
+
+	tasks_lose_records(tasks, now_ns + 1, now_ns + 10);
+	now_ns += 10;
+	assert_string_equal(comm(1), "absent");
+	tasks_learn(tasks, &(struct task_stat){ 1, 1, 0, .comm = "other" }, now_ns);
+	assert_string_equal(comm_at(1, before_ns), "init");
+	assert_string_equal(comm_at(1, before_ns + 5), "absent");
+	assert_string_equal(comm(1), "other");
 }
 
 int main(void)
@@ -265,13 +336,15 @@ int main(void)
 		TEST(test_a_process_outlives_its_first_thread),
 		TEST(test_an_exec_by_a_later_thread_leaves_one_thread),
 		TEST(test_memory_is_flat_however_many_processes_pass),
-		TEST(test_the_table_and_the_archive_stop_at_their_limits),
+		TEST(test_the_table_and_the_cache_stop_at_their_limits),
 		TEST(test_proc_never_overrules_the_records),
-		TEST(test_facts_pass_through_a_fork_and_end_at_an_exec),
+		TEST(test_attributes_pass_through_a_fork_and_end_at_an_exec),
 		TEST(test_parent_comm_follows_the_parent),
 		TEST(test_an_argument_that_is_not_utf8_is_kept_in_bytes),
 		TEST(test_an_exec_dismisses_the_answer_that_was_awaited),
 		TEST(test_a_child_borrows_only_what_neither_has_changed),
+		TEST(test_a_waiting_sample_finds_the_names_and_holders_of_its_time),
+		TEST(test_lost_records_leave_the_time_before_them_known),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

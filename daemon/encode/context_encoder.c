@@ -1,0 +1,211 @@
+#include "encode/context_encoder.h"
+
+#include "base/put.h"
+
+/* Where values go. The path of one in "bytes" and "truncated" is prefix followed by its name. */
+struct json_out {
+	struct text *json;
+	struct json_extras *extras;
+	const char *prefix;
+};
+
+/* Appends before, and then string or null. One that is not UTF-8 also goes into the extras. */
+static void put_text(const struct json_out *to, const char *before, const char *name,
+		     const char *string)
+{
+	size_t length = string ? strlen(string) : 0;
+	char *out = text_reserve(to->json, strlen(before) + PUT_STRING_MAX(length + 1));
+	bool invalid = false;
+
+	if (!out)
+		return;
+	out = stpcpy(out, before);
+	text_commit(to->json,
+		    string ? put_string(out, string, length, &invalid) : PUT_LITERAL(out, "null"));
+	if (invalid)
+		json_extras_add_bytes(to->extras, to->prefix, name, string, length);
+}
+
+/* The same for a number, which is null if it is negative. */
+static void put_number(const struct json_out *to, const char *before, int64_t number)
+{
+	char *out = text_reserve(to->json, strlen(before) + PUT_NUMBER_MAX);
+
+	if (!out)
+		return;
+	out = stpcpy(out, before);
+	text_commit(to->json, number < 0 ? PUT_LITERAL(out, "null") : put_unsigned(out, number));
+}
+
+static void put_cmdline(const struct json_out *to, const struct cmdline *cmdline)
+{
+	const struct blob *arguments = cmdline->arguments;
+	char name[sizeof("process.cmdline.") + PUT_NUMBER_MAX];
+	char *number = PUT_LITERAL(name, "process.cmdline.");
+
+	if (cmdline->is_cut)
+		json_extras_add_truncated(to->extras, to->prefix, "process.cmdline");
+	text_puts(to->json, arguments ? "\"cmdline\":[" : "\"cmdline\":null");
+	if (!arguments)
+		return;
+	for (size_t at = 0, i = 0; at < arguments->size; at += strlen(arguments->data + at) + 1) {
+		*put_unsigned(number, i++) = '\0';
+		put_text(to, at ? "," : "", name, arguments->data + at);
+	}
+	text_puts(to->json, "]");
+}
+
+static void put_process(const struct json_out *to, const struct task_context *task, unsigned shown)
+{
+	text_puts(to->json, ",\"process\":{");
+	if (shown & CONTEXT_PROCESS) {
+		put_number(to, "\"ppid\":", task->ppid);
+		put_text(to, ",\"parent_comm\":", "process.parent_comm",
+			 blob_data(task->parent_comm));
+		put_number(to, ",\"uid\":", task->has_ids ? (int64_t)task->ids.uid : -1);
+		put_number(to, ",\"gid\":", task->has_ids ? (int64_t)task->ids.gid : -1);
+		put_number(to, ",\"euid\":", task->has_ids ? (int64_t)task->ids.euid : -1);
+		put_text(to, ",\"exe\":", "process.exe", blob_data(task->exe));
+	}
+	if (shown & CONTEXT_CMDLINE) {
+		text_separate(to->json);
+		put_cmdline(to, &task->cmdline);
+	}
+	text_puts(to->json, "}");
+}
+
+static void put_cgroup(const struct json_out *to, const struct cgroup *cgroup)
+{
+	put_text(to, ",\"cgroup\":{\"path\":", "cgroup.path", cgroup->path);
+	put_text(to, ",\"unit\":", "cgroup.unit", cgroup->unit);
+	put_text(to, ",\"container\":", "cgroup.container", cgroup->container);
+	put_text(to, ",\"pod\":", "cgroup.pod", cgroup->pod);
+	text_puts(to->json, "}");
+}
+
+static void put_task(struct context_encoder *encoder, const struct json_out *to,
+		     const struct task_context *task, int64_t tid)
+{
+	static const struct cgroup unknown;
+	struct cached_task *cached = &encoder->cache[(uint64_t)tid % CONTEXT_CACHE_SIZE];
+	size_t start = to->json->length, extras_before = json_extras_length(to->extras);
+	unsigned shown = encoder->spec->context;
+
+	if (LIKELY(cached->json.length && task_context_equal(&cached->task, task))) {
+		text_append(to->json, cached->json.data, cached->json.length);
+		return;
+	}
+	if (shown & ~CONTEXT_CGROUP)
+		put_process(to, task, shown);
+	if (shown & CONTEXT_CGROUP)
+		put_cgroup(to, task->cgroup ?: &unknown);
+
+	/* An entry in the extras has a path, which differs between a task and a subject. */
+	if (!shown || to->json->failed || json_extras_length(to->extras) != extras_before)
+		return;
+	task_context_share(task);
+	task_context_drop(&cached->task);
+	cached->task = *task;
+	text_reset(&cached->json);
+	text_append(&cached->json, to->json->data + start, to->json->length - start);
+}
+
+static void put_kernel_frames(struct text *json, const struct stack *stack,
+			      const struct ksyms *ksyms)
+{
+	char *out = text_reserve(json, 16 + stack->kernel_count * (KSYMS_TEXT_MAX + 3));
+
+	if (!out)
+		return;
+	out = PUT_LITERAL(out, "\"kernel\":[");
+	for (size_t i = 0; i < stack->kernel_count; i++) {
+		char *name = i ? PUT_LITERAL(out, ",\"") : PUT_LITERAL(out, "\"");
+
+		out = ksyms_put(ksyms, stack->frames[i].address, name);
+		if (out == name)
+			out = put_hex(PUT_LITERAL(out, "0x"), stack->frames[i].address);
+		*out++ = '"';
+	}
+	text_commit(json, PUT_LITERAL(out, "]"));
+}
+
+static void put_user_frame(const struct json_out *to, const struct dso *dso, uint64_t address,
+			   size_t index)
+{
+	char name[sizeof("stack.user..file") + PUT_NUMBER_MAX];
+
+	strcpy(put_unsigned(PUT_LITERAL(name, "stack.user."), index), ".file");
+	put_text(to, index ? ",{\"file\":" : "{\"file\":", name, dso ? dso->path : NULL);
+
+	char *out = text_reserve(to->json, 64 + PUT_NUMBER_MAX + 2 * BUILD_ID_MAX);
+
+	if (!out)
+		return;
+	if (!dso) {
+		out = PUT_LITERAL(out, ",\"offset\":null,\"build_id\":null,\"address\":\"0x");
+		text_commit(to->json, PUT_LITERAL(put_hex(out, address), "\"}"));
+		return;
+	}
+	out = put_unsigned(PUT_LITERAL(out, ",\"offset\":"), address);
+	if (dso->build_id_size)
+		out = PUT_LITERAL(put_hex_bytes(PUT_LITERAL(out, ",\"build_id\":\""), dso->build_id,
+						dso->build_id_size),
+				  "\"}");
+	else
+		out = PUT_LITERAL(out, ",\"build_id\":null}");
+	text_commit(to->json, out);
+}
+
+static void put_stack(const struct context_encoder *encoder, const struct json_out *to,
+		      const struct stack *stack)
+{
+	text_puts(to->json, ",\"stack\":{");
+	if (encoder->spec->stack & STACK_KERNEL)
+		put_kernel_frames(to->json, stack, encoder->ksyms);
+	if (encoder->spec->stack & STACK_USER) {
+		text_separate(to->json);
+		text_puts(to->json, "\"user\":[");
+		for (size_t i = stack->kernel_count; i < stack->count; i++)
+			put_user_frame(to, stack->dsos[i], stack->frames[i].address,
+				       i - stack->kernel_count);
+		text_puts(to->json, "]");
+	}
+	text_puts(to->json, "}");
+	/* The two parts share one limit, and the user's part comes last. */
+	if (stack->is_truncated)
+		json_extras_add_truncated(to->extras, to->prefix,
+					  stack->count > stack->kernel_count ? "stack.user"
+									     : "stack.kernel");
+}
+
+void context_encoder_put(struct context_encoder *encoder, const struct context *context,
+			 int32_t tid)
+{
+	struct json_out task = { &encoder->json, &encoder->extras, "." };
+	struct json_out subject = { &encoder->json, &encoder->extras, ".subject." };
+
+	text_reset(&encoder->json);
+	if (UNLIKELY(json_extras_length(&encoder->extras)))
+		json_extras_reset(&encoder->extras);
+	put_task(encoder, &task, &context->task, tid);
+	if (context->has_subject) {
+		put_number(&subject, ",\"subject\":{\"pid\":", context->subject_pid);
+		put_text(&subject, ",\"comm\":", "comm", blob_data(context->subject.comm));
+		put_task(encoder, &subject, &context->subject, context->subject_pid);
+		text_puts(&encoder->json, "}");
+	}
+	if (context->stack)
+		put_stack(encoder, &task, context->stack);
+	if (encoder->json.failed)
+		text_clear(&encoder->json);
+}
+
+void context_encoder_clear(struct context_encoder *encoder)
+{
+	for (size_t i = 0; i < CONTEXT_CACHE_SIZE; i++) {
+		task_context_drop(&encoder->cache[i].task);
+		text_clear(&encoder->cache[i].json);
+	}
+	text_clear(&encoder->json);
+	json_extras_clear(&encoder->extras);
+}

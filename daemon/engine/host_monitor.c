@@ -1,0 +1,153 @@
+#include "engine/host_monitor.h"
+
+#include <linux/netlink.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <sys/socket.h>
+#include <sys/timerfd.h>
+
+#include "base/cleanup.h"
+#include "base/log.h"
+#include "base/loop.h"
+
+#define KERNEL_UEVENTS 1
+#define READS_PER_TURN 64
+#define POLL_SECONDS 5
+
+struct host_monitor {
+	void (*changed)(void *userdata, unsigned what);
+	void *userdata;
+	int uevent_fd, clock_fd, inotify_fd;
+	struct event *uevents, *clock, *cgroups;
+};
+
+/* A uevent starts with ACTION@PATH. */
+static unsigned classify(const char *message)
+{
+	const char *path = strchr(message, '@') ?: "";
+
+	if (strncmp(path, "@/devices/system/cpu/cpu", strlen("@/devices/system/cpu/cpu")) == 0)
+		return HOST_CPUS;
+	return strncmp(path, "@/module/", strlen("@/module/")) == 0 ? HOST_MODULES : 0;
+}
+
+static void on_uevent(int fd, short what, void *userdata)
+{
+	struct host_monitor *host = userdata;
+	unsigned changed = what & EV_TIMEOUT ? HOST_CPUS | HOST_MODULES : 0;
+	char message[128];
+
+	for (int i = 0; i < READS_PER_TURN && fd >= 0; i++) {
+		ssize_t size = recv(fd, message, sizeof(message) - 1, 0);
+
+		if (size < 0) {
+			changed |= errno == ENOBUFS ? HOST_CPUS | HOST_MODULES : 0;
+			break;
+		}
+		message[size] = '\0';
+		changed |= classify(message);
+	}
+	if (changed)
+		host->changed(host->userdata, changed);
+}
+
+static int open_uevents(void)
+{
+	struct sockaddr_nl address = { .nl_family = AF_NETLINK, .nl_groups = KERNEL_UEVENTS };
+	CLEANUP(close_fd)
+	int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK,
+			NETLINK_KOBJECT_UEVENT);
+
+	if (fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
+		return take_fd(&fd);
+	log_warning(
+		"cannot listen to the kernel's uevents (%m), so new CPUs and modules take up to "
+		"%d s to be noticed; allow AF_NETLINK",
+		POLL_SECONDS);
+	return -1;
+}
+
+/* The timer never expires. A step of the clock cancels it, and so does a suspend. */
+static void arm_clock(int fd)
+{
+	struct itimerspec never = { .it_value.tv_sec = sizeof(time_t) > 4 ? 1LL << 33 : INT32_MAX };
+
+	timerfd_settime(fd, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &never, NULL);
+}
+
+static void on_clock(int fd, short what, void *userdata)
+{
+	struct host_monitor *host = userdata;
+
+	arm_clock(fd);
+	host->changed(host->userdata, HOST_CLOCK | HOST_CPUS);
+}
+
+static void on_cgroups(int fd, short what, void *userdata)
+{
+	struct host_monitor *host = userdata;
+	char events[16 * KIB];
+
+	if (read(fd, events, sizeof(events)) > 0)
+		host->changed(host->userdata, HOST_CGROUPS);
+}
+
+static struct event *watch(struct host_monitor *host, struct event_base *base, int fd,
+			   event_callback_fn callback)
+{
+	struct event *event =
+		event_new(base, fd, (fd < 0 ? 0 : EV_READ) | EV_PERSIST, callback, host);
+
+	if (event && event_add(event, fd < 0 ? &(struct timeval){ POLL_SECONDS, 0 } : NULL) < 0)
+		event_free(TAKE(event));
+	return event;
+}
+
+DEFINE_CLEANUP(struct host_monitor *, host_monitor_free);
+
+int host_monitor_new(struct event_base *base, void (*changed)(void *userdata, unsigned what),
+		     void *userdata, struct host_monitor **ret, struct error *err)
+{
+	CLEANUP(host_monitor_freep) struct host_monitor *host = malloc(sizeof(*host));
+
+	if (!host)
+		return error_no_memory(err);
+	*host = (struct host_monitor){ changed, userdata, .uevent_fd = -1, .inotify_fd = -1 };
+	host->clock_fd = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK);
+	if (host->clock_fd < 0)
+		return error_set(err, errno, "cannot create a timer: %m");
+	arm_clock(host->clock_fd);
+	host->inotify_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+	if (host->inotify_fd < 0)
+		return error_set(
+			err, errno,
+			"cannot watch for cgroups: %m; raise fs.inotify.max_user_instances or "
+			"LimitNOFILE= (ulimit -n)");
+	host->uevent_fd = open_uevents();
+
+	host->uevents = watch(host, base, host->uevent_fd, on_uevent);
+	host->clock = watch(host, base, host->clock_fd, on_clock);
+	host->cgroups = watch(host, base, host->inotify_fd, on_cgroups);
+	if (!host->uevents || !host->clock || !host->cgroups)
+		return error_no_memory(err);
+	*ret = TAKE(host);
+	return 0;
+}
+
+void host_monitor_free(struct host_monitor *host)
+{
+	if (!host)
+		return;
+	loop_event_free(host->uevents);
+	loop_event_free(host->clock);
+	loop_event_free(host->cgroups);
+	close_fd(&host->uevent_fd);
+	close_fd(&host->clock_fd);
+	close_fd(&host->inotify_fd);
+	free(host);
+}
+
+int host_monitor_inotify_fd(const struct host_monitor *host)
+{
+	return host->inotify_fd;
+}

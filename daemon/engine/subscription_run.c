@@ -1,0 +1,235 @@
+/* The path of each sample through a running subscription, and its timers. */
+#include "base/clock.h"
+#include "engine/subscription.h"
+
+/* Starts expire in batches. An end that comes in between is still found to be too late. */
+#define EXPIRY_STEP_NS (100 * NS_PER_MS)
+
+/* Ends up to until_ns may have been missed. Returns whether open pairs were given up. */
+static bool give_up_pairs(struct subscription *sub, uint64_t until_ns)
+{
+	bool had_open = sub->pairs && pairs_counts(sub->pairs)->open;
+
+	if (sub->pairs)
+		pairs_distrust(sub->pairs, until_ns);
+	return had_open;
+}
+
+static void lose(struct subscription *sub, enum loss_reason reason, uint64_t count,
+		 uint64_t until_ns)
+{
+	give_up_pairs(sub, until_ns);
+	if (sub->summary) {
+		summary_lose(sub->summary, count);
+		sub->channel->lost[reason] += count;
+	} else if (count) {
+		channel_lose(sub->channel, reason, count);
+	}
+}
+
+static void on_loss(void *userdata, const struct evlist_loss *loss)
+{
+	static const enum loss_reason reasons[] = {
+		[EVLIST_RING_FULL] = LOSS_RING_FULL,
+		[EVLIST_PAUSED] = LOSS_RATE_LIMIT,
+		[EVLIST_UNDECODABLE] = LOSS_UNDECODABLE,
+	};
+	struct subscription *sub = userdata;
+
+	if (sub->is_live)
+		lose(sub, reasons[loss->cause], loss->count, loss->until_ns);
+}
+
+/* While the rings have room, they hold what a reader that is keeping up cannot take yet. */
+static bool should_wait_for_reader(struct subscription *sub, const struct hit *hit, size_t bytes)
+{
+	return !hit->end && reader_is_in_the_way(sub->channel, bytes) &&
+	       evlist_may_wait(sub->evlist) &&
+	       clock_mono_ns() < hit->sample->time_ns + DRAIN_WAIT_MAX_NS;
+}
+
+/* This function and the next three return false to put the sample off. */
+static inline bool publish(struct subscription *sub, const struct hit *hit)
+{
+	if (sub->summary) {
+		if (summary_add(sub->summary, hit) < 0)
+			lose(sub, LOSS_UNDECODABLE, 1, 0);
+		return true;
+	}
+
+	size_t max_bytes = encoder_prepare(sub->encoder, hit);
+
+	if (UNLIKELY(!backlog_has_room(&sub->channel->backlog, max_bytes)) &&
+	    should_wait_for_reader(sub, hit, max_bytes))
+		return false;
+	encoder_publish(sub->encoder, sub->channel, hit, max_bytes);
+	return true;
+}
+
+static inline bool enrich(struct subscription *sub, const struct sample *sample, bool is_published)
+{
+	return LIKELY(enricher_enrich(&sub->enricher, sample, is_published)) ||
+	       !evlist_may_wait(sub->evlist) || !enricher_should_wait(&sub->enricher, sample);
+}
+
+static void set_expiry(struct subscription *sub, uint64_t now_ns)
+{
+	uint64_t next_ns = pairs_expire(sub->pairs, now_ns);
+
+	if (next_ns)
+		evlist_set_timer(sub->evlist, &sub->expiry_timer,
+				 MAX(next_ns, now_ns + EXPIRY_STEP_NS));
+}
+
+static void on_expiry(struct stream_timer *timer)
+{
+	set_expiry(CONTAINER_OF(timer, struct subscription, expiry_timer), timer->at_ns);
+}
+
+static inline bool take_event(struct subscription *sub, const struct sample *sample)
+{
+	struct hit hit = { sample, NULL, &sub->enricher.context };
+
+	if (!enrich(sub, sample, sub->encoder))
+		return false;
+	if (!sub->pairs)
+		return publish(sub, &hit);
+	if (pairs_start(sub->pairs, &hit) < 0)
+		lose(sub, LOSS_UNDECODABLE, 1, sample->time_ns);
+	if (!stream_timer_is_set(&sub->expiry_timer))
+		set_expiry(sub, sample->time_ns);
+	return true;
+}
+
+static bool take_end(struct subscription *sub, const struct sample *sample)
+{
+	struct hit end = { sample, NULL, &sub->enricher.context }, pair;
+
+	if (sample->time_ns > sub->last_end_ns)
+		return true;
+	if (sub->enriches_ends && !enrich(sub, sample, false))
+		return false;
+
+	int r = pairs_end(sub->pairs, &end, &pair);
+
+	if (r > 0)
+		publish(sub, &pair);
+	else if (r < 0)
+		lose(sub, LOSS_UNDECODABLE, 1, sample->time_ns);
+	return true;
+}
+
+/* The kernel's filter leaves out the client's first thread, and this finds the others. */
+static bool is_left_out(const struct subscription *sub, const struct sample *sample)
+{
+	return UNLIKELY(sample->pid == sub->client_pid || sample->pid == sub->own_pid) &&
+	       sample->pid &&
+	       !event_format_in_irq(source_list_format(&sub->sources, sample->event), sample->raw,
+				    sample->raw_size);
+}
+
+static bool on_sample(void *userdata, const struct sample *sample)
+{
+	struct subscription *sub = userdata;
+	bool is_end = sample->event >= sub->sources.start_count;
+
+	if (UNLIKELY(!sub->is_live || (!is_end && is_left_out(sub, sample))))
+		return true;
+	if (UNLIKELY(!rate_limit_admits(&sub->rate_limit, sample->time_ns))) {
+		lose(sub, LOSS_RATE_LIMIT, 1, sample->time_ns);
+		return true;
+	}
+	if (!(is_end ? take_end(sub, sample) : take_event(sub, sample)))
+		return false;
+	sub->rate_limit.used++;
+	return true;
+}
+
+void subscription_listen(struct subscription *sub)
+{
+	static const struct evlist_handler handler = { .sample = on_sample, .loss = on_loss };
+
+	if (sub->evlist)
+		evlist_set_handler(sub->evlist, &handler, sub);
+}
+
+static void add_count(void *userdata, int cpu, uint64_t hits)
+{
+	summary_count(userdata, cpu, hits);
+}
+
+static void close_interval(struct subscription *sub, uint64_t end_ns)
+{
+	if (!evlist_ring_bytes(sub->evlist))
+		evlist_read_counts(sub->evlist, add_count, sub->summary);
+	CPUSET_EACH(cpu, evlist_cpus(sub->evlist))
+		summary_count(sub->summary, cpu, 0);
+	end_ns = MAX(end_ns, sub->interval_start_ns);
+	summary_encoder_publish(sub->summary_encoder, sub->channel, sub->interval_start_ns, end_ns);
+	sub->interval_start_ns = end_ns;
+}
+
+static void open_interval(struct subscription *sub)
+{
+	evlist_set_timer(sub->evlist, &sub->interval_timer,
+			 sub->interval_start_ns + sub->spec->interval_ns);
+}
+
+static void on_interval(struct stream_timer *timer)
+{
+	struct subscription *sub = CONTAINER_OF(timer, struct subscription, interval_timer);
+	uint64_t length_ns = sub->spec->interval_ns, end_ns = timer->at_ns;
+
+	/* A counter cannot say when its hits came, so intervals that were missed become one. */
+	if (!evlist_ring_bytes(sub->evlist))
+		end_ns += (clock_mono_ns() - end_ns) / length_ns * length_ns;
+	close_interval(sub, end_ns);
+	open_interval(sub);
+}
+
+void subscription_start(struct subscription *sub, uint64_t now_ns)
+{
+	if (sub->is_live || !sub->evlist)
+		return;
+	sub->is_live = true;
+	sub->interval_start_ns = now_ns;
+	sub->last_end_ns = UINT64_MAX;
+	rate_limit_start(&sub->rate_limit, sub->spec->max_rate, sub->evlist);
+	stream_timer_init(&sub->interval_timer, on_interval);
+	stream_timer_init(&sub->expiry_timer, on_expiry);
+	if (sub->summary)
+		open_interval(sub);
+}
+
+bool subscription_stop(struct subscription *sub, uint64_t now_ns)
+{
+	if (!sub->is_live)
+		return false;
+	rate_limit_stop(&sub->rate_limit);
+	stream_timer_cancel(&sub->interval_timer);
+	stream_timer_cancel(&sub->expiry_timer);
+	if (sub->summary)
+		close_interval(sub, now_ns);
+	channel_report_losses(sub->channel);
+	sub->is_live = false;
+	return give_up_pairs(sub, 0);
+}
+
+void subscription_inherit(struct subscription *sub, struct subscription *from)
+{
+	if (sub->summary && from->summary)
+		summary_inherit(sub->summary, from->summary);
+	if (sub->pairs && from->pairs) {
+		struct pair_counts *counts = pairs_counts(sub->pairs);
+		const struct pair_counts *earlier = pairs_counts(from->pairs);
+
+		counts->unmatched += earlier->unmatched;
+		counts->expired += earlier->expired;
+		counts->dropped += earlier->dropped;
+	}
+	/* Otherwise each reload would grant another second's worth of max_rate. */
+	if (from->rate_limit.window_end_ns > clock_mono_ns()) {
+		sub->rate_limit.window_end_ns = from->rate_limit.window_end_ns;
+		sub->rate_limit.used += from->rate_limit.used;
+	}
+}

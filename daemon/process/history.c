@@ -1,0 +1,66 @@
+#include "process/history.h"
+
+struct old_version {
+	struct version version;
+	struct version *later;
+	uint64_t until_ns;
+	struct list link;
+};
+
+void history_clear(struct history *history, struct version *current)
+{
+	ref_drop(TAKE(current->value));
+	for (struct old_version *old = TAKE(current->earlier), *next; old; old = next) {
+		next = old->version.earlier;
+		ref_drop(old->version.value);
+		list_remove(&old->link);
+		history->count--;
+		free(old);
+	}
+}
+
+void history_trim(struct history *history, uint64_t oldest_ns)
+{
+	while (history->count) {
+		struct old_version *old =
+			CONTAINER_OF(history->versions.next, struct old_version, link);
+
+		if (old->until_ns >= oldest_ns && history->count <= HISTORY_MAX)
+			break;
+		history_clear(history, &(struct version){ .earlier = TAKE(old->later->earlier) });
+	}
+}
+
+bool history_change(struct history *history, struct version *current, uint64_t until_ns,
+		    uint64_t since_ns)
+{
+	bool is_of_use = current->value || current->is_awaited || current->is_inherited;
+
+	if (since_ns < current->since_ns)
+		return false;
+
+	struct old_version *old = is_of_use ? malloc(sizeof(*old)) : NULL;
+
+	if (old) {
+		*old = (struct old_version){ *current, current, .until_ns = until_ns };
+		if (current->earlier)
+			current->earlier->later = &old->version;
+		list_append(&history->versions, &old->link);
+		history->count++;
+	} else {
+		ref_drop(current->value);
+	}
+	*current = (struct version){ .since_ns = since_ns, .earlier = old ?: current->earlier };
+	history_trim(history, 0);
+	return true;
+}
+
+struct version *history_find_earlier(const struct version *current, uint64_t time_ns)
+{
+	struct old_version *old = current->earlier;
+
+	for (int depth = 0; old && depth < HISTORY_DEPTH_MAX; depth++, old = old->version.earlier)
+		if (old->version.since_ns <= time_ns)
+			return time_ns < old->until_ns ? &old->version : NULL;
+	return NULL;
+}

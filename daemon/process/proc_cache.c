@@ -1,0 +1,138 @@
+#include "process/proc_cache.h"
+
+#define ATTRS_OF_PROGRAM (ATTR(EXE) | ATTR(ARGV) | ATTR(MAPS))
+#define ATTRS_ENDED_BY_EXEC (ATTRS_OF_PROGRAM | ATTR(IDS) | ATTR(EXEC_IDS))
+
+static struct proc_cache *cache_of(struct tasks *tasks)
+{
+	return CONTAINER_OF(tasks, struct proc_cache, tasks);
+}
+
+static void weigh(struct proc_cache *cache, struct proc_info *info)
+{
+	cache->bytes -= info->bytes;
+	info->bytes = sizeof(*info);
+	ATTRS_EACH(attr, ATTRS_ALL)
+		info->bytes += ref_bytes(info->attrs[attr].value);
+	cache->bytes += info->bytes;
+}
+
+struct proc_info *proc_cache_open(struct proc_cache *cache, struct process *process)
+{
+	/* A process without threads has left the table. */
+	if (!process || LIKELY(process->info) || list_empty(&process->threads))
+		return process ? process->info : NULL;
+
+	struct proc_info *info = process->info = calloc(1, sizeof(*info));
+
+	if (!info)
+		return NULL;
+	info->process = process;
+	ATTRS_EACH(attr, ATTRS_ALL)
+		info->attrs[attr].since_ns =
+			MAX(process->leader.since_ns, cache->whole_since_ns[attr]);
+	ATTRS_EACH(attr, ATTRS_ENDED_BY_EXEC)
+		info->attrs[attr].since_ns = MAX(info->attrs[attr].since_ns, process->exec_ns);
+	list_append(&cache->infos, &info->link);
+	weigh(cache, info);
+	return info;
+}
+
+void proc_cache_set(struct proc_cache *cache, struct proc_info *info, struct version *version,
+		    void *value)
+{
+	ref_drop(version->value);
+	version->value = value;
+	weigh(cache, info);
+}
+
+static void change(struct proc_cache *cache, struct proc_info *info, unsigned attrs,
+		   uint64_t until_ns, uint64_t since_ns)
+{
+	ATTRS_EACH(attr, attrs)
+		history_change(&cache->tasks.history, &info->attrs[attr], until_ns, since_ns);
+	weigh(cache, info);
+}
+
+void proc_cache_change(struct proc_cache *cache, struct proc_info *info, unsigned attrs,
+		       uint64_t time_ns)
+{
+	change(cache, info, attrs, time_ns, time_ns);
+}
+
+void proc_cache_lose_changes(struct proc_cache *cache, unsigned attrs, uint64_t from_ns,
+			     uint64_t until_ns)
+{
+	ATTRS_EACH(attr, attrs)
+		cache->whole_since_ns[attr] = MAX(cache->whole_since_ns[attr], until_ns);
+	LIST_EACH(struct proc_info, info, &cache->infos, link) {
+		change(cache, info, attrs, from_ns, until_ns);
+		if (attrs & ATTR(MAPS))
+			info->awaits_mmap = 0;
+	}
+}
+
+/*
+ * A clone can put the child into other namespaces and another cgroup, so those are not inherited.
+ * An entry has the first thread's ids, and another thread can change its own alone.
+ */
+static void on_fork(struct tasks *tasks, struct process *child)
+{
+	struct proc_cache *cache = cache_of(tasks);
+	bool is_wanted = cache->followed && cache->bytes < PROC_CACHE_MAX_BYTES;
+	struct proc_info *from = is_wanted ? proc_cache_open(cache, child->parent) : NULL;
+	struct proc_info *info = from ? proc_cache_open(cache, child) : NULL;
+
+	if (!info)
+		return;
+
+	bool inherits_ids =
+		!child->is_from_other_thread || from->ids_changed_ns <= from->process->exec_ns;
+
+	ATTRS_EACH(attr, (ATTRS_OF_PROGRAM | (inherits_ids ? ATTR(IDS) : 0)) & cache->followed) {
+		struct version *version = &info->attrs[attr];
+
+		version->is_inherited = version->since_ns == child->born_ns;
+		version->value = version->is_inherited ? ref_share(from->attrs[attr].value) : NULL;
+		version->is_partial = from->attrs[attr].is_partial;
+	}
+	weigh(cache, info);
+}
+
+/* awaits_mmap is left alone: the record that sets it may come just before this one. */
+static void on_exec(struct tasks *tasks, struct process *process)
+{
+	proc_cache_change(cache_of(tasks), process->info, ATTRS_ENDED_BY_EXEC, process->exec_ns);
+}
+
+static void on_drop(struct tasks *tasks, struct process *process)
+{
+	struct proc_info *info = TAKE(process->info);
+
+	ATTRS_EACH(attr, ATTRS_ALL)
+		history_clear(&tasks->history, &info->attrs[attr]);
+	cache_of(tasks)->bytes -= info->bytes;
+	list_remove(&info->link);
+	free(info);
+}
+
+void proc_cache_init(struct proc_cache *cache)
+{
+	static const struct tasks_hooks hooks = { on_fork, on_exec, on_drop };
+
+	*cache = (struct proc_cache){ 0 };
+	tasks_init(&cache->tasks, &hooks);
+	list_init(&cache->infos);
+}
+
+void proc_cache_trim(struct proc_cache *cache, uint64_t oldest_ns, uint64_t now_ns)
+{
+	tasks_trim(&cache->tasks, oldest_ns);
+	while (cache->bytes > PROC_CACHE_MAX_BYTES) {
+		on_drop(&cache->tasks,
+			CONTAINER_OF(cache->infos.next, struct proc_info, link)->process);
+		/* The entry was the only trace of that process's changes since its exec. */
+		ATTRS_EACH(attr, ATTRS_ALL & ~(ATTR(EXE) | ATTR(ARGV)))
+			cache->whole_since_ns[attr] = now_ns;
+	}
+}

@@ -1,0 +1,92 @@
+#include "process/tracker.h"
+
+#include "base/cpuset.h"
+
+#include "base/log.h"
+#include "base/loop.h"
+#include "process/procfs.h"
+
+/* A sample can come this much later than its stamp, and still finds the tasks of its time. */
+#define LATE_SAMPLE_NS (10 * NS_PER_MS)
+
+static void on_scan_timer(int fd, short what, void *userdata)
+{
+	tracker_scan_all(userdata);
+}
+
+int tracker_new(struct drain *drain, struct worker *proc_worker, struct tracker **ret,
+		struct error *err)
+{
+	struct tracker *tracker = *ret = calloc(1, sizeof(*tracker));
+
+	if (!tracker)
+		return error_no_memory(err);
+	proc_cache_init(&tracker->cache);
+	tracker->cache.tasks.exists = procfs_pid_exists;
+	tracker->ids_followed_ns = UINT64_MAX;
+	tracker->proc_fd = procfs_open();
+	if (tracker->proc_fd < 0)
+		log_warning("/proc does not show this pid namespace, so processes older than the "
+			    "daemon stay unknown; mount a proc file system of its own there");
+	tracker->has_global_pids = procfs_has_global_pids(tracker->proc_fd);
+	procfs_read_namespaces(tracker->proc_fd, getpid(), &tracker->namespaces);
+	tracker->scans = proc_queue_new(proc_worker, drain);
+	tracker->prefetches = proc_queue_new(proc_worker, drain);
+	tracker->scan_timer = evtimer_new(drain_base(drain), on_scan_timer, tracker);
+	return tracker->scans && tracker->prefetches && tracker->scan_timer ? 0
+									    : error_no_memory(err);
+}
+
+void tracker_free(struct tracker *tracker)
+{
+	if (!tracker)
+		return;
+	loop_event_free(tracker->scan_timer);
+	tasks_clear(&tracker->cache.tasks);
+	stack_table_clear(&tracker->stacks);
+	cgroups_clear(&tracker->cgroups);
+	cgroupfs_clear(&tracker->cgroupfs);
+	for (int cpu = 0; tracker->idle_comms && cpu < CPUSET_MAX; cpu++)
+		ref_drop(tracker->idle_comms[cpu]);
+	free(tracker->idle_comms);
+	text_clear(&tracker->preload_pids);
+	ref_drop(tracker->scans);
+	ref_drop(tracker->prefetches);
+	close_fd(&tracker->proc_fd);
+	free(tracker);
+}
+
+void tracker_trim(struct tracker *tracker, uint64_t oldest_ns)
+{
+	proc_cache_trim(&tracker->cache, oldest_ns - MIN(oldest_ns, LATE_SAMPLE_NS),
+			tracker->record_ns);
+}
+
+void tracker_lose_tasks(struct tracker *tracker, uint64_t from_ns, uint64_t until_ns)
+{
+	tasks_lose_records(&tracker->cache.tasks, from_ns, until_ns);
+	tracker_scan_all(tracker);
+}
+
+void tracker_follow(struct tracker *tracker, unsigned attrs, unsigned restarted, bool keeps_cgroups)
+{
+	unsigned forgotten = (attrs ^ tracker->cache.followed) | restarted;
+	bool starts_cgroups = keeps_cgroups && !tracker->keeps_cgroups;
+	uint64_t now_ns = clock_mono_ns();
+
+	/* Nothing has ended the ids from an exec while their changes went unreported. */
+	if (forgotten & ATTR(IDS)) {
+		forgotten |= ATTR(EXEC_IDS);
+		tracker->ids_followed_ns = attrs & ATTR(IDS) ? now_ns : UINT64_MAX;
+	}
+	if (forgotten)
+		proc_cache_lose_changes(&tracker->cache, forgotten, now_ns, now_ns);
+	tracker->cache.followed = attrs;
+	tracker->preload_attrs =
+		attrs & (ATTR(NAMESPACES) | (attrs & ATTR(IDS) ? ATTR(IDS) | ATTR(EXE) : 0));
+	tracker->keeps_cgroups = keeps_cgroups;
+	if (starts_cgroups)
+		tracker_scan_cgroups(tracker);
+	if (!keeps_cgroups)
+		cgroups_clear(&tracker->cgroups);
+}

@@ -1,0 +1,81 @@
+/*
+ * Keeps the daemon's one table of tasks, processes and cgroups. The kernel's side-band records keep
+ * it current (tracker_input.h), and /proc fills in what is older than they are (proc_query.h).
+ * All calls are for the loop.
+ */
+#pragma once
+
+#include "process/cgroupfs.h"
+#include "process/cgroups.h"
+#include "process/proc_cache.h"
+#include "process/proc_queue.h"
+#include "stack/stack.h"
+
+struct tracker {
+	struct proc_cache cache;
+	struct stack_table stacks;
+	struct blob **idle_comms; /* by CPU */
+	uint64_t record_ns;       /* of the last side-band record */
+	uint64_t ids_followed_ns; /* Since when PROC_IDS has been followed without a break. */
+	bool hears_of_ids;        /* The kernel can report a change of ids. */
+
+	/* These never change, so any thread may read them. */
+	int proc_fd;                  /* or -1 */
+	bool has_global_pids;         /* The daemon is in the first pid namespace. */
+	struct namespaces namespaces; /* the daemon's own */
+	struct proc_queue *scans, *prefetches;
+
+	bool is_scanning; /* all tasks */
+	uint64_t scan_ns; /* when the last such scan began */
+	struct event *scan_timer;
+	unsigned preload_attrs;
+	bool preloads_all; /* A subscription that needs those covers more than one process. */
+	struct text preload_pids; /* that are still to be read */
+
+	bool keeps_cgroups, is_scanning_cgroups, misses_cgroupfs;
+	struct cgroups cgroups;
+	struct cgroupfs cgroupfs; /* Once it is found, it never changes. */
+	uint64_t cgroup_scan_ns;
+	size_t scanned_cgroup_bytes;
+};
+
+/* /proc is read on proc_worker, which must be freed first. */
+int tracker_new(struct drain *drain, struct worker *proc_worker, struct tracker **ret,
+		struct error *err);
+void tracker_free(struct tracker *tracker);
+
+/* Frees what no sample from oldest_ns on can need. */
+void tracker_trim(struct tracker *tracker, uint64_t oldest_ns);
+
+/* Records about tasks between the two times are missing, so /proc is scanned again. */
+void tracker_lose_tasks(struct tracker *tracker, uint64_t from_ns, uint64_t until_ns);
+
+/*
+ * From now on the kernel reports the changes of just these attributes. For those in restarted, it
+ * may have missed some until now.
+ */
+void tracker_follow(struct tracker *tracker, unsigned attrs, unsigned restarted,
+		    bool keeps_cgroups);
+
+/* tracker_scan.c */
+
+void tracker_scan_all(struct tracker *tracker);
+void tracker_scan_task(struct tracker *tracker, struct task *task);
+
+/*
+ * Reads preload_attrs for one process, or with pid 0 for all if preloads_all. They cannot be read
+ * once a process has begun to exit, which may be its first event.
+ */
+void tracker_preload(struct tracker *tracker, int32_t pid);
+void tracker_continue_preload(struct tracker *tracker);
+
+/* Whether a scan or a preload is under way, and worth waiting for. */
+bool tracker_is_loading(struct tracker *tracker);
+
+/* tracker_cgroups.c */
+
+void tracker_add_cgroup(struct tracker *tracker, const struct sideband *record);
+void tracker_scan_cgroups(struct tracker *tracker);
+
+/* Sets *ret to the cgroup or to NULL. Returns true if a scan that may find it is under way. */
+bool tracker_find_cgroup(struct tracker *tracker, uint64_t id, const struct cgroup **ret);

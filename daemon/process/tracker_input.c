@@ -1,0 +1,346 @@
+#include "process/tracker_input.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "process/argv.h"
+#include "process/argv_prefetch.h"
+#include "process/exec_stack.h"
+
+/* A process takes some 200 bytes of a ring, and the loop wakes when a quarter is full. */
+#define RING_BYTES (256 * KIB)
+#define RINGS_TOTAL_BYTES (8 * MIB)
+/* A copy of a stack takes its full size in the ring, however little of it was readable. */
+#define COPY_RING_MAX_BYTES (4 * MIB)
+
+#define ATTRS_OF_IDS (ATTR(IDS) | ATTR(EXEC_IDS))
+#define ATTRS_OF_NAMESPACES (ATTR(NAMESPACES) | ATTR(ID_MAPS))
+
+typedef void sample_fn(struct tracker_input *input, const struct event_format *format,
+		       const struct sample *sample);
+
+static sample_fn on_exec, on_exit_sample, on_move, on_set_ids;
+
+static const struct hook {
+	const char *tracepoint, *filter;
+	unsigned attrs; /* It is opened if one of these is needed. */
+	sample_fn *handle;
+} hooks[] = {
+	{ "sched:sched_process_exec", NULL, ATTR(ARGV) | ATTR(EXEC_IDS), on_exec },
+	{ "sched:sched_process_exit", NULL, ATTR(CGROUP), on_exit_sample },
+	{ "cgroup:cgroup_attach_task", NULL, ATTR(CGROUP), on_move },
+	{ "syscalls:sys_exit_setuid", "ret == 0", ATTR(IDS), on_set_ids },
+	{ "syscalls:sys_exit_setgid", "ret == 0", ATTR(IDS), on_set_ids },
+	{ "syscalls:sys_exit_setreuid", "ret == 0", ATTR(IDS), on_set_ids },
+	{ "syscalls:sys_exit_setregid", "ret == 0", ATTR(IDS), on_set_ids },
+	{ "syscalls:sys_exit_setresuid", "ret == 0", ATTR(IDS), on_set_ids },
+	{ "syscalls:sys_exit_setresgid", "ret == 0", ATTR(IDS), on_set_ids },
+};
+
+struct tracker_input {
+	struct tracker *tracker;
+	bool tasks, hears_of_ids;
+	unsigned attrs;
+	struct argv_prefetch prefetch;
+	/* By the index of a sample's event. The hooks come first among the config's events. */
+	sample_fn *handlers[ARRAY_SIZE(hooks)];
+	struct event_format *formats[ARRAY_SIZE(hooks)];
+};
+
+static struct proc_info *open_info(struct tracker_input *input, int32_t tid, uint64_t time_ns)
+{
+	struct proc_cache *cache = &input->tracker->cache;
+	const struct task *task = tasks_find_at(&cache->tasks, tid, time_ns);
+
+	input->tracker->record_ns = time_ns;
+	return task ? proc_cache_open(cache, task->process) : NULL;
+}
+
+/* Takes value, and makes it the attribute's present one, unless a change may have been missed. */
+static struct version *set(struct tracker_input *input, struct proc_info *info, unsigned attr,
+			   void *value, uint64_t time_ns)
+{
+	struct proc_cache *cache = &input->tracker->cache;
+	struct version *version = &info->attrs[attr];
+
+	if (!value || version->since_ns > time_ns || !(cache->followed & 1U << attr)) {
+		ref_drop(value);
+		return NULL;
+	}
+	proc_cache_set(cache, info, version, value);
+	version->is_partial = false;
+	return version;
+}
+
+static void on_exec(struct tracker_input *input, const struct event_format *format,
+		    const struct sample *sample)
+{
+	struct proc_info *info = open_info(input, sample->pid, sample->time_ns);
+	struct exec_stack stack =
+		exec_stack_parse(sample->user_stack, sample->user_stack_size, sample->user_sp,
+				 sample->user_abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8);
+
+	if (!info || !info->process->exec_ns)
+		return;
+	/* In the middle of an exec, /proc had little to show. */
+	ATTRS_EACH(attr, ATTRS_ALL)
+		info->attrs[attr].retry_ns = 0;
+
+	const struct namespaces *namespaces = blob_data(info->attrs[PROC_NAMESPACES].value);
+	struct blob *ids = stack.has_ids ? blob_new(&stack.ids, sizeof(stack.ids)) : NULL;
+	struct version *argv = &info->attrs[PROC_ARGV];
+
+	if (namespaces && namespaces->users == input->tracker->namespaces.users)
+		set(input, info, PROC_IDS, ref_share(ids), sample->time_ns);
+	set(input, info, PROC_EXEC_IDS, ids, sample->time_ns);
+	if (!(input->attrs & ATTR(ARGV)))
+		return;
+	if (stack.arguments && (stack.is_whole || !argv->value) &&
+	    set(input, info, PROC_ARGV,
+		argv_new(stack.arguments, stack.arguments_size, stack.is_whole), sample->time_ns))
+		argv->is_partial = !stack.is_whole;
+	argv_prefetch_note_exec(&input->prefetch, input->tracker, info->process, sample,
+				stack.is_whole);
+}
+
+/* The sample has the task's last cgroup, which may be removed before /proc can be read. */
+static void on_exit_sample(struct tracker_input *input, const struct event_format *format,
+			   const struct sample *sample)
+{
+	struct proc_info *info = open_info(input, sample->pid, sample->time_ns);
+
+	if (info && !info->attrs[PROC_CGROUP].value)
+		set(input, info, PROC_CGROUP,
+		    blob_new(&sample->cgroup_id, sizeof(sample->cgroup_id)), sample->time_ns);
+}
+
+static void on_move(struct tracker_input *input, const struct event_format *format,
+		    const struct sample *sample)
+{
+	const struct field *field = event_format_field(format, "pid", NULL);
+	struct proc_info *info;
+	uint64_t tid;
+
+	if (field && field_read_integer(field, sample->raw, sample->raw_size, &tid) &&
+	    (info = open_info(input, (int32_t)tid, sample->time_ns)))
+		proc_cache_change(&input->tracker->cache, info, ATTR(CGROUP), sample->time_ns);
+}
+
+static void on_set_ids(struct tracker_input *input, const struct event_format *format,
+		       const struct sample *sample)
+{
+	struct proc_info *info = open_info(input, sample->pid, sample->time_ns);
+
+	if (!info)
+		return;
+	proc_cache_change(&input->tracker->cache, info, ATTRS_OF_IDS, sample->time_ns);
+	info->ids_changed_ns = sample->time_ns;
+}
+
+static bool on_sample(void *userdata, const struct sample *sample)
+{
+	struct tracker_input *input = userdata;
+
+	input->handlers[sample->event](input, input->formats[sample->event], sample);
+	return true;
+}
+
+/* The first file that is mapped after an exec is the program, and every other mapping follows. */
+static void on_mmap(struct tracker_input *input, struct proc_info *info,
+		    const struct sideband *record, uint64_t time_ns)
+{
+	struct proc_cache *cache = &input->tracker->cache;
+	unsigned begins = sideband_maps_file(record) ? info->awaits_mmap & input->attrs : 0;
+	struct version *version = &info->attrs[PROC_MAPS];
+
+	info->awaits_mmap &= ~begins;
+	if (begins & ATTR(EXE))
+		set(input, info, PROC_EXE, blob_new(record->name, strlen(record->name)), time_ns);
+	if (!(input->attrs & cache->followed & ATTR(MAPS)) || version->since_ns > time_ns)
+		return;
+
+	const struct mapping *old = maps_find_range(version->value, record->start, record->end);
+	bool is_whole = begins & ATTR(MAPS) || (version->value && !version->is_partial);
+	struct maps *maps;
+
+	/* Two inputs may cover one task, and report the same mapping a moment apart. */
+	if (old && old->start == record->start && old->end == record->end &&
+	    old->offset == record->offset && strcmp(old->dso->path, record->name) == 0 &&
+	    time_ns - old->since_ns < NS_PER_MS)
+		return;
+	if (old && is_whole) {
+		/* Earlier samples still need the mapping that this one replaces. */
+		maps = ref_share(version->value);
+		proc_cache_change(cache, info, ATTR(MAPS), time_ns);
+	} else {
+		maps = TAKE(version->value);
+	}
+	maps_add_record(&maps, record, time_ns);
+	proc_cache_set(cache, info, version, maps);
+	version->is_partial = !is_whole;
+}
+
+static void on_namespaces(struct tracker_input *input, struct proc_info *info,
+			  const struct sideband *record, uint64_t time_ns)
+{
+	const struct namespaces *known = blob_data(info->attrs[PROC_NAMESPACES].value);
+
+	/* Each new thread has such a record too. */
+	if (known && memcmp(known, &record->namespaces, sizeof(*known)) == 0)
+		return;
+	proc_cache_change(&input->tracker->cache, info, ATTRS_OF_NAMESPACES, time_ns);
+	set(input, info, PROC_NAMESPACES, blob_new(&record->namespaces, sizeof(*known)), time_ns);
+}
+
+/* Every side-band event gets FORK and EXIT records, and only those of the one for tasks count. */
+static void on_record(void *userdata, const struct perf_event_header *header, uint64_t time_ns)
+{
+	struct tracker_input *input = userdata;
+	struct tracker *tracker = input->tracker;
+	struct proc_info *info;
+	struct sideband record;
+
+	if (!sideband_parse(header, &record))
+		return;
+	tracker->record_ns = time_ns;
+	if (input->tasks && record.kind == SIDEBAND_CGROUP)
+		tracker_add_cgroup(tracker, &record);
+	else if (input->tasks)
+		tasks_apply(&tracker->cache.tasks, &record, time_ns);
+	else if (record.kind == SIDEBAND_EXEC &&
+		 time_ns >= tracker->cache.whole_since_ns[PROC_MAPS] &&
+		 (info = open_info(input, record.pid, time_ns)))
+		info->awaits_mmap |= input->attrs;
+	else if (record.kind == SIDEBAND_MMAP && (info = open_info(input, record.pid, time_ns)))
+		on_mmap(input, info, &record, time_ns);
+	else if (record.kind == SIDEBAND_NAMESPACES &&
+		 (info = open_info(input, record.pid, time_ns)))
+		on_namespaces(input, info, &record, time_ns);
+}
+
+/* A program and its arguments hold until the next exec, which the event for tasks reports. */
+static void on_loss(void *userdata, const struct evlist_loss *loss)
+{
+	struct tracker_input *input = userdata;
+	struct tracker *tracker = input->tracker;
+	unsigned attrs = input->attrs & ATTRS_IN_SCOPE
+				 ? ATTR(MAPS)
+				 : input->attrs | (input->attrs & ATTR(IDS) ? ATTRS_OF_IDS : 0);
+
+	if (input->tasks) {
+		log_debug("lost %ju records about tasks; reading /proc again",
+			  (uintmax_t)loss->count);
+		tracker_lose_tasks(tracker, tracker->record_ns + 1, loss->until_ns);
+	} else {
+		proc_cache_lose_changes(&tracker->cache, attrs, tracker->record_ns + 1,
+					loss->until_ns);
+	}
+}
+
+static void on_woken(void *userdata)
+{
+	struct tracker_input *input = userdata;
+
+	argv_prefetch_note_wakeup(&input->prefetch);
+	drain_sideband(input->tracker->prefetches->drain);
+}
+
+void tracker_input_listen(struct tracker_input *input, struct evlist *evlist)
+{
+	static const struct evlist_handler handler = { on_sample, on_record, on_loss, on_woken };
+
+	evlist_set_handler(evlist, &handler, input);
+	input->prefetch.evlist = evlist;
+	input->tracker->hears_of_ids |= input->hears_of_ids;
+}
+
+static int add_hook(struct tracker_input *input, const struct hook *hook,
+		    const struct tracker_need *need, struct tracefs *tracefs,
+		    struct evlist_config *config, struct error *err)
+{
+	struct event_format **format = &input->formats[config->count];
+	int r = tracefs_load(tracefs, hook->tracepoint, format, err);
+
+	if (r < 0)
+		return r == -ENOENT ? 0 : r;
+
+	struct evsel event = {
+		hook->tracepoint,
+		hook->filter,
+		.attr = { .type = PERF_TYPE_TRACEPOINT,
+			  .config = (*format)->id,
+			  .sample_period = 1,
+			  .sample_type = PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW },
+	};
+
+	if (hook->handle == on_exit_sample)
+		event.attr.sample_type |= PERF_SAMPLE_CGROUP;
+	if (hook->handle == on_exec) {
+#ifdef SAMPLE_STACK_REGISTER
+		event.attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		event.attr.sample_regs_user = UINT64_C(1) << SAMPLE_STACK_REGISTER;
+		event.attr.sample_stack_user = tracker_need_copy_bytes(need);
+#endif
+		event.filter = need->exec_filter;
+		event.wakes = need->prefetch_filters.count;
+		r = argv_prefetch_init(&input->prefetch, *format, &need->prefetch_filters);
+	}
+	input->hears_of_ids |= hook->handle == on_set_ids;
+	input->handlers[config->count] = hook->handle;
+	return r < 0 || evlist_config_add(config, &event) < 0 ? error_no_memory(err) : 0;
+}
+
+static size_t ring_bytes(const struct tracker_need *need, unsigned cpu_count)
+{
+	size_t bytes = RING_BYTES;
+
+	if (tracker_need_copy_bytes(need)) {
+		size_t grown = need->attrs & ATTR(ARGV) ? 4 * need->ring_bytes : 0;
+
+		return MAX(MAX(need->ring_bytes, bytes), MIN(grown, COPY_RING_MAX_BYTES));
+	}
+	while (bytes > TRACKER_INPUT_RING_MIN_BYTES && bytes * cpu_count > RINGS_TOTAL_BYTES)
+		bytes /= 2;
+	return bytes;
+}
+
+int tracker_input_new(struct tracker *tracker, const struct tracker_need *need,
+		      struct tracefs *tracefs, unsigned cpu_count, struct evlist_config *config,
+		      struct tracker_input **ret, struct error *err)
+{
+	struct tracker_input *input = *ret = calloc(1, sizeof(*input));
+	struct evsel dummy = { "a perf event", .attr = { .type = PERF_TYPE_SOFTWARE,
+							 .config = PERF_COUNT_SW_DUMMY } };
+	bool with_mmaps = need->attrs & (ATTR(EXE) | ATTR(MAPS)),
+	     with_namespaces = need->attrs & ATTR(NAMESPACES);
+	int r = 0;
+
+	if (!input)
+		return error_no_memory(err);
+	*input = (struct tracker_input){ tracker, need->tasks, .attrs = need->attrs };
+	config->is_sideband = true;
+	config->ring_bytes = ring_bytes(need, cpu_count);
+	for (size_t i = 0; i < ARRAY_SIZE(hooks) && r == 0; i++)
+		if (hooks[i].attrs & need->attrs)
+			r = add_hook(input, &hooks[i], need, tracefs, config, err);
+
+	/* Without `task`, the kernel does not count the event among those that want NAMESPACES. */
+	dummy.attr.task = need->tasks || with_namespaces;
+	dummy.attr.comm = dummy.attr.comm_exec = need->tasks || with_mmaps;
+	dummy.attr.cgroup = need->tasks;
+	dummy.attr.mmap = dummy.attr.mmap2 = with_mmaps;
+	dummy.attr.build_id = (need->attrs & ATTR(MAPS)) != 0;
+	dummy.attr.namespaces = with_namespaces;
+	if (r == 0 && (dummy.attr.task || with_mmaps) && evlist_config_add(config, &dummy) < 0)
+		return error_no_memory(err);
+	return r;
+}
+
+void tracker_input_free(struct tracker_input *input)
+{
+	if (!input)
+		return;
+	argv_prefetch_clear(&input->prefetch);
+	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)
+		event_format_free(input->formats[i]);
+	free(input);
+}
