@@ -69,17 +69,35 @@ char *terminal_escape(const char *text)
 	return must(escaped);
 }
 
+/* Returns the first byte that is 0x7f or above, or `end`. It tests eight bytes at a time. */
+static const char *skip_ascii(const char *at, const char *end)
+{
+	for (uint64_t word; end - at >= 8; at += 8) {
+		memcpy(&word, at, 8);
+		if (((word + 0x0101010101010101) | word) & 0x8080808080808080)
+			break;
+	}
+	while (at < end && (unsigned char)*at < 0x7f)
+		at++;
+	return at;
+}
+
 /* In valid JSON these characters occur only inside strings, where an escape means the same. */
 void terminal_write_json(FILE *out, const char *json, size_t length)
 {
 	const char *end = json + length;
 
-	for (const char *at = json; at < end;) {
-		uint32_t code = (unsigned char)*at;
-		size_t size = code < 0x7f ? 1 : utf8_decode(at, end - at, &code);
+	for (const char *at = json;;) {
+		uint32_t code;
+
+		at = skip_ascii(at, end);
+		if (at == end)
+			break;
+
+		size_t size = utf8_decode(at, end - at, &code);
 
 		at += size;
-		if (code < 0x7f || !utf8_needs_escape(code))
+		if (!utf8_needs_escape(code))
 			continue;
 		fwrite_unlocked(json, 1, at - size - json, out);
 		if (code > 0xffff)
