@@ -36,21 +36,16 @@ int one_shot_check(struct event_base *base, struct engine *engine, const char *c
 static int describe_one(struct source_catalog *catalog, const char *name, struct error *err)
 {
 	CLEANUP(source_release) struct event_source source;
+	CLEANUP(text_clear) struct text members = { 0 };
 	int r = source_acquire(catalog, name, NULL, &source, err);
+
 	if (r < 0)
 		return r;
-
-	struct json_object *schema = describe_event_format(source.format);
-	const char *json =
-		schema ? json_object_to_json_string_ext(schema, DESCRIBE_JSON_FLAGS) : NULL;
-
-	if (json)
-		puts(json);
-	else
-		r = error_no_memory(err);
-	json_object_put(schema);
-
-	return r;
+	describe_event_format(source.format, &members);
+	if (members.failed)
+		return error_no_memory(err);
+	printf("{%s}\n", members.data);
+	return 0;
 }
 
 int one_shot_describe(const char *tracefs_dir, const char *pattern)

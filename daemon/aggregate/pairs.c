@@ -35,7 +35,7 @@ DEFINE_CLEANUP(struct pairs *, pairs_free);
 static void start_free(struct start *start)
 {
 	if (start)
-		context_drop(&start->context);
+		context_apply(&start->context, ref_drop);
 	free(start);
 }
 
@@ -138,10 +138,10 @@ static struct start *copy_start(const struct text *key, const struct hit *hit)
 
 	if (!start)
 		return NULL;
-	*start = (struct start){ .bytes = bytes + context_bytes(hit->context),
+	*start = (struct start){ .bytes = bytes + context_apply(hit->context, ref_keep),
 				 .sample = *hit->sample,
 				 .context = *hit->context };
-	context_share(&start->context);
+
 	start->sample.frames = NULL;
 	start->sample.frame_count = 0;
 	start->sample.raw =

@@ -14,11 +14,23 @@ struct blob {
 /* Returns NULL when out of memory. */
 static inline struct blob *blob_new(const void *data, size_t size)
 {
-	struct blob *blob = ref_new(sizeof(*blob) + size + 1, NULL);
+	struct blob *blob = malloc(sizeof(*blob) + size + 1);
 
-	if (blob && size)
-		memcpy(blob->data, data, blob->size = size);
+	if (blob) {
+		*blob = (struct blob){ { 1, sizeof(*blob) + size, NULL }, size };
+		*(char *)mempcpy(blob->data, size ? data : "", size) = '\0';
+	}
 	return blob;
+}
+
+/* The same, but it shares *last if that has these bytes. Otherwise the new blob replaces *last. */
+static inline struct blob *blob_reuse(struct blob **last, const void *data, size_t size)
+{
+	if (!*last || (*last)->size != size || memcmp((*last)->data, data, size) != 0) {
+		ref_drop(*last);
+		*last = blob_new(data, size);
+	}
+	return ref_share(*last);
 }
 
 /* Returns NULL for NULL. */

@@ -22,11 +22,17 @@ static inline void *ref_new(size_t bytes, void (*clear)(void *object))
 	return ref;
 }
 
-/* All of these take NULL too. This one returns its argument. */
-static inline void *ref_share(const void *object)
+/* All of these take NULL too. */
+static inline void ref_keep(const void *object)
 {
 	if (object)
 		((struct ref *)object)->count++;
+}
+
+/* The same, and it returns its argument. */
+static inline void *ref_share(const void *object)
+{
+	ref_keep(object);
 	return (void *)object;
 }
 

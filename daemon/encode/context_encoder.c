@@ -100,11 +100,16 @@ static void put_task(struct context_encoder *encoder, const struct json_out *to,
 	if (shown & CONTEXT_CGROUP)
 		put_cgroup(to, task->cgroup ?: &unknown);
 
+	/* Many a task has only one event. */
+	if (cached->tid != tid) {
+		cached->tid = tid;
+		return;
+	}
 	/* An entry in the extras has a path, which differs between a task and a subject. */
 	if (!shown || to->json->failed || json_extras_length(to->extras) != extras_before)
 		return;
-	task_context_share(task);
-	task_context_drop(&cached->task);
+	task_context_apply(task, ref_keep);
+	task_context_apply(&cached->task, ref_drop);
 	cached->task = *task;
 	text_reset(&cached->json);
 	text_append(&cached->json, to->json->data + start, to->json->length - start);
@@ -203,7 +208,7 @@ void context_encoder_put(struct context_encoder *encoder, const struct context *
 void context_encoder_clear(struct context_encoder *encoder)
 {
 	for (size_t i = 0; i < CONTEXT_CACHE_SIZE; i++) {
-		task_context_drop(&encoder->cache[i].task);
+		task_context_apply(&encoder->cache[i].task, ref_drop);
 		text_clear(&encoder->cache[i].json);
 	}
 	text_clear(&encoder->json);

@@ -16,6 +16,7 @@ struct context_encoder {
 	struct json_extras extras; /* its entries for "bytes" and "truncated" */
 	/* Most events come from a task that has just had one. */
 	struct cached_task {
+		int64_t tid;              /* of the last task that was not found here */
 		struct task_context task; /* shared */
 		struct text json;
 	} cache[CONTEXT_CACHE_SIZE];

@@ -1,5 +1,7 @@
 #include "encode/describe.h"
 
+#include <json.h>
+
 static const char *const type_names[] = {
 	[FIELD_INTEGER] = "integer", [FIELD_BOOLEAN] = "boolean", [FIELD_STRING] = "string",
 	[FIELD_POINTER] = "pointer", [FIELD_ADDRESS] = "address", [FIELD_ARRAY] = "array",
@@ -74,11 +76,17 @@ static struct json_object *describe_fields(const struct event_format *format)
 	return whole_or_null(fields, ok);
 }
 
-struct json_object *describe_event_format(const struct event_format *format)
+void describe_event_format(const struct event_format *format, struct text *out)
 {
-	struct json_object *object = json_object_new_object();
+	struct json_object *fields = describe_fields(format);
+	const char *json =
+		fields ? json_object_to_json_string_ext(
+				 fields, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE)
+		       : NULL;
 
-	return whole_or_null(object, add(object, "event", json_object_new_string(format->name)) &&
-					     add(object, "id", json_object_new_int64(format->id)) &&
-					     add(object, "fields", describe_fields(format)));
+	text_puts(out, "\"event\":");
+	text_put_json(out, format->name);
+	text_printf(out, ",\"id\":%u,\"fields\":%s", format->id, json ?: "");
+	out->failed |= !json;
+	json_object_put(fields);
 }

@@ -28,7 +28,7 @@ struct stem {
 
 struct event_encoder {
 	const struct event_format *format;
-	struct field_encoder *field_encoder;
+	struct field_encoder *fields;
 	size_t fixed_bytes, bytes_per_raw; /* the most that its name and its field encoder write */
 	struct piece name;                 /* a start's: ,"event":"NAME","cpu": */
 };
@@ -126,25 +126,24 @@ static int make_event_encoders(struct encoder *encoder, const struct spec *spec,
 	for (size_t i = 0; i < sources->count && r >= 0; i++) {
 		struct event_encoder *event = &encoder->events[encoder->count++];
 		bool is_end = i >= sources->start_count;
-		struct field_encoder_config field_encoder = {
+		struct field_encoder_config config = {
 			.format = source_list_format(sources, i),
 			.fields = is_end ? &of_end : &spec->fields,
 			.path_prefix = is_end ? ".end.fields." : "",
 			.ksyms = ksyms,
 		};
 
-		event->format = field_encoder.format;
+		event->format = config.format;
 		if (make_piece(&event->name, is_end ? ",\"end\":{\"event\":" : ",\"event\":",
 			       source_list_name(sources, i), is_end ? "," : ",\"cpu\":") < 0)
 			return error_no_memory(err);
-		if ((r = field_encoder_new(&field_encoder, &event->field_encoder, err)) < 0)
+		if ((r = field_encoder_new(&config, &event->fields, err)) < 0)
 			return spec_locate(spec, "event", r, err);
 
-		size_t empty_bytes = field_encoder_max_bytes(event->field_encoder, 0);
+		size_t empty_bytes = field_encoder_max_bytes(event->fields, 0);
 
 		event->fixed_bytes = event->name.length + empty_bytes;
-		event->bytes_per_raw =
-			field_encoder_max_bytes(event->field_encoder, 1) - empty_bytes;
+		event->bytes_per_raw = field_encoder_max_bytes(event->fields, 1) - empty_bytes;
 	}
 	return r;
 }
@@ -180,7 +179,7 @@ void encoder_free(struct encoder *encoder)
 	if (!encoder)
 		return;
 	for (size_t i = 0; i < encoder->count; i++) {
-		field_encoder_free(encoder->events[i].field_encoder);
+		field_encoder_free(encoder->events[i].fields);
 		free(encoder->events[i].name.data);
 	}
 	for (size_t i = 0; i < TASK_CACHE_SIZE; i++)
@@ -282,10 +281,9 @@ static inline char *put_task(struct encoder *encoder, const struct hit *hit, cha
 
 static inline char *put_fields(struct encoder *encoder, const struct sample *sample, char *out)
 {
-	struct field_encoder *field_encoder = encoder->events[sample->event].field_encoder;
+	struct field_encoder *fields = encoder->events[sample->event].fields;
 
-	return field_encoder_put(field_encoder, sample->raw, sample->raw_size, out,
-				 &encoder->extras);
+	return field_encoder_put(fields, sample->raw, sample->raw_size, out, &encoder->extras);
 }
 
 static char *put_end(struct encoder *encoder, const struct hit *hit, char *out)

@@ -1,3 +1,4 @@
+
 #include <limits.h>
 
 #include "base/put.h"

@@ -7,7 +7,7 @@
 
 struct summary_encoder {
 	struct summary *summary;
-	struct field_encoder **field_encoders; /* by event, for the fields among the keys */
+	struct field_encoder **fields; /* by event, for the fields among the keys */
 	struct text label, texts;
 	struct json_extras extras;
 };
@@ -16,17 +16,17 @@ static bool put_field(struct summary_encoder *encoder, const char *name,
 		      const struct key_value *value)
 {
 	const struct sample *sample = value->sample;
-	const struct field_encoder *field_encoder = encoder->field_encoders[sample->event];
-	size_t max_bytes = field_encoder_max_bytes(field_encoder, sample->raw_size);
+	const struct field_encoder *fields = encoder->fields[sample->event];
+	size_t max_bytes = field_encoder_max_bytes(fields, sample->raw_size);
 	char *start = text_reserve(&encoder->label, 2 * max_bytes), *end;
 
-	if (!start || !(end = field_encoder_put_value(field_encoder, value->field, sample->raw,
+	if (!start || !(end = field_encoder_put_value(fields, value->field, sample->raw,
 						      sample->raw_size, start, &encoder->extras)))
 		return false;
 
 	/* The readable form passes through the spare room, on its way to the other member. */
 	char *readable = end + 1;
-	char *readable_end = field_encoder_put_text(field_encoder, value->field, sample->raw,
+	char *readable_end = field_encoder_put_text(fields, value->field, sample->raw,
 						    sample->raw_size, readable);
 
 	if (readable_end && readable_end > readable) {
@@ -96,7 +96,7 @@ static int make_field_encoder(struct summary_encoder *encoder, size_t event, str
 			      struct error *err)
 {
 	CLEANUP(strv_clear) struct strv names = { 0 };
-	struct field_encoder_config field_encoder = {
+	struct field_encoder_config config = {
 		source_list_format(encoder->summary->sources, event), &names,
 		event < encoder->summary->sources->start_count ? "" : "end.", ksyms
 	};
@@ -108,8 +108,7 @@ static int make_field_encoder(struct summary_encoder *encoder, size_t event, str
 		if (field && !field_is_internal(field) && strv_add(&names, field->name) < 0)
 			return error_no_memory(err);
 	}
-	return names.count ? field_encoder_new(&field_encoder, &encoder->field_encoders[event], err)
-			   : 0;
+	return names.count ? field_encoder_new(&config, &encoder->fields[event], err) : 0;
 }
 
 int summary_encoder_new(struct summary *summary, struct ksyms *ksyms, struct summary_encoder **ret,
@@ -118,8 +117,7 @@ int summary_encoder_new(struct summary *summary, struct ksyms *ksyms, struct sum
 	struct summary_encoder *encoder = *ret = calloc(1, sizeof(*encoder));
 	int r = 0;
 
-	if (!encoder ||
-	    !(encoder->field_encoders = calloc(summary->sources->count + 1, sizeof(void *))))
+	if (!encoder || !(encoder->fields = calloc(summary->sources->count + 1, sizeof(void *))))
 		return error_no_memory(err);
 	encoder->summary = summary;
 	summary->make_label = make_label;
@@ -134,8 +132,8 @@ void summary_encoder_free(struct summary_encoder *encoder)
 	if (!encoder)
 		return;
 	for (size_t i = 0; encoder->summary && i < encoder->summary->sources->count; i++)
-		field_encoder_free(encoder->field_encoders[i]);
-	free(encoder->field_encoders);
+		field_encoder_free(encoder->fields[i]);
+	free(encoder->fields);
 	text_clear(&encoder->label);
 	text_clear(&encoder->texts);
 	json_extras_clear(&encoder->extras);

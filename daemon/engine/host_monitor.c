@@ -92,17 +92,6 @@ static void on_cgroups(int fd, short what, void *userdata)
 		host->changed(host->userdata, HOST_CGROUPS);
 }
 
-static struct event *watch(struct host_monitor *host, struct event_base *base, int fd,
-			   event_callback_fn callback)
-{
-	struct event *event =
-		event_new(base, fd, (fd < 0 ? 0 : EV_READ) | EV_PERSIST, callback, host);
-
-	if (event && event_add(event, fd < 0 ? &(struct timeval){ POLL_SECONDS, 0 } : NULL) < 0)
-		event_free(TAKE(event));
-	return event;
-}
-
 DEFINE_CLEANUP(struct host_monitor *, host_monitor_free);
 
 int host_monitor_new(struct event_base *base, void (*changed)(void *userdata, unsigned what),
@@ -125,10 +114,14 @@ int host_monitor_new(struct event_base *base, void (*changed)(void *userdata, un
 			"LimitNOFILE= (ulimit -n)");
 	host->uevent_fd = open_uevents();
 
-	host->uevents = watch(host, base, host->uevent_fd, on_uevent);
-	host->clock = watch(host, base, host->clock_fd, on_clock);
-	host->cgroups = watch(host, base, host->inotify_fd, on_cgroups);
-	if (!host->uevents || !host->clock || !host->cgroups)
+	host->uevents =
+		event_new(base, host->uevent_fd, (host->uevent_fd < 0 ? 0 : EV_READ) | EV_PERSIST,
+			  on_uevent, host);
+	host->clock = loop_watch(base, host->clock_fd, on_clock, host);
+	host->cgroups = loop_watch(base, host->inotify_fd, on_cgroups, host);
+	if (!host->uevents || !host->clock || !host->cgroups ||
+	    event_add(host->uevents,
+		      host->uevent_fd < 0 ? &(struct timeval){ POLL_SECONDS, 0 } : NULL) < 0)
 		return error_no_memory(err);
 	*ret = TAKE(host);
 	return 0;

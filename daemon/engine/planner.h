@@ -4,8 +4,7 @@
 #include "engine/transaction.h"
 
 /* Worker. */
-void planner_run(struct transaction *transaction);
+void planner_run(struct transaction *txn);
 
 /* Adds an error. The first one decides the result. */
-void planner_refuse(struct transaction *transaction, enum engine_result result,
-		    const struct error *err);
+void planner_refuse(struct transaction *txn, enum engine_result result, const struct error *err);

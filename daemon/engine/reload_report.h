@@ -4,4 +4,4 @@
 #include "engine/transaction.h"
 
 /* Loop. Sets request.notice for a reload that was done. */
-void reload_report_publish(struct transaction *transaction);
+void reload_report_publish(struct transaction *txn);

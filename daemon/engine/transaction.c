@@ -12,28 +12,28 @@
 #define LOADING_MAX_NS (2 * NS_PER_S)
 #define RETRY_NS NS_PER_S
 
-static void begin(struct transaction *transaction);
+static void begin(struct transaction *txn);
 
 static struct transaction *transaction_of(struct job *job)
 {
 	return CONTAINER_OF(job, struct transaction, job);
 }
 
-static void run_on_worker(struct transaction *transaction, void (*run)(struct job *job),
+static void run_on_worker(struct transaction *txn, void (*run)(struct job *job),
 			  void (*done)(struct job *job))
 {
-	transaction->job = (struct job){ .run = run, .done = done };
-	worker_submit(transaction->engine->runtime.worker, &transaction->job);
+	txn->job = (struct job){ .run = run, .done = done };
+	worker_submit(txn->engine->runtime.worker, &txn->job);
 }
 
 static void close_unused(struct job *job)
 {
-	struct transaction *transaction = transaction_of(job);
+	struct transaction *txn = transaction_of(job);
 
-	LIST_EACH(struct subscription, sub, &transaction->unused, link)
+	LIST_EACH(struct subscription, sub, &txn->unused, link)
 		evlist_free(TAKE(sub->evlist));
-	sideband_set_close_retired(&transaction->engine->sideband);
-	config_free(transaction->request.config);
+	sideband_set_close_retired(&txn->engine->sideband);
+	config_free(txn->request.config);
 }
 
 static void trim(struct job *job)
@@ -55,45 +55,45 @@ static void return_memory(struct worker *worker)
 
 static void on_closed(struct job *job)
 {
-	struct transaction *transaction = transaction_of(job);
-	struct engine *engine = transaction->engine;
-	bool has_freed = transaction->request.config || !list_empty(&transaction->unused);
+	struct transaction *txn = transaction_of(job);
+	struct engine *engine = txn->engine;
+	bool has_freed = txn->request.config || !list_empty(&txn->unused);
 
-	LIST_EACH(struct subscription, sub, &transaction->unused, link)
+	LIST_EACH(struct subscription, sub, &txn->unused, link)
 		subscription_free(sub);
-	if (has_freed && transaction->request.kind != ENGINE_STOP)
+	if (has_freed && txn->request.kind != ENGINE_STOP)
 		return_memory(engine->runtime.worker);
-	LIST_EACH(struct sub_op, op, &transaction->ops, link)
+	LIST_EACH(struct sub_op, op, &txn->ops, link)
 		free(op);
-	strv_clear(&transaction->request.errors);
-	list_remove(&transaction->link);
-	free(transaction);
+	strv_clear(&txn->request.errors);
+	list_remove(&txn->link);
+	free(txn);
 	if (!list_empty(&engine->transactions))
 		begin(CONTAINER_OF(engine->transactions.next, struct transaction, link));
 }
 
-static void conclude(struct transaction *transaction)
+static void conclude(struct transaction *txn)
 {
-	const struct engine_request *request = &transaction->request;
-	struct engine *engine = transaction->engine;
+	const struct engine_request *request = &txn->request;
+	struct engine *engine = txn->engine;
 
-	reload_report_publish(transaction);
+	reload_report_publish(txn);
 	engine->status.is_loaded |= request->kind == ENGINE_LOAD && request->result == ENGINE_DONE;
 	engine->status.online = engine->runtime.online;
 	ksyms_collect(engine->runtime.ksyms);
-	if (transaction->wants_retry)
+	if (txn->wants_retry)
 		loop_timer_set(engine->retry_timer, RETRY_NS);
 	if (request->done)
 		request->done(request);
 	if (engine->hooks.changed)
 		engine->hooks.changed(engine->hooks.changed_userdata);
-	run_on_worker(transaction, close_unused, on_closed);
+	run_on_worker(txn, close_unused, on_closed);
 }
 
 /* Puts the new version in the place of the old, in the engine's list and in the registry. */
-static void install(struct transaction *transaction, struct sub_op *op)
+static void install(struct transaction *txn, struct sub_op *op)
 {
-	struct engine *engine = transaction->engine;
+	struct engine *engine = txn->engine;
 	struct subscription *from = op->from, *to = op->to;
 	const struct subscription *either = sub_op_subject(op);
 
@@ -103,7 +103,7 @@ static void install(struct transaction *transaction, struct sub_op *op)
 		list_append(from ? &from->link : &engine->subscriptions, &to->link);
 	if (from) {
 		list_remove(&from->link);
-		list_append(&transaction->unused, &from->link);
+		list_append(&txn->unused, &from->link);
 	}
 	if (!either->tracer.serial && to)
 		registry_list(&engine->registry, either->channel);
@@ -116,118 +116,118 @@ static void install(struct transaction *transaction, struct sub_op *op)
 }
 
 /* An old version's last samples may wait for /proc, and so may a new one's start. */
-static bool must_wait(const struct transaction *transaction)
+static bool must_wait(const struct transaction *txn)
 {
 	bool starts = false;
 
-	LIST_EACH(struct sub_op, op, &transaction->ops, link) {
+	LIST_EACH(struct sub_op, op, &txn->ops, link) {
 		if (op->from && op->from->evlist &&
-		    evlist_waiting_ns(op->from->evlist) <= transaction->switched_ns)
+		    evlist_waiting_ns(op->from->evlist) <= txn->switched_ns)
 			return true;
 		starts |= op->will_run && !op->was_running;
 	}
-	return starts && tracker_is_loading(transaction->engine->runtime.tracker) &&
-	       clock_mono_ns() < transaction->switched_ns + LOADING_MAX_NS;
+	return starts && tracker_is_loading(txn->engine->runtime.tracker) &&
+	       clock_mono_ns() < txn->switched_ns + LOADING_MAX_NS;
 }
 
 static void finish(struct stream_timer *timer)
 {
-	struct transaction *transaction = CONTAINER_OF(timer, struct transaction, timer);
-	struct engine *engine = transaction->engine;
+	struct transaction *txn = CONTAINER_OF(timer, struct transaction, timer);
+	struct engine *engine = txn->engine;
 
-	if (must_wait(transaction)) {
+	if (must_wait(txn)) {
 		stream_timer_set(timer, engine->runtime.drain, clock_mono_ns());
 		return;
 	}
-	LIST_EACH(struct sub_op, op, &transaction->ops, link) {
+	LIST_EACH(struct sub_op, op, &txn->ops, link) {
 		sub_op_finish(op, timer->at_ns);
-		install(transaction, op);
+		install(txn, op);
 	}
-	if (!transaction->keeps_sideband)
+	if (!txn->keeps_sideband)
 		sideband_set_finish(&engine->sideband, &engine->runtime);
-	conclude(transaction);
+	conclude(txn);
 	engine_sweep(engine);
 }
 
 static void on_switched(struct job *job)
 {
-	struct transaction *transaction = transaction_of(job);
-	struct runtime *runtime = &transaction->engine->runtime;
+	struct transaction *txn = transaction_of(job);
+	struct runtime *runtime = &txn->engine->runtime;
 
-	if (!transaction->keeps_sideband)
-		sideband_set_started(&transaction->engine->sideband, runtime->tracker);
-	LIST_EACH(struct sub_op, op, &transaction->ops, link)
+	if (!txn->keeps_sideband)
+		sideband_set_started(&txn->engine->sideband, runtime->tracker);
+	LIST_EACH(struct sub_op, op, &txn->ops, link)
 		if (op->will_run && op->to->enricher.need.attrs & ATTR(NAMESPACES))
 			tracker_preload(runtime->tracker,
 					op->to->spec->subject ? 0 : op->to->scope.pid);
-	transaction->switched_ns = clock_mono_ns() + SETTLE_NS;
-	stream_timer_set(&transaction->timer, runtime->drain, transaction->switched_ns);
+	txn->switched_ns = clock_mono_ns() + SETTLE_NS;
+	stream_timer_set(&txn->timer, runtime->drain, txn->switched_ns);
 }
 
 static void switch_evlists(struct job *job)
 {
-	struct transaction *transaction = transaction_of(job);
+	struct transaction *txn = transaction_of(job);
 
-	sideband_set_start(&transaction->engine->sideband);
-	LIST_EACH(struct sub_op, op, &transaction->ops, link)
+	sideband_set_start(&txn->engine->sideband);
+	LIST_EACH(struct sub_op, op, &txn->ops, link)
 		sub_op_switch(op);
 }
 
-static int attach(struct transaction *transaction, struct error *err)
+static int attach(struct transaction *txn, struct error *err)
 {
-	struct engine *engine = transaction->engine;
+	struct engine *engine = txn->engine;
 	const struct engine_hooks *hooks = &engine->hooks;
 	int r = sideband_set_attach(&engine->sideband, &engine->runtime, err);
 
-	LIST_EACH(struct sub_op, op, &transaction->ops, link)
+	LIST_EACH(struct sub_op, op, &txn->ops, link)
 		r = r ?: sub_op_attach(op, &engine->registry, engine->runtime.drain, err);
-	if (r == 0 && transaction->request.kind == ENGINE_LOAD && hooks->configure)
-		r = hooks->configure(hooks->configure_userdata, &transaction->settings, err);
+	if (r == 0 && txn->request.kind == ENGINE_LOAD && hooks->configure)
+		r = hooks->configure(hooks->configure_userdata, &txn->settings, err);
 	return r;
 }
 
-static void commit(struct transaction *transaction)
+static void commit(struct transaction *txn)
 {
 	uint64_t now_ns = clock_mono_ns();
 
-	LIST_EACH(struct sub_op, op, &transaction->ops, link)
+	LIST_EACH(struct sub_op, op, &txn->ops, link)
 		sub_op_commit(op, now_ns);
-	run_on_worker(transaction, switch_evlists, on_switched);
+	run_on_worker(txn, switch_evlists, on_switched);
 }
 
-static void abandon(struct transaction *transaction)
+static void abandon(struct transaction *txn)
 {
-	LIST_EACH(struct sub_op, op, &transaction->ops, link) {
+	LIST_EACH(struct sub_op, op, &txn->ops, link) {
 		sub_op_abandon(op);
 		if (op->to && op->to != op->from)
-			list_append(&transaction->unused, &op->to->link);
+			list_append(&txn->unused, &op->to->link);
 	}
-	sideband_set_abandon(&transaction->engine->sideband);
-	conclude(transaction);
-	registry_flush(&transaction->engine->registry);
+	sideband_set_abandon(&txn->engine->sideband);
+	conclude(txn);
+	registry_flush(&txn->engine->registry);
 }
 
 static void on_planned(struct job *job)
 {
-	struct transaction *transaction = transaction_of(job);
-	struct sideband_set *sideband = &transaction->engine->sideband;
-	const struct engine_request *request = &transaction->request;
+	struct transaction *txn = transaction_of(job);
+	struct sideband_set *sideband = &txn->engine->sideband;
+	const struct engine_request *request = &txn->request;
 	struct error err;
 
-	if (transaction->keeps_sideband)
+	if (txn->keeps_sideband)
 		sideband_set_abandon(sideband);
 
-	bool is_idle = request->kind == ENGINE_FOLLOW_HOST && list_empty(&transaction->ops) &&
+	bool is_idle = request->kind == ENGINE_FOLLOW_HOST && list_empty(&txn->ops) &&
 		       list_empty(&sideband->opened);
 
 	if (request->result == ENGINE_DONE && request->kind != ENGINE_CHECK && !is_idle) {
-		if (attach(transaction, &err) == 0) {
-			commit(transaction);
+		if (attach(txn, &err) == 0) {
+			commit(txn);
 			return;
 		}
-		planner_refuse(transaction, ENGINE_FAILED, &err);
+		planner_refuse(txn, ENGINE_FAILED, &err);
 	}
-	abandon(transaction);
+	abandon(txn);
 }
 
 static void plan(struct job *job)
@@ -235,31 +235,30 @@ static void plan(struct job *job)
 	planner_run(transaction_of(job));
 }
 
-static void begin(struct transaction *transaction)
+static void begin(struct transaction *txn)
 {
-	if (transaction->request.kind == ENGINE_TRACE)
-		transaction->traces_before = engine_count_traces(transaction->engine);
-	run_on_worker(transaction, plan, on_planned);
+	if (txn->request.kind == ENGINE_TRACE)
+		txn->traces_before = engine_count_traces(txn->engine);
+	run_on_worker(txn, plan, on_planned);
 }
 
 static int submit(struct engine *engine, const struct engine_request *request,
 		  unsigned host_changes)
 {
-	struct transaction *transaction =
-		engine->status.is_stopping ? NULL : malloc(sizeof(*transaction));
+	struct transaction *txn = engine->status.is_stopping ? NULL : malloc(sizeof(*txn));
 
-	if (!transaction) {
+	if (!txn) {
 		config_free(request->config);
 		return engine->status.is_stopping ? -ESHUTDOWN : -ENOMEM;
 	}
-	*transaction = (struct transaction){ *request, host_changes, .engine = engine };
-	list_init(&transaction->ops);
-	list_init(&transaction->unused);
-	stream_timer_init(&transaction->timer, finish);
+	*txn = (struct transaction){ *request, host_changes, .engine = engine };
+	list_init(&txn->ops);
+	list_init(&txn->unused);
+	stream_timer_init(&txn->timer, finish);
 	engine->status.is_stopping = request->kind == ENGINE_STOP;
-	list_append(&engine->transactions, &transaction->link);
-	if (engine->transactions.next == &transaction->link)
-		begin(transaction);
+	list_append(&engine->transactions, &txn->link);
+	if (engine->transactions.next == &txn->link)
+		begin(txn);
 	return 0;
 }
 

@@ -43,7 +43,7 @@ struct drain {
 	unsigned polls;         /* since the pass was queued */
 	uint64_t pass_limit_ns; /* of the pass that is queued or running */
 	uint64_t waiting_ns;    /* of the oldest sample that the last pass put off */
-	size_t records;         /* that the last pass delivered */
+	size_t records;         /* delivered since the last pass, side-band ones included */
 	uint64_t tick_ns, delivered_ns;
 };
 
@@ -112,6 +112,7 @@ void drain_sideband(struct drain *drain)
 
 	begin_rings(drain, &drain->sideband);
 	merge_deliver(drain->merge, now_ns, &budget);
+	drain->records += SIZE_MAX - budget;
 	LIST_EACH(struct drain_ring, ring, &drain->sideband, link)
 		ring->end(ring, now_ns);
 }
@@ -205,7 +206,6 @@ static void on_pass(int fd, short what, void *userdata)
 		return;
 	}
 	drain->in_pass = true;
-	drain->records = 0;
 	drain_sideband(drain);
 	begin_rings(drain, &drain->watched);
 
@@ -217,6 +217,7 @@ static void on_pass(int fd, short what, void *userdata)
 			    drain->records < TRICKLE_RECORDS ? TICK_TRICKLE_NS : TICK_MAX_NS);
 	else if (!drain->is_continuing)
 		drain->tick_ns = TICK_MIN_NS;
+	drain->records = 0;
 
 	enum drain_need need = end_rings(drain, limit_ns);
 

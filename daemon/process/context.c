@@ -1,45 +1,23 @@
 #include "process/context.h"
 
-#define TASK_OBJECTS(task)                                                                         \
-	(task)->comm, (task)->parent_comm, (task)->exe, (task)->cgroup, (task)->cmdline.arguments
-
-void task_context_share(const struct task_context *task)
+size_t task_context_apply(const struct task_context *task, void (*apply)(const void *object))
 {
-	const void *objects[] = { TASK_OBJECTS(task) };
-
-	for (size_t i = 0; i < ARRAY_SIZE(objects); i++)
-		ref_share(objects[i]);
-}
-
-void task_context_drop(const struct task_context *task)
-{
-	const void *objects[] = { TASK_OBJECTS(task) };
-
-	for (size_t i = 0; i < ARRAY_SIZE(objects); i++)
-		ref_drop(objects[i]);
-}
-
-void context_share(const struct context *context)
-{
-	task_context_share(&context->task);
-	task_context_share(&context->subject);
-	ref_share(context->stack);
-}
-
-void context_drop(const struct context *context)
-{
-	task_context_drop(&context->task);
-	task_context_drop(&context->subject);
-	ref_drop(context->stack);
-}
-
-size_t context_bytes(const struct context *context)
-{
-	const void *objects[] = { TASK_OBJECTS(&context->task), TASK_OBJECTS(&context->subject),
-				  context->stack };
+	const void *objects[] = { task->comm, task->parent_comm, task->exe, task->cgroup,
+				  task->cmdline.arguments };
 	size_t bytes = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(objects); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(objects); i++) {
 		bytes += ref_bytes(objects[i]);
+		apply(objects[i]);
+	}
 	return bytes;
+}
+
+size_t context_apply(const struct context *context, void (*apply)(const void *object))
+{
+	size_t bytes = ref_bytes(context->stack);
+
+	apply(context->stack);
+	return bytes + task_context_apply(&context->task, apply) +
+	       task_context_apply(&context->subject, apply);
 }

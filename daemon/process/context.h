@@ -31,11 +31,9 @@ static inline bool task_context_equal(const struct task_context *a, const struct
 	       a->has_ids == b->has_ids && memcmp(&a->ids, &b->ids, sizeof(a->ids)) == 0;
 }
 
-/* A context borrows from the tracker's tables. Sharing it keeps all that it points to alive. */
-void task_context_share(const struct task_context *task);
-void task_context_drop(const struct task_context *task);
-void context_share(const struct context *context);
-void context_drop(const struct context *context);
-
-/* The memory that a shared one may keep alive. */
-size_t context_bytes(const struct context *context);
+/*
+ * A context borrows from the tracker's tables. To keep a copy, apply ref_keep() to all that it
+ * points to, and later ref_drop(). Both return the size of those objects.
+ */
+size_t task_context_apply(const struct task_context *task, void (*apply)(const void *object));
+size_t context_apply(const struct context *context, void (*apply)(const void *object));

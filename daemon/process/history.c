@@ -15,7 +15,10 @@ void history_clear(struct history *history, struct version *current)
 		ref_drop(old->version.value);
 		list_remove(&old->link);
 		history->count--;
-		free(old);
+		if (history->spare_count < HISTORY_SPARE_MAX)
+			history->spare[history->spare_count++] = old;
+		else
+			free(old);
 	}
 }
 
@@ -39,8 +42,11 @@ bool history_change(struct history *history, struct version *current, uint64_t u
 	if (since_ns < current->since_ns)
 		return false;
 
-	struct old_version *old = is_of_use ? malloc(sizeof(*old)) : NULL;
+	struct old_version *old = NULL;
 
+	if (is_of_use)
+		old = history->spare_count ? history->spare[--history->spare_count]
+					   : malloc(sizeof(*old));
 	if (old) {
 		*old = (struct old_version){ *current, current, .until_ns = until_ns };
 		if (current->earlier)
@@ -51,7 +57,8 @@ bool history_change(struct history *history, struct version *current, uint64_t u
 		ref_drop(current->value);
 	}
 	*current = (struct version){ .since_ns = since_ns, .earlier = old ?: current->earlier };
-	history_trim(history, 0);
+	if (history->count > HISTORY_MAX)
+		history_trim(history, 0);
 	return true;
 }
 

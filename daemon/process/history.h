@@ -10,6 +10,7 @@
 /* Past either limit, older values are unknown. */
 #define HISTORY_MAX 65536
 #define HISTORY_DEPTH_MAX 256
+#define HISTORY_SPARE_MAX 256
 
 /* The current version is embedded in its owner. All zeros has been unknown since the boot. */
 struct version {
@@ -25,7 +26,8 @@ struct version {
 /* All the replaced versions of one table, oldest first. */
 struct history {
 	struct list versions;
-	size_t count;
+	size_t count, spare_count;
+	void *spare[HISTORY_SPARE_MAX]; /* Freed versions, which are still in the CPU's cache. */
 };
 
 /*

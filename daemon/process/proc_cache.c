@@ -8,13 +8,11 @@ static struct proc_cache *cache_of(struct tasks *tasks)
 	return CONTAINER_OF(tasks, struct proc_cache, tasks);
 }
 
-static void weigh(struct proc_cache *cache, struct proc_info *info)
+/* Only present values count. The size of the history has a limit of its own. */
+static void add_bytes(struct proc_cache *cache, struct proc_info *info, ptrdiff_t bytes)
 {
-	cache->bytes -= info->bytes;
-	info->bytes = sizeof(*info);
-	ATTRS_EACH(attr, ATTRS_ALL)
-		info->bytes += ref_bytes(info->attrs[attr].value);
-	cache->bytes += info->bytes;
+	info->bytes += bytes;
+	cache->bytes += bytes;
 }
 
 struct proc_info *proc_cache_open(struct proc_cache *cache, struct process *process)
@@ -23,35 +21,39 @@ struct proc_info *proc_cache_open(struct proc_cache *cache, struct process *proc
 	if (!process || LIKELY(process->info) || list_empty(&process->threads))
 		return process ? process->info : NULL;
 
-	struct proc_info *info = process->info = calloc(1, sizeof(*info));
+	struct proc_info *info = process->info = malloc(sizeof(*info));
 
 	if (!info)
 		return NULL;
-	info->process = process;
+	*info = (struct proc_info){ .process = process };
 	ATTRS_EACH(attr, ATTRS_ALL)
 		info->attrs[attr].since_ns =
 			MAX(process->leader.since_ns, cache->whole_since_ns[attr]);
 	ATTRS_EACH(attr, ATTRS_ENDED_BY_EXEC)
 		info->attrs[attr].since_ns = MAX(info->attrs[attr].since_ns, process->exec_ns);
 	list_append(&cache->infos, &info->link);
-	weigh(cache, info);
+	add_bytes(cache, info, sizeof(*info));
 	return info;
 }
 
 void proc_cache_set(struct proc_cache *cache, struct proc_info *info, struct version *version,
 		    void *value)
 {
+	if (version >= info->attrs && version < info->attrs + PROC_ATTR_COUNT)
+		add_bytes(cache, info, (ptrdiff_t)(ref_bytes(value) - ref_bytes(version->value)));
 	ref_drop(version->value);
 	version->value = value;
-	weigh(cache, info);
 }
 
 static void change(struct proc_cache *cache, struct proc_info *info, unsigned attrs,
 		   uint64_t until_ns, uint64_t since_ns)
 {
-	ATTRS_EACH(attr, attrs)
-		history_change(&cache->tasks.history, &info->attrs[attr], until_ns, since_ns);
-	weigh(cache, info);
+	ATTRS_EACH(attr, attrs) {
+		ptrdiff_t bytes = (ptrdiff_t)ref_bytes(info->attrs[attr].value);
+
+		if (history_change(&cache->tasks.history, &info->attrs[attr], until_ns, since_ns))
+			add_bytes(cache, info, -bytes);
+	}
 }
 
 void proc_cache_change(struct proc_cache *cache, struct proc_info *info, unsigned attrs,
@@ -93,10 +95,10 @@ static void on_fork(struct tasks *tasks, struct process *child)
 		struct version *version = &info->attrs[attr];
 
 		version->is_inherited = version->since_ns == child->born_ns;
-		version->value = version->is_inherited ? ref_share(from->attrs[attr].value) : NULL;
+		if (version->is_inherited)
+			proc_cache_set(cache, info, version, ref_share(from->attrs[attr].value));
 		version->is_partial = from->attrs[attr].is_partial;
 	}
-	weigh(cache, info);
 }
 
 /* awaits_mmap is left alone: the record that sets it may come just before this one. */

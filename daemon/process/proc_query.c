@@ -146,11 +146,11 @@ static bool start_read(struct proc_query *query, struct proc_info *info, unsigne
 }
 
 static void look_up(struct proc_query *query, struct process *process, unsigned wanted,
-		    void *values[PROC_ATTR_COUNT], unsigned ancestors);
+		    void **values, unsigned ancestors);
 
 /* A child that was gone before /proc could show it still has what its parent had at the fork. */
 static void ask_parent(struct proc_query *query, struct proc_info *info, unsigned wanted,
-		       void *values[PROC_ATTR_COUNT], unsigned ancestors)
+		       void **values, unsigned ancestors)
 {
 	struct proc_query at_fork = { query->tracker, query->queue,
 				      .time_ns = info->process->born_ns };
@@ -167,8 +167,8 @@ static void ask_parent(struct proc_query *query, struct proc_info *info, unsigne
 }
 
 /* Finds the attributes in missing, of which the table has no value or only a partial one. */
-static void fetch(struct proc_query *query, struct proc_info *info, unsigned missing,
-		  void *values[PROC_ATTR_COUNT], unsigned ancestors)
+static void fetch(struct proc_query *query, struct proc_info *info, unsigned missing, void **values,
+		  unsigned ancestors)
 {
 	unsigned unread = 0, awaited = 0, inherited = 0;
 
@@ -196,7 +196,7 @@ static void fetch(struct proc_query *query, struct proc_info *info, unsigned mis
 }
 
 static void look_up(struct proc_query *query, struct process *process, unsigned wanted,
-		    void *values[PROC_ATTR_COUNT], unsigned ancestors)
+		    void **values, unsigned ancestors)
 {
 	struct tracker *tracker = query->tracker;
 	struct proc_info *info = wanted ? proc_cache_open(&tracker->cache, process) : NULL;
@@ -220,7 +220,7 @@ static void look_up(struct proc_query *query, struct process *process, unsigned 
 }
 
 void proc_query_attrs(struct proc_query *query, struct process *process, unsigned wanted,
-		      void *values[PROC_ATTR_COUNT])
+		      void **values)
 {
 	look_up(query, process, wanted, values, ANCESTORS_MAX);
 }

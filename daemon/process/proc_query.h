@@ -17,9 +17,9 @@ struct proc_query {
 /* The task that held the tid, or NULL. */
 struct task *proc_query_task(struct proc_query *query, int32_t tid);
 
-/* Sets each wanted value, to NULL if it is unknown. process may be NULL. */
+/* Sets values[attr] for each wanted attribute, to NULL if it is unknown. process may be NULL. */
 void proc_query_attrs(struct proc_query *query, struct process *process, unsigned wanted,
-		      void *values[PROC_ATTR_COUNT]);
+		      void **values);
 
 /*
  * For a process whose PROC_IDS are unknown: derives them from the stack of its exec. Unless the

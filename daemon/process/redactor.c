@@ -7,7 +7,7 @@
 #include "base/cleanup.h"
 
 struct redactor {
-	unsigned references;
+
 	size_t count;
 	regex_t patterns[];
 };
@@ -95,7 +95,7 @@ int redactor_new(const struct strv *patterns, struct redactor **ret, struct erro
 	}
 	if (!(redactor = calloc(1, sizeof(*redactor) + patterns->count * sizeof(regex_t))))
 		return error_no_memory(err);
-	redactor->references = 1;
+
 	STRV_EACH(pattern, patterns) {
 		regex_t *compiled = &redactor->patterns[redactor->count];
 		int code = regcomp(compiled, pattern, REG_EXTENDED);
@@ -114,16 +114,9 @@ int redactor_new(const struct strv *patterns, struct redactor **ret, struct erro
 	return 0;
 }
 
-struct redactor *redactor_share(struct redactor *redactor)
-{
-	if (redactor)
-		redactor->references++;
-	return redactor;
-}
-
 void redactor_drop(struct redactor *redactor)
 {
-	if (!redactor || --redactor->references)
+	if (!redactor)
 		return;
 	while (redactor->count)
 		regfree(&redactor->patterns[--redactor->count]);

@@ -15,8 +15,7 @@ struct redactor;
 /* *ret is NULL if there are no patterns. */
 int redactor_new(const struct strv *patterns, struct redactor **ret, struct error *err);
 
-/* Both take NULL too. The last to drop it frees it. */
-struct redactor *redactor_share(struct redactor *redactor);
+/* It takes NULL too. */
 void redactor_drop(struct redactor *redactor);
 
 /* Appends raw, which has a NUL after each argument, to out. Returns false when out of memory. */

@@ -6,6 +6,10 @@
 
 #define STILL_HOLDS UINT64_MAX
 
+/* Each task in a bucket costs a cache miss. Pids come in sequence, so they fill buckets evenly. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 3U
+
 static bool leads(const struct task *task)
 {
 	return task->process && task == &task->process->leader;
@@ -307,8 +311,10 @@ struct task *tasks_add_placeholder(struct tasks *tasks, int32_t tid)
 
 struct task *tasks_find_at(struct tasks *tasks, int32_t tid, uint64_t time_ns)
 {
-	struct task *task;
+	struct task *task = tasks_recall(tasks, tid, time_ns);
 
+	if (task)
+		return task;
 	TABLE_FIND_ID(tasks->table, tid, task);
 	while (task && task->since_ns > time_ns)
 		task = task->earlier;
@@ -341,4 +347,6 @@ void tasks_clear(struct tasks *tasks)
 	tasks_lose_records(tasks, 0, 0);
 	while (tasks->exited_count)
 		free_task(tasks, CONTAINER_OF(tasks->exited_lru.next, struct task, exited_link));
+	while (tasks->history.spare_count)
+		free(tasks->history.spare[--tasks->history.spare_count]);
 }

@@ -49,6 +49,8 @@ void tracker_free(struct tracker *tracker)
 	for (int cpu = 0; tracker->idle_comms && cpu < CPUSET_MAX; cpu++)
 		ref_drop(tracker->idle_comms[cpu]);
 	free(tracker->idle_comms);
+	ref_drop(tracker->last_ids);
+	ref_drop(tracker->last_namespaces);
 	text_clear(&tracker->preload_pids);
 	ref_drop(tracker->scans);
 	ref_drop(tracker->prefetches);

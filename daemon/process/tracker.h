@@ -15,6 +15,8 @@ struct tracker {
 	struct proc_cache cache;
 	struct stack_table stacks;
 	struct blob **idle_comms; /* by CPU */
+	struct blob *last_ids,
+		*last_namespaces; /* Most processes have the same as the one before. */
 	uint64_t record_ns;       /* of the last side-band record */
 	uint64_t ids_followed_ns; /* Since when PROC_IDS has been followed without a break. */
 	bool hears_of_ids;        /* The kernel can report a change of ids. */

@@ -15,8 +15,7 @@
 #define ATTRS_OF_IDS (ATTR(IDS) | ATTR(EXEC_IDS))
 #define ATTRS_OF_NAMESPACES (ATTR(NAMESPACES) | ATTR(ID_MAPS))
 
-typedef void sample_fn(struct tracker_input *input, const struct event_format *format,
-		       const struct sample *sample);
+typedef void sample_fn(struct tracker_input *input, const struct sample *sample);
 
 static sample_fn on_exec, on_exit_sample, on_move, on_set_ids;
 
@@ -71,8 +70,7 @@ static struct version *set(struct tracker_input *input, struct proc_info *info, 
 	return version;
 }
 
-static void on_exec(struct tracker_input *input, const struct event_format *format,
-		    const struct sample *sample)
+static void on_exec(struct tracker_input *input, const struct sample *sample)
 {
 	struct proc_info *info = open_info(input, sample->pid, sample->time_ns);
 	struct exec_stack stack =
@@ -86,7 +84,9 @@ static void on_exec(struct tracker_input *input, const struct event_format *form
 		info->attrs[attr].retry_ns = 0;
 
 	const struct namespaces *namespaces = blob_data(info->attrs[PROC_NAMESPACES].value);
-	struct blob *ids = stack.has_ids ? blob_new(&stack.ids, sizeof(stack.ids)) : NULL;
+	struct blob *ids =
+		stack.has_ids ? blob_reuse(&input->tracker->last_ids, &stack.ids, sizeof(stack.ids))
+			      : NULL;
 	struct version *argv = &info->attrs[PROC_ARGV];
 
 	if (namespaces && namespaces->users == input->tracker->namespaces.users)
@@ -103,8 +103,7 @@ static void on_exec(struct tracker_input *input, const struct event_format *form
 }
 
 /* The sample has the task's last cgroup, which may be removed before /proc can be read. */
-static void on_exit_sample(struct tracker_input *input, const struct event_format *format,
-			   const struct sample *sample)
+static void on_exit_sample(struct tracker_input *input, const struct sample *sample)
 {
 	struct proc_info *info = open_info(input, sample->pid, sample->time_ns);
 
@@ -113,10 +112,9 @@ static void on_exit_sample(struct tracker_input *input, const struct event_forma
 		    blob_new(&sample->cgroup_id, sizeof(sample->cgroup_id)), sample->time_ns);
 }
 
-static void on_move(struct tracker_input *input, const struct event_format *format,
-		    const struct sample *sample)
+static void on_move(struct tracker_input *input, const struct sample *sample)
 {
-	const struct field *field = event_format_field(format, "pid", NULL);
+	const struct field *field = event_format_field(input->formats[sample->event], "pid", NULL);
 	struct proc_info *info;
 	uint64_t tid;
 
@@ -125,8 +123,7 @@ static void on_move(struct tracker_input *input, const struct event_format *form
 		proc_cache_change(&input->tracker->cache, info, ATTR(CGROUP), sample->time_ns);
 }
 
-static void on_set_ids(struct tracker_input *input, const struct event_format *format,
-		       const struct sample *sample)
+static void on_set_ids(struct tracker_input *input, const struct sample *sample)
 {
 	struct proc_info *info = open_info(input, sample->pid, sample->time_ns);
 
@@ -140,7 +137,7 @@ static bool on_sample(void *userdata, const struct sample *sample)
 {
 	struct tracker_input *input = userdata;
 
-	input->handlers[sample->event](input, input->formats[sample->event], sample);
+	input->handlers[sample->event](input, sample);
 	return true;
 }
 
@@ -160,20 +157,17 @@ static void on_mmap(struct tracker_input *input, struct proc_info *info,
 
 	const struct mapping *old = maps_find_range(version->value, record->start, record->end);
 	bool is_whole = begins & ATTR(MAPS) || (version->value && !version->is_partial);
-	struct maps *maps;
-
 	/* Two inputs may cover one task, and report the same mapping a moment apart. */
 	if (old && old->start == record->start && old->end == record->end &&
 	    old->offset == record->offset && strcmp(old->dso->path, record->name) == 0 &&
 	    time_ns - old->since_ns < NS_PER_MS)
 		return;
-	if (old && is_whole) {
-		/* Earlier samples still need the mapping that this one replaces. */
-		maps = ref_share(version->value);
+	struct maps *maps = ref_share(version->value);
+
+	/* Earlier samples still need the mapping that this one replaces. */
+	if (old && is_whole)
 		proc_cache_change(cache, info, ATTR(MAPS), time_ns);
-	} else {
-		maps = TAKE(version->value);
-	}
+	proc_cache_set(cache, info, version, NULL);
 	maps_add_record(&maps, record, time_ns);
 	proc_cache_set(cache, info, version, maps);
 	version->is_partial = !is_whole;
@@ -188,7 +182,9 @@ static void on_namespaces(struct tracker_input *input, struct proc_info *info,
 	if (known && memcmp(known, &record->namespaces, sizeof(*known)) == 0)
 		return;
 	proc_cache_change(&input->tracker->cache, info, ATTRS_OF_NAMESPACES, time_ns);
-	set(input, info, PROC_NAMESPACES, blob_new(&record->namespaces, sizeof(*known)), time_ns);
+	set(input, info, PROC_NAMESPACES,
+	    blob_reuse(&input->tracker->last_namespaces, &record->namespaces, sizeof(*known)),
+	    time_ns);
 }
 
 /* Every side-band event gets FORK and EXIT records, and only those of the one for tasks count. */

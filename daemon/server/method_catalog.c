@@ -21,8 +21,6 @@ struct lookup {
 	struct error err;
 };
 
-DEFINE_CLEANUP(struct json_object *, json_object_put);
-
 static bool find(struct lookup *lookup, struct strv *names)
 {
 	int r = source_match(engine_catalog(lookup->call->engine), lookup->pattern, names,
@@ -52,15 +50,7 @@ static void list_events(struct job *job)
 
 static void put_schema(const struct event_format *format, const char *filter, struct text *out)
 {
-	CLEANUP(json_object_putp) struct json_object *schema = describe_event_format(format);
-	const char *json =
-		schema ? json_object_to_json_string_ext(schema, DESCRIBE_JSON_FLAGS) : NULL;
-
-	if (!json) {
-		out->failed = true;
-		return;
-	}
-	text_append(out, json + 1, strlen(json) - 2);
+	describe_event_format(format, out);
 	if (filter) {
 		text_puts(out, ",\"filter\":");
 		text_put_json(out, filter);

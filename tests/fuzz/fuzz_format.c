@@ -50,10 +50,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (format_parse(name, text, &format, NULL) < 0)
 		return 0;
 	format_add_constants(format, text);
-	struct json_object *schema = describe_event_format(format);
+	CLEANUP(text_clear) struct text schema = { 0 };
 
-	require_json(json_object_to_json_string(schema));
-	json_object_put(schema);
+	text_puts(&schema, "{");
+	describe_event_format(format, &schema);
+	text_puts(&schema, "}");
+	require_json(schema.data);
 	encode(format, &fields, data + start, size - start);
 	for (size_t i = 0; i < format->field_count; i++)
 		strv_add(&fields, format->fields[i].name);

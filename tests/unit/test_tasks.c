@@ -95,7 +95,7 @@ static void describe(int32_t pid, const char *exe, const char *arguments, size_t
 	proc_cache_set(&cache, info(pid), &attrs[PROC_IDS], blob_new(&ids, sizeof(ids)));
 }
 
-/* Twice, since the second comes from the encoder's cache. */
+/* Three times, since the third comes from the encoder's cache. */
 static void expect_json(int32_t pid, unsigned shown, const char *expected, const char *bytes)
 {
 	const struct process *process = tasks_find_process(tasks, pid);
@@ -115,7 +115,7 @@ static void expect_json(int32_t pid, unsigned shown, const char *expected, const
 					   .has_ids = ids,
 				   } };
 
-	for (int i = 0; i < 2; i++) {
+	for (int i = 0; i < 3; i++) {
 		context_encoder_put(&encoder, &context, pid);
 		assert_string_equal(encoder.json.data + strlen(",\"process\":"), expected);
 		assert_string_equal(encoder.extras.bytes.data ?: "", bytes);
