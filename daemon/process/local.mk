@@ -10,6 +10,8 @@ libdaemon_a_SOURCES += \
 	daemon/process/exec_stack.c daemon/process/exec_stack.h \
 	daemon/process/history.c daemon/process/history.h \
 	daemon/process/hit.h \
+	daemon/process/pattern.h daemon/process/pattern_program.h \
+	daemon/process/pattern_compile.c daemon/process/pattern_match.c \
 	daemon/process/proc_attrs.h \
 	daemon/process/proc_cache.c daemon/process/proc_cache.h \
 	daemon/process/proc_query.c daemon/process/proc_query.h \
@@ -27,3 +29,5 @@ libdaemon_a_SOURCES += \
 
 unit_tests += tests/unit/test_cgroups tests/unit/test_cmdline tests/unit/test_tasks
 fuzzers += tests/fuzz/fuzz_exec_stack tests/fuzz/fuzz_sideband
+
+unit_tests += tests/unit/test_pattern

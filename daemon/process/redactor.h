@@ -5,11 +5,7 @@
 #include "base/strv.h"
 #include "base/text.h"
 
-/* Characters, classes and operators in one expression, with its repeats written out. */
-#define REDACT_SIZE_MAX 2048
-#define REDACT_NESTING_MAX 64
-
-/* A set of POSIX extended expressions, for one thread at a time. */
+/* A set of patterns; see pattern.h. Several threads may apply it at once. */
 struct redactor;
 
 /* *ret is NULL if there are no patterns. */
@@ -18,6 +14,9 @@ int redactor_new(const struct strv *patterns, struct redactor **ret, struct erro
 /* It takes NULL too. */
 void redactor_drop(struct redactor *redactor);
 
-/* Appends raw, which has a NUL after each argument, to out. Returns false when out of memory. */
+/*
+ * Appends raw, which has a NUL after each argument, to out. The time is at most linear in size.
+ * Returns false if it needs more time than that, or memory; the arguments must then be withheld.
+ */
 bool redactor_apply(const struct redactor *redactor, const char *raw, size_t size,
 		    struct text *out);
