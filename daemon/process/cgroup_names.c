@@ -1,6 +1,7 @@
 #include "process/cgroup_names.h"
 
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/util.h"
@@ -36,51 +37,148 @@ static char *copy(struct part part)
 	return part.length ? strndup(part.text, part.length) : NULL;
 }
 
-char *cgroup_name_unit(const char *path)
+static bool is(struct part part, const char *name)
 {
-	static const char *const kinds[] = { ".service", ".scope", ".socket", ".mount", ".swap" };
+	return part.length == strlen(name) && ends_in(part, name);
+}
 
-	for (struct part part = { path, 0 }; advance(&part);) {
-		/* systemd puts _ before a name that the kernel might want, such as cpu.service. */
-		size_t escape = part.text[0] == '_';
+/* Returns what lies between prefix and suffix, which is empty if part lacks either. */
+static struct part between(struct part part, const char *prefix, const char *suffix)
+{
+	size_t around = strlen(prefix) + strlen(suffix);
 
-		for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-			if (ends_in(part, kinds[i]) && part.length > escape + strlen(kinds[i]))
-				return copy(
-					(struct part){ part.text + escape, part.length - escape });
-	}
-	return NULL;
+	if (part.length < around || strncmp(part.text, prefix, strlen(prefix)) != 0 ||
+	    !ends_in(part, suffix))
+		return (struct part){ 0 };
+	return (struct part){ part.text + strlen(prefix), part.length - around };
 }
 
 /* The monitors' crio-conmon-ID and libpod-conmon-ID run outside the container. */
-static bool introduces_container(struct part before)
+static bool introduces_id(struct part before)
 {
-	static const char *const runtimes[] = { "",        "docker-",  "crio-",
-						"libpod-", "nerdctl-", "cri-containerd-" };
+	static const char *const runtimes[] = {
+		"",         "docker-",     "crio-",           "libpod-", "libpod-payload-",
+		"nerdctl-", "containerd-", "cri-containerd-", "crun-",   "runc-",
+		"kata_",
+	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
-		if (before.length == strlen(runtimes[i]) && ends_in(before, runtimes[i]))
+		if (is(before, runtimes[i]))
 			return true;
 	return ends_in(before, ":"); /* SLICE:RUNTIME:ID, taken for a plain name */
 }
 
+/* An OCI runtime ends the cgroup's name with the container's id. */
+static struct part find_id(struct part part)
+{
+	size_t length = part.length - (ends_in(part, ".scope") ? strlen(".scope") : 0);
+
+	if (length < ID_LENGTH)
+		return (struct part){ 0 };
+
+	struct part before = { part.text, length - ID_LENGTH };
+	struct part id = { part.text + before.length, ID_LENGTH };
+
+	return strspn(id.text, HEX_DIGITS) == ID_LENGTH && introduces_id(before)
+		       ? id
+		       : (struct part){ 0 };
+}
+
+/* systemd-nspawn runs the container in "payload" below its own unit, and itself beside that. */
+static struct part find_machine(struct part unit, struct part part)
+{
+	static const char *const units[][2] = {
+		{ "systemd-nspawn@", ".service" },
+		{ "machine-", ".scope" },
+		{ "", ".scope" },
+	};
+	struct part name = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(units) && !name.length && is(part, "payload"); i++)
+		name = between(unit, units[i][0], units[i][1]);
+	return name;
+}
+
+/* libvirt names an LXC domain's unit machine-lxc-PID-NAME.scope, with those two dashes escaped. */
+static struct part find_libvirt_domain(struct part part)
+{
+	struct part name = between(part, "machine-lxc\\x2d", ".scope");
+	size_t digits = name.length ? strspn(name.text, "0123456789") : 0;
+
+	return digits ? between((struct part){ name.text + digits, name.length - digits }, "\\x2d",
+				"")
+		      : name;
+}
+
+/* Returns the id or name of the container whose cgroup is part, or an empty part. */
+static struct part find_container(struct part parent, struct part part)
+{
+	const struct part found[] = {
+		find_id(part),
+		between(part, "lxc.payload.", ""), /* LXC 4 and later, LXD, Incus */
+		is(parent, "lxc") || is(parent, "lxc.payload") ? part : (struct part){ 0 },
+		find_machine(parent, part),
+		find_libvirt_domain(part),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(found); i++)
+		if (found[i].length)
+			return found[i];
+	return (struct part){ 0 };
+}
+
+/* Undoes the \xNN escapes of a unit's name, in place. */
+static char *unescape(char *name)
+{
+	for (char *at = name; at && (at = strstr(at, "\\x")); at++) {
+		if (strspn(at + 2, HEX_DIGITS) < 2)
+			continue;
+		*at = (char)strtoul((char[]){ at[2], at[3], '\0' }, NULL, 16) ?: '?';
+		memmove(at + 1, at + 4, strlen(at + 4) + 1);
+	}
+	return name;
+}
+
 char *cgroup_name_container(const char *path)
 {
-	struct part found = { 0 };
+	struct part innermost = { 0 }, parent = { "", 0 };
 
-	for (struct part part = { path, 0 }; advance(&part);) {
-		size_t length = part.length - (ends_in(part, ".scope") ? strlen(".scope") : 0);
+	for (struct part part = { path, 0 }; advance(&part); parent = part) {
+		struct part found = find_container(parent, part);
 
-		if (length < ID_LENGTH)
-			continue;
-
-		struct part before = { part.text, length - ID_LENGTH };
-		struct part id = { part.text + before.length, ID_LENGTH };
-
-		if (strspn(id.text, HEX_DIGITS) == ID_LENGTH && introduces_container(before))
-			found = id;
+		if (found.length)
+			innermost = found;
 	}
-	return copy(found);
+	return unescape(copy(innermost));
+}
+
+/* systemd makes these directly below its root cgroup, and nowhere else. */
+static bool is_top_of_systemd(struct part part)
+{
+	return is(part, "system.slice") || is(part, "user.slice") || is(part, "machine.slice") ||
+	       is(part, "init.scope");
+}
+
+char *cgroup_name_unit(const char *path)
+{
+	static const char *const kinds[] = { ".service", ".scope", ".socket", ".mount", ".swap" };
+	struct part parent = { "", 0 };
+
+	for (struct part part = { path, 0 }; advance(&part); parent = part) {
+		/* systemd puts _ before a name that the kernel might want, such as cpu.service. */
+		size_t escape = part.text[0] == '_';
+
+		/* This is another systemd, in a container of any kind. ".." leaves a namespace. */
+		if (is_top_of_systemd(part) && parent.length && !is(parent, ".."))
+			return NULL;
+		for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+			if (ends_in(part, kinds[i]) && part.length > escape + strlen(kinds[i]))
+				return copy(
+					(struct part){ part.text + escape, part.length - escape });
+		if (find_container(parent, part).length)
+			return NULL;
+	}
+	return NULL;
 }
 
 /* podUID below kubepods, or with the systemd driver kubepods-CLASS-podUID.slice */

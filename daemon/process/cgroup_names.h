@@ -1,10 +1,15 @@
 /* Reads from a cgroup's path whom it belongs to. Each result is the caller's to free, or NULL. */
 #pragma once
 
-/* The outermost systemd unit that is not a slice, as the journal's _SYSTEMD_UNIT has it. */
+/*
+ * The outermost systemd unit that is not a slice, as the host's journal has it in _SYSTEMD_UNIT. A
+ * unit inside a container is never returned.
+ */
 char *cgroup_name_unit(const char *path);
 
-/* The innermost container's id, for Docker, containerd, CRI-O and Podman. */
+/*
+ * The innermost container's id (Docker, containerd, CRI-O, Podman) or name (LXC, systemd-nspawn).
+ */
 char *cgroup_name_container(const char *path);
 
 /* The innermost Kubernetes pod's uid. */

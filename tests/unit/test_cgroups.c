@@ -36,6 +36,8 @@ static void test_each_runtime_s_container_is_recognised(void **state)
 		"/user.slice/user-1000.slice/user@1000.service/foo.service/" ID,
 		"/system.slice/docker-" ID ".scope",
 		"/docker/" ID,
+		"/system.slice/web.service/libpod-payload-" ID,
+		"/lxc.payload.outer/system.slice/docker-" ID ".scope",
 		"/machine.slice/libpod-" ID ".scope/container",
 		"/docker/" OTHER_ID "/kubelet.slice/cri-containerd-" ID ".scope",
 	};
@@ -52,6 +54,11 @@ static void test_a_monitor_or_a_lookalike_is_no_container(void **state)
 		"/system.slice/containerd.service",
 		"/system.slice/run-docker-netns-" ID ".mount",
 		"/docker/" ID "0",
+		"/lxc.monitor.web",
+		"/lxc",
+		"/machine.slice/systemd-nspawn@web.service/supervisor",
+		"/machine.slice/machine-qemu\\x2d1\\x2dweb.scope/libvirt/vcpu0",
+		"/system.slice/web.service/payload",
 		"/docker/0123456789ab",
 		"/",
 		"",
@@ -59,6 +66,31 @@ static void test_a_monitor_or_a_lookalike_is_no_container(void **state)
 
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
 		expect(cgroup_name_container, paths[i], "none");
+}
+
+static void test_a_system_container_is_named_and_its_units_are_not_the_host_s(void **state)
+{
+	static const char *const cases[][3] = {
+		{ "/lxc.payload.web/system.slice/cron.service", "web", "none" },
+		{ "/lxc.payload.web/init.scope", "web", "none" },
+		{ "/lxc.payload.web/a.slice/cron.service", "web", "none" },
+		{ "/lxc.payload/web/system.slice/cron.service", "web", "none" },
+		{ "/lxc/100/ns/system.slice/cron.service", "100", "none" },
+		{ "/docker/" ID "/system.slice/cron.service", ID, "none" },
+		{ "/unknown/box/system.slice/cron.service", "none", "none" },
+		{ "/../../system.slice/cron.service", "none", "cron.service" },
+		{ "/machine.slice/systemd-nspawn@web.service/payload/system.slice/cron.service",
+		  "web", "systemd-nspawn@web.service" },
+		{ "/machine.slice/machine-a\\x2db.scope/payload", "a-b", "machine-a\\x2db.scope" },
+		{ "/machine.slice/web.scope/payload/init.scope", "web", "web.scope" },
+		{ "/machine.slice/machine-lxc\\x2d42\\x2dweb.scope/init.scope", "web",
+		  "machine-lxc\\x2d42\\x2dweb.scope" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		expect(cgroup_name_container, cases[i][0], cases[i][1]);
+		expect(cgroup_name_unit, cases[i][0], cases[i][2]);
+	}
 }
 
 static void test_the_unit_is_the_outermost_that_is_no_slice(void **state)
@@ -163,6 +195,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_each_runtime_s_container_is_recognised),
 		cmocka_unit_test(test_a_monitor_or_a_lookalike_is_no_container),
+		cmocka_unit_test(test_a_system_container_is_named_and_its_units_are_not_the_host_s),
 		cmocka_unit_test(test_the_unit_is_the_outermost_that_is_no_slice),
 		cmocka_unit_test(test_a_pod_s_uid_is_spelled_as_kubernetes_does),
 		cmocka_unit_test(test_a_cgroup_is_forgotten_once_two_scans_have_missed_it),
