@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/put.h"
 
 #define MESSAGE_MAX 2048
 #define REPEAT_NS (60 * NS_PER_S)
@@ -64,11 +65,13 @@ bool log_is_due(uint64_t *last_ns)
 static void escape_controls(const char *text, char *out)
 {
 	for (const unsigned char *p = (const unsigned char *)text; *p; p++) {
-		bool c1_control = p[0] == 0xc2 && p[1] >= 0x80 && p[1] < 0xa0;
+		unsigned control = utf8_control(p, strnlen((const char *)p, 3));
 
-		if (c1_control)
-			p++;
-		if (c1_control || *p < 0x20 || *p == 0x7f)
+		if (control)
+			p += control < 0x800 ? 1 : 2;
+		if (control > 0xff)
+			out += sprintf(out, "\\u%04x", control);
+		else if (control || *p < 0x20 || *p == 0x7f)
 			out += sprintf(out, "\\x%02x", *p);
 		else
 			*out++ = (char)*p;

@@ -51,6 +51,21 @@ static size_t utf8_length(const uint8_t *p, size_t left)
 	return length;
 }
 
+unsigned utf8_control(const void *data, size_t size)
+{
+	const uint8_t *p = data;
+	size_t length = utf8_length(p, size);
+	unsigned code = length == 2   ? (p[0] & 0x1f) << 6 | (p[1] & 0x3f)
+			: length == 3 ? (p[0] & 0x0f) << 12 | (p[1] & 0x3f) << 6 | (p[2] & 0x3f)
+				      : 0;
+
+	return code < 0xa0 || code == 0x061c || code == 0x200e || code == 0x200f ||
+			       (code >= 0x2028 && code <= 0x202e) ||
+			       (code >= 0x2066 && code <= 0x2069)
+		       ? code
+		       : 0;
+}
+
 /* Tests eight bytes at once for one below 0x20 or above 0x7e, a quote or a backslash. */
 static bool all_plain(const uint8_t *p)
 {
@@ -84,6 +99,7 @@ char *put_string(char *out, const void *data, size_t length, bool *invalid)
 	*out++ = '"';
 	for (size_t i = 0, n; i < length; i += n) {
 		const uint8_t *p = bytes + i;
+		unsigned control;
 
 		if (length - i >= 8 && all_plain(p)) {
 			n = 8;
@@ -96,9 +112,9 @@ char *put_string(char *out, const void *data, size_t length, bool *invalid)
 			out = PUT_LITERAL(out, "\xef\xbf\xbd");
 			if (invalid)
 				*invalid = true;
-		} else if (p[0] == 0xc2 && p[1] < 0xa0) {
-			/* Terminals obey C1 controls too, and people run socat on terminals. */
-			out = put_hex_bytes(PUT_LITERAL(out, "\\u00"), p + 1, 1);
+		} else if ((control = utf8_control(p, n))) {
+			out = put_hex_bytes(PUT_LITERAL(out, "\\u"),
+					    (uint8_t[]){ control >> 8, control }, 2);
 		} else {
 			out = put_bytes(out, p, n);
 		}

@@ -81,7 +81,14 @@ char *put_hex(char *out, uint64_t value);
 char *put_hex_bytes(char *out, const void *data, size_t size);
 
 /*
- * Writes a quoted string. A byte that is not part of valid UTF-8 becomes U+FFFD and sets *invalid,
- * which may be NULL and is otherwise left alone.
+ * Returns the code point at data if it is a character above ASCII that can disguise the text around
+ * it on a terminal: a C1 control, a bidirectional control, or a line or paragraph separator.
+ * Otherwise it returns 0.
+ */
+unsigned utf8_control(const void *data, size_t size);
+
+/*
+ * Writes a quoted string, with all controls escaped. A byte that is not part of valid UTF-8 becomes
+ * U+FFFD and sets *invalid, which may be NULL and is otherwise left alone.
  */
 char *put_string(char *out, const void *data, size_t length, bool *invalid);

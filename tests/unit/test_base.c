@@ -58,6 +58,17 @@ static struct json_object *round_trip(const char *text, size_t length, bool *inv
 	return parsed;
 }
 
+static void test_controls_that_disguise_text_are_escaped(void **state)
+{
+	/* NOLINTNEXTLINE(misc-misleading-bidirectional) */
+	static const char text[] = "\xc2\x9b\u061c\u200f\u2028\u202e\u2066\u2069\u202f\u05d0";
+	char json[PUT_STRING_MAX(sizeof(text))];
+
+	*put_string(json, text, strlen(text), NULL) = '\0';
+	assert_string_equal(json,
+			    "\"\\u009b\\u061c\\u200f\\u2028\\u202e\\u2066\\u2069\u202f\u05d0\"");
+}
+
 static void test_any_text_reads_back_unchanged(void **state)
 {
 	static const char *const pieces[] = { "a",
@@ -150,6 +161,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_numbers_of_every_length_are_exact),
+		cmocka_unit_test(test_controls_that_disguise_text_are_escaped),
 		cmocka_unit_test(test_any_text_reads_back_unchanged),
 		cmocka_unit_test(test_each_byte_that_is_not_utf8_is_replaced),
 		cmocka_unit_test(test_time_is_right_across_seconds_backwards_and_after_a_step),
