@@ -23,6 +23,8 @@ static const struct key daemon_keys[] = {
 	{ 0 },
 };
 
+_Static_assert(ARRAY_SIZE(daemon_keys) <= CONFIG_DAEMON_KEYS_MAX, "origins has room for each key");
+
 struct parser {
 	struct config *config;
 	const char *file;

@@ -6,6 +6,7 @@
 #define CONFIG_FILE_MAX MIB
 #define CONFIG_FILES_MAX 2048
 #define CONFIG_SUBSCRIPTIONS_MAX 1024
+#define CONFIG_DAEMON_KEYS_MAX 16
 #define CONFIG_ERRORS_MAX 100
 #define CONFIG_MORE_ERRORS "more errors follow; only the first 100 are shown"
 
@@ -17,7 +18,7 @@ struct config_entry {
 struct config {
 	char *socket_group, *admin_group;
 	uint64_t max_clients;
-	char *origins[3]; /* "FILE:LINE" of each of those, or NULL */
+	char *origins[CONFIG_DAEMON_KEYS_MAX]; /* "FILE:LINE" of each of those, or NULL */
 
 	struct config_entry entries[CONFIG_SUBSCRIPTIONS_MAX];
 	size_t count;

@@ -57,6 +57,55 @@ static char *cut(char *start, const char *end)
 	return start + (range.start - start);
 }
 
+/* Returns the start of the comment in value, or value.end. */
+static const char *find_comment(struct range value)
+{
+	char outer = value.start < value.end && strchr("\"'", *value.start) ? *value.start : '\0';
+	char quote = '\0';
+
+	/* A filter in quotes may have more of the same quotes inside. */
+	if (outer && value.end[-1] == outer)
+		return value.end;
+	for (const char *at = value.start; at < value.end; at++) {
+		struct range before = { MAX(at - 2, value.start), at };
+
+		if (outer && at[0] == '\\' && at + 1 < value.end && at[1] == outer)
+			at++;
+		else if (*at == quote)
+			quote = '\0';
+		else if (!quote && (*at == '"' || *at == '\''))
+			quote = *at;
+		else if (!quote && (*at == '#' || *at == ';') &&
+			 (at == value.start || isspace((unsigned char)at[-1]) ||
+			  starts_with(before, NO_BREAK_SPACE)))
+			return at;
+	}
+	return value.end;
+}
+
+void ini_cut_comment(char *value)
+{
+	const char *end = strchr(value, '\0'),
+		   *comment = find_comment((struct range){ value, end });
+	struct range kept = trim((struct range){ value, comment });
+
+	if (comment < end)
+		value[kept.start < kept.end ? kept.end - value : 0] = '\0';
+}
+
+/* The comment would swallow the next line, unnoticed. */
+static int check_continued(const char *line, size_t length, struct error *err)
+{
+	const char *equals = memchr(line, '=', length);
+	struct range value = trim((struct range){ equals ? equals + 1 : line, line + length });
+
+	if (find_comment(value) == value.end)
+		return 0;
+	return error_set(err, EINVAL,
+			 "a line that continues with a backslash cannot have a comment; put the "
+			 "comment on a line of its own");
+}
+
 static struct range take_line(struct ini *ini)
 {
 	struct range line = { ini->next, ini->next };
@@ -100,6 +149,8 @@ static int join_lines(struct ini *ini, unsigned *first_line, struct error *err)
 			length += line.end - line.start;
 			if (continues)
 				ini->buffer[length++] = ' ';
+			if (continues && size > 1)
+				r = check_continued(ini->buffer, length, err);
 		}
 		if (!continues)
 			break;
@@ -114,10 +165,10 @@ static int read_header(char *line, struct ini_item *item, struct error *err)
 	item->section = line + 1;
 	if (!close)
 		return error_set(err, EINVAL, "this section header lacks its ']'");
+	ini_cut_comment(close + 1);
 	if (close[1])
 		return error_set(err, EINVAL,
-				 "text follows the section header; a key or a comment takes a line "
-				 "of its own");
+				 "text follows the section header; a key takes a line of its own");
 	item->section = cut(line + 1, close);
 	ini_replace_no_break_spaces(item->section);
 	return 1;

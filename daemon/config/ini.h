@@ -25,5 +25,11 @@ struct ini_item {
  */
 int ini_next(struct ini *ini, struct ini_item *item, struct error *err);
 
+/*
+ * Removes a comment from the end of a value. It starts with a #
+ * or ; that follows a space and is outside quotes. The caller knows whether the key allows one.
+ */
+void ini_cut_comment(char *value);
+
 /* Turns no-break spaces into plain ones. */
 void ini_replace_no_break_spaces(char *text);

@@ -6,6 +6,7 @@
 #include "base/cpuset.h"
 #include "base/strv.h"
 #include "base/suggest.h"
+#include "base/text.h"
 #include "common/units.h"
 #include "config/ini.h"
 
@@ -88,6 +89,22 @@ static int split(const char *value, struct strv *words, struct error *err)
 	return words->count > before ? 0 : error_set(err, EINVAL, "the list is empty");
 }
 
+/* Returns the index of word in key->words, or a negative errno. */
+static int find_word(const struct key *key, const char *word, struct error *err)
+{
+	CLEANUP(text_clear) struct text choices = { 0 };
+	struct suggestion near = { .wanted = word };
+
+	for (int i = 0; i < KEY_WORDS_MAX && key->words[i]; i++) {
+		if (strcasecmp(word, key->words[i]) == 0)
+			return i;
+		suggest_offer(&near, key->words[i]);
+		text_printf(&choices, "%s%s", i ? ", " : "", key->words[i]);
+	}
+	return error_set(err, EINVAL, "'%.60s' is not one of %s%s", word, choices.data ?: "",
+			 suggest_hint(&near));
+}
+
 static int parse_flags(const struct key *key, const char *value, unsigned *flags, struct error *err)
 {
 	CLEANUP(strv_clear) struct strv words = { 0 };
@@ -96,15 +113,9 @@ static int parse_flags(const struct key *key, const char *value, unsigned *flags
 	if (r < 0)
 		return r;
 	STRV_EACH(word, &words) {
-		struct suggestion near = { .wanted = word };
-		unsigned bit = 0;
-
-		for (; key->words[bit] && strcasecmp(word, key->words[bit]) != 0; bit++)
-			suggest_offer(&near, key->words[bit]);
-		if (!key->words[bit])
-			return error_set(err, EINVAL, "'%.60s' is not one of %s, %s%s%s%s", word,
-					 key->words[0], key->words[1], key->words[2] ? ", " : "",
-					 key->words[2] ?: "", suggest_hint(&near));
+		int bit = find_word(key, word, err);
+		if (bit < 0)
+			return bit;
 		*flags |= 1U << bit;
 	}
 	return 0;
@@ -206,6 +217,10 @@ int key_set(const struct key *key, void *object, const char *value, struct error
 
 	if (!copy)
 		return error_no_memory(err);
+	/* Any text can be part of a regular expression, but a path is unlikely to have " # ". */
+	if (key->type != KEY_TEXTS &&
+	    (key->type != KEY_TEXT || strstr(copy, "# ") || strstr(copy, "; ")))
+		ini_cut_comment(copy);
 	unquote(copy, key->type == KEY_FILTER);
 	if (!*copy)
 		return error_set(err, EINVAL, "%s has no value; give one, or remove the key",
@@ -213,11 +228,10 @@ int key_set(const struct key *key, void *object, const char *value, struct error
 	if (!is_free_text(key))
 		ini_replace_no_break_spaces(copy);
 	if (!is_free_text(key) && strpbrk(copy, "#;"))
-		return error_set(
-			err, EINVAL,
-			"%s: '#' and ';' cannot be part of a value; a comment takes a line "
-			"of its own, and a list takes commas",
-			key->name);
+		return error_set(err, EINVAL,
+				 "%s: '#' and ';' cannot be part of a value; a comment starts "
+				 "after a space, and a list takes commas",
+				 key->name);
 
 	int r = parse(key, member(key, object), copy, err);
 	return r < 0 ? error_prefix(err, r, "%s: ", key->name) : 0;

@@ -7,6 +7,7 @@
 #include "base/error.h"
 
 #define KEY_ITEMS_MAX 4096
+#define KEY_WORDS_MAX 16
 
 enum key_type {
 	KEY_TEXT,        /* char * */
@@ -32,7 +33,7 @@ struct key {
 	size_t offset;
 	const char *fallback;
 	uint64_t min, max;
-	const char *words[4];
+	const char *words[KEY_WORDS_MAX];
 };
 
 /* Ignores case. Returns NULL, and fills err (which may be NULL), if there is no such key. */

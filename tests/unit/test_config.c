@@ -33,6 +33,12 @@ static void test_every_way_of_saving_reads_like_the_clean_one(void **state)
 		";#b\\\"\"\noptional = \"Yes\"\n",
 		"[subscription a]\nevent = x, \\\n# between\n  y\nfilter = c \\\n  == \"a "
 		";#b\"\noptional\xc2\xa0= on\n",
+		"[subscription a] # [c]\nevent = x ; it's\nevent = 'y'\t#c\nfilter = c == \"a "
+		";#b\" "
+		"# \"c\"\noptional = yes\xc2\xa0# no\n",
+		"[subscription a];c\nevent = x, \\\n y # c\nfilter = \"c == \\\"a ;#b\\\"\" ; c\n"
+		"optional = yes",
+		"[subscription a]\nevent = x y\nfilter = \"c == \"a ;#b\"\"\noptional = yes",
 	};
 	struct config *clean =
 		parse("[subscription a]\nevent = x, y\nfilter = c == \"a ;#b\"\noptional = yes\n");
@@ -66,7 +72,12 @@ static void test_each_mistake_gives_one_error_with_line_and_cause(void **state)
 		{ HEAD "max_clients = 1", "f:3: ", "belongs in [daemon]" },
 		{ HEAD "just words", "f:3: ", "=" },
 		{ HEAD "buffer = 1M\nbuffer = 2M", "f:4: ", "already given on line 3" },
-		{ HEAD "buffer = 1M # big", "f:3: ", "a line of its own" },
+		{ HEAD "buffer = 1M# big", "f:3: ", "starts after a space" },
+		{ HEAD "fields = a; b", "f:3: ", "a list takes commas" },
+		{ HEAD "buffer = # big", "f:3: ", "no value" },
+		{ HEAD "fields = a, # first \\\n b", "f:3: ", "a line of its own" },
+		{ "[daemon] max_clients = 1", "f:1: ", "a line of its own" },
+		{ HEAD "context = x", "f:3: ", "not one of process, cmdline, cgroup" },
 		{ HEAD "filter =", "f:3: ", "no value" },
 		{ HEAD "optional = maybe", "f:3: ", "neither yes nor no" },
 		{ HEAD "context = proces", "f:3: ", "did you mean 'process'" },
@@ -94,6 +105,20 @@ static void test_each_mistake_gives_one_error_with_line_and_cause(void **state)
 				 message);
 		config_free(config);
 	}
+}
+
+static void test_what_may_be_part_of_a_value_is_no_comment(void **state)
+{
+	struct config *config = parse("[daemon]\nmax_clients = 100  # why\n" HEAD
+				      "context = cmdline\nredact = a # b\ncgroup = /a #1\n"
+				      "[subscription b]\nevent = x\ncgroup = /b # why\n");
+
+	assert_int_equal(config->error_count, 0);
+	assert_int_equal(config->max_clients, 100);
+	assert_string_equal(config->entries[0].spec->redact.items[0], "a # b");
+	assert_string_equal(config->entries[0].spec->cgroup, "/a #1");
+	assert_string_equal(config->entries[1].spec->cgroup, "/b");
+	config_free(config);
 }
 
 static void test_sizes_and_times_take_their_units(void **state)
@@ -150,6 +175,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_every_way_of_saving_reads_like_the_clean_one),
 		cmocka_unit_test(test_each_mistake_gives_one_error_with_line_and_cause),
+		cmocka_unit_test(test_what_may_be_part_of_a_value_is_no_comment),
 		cmocka_unit_test(test_sizes_and_times_take_their_units),
 		cmocka_unit_test(test_errors_past_the_limit_are_counted_and_not_kept),
 	};
