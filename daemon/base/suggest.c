@@ -33,6 +33,12 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
 	return rows[a_length % 3][b_length];
 }
 
+/* A typo may drop, add or swap the first letter. Replacing it makes another word: uid and pid. */
+static bool start_alike(const char *a, const char *b)
+{
+	return *a && *b && (same(a[0], b[0]) || same(a[0], b[1]) || same(a[1], b[0]));
+}
+
 void suggest_offer(struct suggestion *suggestion, const char *candidate)
 {
 	size_t wanted_length = strlen(suggestion->wanted), length = strlen(candidate);
@@ -40,7 +46,8 @@ void suggest_offer(struct suggestion *suggestion, const char *candidate)
 	if (wanted_length > SUGGEST_WORD_MAX || length > SUGGEST_WORD_MAX)
 		return;
 	size_t distance = edit_distance(suggestion->wanted, wanted_length, candidate, length);
-	bool near = distance <= MIN(wanted_length / 3 + 1, 6) && distance < wanted_length;
+	bool near = distance <= MIN((wanted_length + 3) / 4, 6) && distance < wanted_length &&
+		    start_alike(suggestion->wanted, candidate);
 	bool part = wanted_length >= 3 && strcasestr(candidate, suggestion->wanted);
 
 	if ((near || part) && (!suggestion->best[0] || distance < suggestion->distance)) {

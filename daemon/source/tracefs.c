@@ -19,7 +19,7 @@
 #include "format/span.h"
 #include "source/mount.h"
 
-#define PRINTK_FORMATS_BYTES_MAX (4 * MIB)
+#define LIST_BYTES_MAX (4 * MIB)
 #define ACCESS_REMEDY                                                                              \
 	"run as root, grant CAP_DAC_READ_SEARCH, or mount tracefs with gid= and mode=750 for a "   \
 	"group of this user"
@@ -261,9 +261,15 @@ static int no_match(const struct tracefs *tracefs, const char *text, const struc
 	static const struct pattern everything = { "*", "*", .is_glob = true };
 	CLEANUP(strv_clear) struct strv all = { 0 };
 	struct suggestion near = { .wanted = pattern->is_glob ? pattern->system : pattern->event };
-	const char *best = NULL;
+	const char *best = NULL, *call = pattern->event;
+	char entry[NAME_MAX + 32];
 
 	match_all(tracefs, &everything, &all, NULL);
+	skip_token(&call, "sys_");
+	snprintf(entry, sizeof(entry), "syscalls:sys_enter_%s", call);
+	if (strv_contains(&all, entry))
+		return error_set(err, ENOENT, "no such tracepoint '%s'; did you mean '%s'?", text,
+				 entry);
 	for (size_t i = 0; i < all.count; i++) {
 		char *name = all.items[i], *colon = strchrnul(name, ':');
 		size_t before = near.best[0] ? near.distance : SIZE_MAX;
@@ -275,9 +281,55 @@ static int no_match(const struct tracefs *tracefs, const char *text, const struc
 			best = name;
 	}
 	if (!best)
-		return error_set(err, ENOENT, "no such tracepoint '%s'", text);
+		return error_set(
+			err, ENOENT,
+			"no such tracepoint '%s'; `tracepointctl list` shows those of this kernel",
+			text);
 	return error_set(err, ENOENT, "no such tracepoint '%s'; did you mean '%s%s'?", text, best,
 			 pattern->is_glob ? ":*" : "");
+}
+
+/* dynamic_events has a line "e:SYSTEM/NAME ..." for each event probe. */
+static bool is_eprobe(const char *dynamic_events, const char *name)
+{
+	char start[2 * NAME_MAX + 8];
+
+	snprintf(start, sizeof(start), "e:%s ", name);
+	*strchrnul(start + strlen("e:"), ':') = '/';
+	for (const char *at = dynamic_events; at && (at = strstr(at, start)); at++)
+		if (at == dynamic_events || at[-1] == '\n')
+			return true;
+	return false;
+}
+
+/*
+ * perf can open some events for which the kernel never writes a sample. One that is named is
+ * refused, and a glob leaves them out.
+ */
+static int add_deliverable(const struct tracefs *tracefs, const struct strv *found,
+			   struct strv *names, struct error *err)
+{
+	CLEANUP(freep) char *dynamic_events = NULL;
+	size_t before = names->count;
+	const char *remedy = NULL;
+
+	file_read(tracefs->fd, "dynamic_events", LIST_BYTES_MAX, &dynamic_events, NULL);
+	STRV_EACH(name, found) {
+		if (strcmp(name, "ftrace:print") == 0)
+			remedy =
+				"what is written to trace_marker goes only to ftrace's buffer; use "
+				"`tracepointctl mark`, or a tracepoint in the program";
+		else if (is_eprobe(dynamic_events, name))
+			remedy = "it is an event probe, which writes only to ftrace's buffer; use "
+				 "the "
+				 "event that it is attached to, or a kprobe";
+		else if (strv_add(names, name) < 0)
+			return error_no_memory(err);
+	}
+	if (names->count > before)
+		return 0;
+	return error_set(err, EOPNOTSUPP, "the kernel never delivers %s to perf: %s",
+			 found->items[0], remedy);
 }
 
 int tracefs_match(struct tracefs *tracefs, const char *pattern, struct strv *names,
@@ -295,13 +347,14 @@ int tracefs_match(struct tracefs *tracefs, const char *pattern, struct strv *nam
 	if (r < 0)
 		return r;
 	if (!found.count && parts.is_glob && strcmp(parts.system, "ftrace") == 0)
-		return error_set(err, ENOENT, "globs leave out ftrace:*; name one in full");
+		return error_set(err, ENOENT,
+				 "globs leave out ftrace:*, which are ftrace's own records");
 	if (!found.count)
 		return err ? no_match(tracefs, pattern, &parts, err) : -ENOENT;
 	if (found.count > 1 && !parts.is_glob)
 		return error_set(err, EINVAL, "'%s' is ambiguous: write %s or %s", pattern,
 				 found.items[0], found.items[1]);
-	return strv_add_all(names, &found) < 0 ? error_no_memory(err) : 0;
+	return add_deliverable(tracefs, &found, names, err);
 }
 
 /* Without printk_formats, pointers to constant strings only lack their text. */
@@ -310,7 +363,7 @@ static int add_constants(const struct tracefs *tracefs, struct event_format *for
 	CLEANUP(freep) char *text = NULL;
 
 	if (!format_needs_constants(format) ||
-	    file_read(tracefs->fd, "printk_formats", PRINTK_FORMATS_BYTES_MAX, &text, NULL) < 0)
+	    file_read(tracefs->fd, "printk_formats", LIST_BYTES_MAX, &text, NULL) < 0)
 		return 0;
 	return format_add_constants(format, text);
 }

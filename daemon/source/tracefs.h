@@ -32,8 +32,9 @@ bool tracefs_is_glob(const char *pattern);
 /*
  * Appends the "system:name" of each tracepoint that pattern selects, in name order. A pattern is
  * system:name, system/name, a bare name that only one tracepoint has, or a glob in any of those
- * forms; globs leave out ftrace:*. Returns -ENOENT, with the nearest name, if and only if
- * nothing matches. Finding that name takes milliseconds, which a NULL err saves.
+ * forms; globs leave out ftrace:*. Returns -ENOENT, with the nearest name, if and only if nothing
+ * matches. Finding that name takes milliseconds, which a NULL err saves. Returns -EOPNOTSUPP if the
+ * kernel delivers none of the matches to perf.
  */
 int tracefs_match(struct tracefs *tracefs, const char *pattern, struct strv *names,
 		  struct error *err);

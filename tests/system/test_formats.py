@@ -125,6 +125,15 @@ def test_a_tracepoint_that_perf_may_not_open_fails_the_check(check):
     assert checked.returncode != 0 and "cannot open ftrace:wakeup" in checked.stderr
 
 
+def test_a_tracepoint_that_perf_never_gets_fails_the_check(check):
+    checked = check("[subscription a]\nevent = ftrace:print")
+    assert checked.returncode == 2 and "never delivers ftrace:print" in checked.stderr
+
+
+def test_the_log_escapes_bidirectional_controls(check):
+    assert "'a\\u202eb\\x9b'" in check("[subscription a]\na\u202eb\x9b = 1").stderr
+
+
 def describe_mock(scratch, print_line):
     harness.write_config(scratch / "events/mock/tick/format", FORMAT.replace("PRINT", print_line))
     return describe("tick", "--tracefs", scratch)["mock:tick"]

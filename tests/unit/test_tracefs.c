@@ -81,8 +81,9 @@ static void test_every_spelling_of_a_name_or_a_glob_matches(void **state)
 	expect_match(*state, "disk/read", "disk:read");
 	expect_match(*state, "receive", "net:receive");
 	expect_match(*state, "re*", "disk:read net:receive");
-	expect_match(*state, "*", "disk:flush disk:read net:flush net:receive");
-	expect_match(*state, "ftrace:print", "ftrace:print");
+	expect_match(*state, "*",
+		     "disk:flush disk:read net:flush net:receive syscalls:sys_enter_close");
+	expect_match(*state, "ftrace:function", "ftrace:function");
 }
 
 static void expect_failure(struct tracefs *tracefs, const char *pattern, int code, const char *part)
@@ -100,10 +101,21 @@ static void test_a_wrong_name_gets_the_nearest_right_one(void **state)
 	expect_failure(*state, "net:recieve", -ENOENT, "did you mean 'net:receive'?");
 	expect_failure(*state, "disk:receive", -ENOENT, "did you mean 'net:receive'?");
 	expect_failure(*state, "disc:*", -ENOENT, "did you mean 'disk:*'?");
+	expect_failure(*state, "close", -ENOENT, "did you mean 'syscalls:sys_enter_close'?");
+	expect_failure(*state, "vfs_read", -ENOENT, "`tracepointctl list` shows");
+	expect_failure(*state, "dead", -ENOENT, "`tracepointctl list` shows");
 	expect_failure(*state, "flush", -EINVAL, "disk:flush or net:flush");
 	expect_failure(*state, "ftrace:*", -ENOENT, "globs leave out");
 	expect_failure(*state, "disk:enable", -ENOENT, "no such tracepoint");
 	expect_failure(*state, "disk:../net/flush", -ENOENT, "no such tracepoint");
+}
+
+static void test_an_event_that_perf_never_gets_is_refused(void **state)
+{
+	expect_failure(*state, "ftrace:print", -EOPNOTSUPP, "trace_marker");
+	expect_failure(*state, "print", -EOPNOTSUPP, "trace_marker");
+	expect_failure(*state, "net:probe", -EOPNOTSUPP, "event probe");
+	expect_match(*state, "net:*", "net:flush net:receive");
 }
 
 static void test_a_format_needs_no_id_file_and_a_bad_one_is_named(void **state)
@@ -133,6 +145,10 @@ static int make_tree(void **state)
 	make_file("tree/events/net/flush/format", "");
 	make_file("tree/events/net/receive/format", EVENT_FORMAT);
 	make_file("tree/events/ftrace/print/format", EVENT_FORMAT);
+	make_file("tree/events/ftrace/function/format", EVENT_FORMAT);
+	make_file("tree/events/syscalls/sys_enter_close/format", EVENT_FORMAT);
+	make_file("tree/events/net/probe/format", EVENT_FORMAT);
+	make_file("tree/dynamic_events", "p:net/receive f\ne:net/probe disk.read\n");
 	return tracefs_open("tree", (struct tracefs **)state, NULL);
 }
 
@@ -153,6 +169,7 @@ int main(void)
 		cmocka_unit_test(test_tracefs_is_found_in_either_place_or_the_error_names_both),
 		cmocka_unit_test(test_every_spelling_of_a_name_or_a_glob_matches),
 		cmocka_unit_test(test_a_wrong_name_gets_the_nearest_right_one),
+		cmocka_unit_test(test_an_event_that_perf_never_gets_is_refused),
 		cmocka_unit_test(test_a_format_needs_no_id_file_and_a_bad_one_is_named),
 	};
 
