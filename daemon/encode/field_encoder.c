@@ -51,7 +51,8 @@ DEFINE_CLEANUP(struct field_encoder *, field_encoder_free);
 static bool wants_value(const struct field_encoder_config *config, const struct field *field)
 {
 	if (config->fields && config->fields->count)
-		return strv_contains(config->fields, field->name);
+		return strv_contains(config->fields, field->name) ||
+		       (field->alias && strv_contains(config->fields, field->alias));
 	return !field_is_internal(field) && !field->is_buffer;
 }
 

@@ -56,12 +56,16 @@ static void put_test(struct writer *writer, const struct node *node, enum filter
 /* Writes (field & mask) == value: no other bit of mask is set, and each bit of value is. */
 static void put_bitwise_equal(struct writer *writer, const struct node *node)
 {
-	put(writer, "!(");
-	put_test(writer, node, OP_BITS, node->mask & ~node->value);
-	put(writer, ")");
-	for (uint64_t rest = node->value & node->mask; rest; rest &= rest - 1) {
-		put(writer, " && ");
-		put_test(writer, node, OP_BITS, rest & -rest);
+	uint64_t clear = node->mask & ~node->value, set = node->mask & node->value;
+
+	if (clear || !set) {
+		put(writer, "!(");
+		put_test(writer, node, OP_BITS, clear);
+		put(writer, set ? ") && " : ")");
+	}
+	for (; set; set &= set - 1) {
+		put_test(writer, node, OP_BITS, set & -set);
+		put(writer, set & (set - 1) ? " && " : "");
 	}
 }
 
@@ -253,7 +257,9 @@ static void put_node(struct writer *writer, const struct node *node)
 		break;
 	case NODE_KERNEL:
 		put_operator(writer, node, node->op);
-		text_append(&writer->text, node->text.at, node->text.length);
+		/* The kernel reads a function's name up to a space, even past a parenthesis. */
+		text_printf(&writer->text, "%.*s%s", SPAN_ARGS(node->text),
+			    *node->suffix ? " " : "");
 		break;
 	}
 }

@@ -5,6 +5,7 @@
  */
 #include "filter/filter_tree.h"
 
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -105,6 +106,22 @@ static bool skip_keyword(const char **at, const char *keyword)
 	return true;
 }
 
+/* What people often try to test, and the kernel's filters do not know. */
+static const struct {
+	const char *names, *hint;
+} missing_fields[] = {
+	{ "@(pid|tid|tgid|common_tgid)",
+	  "; common_pid is the thread's id, and the key `pid` follows a whole process" },
+	{ "@(?(e|a|login)uid|?(e)gid|user|ppid|exe)",
+	  "; the kernel cannot filter on that, but 'context = process' adds the ids, the parent "
+	  "and "
+	  "the executable to each record" },
+	{ "@(cmdline|argv)",
+	  "; the kernel cannot filter on that, but 'context = cmdline' adds it to each record" },
+	{ "@(unit|service|cgroup|container|pod)",
+	  "; the keys `unit` and `cgroup` limit a subscription to a service or a container" },
+};
+
 static const struct field *find_field(struct filter_tree *tree, struct span word)
 {
 	char name[VALUE_NAMES_NAME_MAX + 1];
@@ -125,8 +142,9 @@ static const struct field *find_field(struct filter_tree *tree, struct span word
 		suggest_offer(&near, task_fields[i].name);
 	const char *hint = suggest_hint(&near);
 
-	if (span_is(word, "pid") || span_is(word, "tid") || span_is(word, "common_tgid"))
-		hint = "; common_pid is the thread's id, and the key `pid` follows a whole process";
+	for (size_t i = 0; i < ARRAY_SIZE(missing_fields); i++)
+		if (fnmatch(missing_fields[i].names, name, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+			hint = missing_fields[i].hint;
 	return filter_tree_fail(tree, word.at, "%s has no field '%s'%s", tree->format->name, name,
 				hint);
 }

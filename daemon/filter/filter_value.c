@@ -12,6 +12,10 @@
 #include "format/constants.h"
 
 #define LITERAL_VALUES_MAX 8
+#define SYMBOL_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_."
+
+/* What the kernel puts in the IPv4 addresses of an IPv6 socket: LOOPBACK4_IPV6, or 0. */
+#define IPV6_PLACEHOLDER "127.0.0.6"
 
 struct number {
 	uint64_t bits;
@@ -27,6 +31,7 @@ struct literal {
 	size_t count;
 	uint64_t mask;
 	bool named;
+	bool is_ipv4;
 };
 
 static bool is_equality(enum filter_op op)
@@ -119,6 +124,7 @@ static bool read_ipv4(char *term, struct literal *literal)
 	}
 	if (inet_pton(AF_INET, term, &address) != 1)
 		return false;
+	literal->is_ipv4 = true;
 	literal->mask = htonl((uint32_t)(UINT64_MAX << (32 - prefix)));
 	add_value(literal, address.s_addr & literal->mask, false);
 	return true;
@@ -180,6 +186,10 @@ static bool unknown_name(struct filter_tree *tree, const struct field *field, co
 		return filter_tree_fail(tree, at,
 					"the kernel cannot compare '%s' with the field '%s'",
 					field->name, name);
+	if (field->names.kind == NAMES_SYMBOL)
+		return filter_tree_fail(
+			tree, at, "'%s' is an address; to test for a function, write %s.function",
+			field->name, field->name);
 	if (has_own_names(field))
 		offer_labels(&near, &field->names);
 	if (!has_own_names(field) || at[-1] == '-')
@@ -221,28 +231,6 @@ static bool parse_term(struct filter_tree *tree, const struct node *test, const 
 					"'%s' takes ==, != or in, with an address such as "
 					"192.0.2.7 or 192.0.2.0/24",
 					test->field->name);
-	return true;
-}
-
-/* A term, or flags joined by |, with or without parentheses. */
-static bool parse_literal(struct filter_tree *tree, const struct node *test, const char **at,
-			  struct literal *literal)
-{
-	bool parenthesis = skip_token(at, "(");
-	struct literal more;
-
-	if (!parse_term(tree, test, at, literal))
-		return false;
-	while (!starts_with(skip_spaces(*at), "||") && skip_token(at, "|")) {
-		if (!parse_term(tree, test, at, &more))
-			return false;
-		literal->count = 1;
-		literal->values[0].bits |= more.values[0].bits;
-		literal->values[0].negative |= more.values[0].negative;
-		literal->mask |= more.mask;
-	}
-	if (parenthesis && !skip_token(at, ")"))
-		return filter_tree_fail(tree, *at, "expected '|' or ')'");
 	return true;
 }
 
@@ -318,11 +306,129 @@ static struct node *compare_with(struct filter_tree *tree, const struct node *te
 	return filter_tree_add(tree, &node);
 }
 
+static struct node *add_list(struct filter_tree *tree, enum node_kind kind, struct node *first)
+{
+	return first && first->next
+		       ? filter_tree_add(tree, &(struct node){ .kind = kind, .first = first })
+		       : first;
+}
+
+static bool is_multi_bit_flag(const struct node *test, const struct literal *term)
+{
+	return test->op == OP_BITS && test->field->names.kind == NAMES_FLAGS && term->named &&
+	       __builtin_popcountll(term->values[0].bits) > 1;
+}
+
+/*
+ * Parses a term, or flags joined by |, with or without parentheses. A flag of several bits is set
+ * only if all of them are: O_TMPFILE includes O_DIRECTORY. So after &, each such flag becomes a
+ * test of its own at *last, and only the other terms are merged into literal.
+ */
+static bool parse_literal(struct filter_tree *tree, const struct node *test, const char **at,
+			  struct literal *literal, struct node ***last)
+{
+	bool parenthesis = skip_token(at, "(");
+	struct literal term;
+
+	do {
+		const char *start = *at;
+
+		if (!parse_term(tree, test, at, &term))
+			return false;
+		if (is_multi_bit_flag(test, &term)) {
+			struct node all_bits = *test;
+
+			all_bits.op = OP_EQ;
+			term.mask = term.values[0].bits;
+			if (!(**last = compare_with(tree, &all_bits, start, &term, term.values[0])))
+				return false;
+			*last = &(**last)->next;
+		} else if (!literal->count) {
+			*literal = term;
+		} else {
+			literal->count = 1;
+			literal->values[0].bits |= term.values[0].bits;
+			literal->values[0].negative |= term.values[0].negative;
+			literal->mask |= term.mask;
+		}
+	} while (!starts_with(skip_spaces(*at), "||") && skip_token(at, "|"));
+	if (parenthesis && !skip_token(at, ")"))
+		return filter_tree_fail(tree, *at, "expected '|' or ')'");
+	return true;
+}
+
+/* Returns whether the event has IPv6 addresses too, and field is then a placeholder. */
+static bool has_ipv6_twin(const struct event_format *format, const struct field *field)
+{
+	char name[VALUE_NAMES_NAME_MAX + sizeof("_v6")];
+
+	snprintf(name, sizeof(name), "%s_v6", field->name);
+	return field->type == FIELD_ADDRESS && event_format_field(format, name, NULL);
+}
+
+/* Returns the test `field == value` at the position of test. */
+static struct node *add_equality(struct filter_tree *tree, const struct node *test,
+				 const struct field *field, uint64_t value)
+{
+	const struct node node = { .field = field, .op = OP_EQ, .at = test->at, .suffix = "" };
+
+	return compare_with(tree, &node, test->at, &(struct literal){ .mask = UINT64_MAX },
+			    (struct number){ value, false });
+}
+
+/*
+ * Returns a test for a socket that speaks IPv6: its family is AF_INET6, and each of its IPv4
+ * addresses is a placeholder. The family is not enough, since such a socket also serves IPv4 peers.
+ */
+static struct node *add_ipv6_test(struct filter_tree *tree, const struct node *test)
+{
+	const struct event_format *format = tree->format;
+	struct node *first = NULL;
+
+	for (size_t i = 0; i < format->field_count; i++) {
+		const struct field *field = &format->fields[i];
+		struct node *part;
+
+		if (strcmp(field->name, "family") == 0 && field->type == FIELD_INTEGER) {
+			part = add_equality(tree, test, field, AF_INET6);
+		} else if (field->size == 4 && has_ipv6_twin(format, field)) {
+			part = add_equality(tree, test, field, inet_addr(IPV6_PLACEHOLDER));
+			if (part)
+				part->next = add_equality(tree, test, field, INADDR_ANY);
+			part = add_list(tree, NODE_OR, part);
+		} else {
+			continue;
+		}
+		if (tree->status)
+			return NULL;
+		part->next = first;
+		first = part;
+	}
+	return add_list(tree, NODE_AND, first);
+}
+
+/* An IPv6 socket is in no IPv4 network, not even in one that contains its placeholders. */
+static struct node *exclude_ipv6(struct filter_tree *tree, struct node *comparison)
+{
+	uint64_t network = comparison->value & comparison->mask;
+
+	if (network != INADDR_ANY && network != (inet_addr(IPV6_PLACEHOLDER) & comparison->mask))
+		return comparison;
+
+	struct node *ipv6 = add_ipv6_test(tree, comparison);
+
+	if (ipv6 && comparison->op == OP_EQ)
+		ipv6 = filter_tree_add(tree, &(struct node){ .kind = NODE_NOT, .first = ipv6 });
+	comparison->next = ipv6;
+	return ipv6 ? add_list(tree, comparison->op == OP_EQ ? NODE_AND : NODE_OR, comparison)
+		    : NULL;
+}
+
 static struct node *parse_number(struct filter_tree *tree, const struct node *test, const char **at)
 {
-	struct node any = { .kind = test->op == OP_EQ ? NODE_OR : NODE_AND }, **last = &any.first;
+	struct node *first = NULL, **last = &first;
+	struct literal literal = { 0 };
 	const char *start = *at;
-	struct literal literal;
 
 	if (test->op == OP_GLOB)
 		return filter_tree_fail(tree, test->at,
@@ -331,15 +437,17 @@ static struct node *parse_number(struct filter_tree *tree, const struct node *te
 	if (test->op == OP_BITS && test->field == &filter_cpu)
 		return filter_tree_fail(tree, test->at,
 					"the kernel never finds bits in CPU; write CPU in (0, 1)");
-	if (!parse_literal(tree, test, at, &literal))
+	if (!parse_literal(tree, test, at, &literal, &last))
 		return NULL;
-	for (size_t i = 0; i < (is_equality(test->op) ? literal.count : 1); i++) {
+	for (size_t i = 0; i < literal.count && (i == 0 || is_equality(test->op)); i++) {
 		*last = compare_with(tree, test, start, &literal, literal.values[i]);
 		if (!*last)
 			return NULL;
 		last = &(*last)->next;
 	}
-	return any.first && any.first->next ? filter_tree_add(tree, &any) : any.first;
+	if (first && literal.is_ipv4 && has_ipv6_twin(tree->format, test->field))
+		return exclude_ipv6(tree, first);
+	return add_list(tree, test->op == OP_NE ? NODE_AND : NODE_OR, first);
 }
 
 static struct node *parse_string(struct filter_tree *tree, const struct node *test, const char **at)
@@ -369,19 +477,21 @@ static struct node *parse_kernel_test(struct filter_tree *tree, const struct nod
 	struct node node = *test;
 
 	if (strcmp(test->suffix, ".function") == 0) {
-		if (!is_equality(test->op) || !span_word(start).length)
+		if (!take_term(tree, at, &node.text))
+			return NULL;
+		if (!is_equality(test->op) || !node.text.length ||
+		    strspn(node.text.at, SYMBOL_CHARACTERS) < node.text.length)
 			return filter_tree_fail(tree, start,
 						".function takes == or != and a function's name");
-		*at += span_word(start).length;
 	} else {
 		*at += strlen("CPUS{") + strspn(start + strlen("CPUS{"), "0123456789,-:/ Nal");
 		if (!skip_token(at, "}") || (!is_equality(test->op) && test->op != OP_BITS))
 			return filter_tree_fail(tree, start,
 						"a list of CPUs follows ==, != or &, and looks "
 						"like CPUS{0-3,8}");
+		node.text = span_between(start, *at);
 	}
 	node.kind = NODE_KERNEL;
-	node.text = span_between(start, *at);
 	return filter_tree_add(tree, &node);
 }
 

@@ -65,12 +65,24 @@ static const struct label families[] = {
 
 static const struct label directories[] = { LABEL(AT_FDCWD) };
 
+/* The C library defines O_LARGEFILE as 0 on a 64-bit machine. */
+#if defined(__aarch64__) || defined(__arm__)
+#define KERNEL_O_LARGEFILE 0400000
+#elif defined(__powerpc__)
+#define KERNEL_O_LARGEFILE 0200000
+#elif defined(__mips__)
+#define KERNEL_O_LARGEFILE 020000
+#else
+#define KERNEL_O_LARGEFILE 0100000
+#endif
+
 /* A flag of several bits, such as O_TMPFILE, must come before the flags that it includes. */
 static const struct label open_flags[] = {
 	LABEL(O_RDONLY), LABEL(O_WRONLY), LABEL(O_RDWR), LABEL(O_CREAT), LABEL(O_EXCL),
 	LABEL(O_NOCTTY), LABEL(O_TRUNC), LABEL(O_APPEND), LABEL(O_NONBLOCK), LABEL(O_SYNC),
-	LABEL(O_DSYNC), LABEL(O_ASYNC), LABEL(O_DIRECT), LABEL(O_TMPFILE), LABEL(O_DIRECTORY),
-	LABEL(O_NOFOLLOW), LABEL(O_NOATIME), LABEL(O_CLOEXEC), LABEL(O_PATH),
+	LABEL(O_DSYNC), LABEL(O_ASYNC), LABEL(O_DIRECT), NAMED(KERNEL_O_LARGEFILE, "O_LARGEFILE"),
+	LABEL(O_TMPFILE), LABEL(O_DIRECTORY), LABEL(O_NOFOLLOW), LABEL(O_NOATIME), LABEL(O_CLOEXEC),
+	LABEL(O_PATH),
 };
 
 /* Enumerators that some kernels leave as bare names in print lines. */

@@ -6,6 +6,8 @@
 
 #include "format/constants.h"
 
+#define OPEN_CALLS "syscalls:sys_enter_open?(at|_by_handle_at)"
+
 /* Events and fields are patterns for fnmatch(), with FNM_EXTMATCH. */
 static const struct convention {
 	const char *event, *field;
@@ -15,7 +17,7 @@ static const struct convention {
 	{ "*", "@(ret|retval|res|rc|status|err|errno|*error|*_err)", &constants_errno },
 	{ "@(syscalls|sock|tcp|udp|mptcp|neigh):*", "family", &constants_family },
 	{ "syscalls:*", "?(old|new|*_)dfd", &constants_directory },
-	{ "syscalls:sys_enter_open?(at|_by_handle_at)", "flags", &constants_open_flags },
+	{ OPEN_CALLS, "flags", &constants_open_flags },
 };
 
 static bool matches(const char *pattern, const char *name)
@@ -80,15 +82,31 @@ static void name_bytes(struct field *field)
 	}
 }
 
+/* Evens out differences between events that one subscription uses together. */
+static void align_with_siblings(const struct event_format *format, struct field *field)
+{
+	/* A cache flush is issued at sector 0 and completed at sector -1. */
+	if (strcmp(field->name, "sector") == 0 && matches("block:block_rq_*", format->name))
+		field->all_ones_is_zero = true;
+	/* open(), openat() and openat2() call their path `filename`. */
+	if (strcmp(field->name, "pathname") == 0 &&
+	    matches("syscalls:sys_enter_creat", format->name))
+		field->alias = "filename";
+}
+
 void conventions_apply(struct event_format *format)
 {
 	for (size_t i = 0; i < format->field_count; i++) {
 		struct field *field = &format->fields[i];
 		struct value_names *names = &field->names;
 
+		align_with_siblings(format, field);
 		/* O_RDONLY is the absence of two bits, whatever other flags are set. */
 		if (names->kind == NAMES_FLAGS && !strcmp(names->labels[0].name, "O_RDONLY"))
 			names->no_flags = O_ACCMODE;
+		/* The kernel's own table for openat() lacks O_SYNC, O_TMPFILE and O_PATH. */
+		if (names->kind == NAMES_FLAGS && matches(OPEN_CALLS, format->name))
+			value_names_clear(names);
 		if (names->kind != NAMES_NONE)
 			continue;
 		if (field->type == FIELD_INTEGER)

@@ -6,5 +6,8 @@
 /* Returns whether the field is an argument of a system call. */
 bool conventions_is_argument(const struct event_format *format, const struct field *field);
 
-/* Call it after print_line_apply(). It keeps the value names that the print line gave. */
+/*
+ * Call it after print_line_apply(). The print line's value names take precedence, except for the
+ * flags of open().
+ */
 void conventions_apply(struct event_format *format);

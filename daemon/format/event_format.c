@@ -24,7 +24,8 @@ const struct field *event_format_field(const struct event_format *format, const 
 				       struct error *err)
 {
 	for (size_t i = 0; i < format->field_count; i++)
-		if (strcmp(format->fields[i].name, name) == 0)
+		if (strcmp(format->fields[i].name, name) == 0 ||
+		    (format->fields[i].alias && strcmp(format->fields[i].alias, name) == 0))
 			return &format->fields[i];
 	if (!err)
 		return NULL;
@@ -48,6 +49,8 @@ bool field_read_integer(const struct field *field, const void *raw, size_t size,
 		return false;
 	*ret = bits_cut(bits_load((const char *)raw + field->offset, field->size), field->width,
 			field->is_signed);
+	if (UNLIKELY(field->all_ones_is_zero) && *ret == bits_mask(field->width))
+		*ret = 0;
 	return true;
 }
 

@@ -38,6 +38,7 @@ enum address_kind {
 
 struct field {
 	char *name;
+	const char *alias; /* another name by which a config may refer to it, or NULL */
 	char *c_type;
 	enum field_type type;
 	bool is_signed; /* as the C type declares */
@@ -48,6 +49,8 @@ struct field {
 	bool kernel_signed; /* how the kernel's filters compare it */
 	bool is_argument;   /* of a system call: a whole register, whatever the C type */
 	bool is_buffer;     /* application data, published only if `fields` names it */
+
+	bool all_ones_is_zero; /* for field_read_integer(): the kernel writes "none" in both ways */
 
 	enum field_type element;   /* of an array */
 	enum address_kind address; /* of an address */

@@ -139,13 +139,33 @@ static struct field *make_field(struct event_format *format, struct span name)
 	return &fields[format->field_count++];
 }
 
+/* Removes each __attribute__((...)), which a kernel built with clang has for __user and the like.
+ */
+static void remove_attributes(char *declaration)
+{
+	for (char *start; (start = strstr(declaration, "__attribute__(("));) {
+		const char *end = strchr(start, '(');
+		int depth = 0;
+
+		do
+			depth += (*end == '(') - (*end == ')');
+		while (*++end && depth);
+		end += *end == ' ';
+		memmove(start, end, strlen(end) + 1);
+	}
+}
+
 static int add_field(struct event_format *format, const char *line)
 {
 	const char *at = line + strcspn(line, ";\n");
+	CLEANUP(freep) char *declaration = strndup(line, at - line);
 	struct declaration parts;
 	uint32_t offset, size, is_signed = 0;
 
-	if (*at != ';' || !split_declaration(span_trim(span_between(line, at++)), &parts) ||
+	if (!declaration)
+		return -ENOMEM;
+	remove_attributes(declaration);
+	if (*at++ != ';' || !split_declaration(span_trim(span_of(declaration)), &parts) ||
 	    !read_attribute(&at, "offset:", RECORD_BYTES_MAX, &offset) ||
 	    !read_attribute(&at, "size:", RECORD_BYTES_MAX, &size))
 		return -EBADMSG;

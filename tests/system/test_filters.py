@@ -1,6 +1,7 @@
 """Filters, as the real kernel runs them."""
 
 import collections
+import contextlib
 import ctypes
 import errno
 import fnmatch
@@ -234,6 +235,56 @@ def test_states_and_ipv4_addresses_select_connections(start, thread):
                     f"{opening} and daddr == 127.0.2.0/23": 1,
                     f"{opening} and daddr == 127.0.2.0/24": 0}
         assert count_hits(start, thread, "inet_sock_set_state", expected, work) == expected
+
+
+def test_a_flag_of_several_bits_does_not_match_one_of_them(start, thread, scratch):
+    def work():
+        for path, flags in [(scratch, os.O_DIRECTORY), (scratch, os.O_TMPFILE | os.O_RDWR),
+                            ("/dev/null", os.O_DSYNC), ("/dev/null", os.O_SYNC)]:
+            with contextlib.suppress(OSError):  # not every file system has O_TMPFILE
+                os.close(os.open(path, flags))
+
+    expected = {"flags & O_TMPFILE": 1, "flags & O_SYNC": 1, "flags & (O_SYNC | O_TMPFILE)": 2,
+                "flags & (O_SYNC | O_RDWR)": 2, "not flags & O_TMPFILE": 3, "flags & O_DSYNC": 2,
+                f"flags & {os.O_SYNC}": 2}
+    assert count_hits(start, thread, "sys_enter_openat", expected, work) == expected
+
+
+def test_an_ipv6_peer_is_in_no_ipv4_network(start, thread):
+    if not socket.has_dualstack_ipv6():
+        pytest.skip("this kernel has no IPv6")
+
+    def work():
+        # Over loopback, the server's side of the handshake runs in this thread too.
+        for host, source in [("::1", "::1"), ("::ffff:127.0.0.1", "::ffff:127.0.0.1"),
+                             ("::ffff:127.0.0.1", "::ffff:127.0.0.6")]:
+            with socket.socket(socket.AF_INET6) as server:
+                server.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
+                server.bind((host, 0))
+                server.listen()
+                socket.create_connection(server.getsockname()[:2], None, (source, 0)).close()
+
+    accepted, opening = "oldstate == TCP_SYN_RECV and daddr", "newstate == TCP_SYN_SENT and"
+    expected = {f"{accepted} == 127.0.0.0/8": 2, f"{accepted} != 127.0.0.0/8": 1,
+                f"{accepted} == 127.0.0.6": 1, f"{accepted} not in (10.0.0.0/8, 127.0.0.0/8)": 1,
+                f"{opening} saddr == 127.0.0.0/8": 2, f"{opening} daddr == 0.0.0.0/0": 2}
+    assert count_hits(start, thread, "inet_sock_set_state", expected, work) == expected
+
+
+def test_a_function_s_name_selects_addresses_in_it(start, check, thread):
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 3):
+        assert check("[subscription a]\nevent = kfree_skb\n"
+                     "filter = location.function == tcp_v4_rcv").returncode == 2
+        return
+
+    def work():
+        with socket.socket() as closed, socket.socket() as client:
+            closed.bind(("127.0.0.1", 0))
+            assert client.connect_ex(closed.getsockname()) == errno.ECONNREFUSED
+
+    expected = {"location.function == tcp_v4_rcv": 1, "location.function == schedule": 0,
+                "location.function in (schedule, tcp_v4_rcv)": 1}
+    assert count_hits(start, thread, "kfree_skb", expected, work) == expected
 
 
 def test_comm_and_cpu_are_those_of_the_task(start, thread):

@@ -44,7 +44,8 @@ static void test_the_kernels_own_syntax_keeps_its_meaning(void **state)
 	compiles(event, "why == \"idle\"", "why == \"idle\"");
 	compiles(event, "sig == 0xffffffff", "sig == -1");
 	compiles(event, "CPU & CPUS{0-1} && site.function == schedule",
-		 "CPU & CPUS{0-1} && site.function == schedule");
+		 "CPU & CPUS{0-1} && site.function == schedule ");
+	compiles(event, "not site.function == \"a.cold\"", "!(site.function == a.cold )");
 	compiles(call, "dfd == 0xffffff9c", "dfd == 0xffffff9c");
 	compiles(call, "filename.ustring == \"a\"", "filename.ustring == \"a\"");
 }
@@ -74,6 +75,43 @@ static void test_a_name_selects_the_values_whose_text_it_is(void **state)
 	compiles(event, "dev == 8:1", "dev == 8388609");
 	compiles(event, "addr == 1.2.2.1", "addr == 16908801");
 	compiles(call, "flags & O_WRONLY", "flags & 1");
+}
+
+static void test_a_flag_of_several_bits_needs_all_of_them(void **state)
+{
+	struct event_format *format;
+
+	assert_int_equal(format_parse("a:b",
+				      FORMAT(FORMAT_FIELD("int f", 8, 4, 1),
+					     "\"%s\", __print_flags(REC->f, \"|\", { 3, \"AB\" }, "
+					     "{ 1, \"A\" }, { 4, \"C\" })"),
+				      &format, NULL),
+			 0);
+	compiles(format, "f & AB", "(f & 1 && f & 2)");
+	compiles(format, "f & (C | AB | 8) and f != AB", "((f & 1 && f & 2) || f & 0xc) && f != 3");
+	compiles(format, "f & 3", "f & 3");
+	event_format_free(format);
+}
+
+static void test_a_type_tag_is_no_part_of_the_type(void **state)
+{
+	struct event_format *format;
+
+	assert_int_equal(
+		format_parse(
+			SYSCALL_NAME,
+			FORMAT(FORMAT_FIELD("const char __attribute__((btf_type_tag(\"user\"))) * "
+					    "filename",
+					    8, 8, 0)
+				       FORMAT_FIELD("char __attribute__((user)) *const "
+						    "__attribute__((user)) * argv",
+						    16, 8, 0),
+			       ""),
+			&format, NULL),
+		0);
+	assert_string_equal(event_format_field(format, "filename", NULL)->c_type, "const char *");
+	assert_string_equal(event_format_field(format, "argv", NULL)->c_type, "char *const *");
+	event_format_free(format);
 }
 
 static void test_comm_and_cpu_are_the_tasks_unless_the_event_has_its_own(void **state)
@@ -121,6 +159,8 @@ static void test_a_mistake_gets_its_column_and_the_nearest_name(void **state)
 	refused(event, "ret == -ENOENTT", 9, "did you mean 'ENOENT'?");
 	refused(event, "state == SIGKILL", 10, "`describe` lists its names");
 	refused(event, "pid == 1", 1, "common_pid");
+	refused(call, "uid == 1000", 1, "'context = process' adds");
+	refused(call, "unit == 'a'", 1, "the keys `unit` and `cgroup`");
 	refused(event, "sig = 9", 5, "write ==");
 	refused(event, "name == bash", 9, "in quotes");
 	refused(event, "name == \"bash", 9, "no closing quote");
@@ -250,6 +290,8 @@ int main(void)
 		cmocka_unit_test(test_words_stand_for_operators),
 		cmocka_unit_test(test_pasted_text_compiles_or_is_refused_for_its_quotes),
 		cmocka_unit_test(test_a_name_selects_the_values_whose_text_it_is),
+		cmocka_unit_test(test_a_flag_of_several_bits_needs_all_of_them),
+		cmocka_unit_test(test_a_type_tag_is_no_part_of_the_type),
 		cmocka_unit_test(test_comm_and_cpu_are_the_tasks_unless_the_event_has_its_own),
 		cmocka_unit_test(test_arguments_are_compared_as_their_c_type),
 		cmocka_unit_test(test_globs_avoid_the_kernels_wrong_shortcuts),
