@@ -1,13 +1,18 @@
 """Each recipe, linked into conf.d of the shipped unit, reports a real cause."""
 
+import ctypes
+import mmap
 import os
 import re
 import signal
 import socket
+import struct
+import subprocess
 import sys
 from pathlib import Path
 
 import harness
+import machine
 import pytest
 
 MS = 1_000_000
@@ -15,10 +20,14 @@ MS = 1_000_000
 
 @pytest.fixture
 def recipe(installation, service, cleanup):
-    """recipe(name) switches one on, and returns the stream."""
-    def switch_on(name):
+    """recipe(name) switches one on, and returns the stream. Keywords replace the recipe's keys."""
+    def switch_on(name, **keys):
         link = installation.config_path.parent / "conf.d" / f"{name}.conf"
         link.symlink_to(installation.recipes / link.name)
+        for key, value in keys.items():
+            text = re.sub(rf"(?m)^{key} .*", f"{key} = {value}", link.read_text())
+            link.unlink()
+            link.write_text(text)
         cleanup.callback(link.unlink)
         return service().stream()
     return switch_on
@@ -39,6 +48,15 @@ def in_unit(name, *command, memory, status=0):
                  f"--property=MemoryMax={memory}", *command], status=status)
 
 
+def python(code, status=0):
+    harness.run([sys.executable, "-S", "-c", f"import os, signal\n{code}"], status=status)
+
+
+def syscall(number, *arguments):
+    return ctypes.CDLL(None).syscall(*(ctypes.c_long(each) if isinstance(each, int) else each
+                                       for each in (number, *arguments)))
+
+
 def drop_packets(cleanup, match):
     harness.run(["nft", "table inet test { chain in { type filter hook input priority 0; "
                  f"{match} drop; }}; }}"])
@@ -52,6 +70,28 @@ def test_execs_gives_arguments_without_secrets(recipe, spawn):
     assert event["process"]["cmdline"] == ["sh", "-c", "read line", "--***", "https://***host/"]
     assert event["process"]["ppid"] == os.getpid()
     assert event["cgroup"]["unit"] == "agent.service"
+
+
+def test_execs_sees_a_script_a_deleted_file_and_an_exec_from_a_thread(recipe, scratch):
+    stream = recipe("execs")
+    (scratch / "script").write_text("#!/bin/true\n")
+    (scratch / "script").chmod(0o755)
+    harness.run([scratch / "script"])
+    python("fd = os.memfd_create('m'); os.write(fd, open('/bin/true', 'rb').read())\n"
+           "import _thread; _thread.start_new_thread(os.execve, (fd, ['m'], {})); signal.pause()")
+    event_where(stream, lambda event: event["fields"]["filename"] == str(scratch / "script"))
+    event_where(stream, lambda event: event["fields"]["filename"].startswith("/dev/fd/"))
+
+
+def test_oom_kills_sees_a_kill_for_the_host_and_each_of_a_group(recipe, spawn):
+    stream = recipe("oom-kills")
+    harness.run(["systemd-run", "--quiet", "--wait", "--collect", "--property=MemoryMax=8M",
+                 "--property=OOMPolicy=kill", "sh", "-c", "sleep 99 & tail /dev/zero"], status=None)
+    event_where(stream, lambda event: event["subject"]["comm"] == "sleep")
+    victim = spawn(["sleep", "99"])
+    Path(f"/proc/{victim.pid}/oom_score_adj").write_text("1000")
+    Path("/proc/sysrq-trigger").write_text("f")
+    event_where(stream, lambda event: event["subject"]["pid"] == victim.pid)
 
 
 def test_oom_kills_names_the_victim_and_its_unit(recipe):
@@ -68,6 +108,47 @@ def test_fatal_signals_names_sender_and_target(recipe, workload):
     event = event_where(stream, lambda event: event["fields"]["pid"] == target.pid)
     assert (event["comm"], event["text"]["sig"]) == ("kill", "SIGKILL")
     assert event["subject"]["process"]["exe"] == str(harness.WORKLOAD)
+
+
+def test_fatal_signals_sees_every_signal_that_can_end_a_process(recipe, spawn):
+    stream = recipe("fatal-signals")
+    harmless = {signal.SIGCHLD, signal.SIGCONT, signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN,
+                signal.SIGTTOU, signal.SIGURG, signal.SIGWINCH}
+    harness.run(["sh", "-c", "trap : USR1; trap '' HUP; kill -USR1 $$; kill -HUP $$"])
+    for number in sorted({*range(1, 32), signal.SIGRTMIN, signal.SIGRTMAX} - harmless):
+        target = spawn(["env", "--default-signal", "prlimit", "--core=0", "cat"],
+                       stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        os.write(target.stdin.fileno(), b"running\n")
+        target.stdout.readline()
+        target.send_signal(number)
+        assert target.wait() == -number
+        event = stream.next("event")
+        assert (event["fields"]["sig"], event["pid"], event["subject"]["pid"]) == (
+            number, os.getpid(), target.pid)
+
+    python("signal.setitimer(signal.ITIMER_REAL, 0.01); signal.pause()", -signal.SIGALRM)
+    assert stream.next("event")["text"]["sig"] == "SIGALRM"
+
+
+def test_crashes_reports_each_kind_of_fault(recipe, scratch):
+    stream = recipe("crashes")
+    (scratch / "crash.c").write_text("""
+        int main(int count, char **arguments) {
+            switch (count) {
+            case 1: __asm__("int3");
+            case 2: __builtin_trap();
+            case 3: __builtin_abort();
+            case 4: return count / (count - 4 + !arguments);
+            default: return main(count, arguments) + 1;
+            }
+        }""")
+    harness.run(["gcc", "-o", scratch / "crash", scratch / "crash.c"])
+    for count, name in enumerate(["SIGTRAP", "SIGILL", "SIGABRT", "SIGFPE", "SIGSEGV"]):
+        harness.run([scratch / "crash", *"x" * count], status=-signal.Signals[name])
+        assert stream.next("event")["text"]["sig"] == name
+    harness.run(["systemd-run", "--quiet", "--wait", "--collect",
+                 "--property=SystemCallFilter=~uname", "uname"], status=None)
+    assert stream.next("event")["text"]["sig"] == "SIGSYS"
 
 
 def test_crashes_reports_a_fault_but_not_a_handled_signal(recipe):
@@ -99,6 +180,50 @@ def test_tcp_connections_tells_success_from_refusal(recipe):
         assert event["pid"] == os.getpid() and event["duration_ns"] > 0
 
 
+def test_tcp_connections_sees_ipv6_multipath_syn_cookies_and_fast_open(recipe, cleanup):
+    stream = recipe("tcp-connections")
+
+    def listen(family, host, protocol=0):
+        server = cleanup.enter_context(socket.socket(family, proto=protocol))
+        server.bind((host, 0))
+        server.listen()
+        return server, cleanup.enter_context(socket.socket(family, proto=protocol))
+
+    def expect_both_sides(server):
+        port = server.getsockname()[1]
+        assert {(event["sub"], event["fields"]["sport" if "end" not in event else "dport"])
+                for event in stream.events(2)} == {("tcp-accepts", port), ("tcp-connects", port)}
+
+    for family, host, protocol, cookies in [(socket.AF_INET6, "::1", 0, 1),
+                                            (socket.AF_INET, "127.0.0.1", socket.IPPROTO_MPTCP, 1),
+                                            (socket.AF_INET, "127.0.0.1", 0, 2)]:
+        server, client = listen(family, host, protocol)
+        with machine.setting("/proc/sys/net/ipv4/tcp_syncookies", cookies):
+            client.connect(server.getsockname())
+        expect_both_sides(server)
+
+    # The handshake's last ACK is dropped, so the server closes before it is established.
+    cleanup.enter_context(machine.setting("/proc/sys/net/ipv4/tcp_fastopen", 0x607))
+    server, client = listen(socket.AF_INET, "127.0.0.1")
+    drop_packets(cleanup, f"tcp dport {server.getsockname()[1]} tcp flags & syn == 0")
+    client.sendto(b"?", socket.MSG_FASTOPEN, server.getsockname())
+    with server.accept()[0] as accepted:
+        accepted.recv(1)
+    expect_both_sides(server)
+
+
+def test_tcp_retransmits_sees_both_halves_of_an_ipv6_handshake(recipe, cleanup):
+    stream = recipe("tcp-retransmits")
+    server = cleanup.enter_context(socket.create_server(("::1", 0), family=socket.AF_INET6))
+    drop_packets(cleanup, f"tcp sport {server.getsockname()[1]}")
+    client = cleanup.enter_context(socket.socket(socket.AF_INET6))
+    client.setblocking(False)
+    client.connect_ex(server.getsockname())
+    seen = set()
+    event_where(stream, lambda event: seen.add(event["event"]) or len(seen) == 2)
+    assert seen == {"tcp:tcp_retransmit_skb", "tcp:tcp_retransmit_synack"}
+
+
 def test_tcp_retransmits_sees_a_lossy_loopback(recipe, cleanup):
     stream = recipe("tcp-retransmits")
     server = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
@@ -111,7 +236,7 @@ def test_tcp_retransmits_sees_a_lossy_loopback(recipe, cleanup):
 
 
 def test_packet_drops_gives_the_reason(recipe):
-    stream = recipe("packet-drops")
+    stream = recipe("packet-drops", interval="1s")
     with socket.socket(type=socket.SOCK_DGRAM) as sender:
         sender.sendto(b"nobody listens", ("127.0.0.1", 9))
     group = group_where(stream, "packet-drops",
@@ -119,11 +244,48 @@ def test_packet_drops_gives_the_reason(recipe):
     assert group["count"] == 1
 
 
+def test_packet_drops_sees_a_firewall_a_full_socket_and_a_full_queue(recipe, cleanup):
+    stream = recipe("packet-drops", interval="1s")
+    udp = cleanup.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+    udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
+    udp.bind(("127.0.0.1", 0))
+    drop_packets(cleanup, "udp dport 9")
+    for address in [("127.0.0.1", 9), *[udp.getsockname()] * 8]:
+        udp.sendto(bytes(1000), address)
+    harness.run(["tc", "qdisc", "add", "dev", "lo", "root", "pfifo", "limit", "0"])
+    cleanup.callback(harness.run, ["tc", "qdisc", "del", "dev", "lo", "root"])
+    udp.sendto(b"", ("127.0.0.1", 9))
+    missing = {"NETFILTER_DROP", "SOCKET_RCVBUFF", "QDISC_DROP"}
+    group_where(stream, "packet-drops",
+                lambda group: missing.discard(group["text"]["reason"]) or not missing)
+
+
+def test_slow_block_io_reports_a_slow_flush_with_or_without_data(recipe, cleanup, scratch):
+    def attach(path):
+        device = harness.run(["losetup", "--find", "--show", path]).stdout.strip()
+        cleanup.callback(harness.run, ["losetup", "--detach", device])
+        return device
+
+    harness.run(["modprobe", "--all", "loop", "dm-delay"])
+    harness.run(["truncate", "--size=1M", scratch / "disk"])
+    fast = attach(scratch / "disk")
+    harness.run(["dmsetup", "create", "--noudevsync", "slow", "--table",
+                 f"0 2048 delay {fast} 0 0 {fast} 0 0 {fast} 0 200"])
+    cleanup.callback(harness.run, ["dmsetup", "remove", "--noudevsync", "--deferred", "slow"])
+    disk = attach("/dev/dm-0")
+    stream = recipe("slow-block-io", interval="1s")
+    for sync in ("conv=fsync", "oflag=direct,dsync"):
+        harness.run(["dd", "if=/dev/zero", f"of={disk}", "bs=4K", "seek=1", "count=1", sync])
+        event = stream.next("event")
+        assert event["fields"]["rwbs"] == "FF" and event["duration_ns"] > 150 * MS
+    group_where(stream, "block-latency", lambda group: group["histogram"]["max"] > 150 * MS)
+
+
 def test_slow_block_io_reports_a_write_to_a_slow_disk(recipe, cleanup):
     harness.run(["modprobe", "null_blk", "irqmode=2", f"completion_nsec={200 * MS}"])
     cleanup.callback(harness.run, ["rmmod", "null_blk"])
     device = Path("/sys/block/nullb0/dev").read_text().strip()
-    stream = recipe("slow-block-io")
+    stream = recipe("slow-block-io", interval="1s")
     harness.run(["dd", "if=/dev/zero", "of=/dev/nullb0", "oflag=direct", "bs=8K", "count=1"])
     event = event_where(stream, lambda event: event["text"]["dev"] == device)
     assert event["fields"]["bytes"] == 8192 and "W" in event["fields"]["rwbs"]
@@ -133,7 +295,7 @@ def test_slow_block_io_reports_a_write_to_a_slow_disk(recipe, cleanup):
 
 
 def test_run_queue_delay_sees_a_task_kept_from_its_cpu(recipe, workload):
-    stream = recipe("run-queue-delay")
+    stream = recipe("run-queue-delay", interval="1s")
     workload.spawn(cpu=2, rate=100, count=10_000)
     harness.run(["timeout", "2", "taskset", "-c", "2", "chrt", "--fifo", "1", "sh", "-c",
                  "while :; do :; done"], status=124)
@@ -142,17 +304,28 @@ def test_run_queue_delay_sees_a_task_kept_from_its_cpu(recipe, workload):
     assert histogram["p50"] < 300 * MS
 
 
+def test_run_queue_delay_sees_a_task_that_never_sleeps(recipe, spawn):
+    spin = ["sh", "-c", "while :; do :; done"]
+    spawn(["taskset", "-c", "2", *spin])
+    stream = recipe("run-queue-delay", interval="1s")
+    harness.run(["timeout", "1", "taskset", "-c", "2", "chrt", "--fifo", "1", *spin], status=124)
+    group_where(stream, "preemption-delay", lambda group: group["histogram"]["max"] > 300 * MS)
+
+
 def test_reclaim_stalls_sees_a_cgroup_at_its_limit(recipe, scratch):
-    stream = recipe("reclaim-stalls")
-    in_unit("cramped", "dd", "if=/dev/zero", f"of={scratch}/file", "bs=1M", "count=24",
-            memory="16M")
+    stream = recipe("reclaim-stalls", interval="1s")
+    harness.run(["truncate", "--size=24M", scratch / "file"])
+    in_unit("cramped", "dd", f"if={scratch}/file", "of=/dev/null", "bs=1M", memory="16M")
     group = group_where(stream, "cgroup-reclaim-stalls",
                         lambda group: group["key"] == {"comm": "dd", "unit": "cramped.service"})
     assert group["histogram"]["min"] > 0
 
 
-def test_reclaim_stalls_sees_a_host_short_of_memory(recipe, scratch):
-    stream = recipe("reclaim-stalls")
+@pytest.mark.parametrize("kind, zone_reclaim_mode", [("direct", 0), ("node", 1)])
+def test_reclaim_stalls_sees_a_host_short_of_memory(recipe, scratch, cleanup, kind,
+                                                    zone_reclaim_mode):
+    stream = recipe("reclaim-stalls", interval="1s", by="comm, event")
+    cleanup.enter_context(machine.setting("/proc/sys/vm/zone_reclaim_mode", zone_reclaim_mode))
     harness.run(["truncate", "--size=96M", scratch / "file"])
     free_kib = int(re.search(r"MemFree:\s*(\d+)", Path("/proc/meminfo").read_text())[1])
     # The reader keeps kswapd from its CPU, and so has to free memory itself.
@@ -165,14 +338,28 @@ def test_reclaim_stalls_sees_a_host_short_of_memory(recipe, scratch):
         echo {free_kib - 32 * 1024} > {reserve}
         dd if={scratch}/file of=/dev/null bs=1M
         echo $usual > {reserve}"""])
-    group = group_where(stream, "reclaim-stalls", lambda group: group["key"]["comm"] == "dd")
+    key = {"comm": "dd", "event": f"vmscan:mm_vmscan_{kind}_reclaim_begin"}
+    group = group_where(stream, "reclaim-stalls", lambda group: group["key"] == key)
     assert group["histogram"]["min"] > 0
+
+
+def test_reclaim_stalls_sees_memory_high_and_compaction(recipe, scratch):
+    stream = recipe("reclaim-stalls", interval="1s")
+    harness.run(["truncate", "--size=24M", scratch / "file"])
+    harness.run(["systemd-run", "--quiet", "--wait", "--collect", "--unit=high",
+                 "--property=MemoryHigh=16M", "dd", f"if={scratch}/file", "of=/dev/null", "bs=1M"])
+    group_where(stream, "cgroup-reclaim-stalls",
+                lambda group: group["key"]["unit"] == "high.service")
+
+    harness.run(["sh", "-c", "echo 1 > /proc/sys/vm/compact_memory"])
+    group_where(stream, "compaction-stalls", lambda group: group["key"]["comm"] == "sh")
 
 
 def test_hardware_errors_attaches_to_what_this_kernel_has(recipe):
     assert "hardware-errors" in recipe("hardware-errors").hello["subscriptions"]
     with harness.Endpoint("/run/tracepointd") as unit:
-        assert sorted(unit.status("hardware-errors")["events"]) == ["ras:aer_event", "ras:mc_event"]
+        assert set(unit.status("hardware-errors")["events"]) >= {
+            "ras:aer_event", "ras:arm_event", "ras:mc_event", "ras:non_standard_event"}
 
 
 def test_module_loads_names_module_and_loader(recipe, cleanup):
@@ -181,6 +368,15 @@ def test_module_loads_names_module_and_loader(recipe, cleanup):
     cleanup.callback(harness.run, ["modprobe", "--remove", "dummy"])
     event = stream.next("event")
     assert (event["fields"]["name"], event["process"]["exe"]) == ("dummy", "/usr/bin/kmod")
+
+
+def test_module_loads_names_who_made_the_kernel_load_one(recipe, cleanup):
+    stream = recipe("module-loads")
+    harness.run(["ip", "link", "add", "test0", "type", "ifb"])
+    cleanup.callback(harness.run, ["modprobe", "--remove", "ifb"])
+    request, load = stream.events(2)
+    assert (request["comm"], request["fields"]["name"]) == ("ip", "rtnl-link-ifb")
+    assert (load["comm"], load["fields"]["name"]) == ("modprobe", "ifb")
 
 
 def fail_to_open(stream):
@@ -196,12 +392,41 @@ def test_failed_opens_gives_the_error(recipe):
     assert event["pid"] == os.getpid() and event["fields"]["flags"] & os.O_NOATIME
 
 
+def test_failed_opens_sees_each_system_call_also_with_a_filter_on_the_path(installation, service):
+    text = (installation.recipes / "failed-opens.conf").read_text()
+    stream = service(text + 'filter = filename == "/absent/file"\n').stream()
+    path, how = b"/absent/file", bytes(24)
+    calls = {"open": (2, path, 0), "creat": (85, path, 0), "openat": (257, -100, path, 0),
+             "openat2": (437, -100, path, how, len(how))}
+    for name, call in calls.items():
+        syscall(*call)
+        event = stream.next("event")
+        assert (event["event"], event["end"]["text"]["ret"]) == (
+            f"syscalls:sys_enter_{name}", "ENOENT")
+
+
+def test_failed_pathless_opens_sees_io_uring_and_file_handles(recipe, cleanup):
+    stream = recipe("failed-pathless-opens")
+    syscall(304, -100, bytes(16), 0)  # open_by_handle_at, with an empty handle
+    assert stream.next("event")["end"]["text"]["ret"] == "EINVAL"
+
+    parameters, path = ctypes.create_string_buffer(120), ctypes.create_string_buffer(b"/absent")
+    ring = syscall(425, 1, parameters)  # io_uring_setup
+    cleanup.callback(os.close, ring)
+    (tail_offset,) = struct.unpack_from("I", parameters, 44)
+    with mmap.mmap(ring, 256) as queue, mmap.mmap(ring, 64, offset=0x10000000) as entry:
+        struct.pack_into("BBHiQQ", entry, 0, 18, 0, 0, -100, 0, ctypes.addressof(path))  # OPENAT
+        struct.pack_into("I", queue, tail_offset, 1)
+        assert syscall(426, ring, 1, 1, 1, 0, 0) == 1  # io_uring_enter
+    assert stream.next("event")["end"]["text"]["res"] == "ENOENT"
+
+
 def test_failed_opens_gives_the_path_with_the_probe_that_it_shows(installation, service, cleanup):
     text = (installation.recipes / "failed-opens.conf").read_text()
     command, event = re.search(r"#\s+(perf probe .*)\n#\s+event = (.*)", text).groups()
     harness.run(["sh", "-c", command])
     cleanup.callback(harness.run, ["perf", "probe", "--del", event])
-    stream = service(text.replace("syscalls:sys_enter_openat", event)).stream()
+    stream = service(re.sub(r"(?m)^event .*", f"event = {event}", text)).stream()
     assert fail_to_open(stream)["fields"]["path"] == "/etc/passwd/inside"
 
 
