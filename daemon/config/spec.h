@@ -35,6 +35,7 @@ struct spec {
 	struct strv events;
 	char *filter;
 	struct strv fields;
+	struct strv fetch; /* a text for each time that it is given, with commas between its items */
 	uint64_t frequency, sample_every, max_rate;
 	uint64_t buffer_bytes, backlog_bytes;
 	bool optional, enabled;
@@ -63,7 +64,7 @@ struct spec *spec_new(const char *name, const char *file, unsigned line);
 struct spec *spec_copy(const struct spec *spec);
 void spec_free(struct spec *spec);
 
-/* Parses and stores one key. A key may be given once, apart from `event` and `redact`. */
+/* Parses and stores one key. A key may be given once, apart from `event`, `fetch` and `redact`. */
 int spec_set(struct spec *spec, const char *key, const char *value, unsigned line,
 	     struct error *err);
 

@@ -15,12 +15,12 @@ static int get_text(const char *key, struct json_object *value, const char **ret
 	return 0;
 }
 
-/* An array is a list, as if it had commas. Only `redact` can hold commas of its own. */
+/* An array is a list, as if it had commas. `redact` and `fetch` hold commas of their own. */
 static int set_key(struct spec *spec, const char *key, struct json_object *value, struct error *err)
 {
 	CLEANUP(text_clear) struct text joined = { 0 };
 	bool is_array = json_object_is_type(value, json_type_array);
-	bool repeats = strcasecmp(key, "redact") == 0;
+	bool repeats = strcasecmp(key, "redact") == 0 || strcasecmp(key, "fetch") == 0;
 	size_t count = is_array ? json_object_array_length(value) : 1;
 	const char *text = "";
 	int r = 0;

@@ -16,7 +16,7 @@ static int mount_detached(void)
 
 	if (context < 0 || fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
 		return -errno;
-	int fd = fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
+	int fd = fsmount(context, FSMOUNT_CLOEXEC, 0);
 
 	return fd < 0 ? -errno : fd;
 #else

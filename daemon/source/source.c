@@ -1,5 +1,11 @@
 #include "source/source.h"
 
+#include "filter/filter.h"
+#include "source/dynamic_event.h"
+
+/* bpftrace's way to write a tracepoint. */
+#define TRACEPOINT_PREFIX "tracepoint:"
+
 static const struct source_kind *const kinds[] = { &source_cpu_clock, &source_tracepoint };
 
 static const struct source_kind *kind_of(const char *pattern)
@@ -29,23 +35,73 @@ int source_check_spec(const struct spec *spec, struct error *err)
 	return r;
 }
 
-int source_match(struct source_catalog *catalog, const char *pattern, struct strv *names,
-		 struct error *err)
+int source_check_hit_keys(const struct spec *spec, struct error *err)
 {
-	return kind_of(pattern)->match(catalog, pattern, names, err);
+	static const char *const ring_keys[] = { "sample_every", "max_rate", NULL };
+
+	if (spec->frequency)
+		return spec_refuse(spec, "frequency",
+				   "applies only to cpu-clock; for tracepoints use sample_every",
+				   err);
+	if (spec_only_counts(spec))
+		return spec_refuse_any(
+			spec, ring_keys,
+			"saves nothing here, since interval alone is counted in the kernel", err);
+	return 0;
 }
 
-int source_acquire(struct source_catalog *catalog, const char *name, const struct spec *spec,
-		   struct event_source *ret, struct error *err)
+bool source_names_file(const char *pattern)
+{
+	return kind_of(pattern)->stamp;
+}
+
+uint64_t source_stamp(const struct source_request *request, const char *pattern)
+{
+	return source_names_file(pattern) ? kind_of(pattern)->stamp(request, pattern) : 0;
+}
+
+int source_match(const struct source_request *request, const char *pattern, struct strv *names,
+		 struct error *err)
+{
+	const struct source_kind *kind = kind_of(pattern);
+
+	if (strncmp(pattern, TRACEPOINT_PREFIX, strlen(TRACEPOINT_PREFIX)) == 0)
+		pattern += strlen(TRACEPOINT_PREFIX);
+	return kind->match(request, pattern, names, err);
+}
+
+int source_name_return(const char *name, struct strv *names, struct error *err)
+{
+	const struct source_kind *kind = kind_of(name);
+	int r = kind->name_return ? kind->name_return(name, names, err) : -ENOENT;
+
+	if (r != -ENOENT)
+		return r;
+	return error_set(err, EINVAL,
+			 "%.200s has no return, as a kprobe, a uprobe or a syscalls:sys_enter_* "
+			 "has; name the event that ends it",
+			 name);
+}
+
+int source_acquire(const struct source_request *request, const char *name, struct event_source *ret,
+		   struct error *err)
 {
 	*ret = (struct event_source){ .kind = kind_of(name) };
-	return ret->kind->acquire(catalog, name, spec, ret, err);
+	return ret->kind->acquire(request, name, ret, err);
+}
+
+int source_compile_filter(struct event_source *source, const char *text, char **ret,
+			  struct error *err)
+{
+	return source->compile_filter ? source->compile_filter(source, text, ret, err)
+				      : filter_compile(source->format, text, ret, err);
 }
 
 void source_release(struct event_source *source)
 {
-	if (source->kind && source->kind->release)
-		source->kind->release(source);
+	if (source->free_state)
+		source->free_state(source->state);
+	dynamic_event_release(source->probe);
 	event_format_free(source->format);
 	*source = (struct event_source){ 0 };
 }

@@ -9,6 +9,7 @@
 
 #include "config/spec.h"
 #include "format/event_format.h"
+#include "perf/sample.h"
 #include "source/tracefs.h"
 
 enum source_trait {
@@ -25,6 +26,18 @@ enum source_trait {
 /* Where sources are looked up. */
 struct source_catalog {
 	struct tracefs *tracefs;
+	struct dynamic_events *dynamic_events; /* NULL if sources are only described */
+};
+
+/* What a source is looked up for. */
+struct source_request {
+	struct source_catalog *catalog;
+	const struct spec *spec;  /* NULL only to list or describe, which never defines a probe */
+	const struct strv *fetch; /* Each text may hold several items. NULL for none, or an end. */
+	bool is_end;              /* It is named by `until`. */
+	size_t source_count;      /* how many sources the subscription has, at most */
+	/* For a kind with `stamp`: the root directory, in which its paths are resolved. */
+	int root_fd;
 };
 
 struct event_source {
@@ -32,6 +45,24 @@ struct event_source {
 	struct event_format *format; /* Its name and its fields, of which there may be none. */
 	struct perf_event_attr attr; /* with its type, config, period and own parts of a sample */
 	unsigned traits;
+
+	/* dynamic_event_acquire() sets these for a probe. */
+	struct dynamic_event *probe;
+	uint32_t stack_pointer_offset; /* in the raw data, where it takes 8 bytes */
+
+	/* A kind's `acquire` may set any of these. */
+	void *state;
+	void (*free_state)(void *state);
+	/* Takes the place of filter_compile(). It may leave *ret NULL, for no kernel filter. */
+	int (*compile_filter)(struct event_source *source, const char *text, char **ret,
+			      struct error *err);
+	/*
+	 * Runs on the loop, before anything reads a sample, and may see one twice. It can point
+	 * sample->raw at data of its own, laid out as `format` says, which holds until the next call
+	 * and leaves the common fields and the stack pointer in place. If it returns false the hit
+	 * is passed over, like one that a filter rejects; such a source lacks SOURCE_CAN_COUNT.
+	 */
+	bool (*rewrite)(const struct event_source *source, struct sample *sample);
 };
 
 struct source_kind {
@@ -39,12 +70,18 @@ struct source_kind {
 	bool (*claims)(const char *pattern);
 	/* Refuses the keys that do not suit it, with a located error. */
 	int (*check)(const struct spec *spec, struct error *err);
-	/* These do the work of the functions of the same names below. `release` may be NULL. */
-	int (*match)(struct source_catalog *catalog, const char *pattern, struct strv *names,
+	/* These do the work of the functions of the same names below. */
+	int (*match)(const struct source_request *request, const char *pattern, struct strv *names,
 		     struct error *err);
-	int (*acquire)(struct source_catalog *catalog, const char *name, const struct spec *spec,
+	int (*acquire)(const struct source_request *request, const char *name,
 		       struct event_source *source, struct error *err);
-	void (*release)(struct event_source *source);
+	/* Returns -ENOENT for a source that has no return. It is NULL if none of them has. */
+	int (*name_return)(const char *name, struct strv *names, struct error *err);
+	/*
+	 * Only for a kind whose names are files: a number that changes whenever the file that
+	 * pattern names comes, goes or is replaced. It is asked for every second, so it is cheap.
+	 */
+	uint64_t (*stamp)(const struct source_request *request, const char *pattern);
 };
 
 extern const struct source_kind source_cpu_clock, source_tracepoint;
@@ -52,17 +89,35 @@ extern const struct source_kind source_cpu_clock, source_tracepoint;
 /* Checks a spec's keys against the kinds of its events. It needs no kernel. */
 int source_check_spec(const struct spec *spec, struct error *err);
 
+/* The kinds' check for a tracepoint or a probe, which fires on each hit and has no frequency. */
+int source_check_hit_keys(const struct spec *spec, struct error *err);
+
+/* Whether looking pattern up reads a file that it names, and so needs a request's root_fd. */
+bool source_names_file(const char *pattern);
+
+/* See `stamp` above. It is 0 for a pattern that names no file. */
+uint64_t source_stamp(const struct source_request *request, const char *pattern);
+
 /*
  * Appends the full name of each source that pattern selects. Returns -ENOENT if and only if there
  * is none. Finding a hint for that takes milliseconds, which a NULL err saves.
  */
-int source_match(struct source_catalog *catalog, const char *pattern, struct strv *names,
+int source_match(const struct source_request *request, const char *pattern, struct strv *names,
 		 struct error *err);
 
-/* Makes the source of a full name ready to be opened for spec. With a NULL spec, only describes it.
- */
-int source_acquire(struct source_catalog *catalog, const char *name, const struct spec *spec,
-		   struct event_source *ret, struct error *err);
+/* Appends the full name of the source that fires when that of `name` returns. */
+int source_name_return(const char *name, struct strv *names, struct error *err);
 
-/* Call it after the evlists that use the source have been freed. All zeros can be released. */
+/*
+ * Makes the source of a full name ready to be opened. source_release() follows, whatever the
+ * result. -ENXIO means that the kernel cannot probe this one, so that a glob goes on without it.
+ */
+int source_acquire(const struct source_request *request, const char *name, struct event_source *ret,
+		   struct error *err);
+
+/* Compiles a filter to the kernel's syntax. The caller frees *ret, which may be NULL. */
+int source_compile_filter(struct event_source *source, const char *text, char **ret,
+			  struct error *err);
+
+/* Any thread, after the evlists that use the source have been freed. It takes all zeros. */
 void source_release(struct event_source *source);

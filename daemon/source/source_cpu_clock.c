@@ -15,7 +15,7 @@ static bool claims(const char *pattern)
 static int check(const struct spec *spec, struct error *err)
 {
 	static const char *const unsuited[] = { "filter",       "fields",  "until",
-						"sample_every", "subject", NULL };
+						"sample_every", "subject", "fetch", NULL };
 
 	if (spec->events.count > 1 || !strv_contains(&spec->events, NAME))
 		return spec_refuse(spec, "event", NAME " needs a subscription of its own", err);
@@ -26,15 +26,17 @@ static int check(const struct spec *spec, struct error *err)
 			       err);
 }
 
-static int match(struct source_catalog *catalog, const char *pattern, struct strv *names,
+static int match(const struct source_request *request, const char *pattern, struct strv *names,
 		 struct error *err)
 {
 	return strv_add(names, NAME) < 0 ? error_no_memory(err) : 0;
 }
 
-static int acquire(struct source_catalog *catalog, const char *name, const struct spec *spec,
+static int acquire(const struct source_request *request, const char *name,
 		   struct event_source *source, struct error *err)
 {
+	const struct spec *spec = request->spec;
+
 	source->attr = (struct perf_event_attr){
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_CPU_CLOCK,

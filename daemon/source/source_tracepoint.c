@@ -1,5 +1,7 @@
 /* The kernel's tracepoints, as tracefs lists them. */
 #include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
 
 #include "source/source.h"
 
@@ -15,31 +17,17 @@ static const struct {
 	{ "?(raw_)syscalls:*", SOURCE_HAS_LOCAL_PIDS },
 };
 
-static int check(const struct spec *spec, struct error *err)
-{
-	static const char *const ring_keys[] = { "sample_every", "max_rate", NULL };
-
-	if (spec->frequency)
-		return spec_refuse(spec, "frequency",
-				   "applies only to cpu-clock; for tracepoints use sample_every",
-				   err);
-	if (spec_only_counts(spec))
-		return spec_refuse_any(
-			spec, ring_keys,
-			"saves nothing here, since interval alone is counted in the kernel", err);
-	return 0;
-}
-
-static int match(struct source_catalog *catalog, const char *pattern, struct strv *names,
+static int match(const struct source_request *request, const char *pattern, struct strv *names,
 		 struct error *err)
 {
-	return tracefs_match(catalog->tracefs, pattern, names, err);
+	return tracefs_match(request->catalog->tracefs, pattern, names, err);
 }
 
-static int acquire(struct source_catalog *catalog, const char *name, const struct spec *spec,
+static int acquire(const struct source_request *request, const char *name,
 		   struct event_source *source, struct error *err)
 {
-	int r = tracefs_load(catalog->tracefs, name, &source->format, err);
+	const struct spec *spec = request->spec;
+	int r = tracefs_load(request->catalog->tracefs, name, &source->format, err);
 
 	if (r < 0)
 		return r;
@@ -58,4 +46,19 @@ static int acquire(struct source_catalog *catalog, const char *name, const struc
 	return 0;
 }
 
-const struct source_kind source_tracepoint = { NULL, check, match, .acquire = acquire };
+static int name_return(const char *name, struct strv *names, struct error *err)
+{
+	const char *enter = strstr(name, ":sys_enter");
+	char exit[NAME_MAX + 1];
+
+	if (fnmatch("?(raw_)syscalls:sys_enter*", name, FNM_EXTMATCH) != 0)
+		return -ENOENT;
+	snprintf(exit, sizeof(exit), "%.*s:sys_exit%s", (int)(enter - name), name,
+		 enter + strlen(":sys_enter"));
+	return strv_add(names, exit) < 0 ? error_no_memory(err) : 0;
+}
+
+const struct source_kind source_tracepoint = { .check = source_check_hit_keys,
+					       .match = match,
+					       .acquire = acquire,
+					       .name_return = name_return };

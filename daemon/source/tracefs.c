@@ -162,6 +162,11 @@ void tracefs_free(struct tracefs *tracefs)
 	free(tracefs);
 }
 
+int tracefs_fd(const struct tracefs *tracefs)
+{
+	return tracefs->fd;
+}
+
 const char *tracefs_path(const struct tracefs *tracefs)
 {
 	return tracefs->path;
@@ -222,6 +227,8 @@ static int match_system(const struct tracefs *tracefs, const char *system, const
 	char path[2 * NAME_MAX + 32];
 	struct stat status;
 
+	if (strncmp(system, TRACEFS_OWN_GROUP, strlen(TRACEFS_OWN_GROUP)) == 0)
+		return 0;
 	snprintf(path, sizeof(path), "events/%s", system);
 	int r = list_directory(tracefs, path, pattern, &events, err);
 	if (r < 0)

@@ -4,6 +4,9 @@
 #include "base/error.h"
 #include "base/strv.h"
 
+/* How the group of each daemon's own probes begins. No pattern selects those. */
+#define TRACEFS_OWN_GROUP "tracepointd_"
+
 struct tracefs;
 struct event_format;
 
@@ -23,6 +26,9 @@ void tracefs_free(struct tracefs *tracefs);
  * to tracefs.
  */
 bool tracefs_is_locked_down(void);
+
+/* Its root directory, for openat(). */
+int tracefs_fd(const struct tracefs *tracefs);
 
 /* Where it was found, for messages. */
 const char *tracefs_path(const struct tracefs *tracefs);
