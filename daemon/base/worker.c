@@ -16,7 +16,7 @@ struct worker {
 
 	pthread_mutex_t lock; /* guards all that follows */
 	pthread_cond_t has_work, is_idle;
-	struct list waiting, finished;
+	struct list waiting, last, finished;
 	const void *running[WORKER_THREADS_MAX]; /* the queue of each thread's job */
 	unsigned idle_count;
 	int *fds;
@@ -93,6 +93,8 @@ static void work_locked(struct worker *worker, unsigned thread)
 			run_unlocked(worker, thread, job);
 		else if (worker->fd_count)
 			close_one_unlocked(worker);
+		else if (!list_empty(&worker->last))
+			run_unlocked(worker, thread, take_job(&worker->last));
 		else if (!worker->stopping)
 			idle(worker);
 		else
@@ -157,6 +159,7 @@ int worker_new(struct event_base *base, unsigned thread_count, struct worker **r
 	pthread_cond_init(&worker->has_work, NULL);
 	pthread_cond_init(&worker->is_idle, NULL);
 	list_init(&worker->waiting);
+	list_init(&worker->last);
 	list_init(&worker->finished);
 	worker->finished_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (worker->finished_fd < 0) {
@@ -225,6 +228,14 @@ void worker_submit(struct worker *worker, struct job *job)
 	list_append(&worker->waiting, &job->link);
 	if (!is_running(worker, job->queue))
 		pthread_cond_signal(&worker->has_work);
+	pthread_mutex_unlock(&worker->lock);
+}
+
+void worker_submit_last(struct worker *worker, struct job *job)
+{
+	pthread_mutex_lock(&worker->lock);
+	list_append(&worker->last, &job->link);
+	pthread_cond_signal(&worker->has_work);
 	pthread_mutex_unlock(&worker->lock);
 }
 

@@ -34,6 +34,9 @@ pid_t worker_tid(const struct worker *worker, unsigned thread);
 /* Any thread may submit. */
 void worker_submit(struct worker *worker, struct job *job);
 
+/* The same, for a job that waits until no other job and no close does. */
+void worker_submit_last(struct worker *worker, struct job *job);
+
 /*
  * Closes fd when no job waits. The last close of a tracepoint holds a kernel lock for some 55 ms,
  * which every open needs, so closes must give way. Any thread may call this.

@@ -58,7 +58,6 @@ struct rule {
 };
 
 static const struct rule needs[] = {
-	{ "until", "match", "such as 'match = tid', to say which end belongs to which start" },
 	{ "until_filter", "until", "the event that it filters" },
 	{ "match", "until", "the event that ends a pair" },
 	{ "keep", "until", "since it tests the end of a pair; for single events use filter" },
@@ -200,6 +199,11 @@ bool spec_only_counts(const struct spec *spec)
 	       !spec->until.count;
 }
 
+bool spec_until_return(const struct spec *spec)
+{
+	return strv_contains(&spec->until, "return");
+}
+
 int spec_refuse(const struct spec *spec, const char *key, const char *reason, struct error *err)
 {
 	return spec_locate(spec, key, error_set(err, EINVAL, "%s", reason), err);
@@ -231,9 +235,25 @@ static int validate_rules(const struct spec *spec, struct error *err)
 	return 0;
 }
 
+static int validate_until(const struct spec *spec, struct error *err)
+{
+	if (!spec_until_return(spec) && spec->until.count && !line_of(spec, "match"))
+		return spec_refuse(spec, "until",
+				   "needs match, such as 'match = tid', to say which end belongs to "
+				   "which start",
+				   err);
+	if (spec_until_return(spec) && spec->until.count > 1)
+		return spec_refuse(spec, "until", "return cannot go with other ends", err);
+	if (spec_until_return(spec) && spec->match.count)
+		return spec_refuse(spec, "match",
+				   "cannot go with 'until = return', which pairs each call with its "
+				   "own return",
+				   err);
+	return 0;
+}
+
 int spec_validate(const struct spec *spec, struct error *err)
 {
-
 	if (!spec->events.count)
 		return spec_refuse(spec, NULL,
 				   "the subscription has no event; add one such as "
@@ -250,7 +270,7 @@ int spec_validate(const struct spec *spec, struct error *err)
 		return spec_refuse(spec, spec->by.count > SPEC_KEY_NAMES_MAX ? "by" : "match",
 				   "more than the limit of 8 names", err);
 
-	return validate_rules(spec, err);
+	return validate_until(spec, err) ?: validate_rules(spec, err);
 }
 
 bool spec_equal(const struct spec *a, const struct spec *b)

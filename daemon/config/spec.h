@@ -94,3 +94,6 @@ int spec_refuse_any(const struct spec *spec, const char *const *keys, const char
 
 /* Whether it has `interval` alone, and so needs nothing but the number of hits. */
 bool spec_only_counts(const struct spec *spec);
+
+/* Whether each of its events is paired with its own return. */
+bool spec_until_return(const struct spec *spec);

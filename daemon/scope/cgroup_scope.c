@@ -133,3 +133,25 @@ int cgroup_scope_find(const struct spec *spec, int inotify_fd, struct cgroup_sco
 		return error_set(err, r, "cannot open %.200s: %m", path);
 	}
 }
+
+static pid_t find_process(int parent_fd, const char *name, int depth)
+{
+	CLEANUP(close_fd) int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	CLEANUP(close_fd) int procs = openat(fd, "cgroup.procs", O_RDONLY | O_CLOEXEC);
+	char first[16] = "";
+	pid_t pid = read(procs, first, sizeof(first) - 1) > 0 ? (pid_t)strtol(first, NULL, 10) : 0;
+	CLEANUP(closedirp) DIR *directory = pid || depth == SLICE_DEPTH_MAX ? NULL : fdopendir(fd);
+
+	if (!directory)
+		return pid;
+	take_fd(&fd);
+	for (const struct dirent *entry; !pid && (entry = readdir(directory));)
+		if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
+			pid = find_process(dirfd(directory), entry->d_name, depth + 1);
+	return pid;
+}
+
+pid_t cgroup_scope_find_process(const struct cgroup_scope *cgroup)
+{
+	return find_process(cgroup->fd, ".", 0);
+}

@@ -1,6 +1,8 @@
 /* Finds the cgroup that `cgroup` or `unit` names. It blocks. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "config/spec.h"
 
 struct cgroup_scope {
@@ -15,3 +17,6 @@ struct cgroup_scope {
  */
 int cgroup_scope_find(const struct spec *spec, int inotify_fd, struct cgroup_scope *ret,
 		      struct error *err);
+
+/* The first process in the cgroup or, if it has none, in one below it. Returns 0 if none has. */
+pid_t cgroup_scope_find_process(const struct cgroup_scope *cgroup);

@@ -1,8 +1,10 @@
 #include "scope/scope.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/service_manager.h"
 
 /* How often a `pid` scope is opened afresh because a thread was born meanwhile. */
 #define THREAD_MAP_TRIES 5
@@ -33,6 +35,27 @@ bool scope_has_moved(const struct scope *scope, const struct spec *spec, int ino
 
 	scope_find(&now, spec, true, inotify_fd, &ignored);
 	return now.cgroup.id != scope->cgroup.id;
+}
+
+static int open_root_of(pid_t pid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/root", pid);
+
+	int fd = open(pid ? path : "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return fd >= 0 ? fd : errno == ENOENT ? -ESRCH : -errno;
+}
+
+int scope_open_root(const struct scope *scope)
+{
+	if (!scope->has_cgroup)
+		return open_root_of(scope->pid ?: is_system_service() ? 1 : 0);
+
+	pid_t pid = scope_is_waiting(scope) ? 0 : cgroup_scope_find_process(&scope->cgroup);
+
+	return pid ? open_root_of(pid) : -ESRCH;
 }
 
 bool scope_equal(const struct scope *a, const struct scope *b)

@@ -31,6 +31,12 @@ static inline bool scope_is_waiting(const struct scope *scope)
 /* Whether its cgroup has come or gone since it was found. */
 bool scope_has_moved(const struct scope *scope, const struct spec *spec, int inotify_fd);
 
+/*
+ * Returns an O_PATH descriptor of the root directory of one of its processes, or -ESRCH if it has
+ * none. For SCOPE_HOST that is the host's root, and not the view from the daemon's unit.
+ */
+int scope_open_root(const struct scope *scope);
+
 bool scope_equal(const struct scope *a, const struct scope *b);
 
 /* Whether every task of part is sure to be in scope. */

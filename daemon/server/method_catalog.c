@@ -6,10 +6,10 @@
 
 #include "base/cleanup.h"
 #include "encode/describe.h"
-#include "filter/filter.h"
+#include "scope/scope.h"
 #include "server/methods.h"
 
-#define PATTERN_MAX_BYTES 256
+#define PATTERN_MAX_BYTES 1024
 
 struct lookup {
 	struct job job;
@@ -17,18 +17,26 @@ struct lookup {
 	struct clients *clients; /* NULL once they are gone */
 	struct call *call;
 	const char *pattern, *filter;
+	struct strv fetch;
+	struct source_request request;
 	const char *error; /* NULL on success */
 	struct error err;
 };
 
-static bool find(struct lookup *lookup, struct strv *names)
+static int find(struct lookup *lookup, struct strv *names)
 {
-	int r = source_match(engine_catalog(lookup->call->engine), lookup->pattern, names,
-			     &lookup->err);
+	struct source_request *request = &lookup->request;
+	int r = 0;
 
+	request->catalog = engine_catalog(lookup->call->engine);
+	request->fetch = lookup->fetch.count ? &lookup->fetch : NULL;
+	if (source_names_file(lookup->pattern) &&
+	    (request->root_fd = scope_open_root(&SCOPE_HOST)) < 0)
+		r = error_set(&lookup->err, request->root_fd, "cannot open the host's root: %m");
+	r = r ?: source_match(request, lookup->pattern, names, &lookup->err);
 	if (r < 0)
 		lookup->error = "no_such_event";
-	return r == 0;
+	return r;
 }
 
 static void list_events(struct job *job)
@@ -38,7 +46,7 @@ static void list_events(struct job *job)
 	struct text *out = &lookup->call->result;
 
 	/* An empty list is a fine answer to a glob. */
-	if (!find(lookup, &names) && tracefs_is_glob(lookup->pattern))
+	if (find(lookup, &names) == -ENOENT && tracefs_is_glob(lookup->pattern))
 		lookup->error = NULL;
 	text_puts(out, "\"events\":[");
 	STRV_EACH(name, &names) {
@@ -64,18 +72,17 @@ static void describe_event(struct job *job)
 	CLEANUP(strv_clear) struct strv names = { 0 };
 	CLEANUP(freep) char *filter = NULL;
 
-	if (!find(lookup, &names))
+	if (find(lookup, &names) < 0)
 		return;
 	if (names.count > 1) {
 		error_set(&lookup->err, EINVAL,
-			  "'%s' matches %zu tracepoints; name one, such as %s", lookup->pattern,
+			  "'%s' matches %zu events; name one, such as %s", lookup->pattern,
 			  names.count, names.items[0]);
 		lookup->error = "invalid_params";
-	} else if (source_acquire(engine_catalog(lookup->call->engine), names.items[0], NULL,
-				  &source, &lookup->err) < 0) {
-		lookup->error = "no_such_event";
+	} else if (source_acquire(&lookup->request, names.items[0], &source, &lookup->err) < 0) {
+		lookup->error = lookup->fetch.count ? "invalid_params" : "no_such_event";
 	} else if (lookup->filter &&
-		   filter_compile(source.format, lookup->filter, &filter, &lookup->err) < 0) {
+		   source_compile_filter(&source, lookup->filter, &filter, &lookup->err) < 0) {
 		lookup->error = "invalid_params";
 	} else {
 		put_schema(source.format, filter, &lookup->call->result);
@@ -89,6 +96,8 @@ static void answer(struct lookup *lookup)
 		call_fail(lookup->call, lookup->error, lookup->err.message);
 	else
 		call_reply(lookup->call);
+	close_fd(&lookup->request.root_fd);
+	strv_clear(&lookup->fetch);
 	free(lookup);
 }
 
@@ -129,6 +138,7 @@ static void look_up(struct call *call, const char *param, bool required,
 {
 	struct clients *clients = call->client->clients;
 	struct lookup *lookup = malloc(sizeof(*lookup));
+	const char *fetch = NULL;
 
 	if (!lookup) {
 		call_fail(call, "limit_exceeded", "out of memory");
@@ -136,7 +146,8 @@ static void look_up(struct call *call, const char *param, bool required,
 	}
 	*lookup = (struct lookup){ .job = { .run = run, .done = on_done },
 				   .clients = clients,
-				   .call = call };
+				   .call = call,
+.request.root_fd = -1 };
 	list_append(&clients->lookups, &lookup->link);
 
 	int r = request_get_string(&call->request, param, required, &lookup->pattern, &lookup->err);
@@ -148,8 +159,19 @@ static void look_up(struct call *call, const char *param, bool required,
 	if (r == 0)
 		r = request_get_string(&call->request, "filter", false, &lookup->filter,
 				       &lookup->err);
+	if (r == 0)
+		r = request_get_string(&call->request, "fetch", false, &fetch, &lookup->err);
+	if (r == 0 && fetch && strv_add(&lookup->fetch, fetch) < 0)
+		r = error_no_memory(&lookup->err);
 	if (r < 0) {
 		lookup->error = "invalid_params";
+		answer(lookup);
+	} else if (source_names_file(lookup->pattern) && !call->client->peer.creds.is_admin) {
+		/* The daemon can read files that this client cannot. */
+		error_set(&lookup->err, EPERM,
+			  "looking into a program is for root, the daemon's user and members of "
+			  "admin_group; use sudo, or join that group");
+		lookup->error = "permission_denied";
 		answer(lookup);
 	} else if (clients->lookups.next == &lookup->link) {
 		start_next(clients);

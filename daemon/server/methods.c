@@ -7,7 +7,7 @@
 struct method {
 	const char *name;
 	void (*run)(struct call *call);
-	const char *params[3];
+	const char *params[4];
 	bool is_privileged;
 	bool checks_own_params;
 };
@@ -17,7 +17,7 @@ static const struct method methods[] = {
 	{ "status", .run = method_status },
 	{ "totals", method_totals, .params = { "subs" } },
 	{ "list", method_list, .params = { "pattern" } },
-	{ "describe", method_describe, .params = { "event", "filter" } },
+	{ "describe", method_describe, .params = { "event", "filter", "fetch" } },
 	{ "trace", method_trace, .is_privileged = true, .checks_own_params = true },
 	{ "untrace", method_untrace, .is_privileged = true },
 	{ "reload", method_reload, .is_privileged = true },

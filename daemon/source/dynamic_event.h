@@ -16,12 +16,12 @@ struct probe_site {
 	const char *place;
 	/* "NAME=FETCHARG:TYPE ...", each with its name and its type; or NULL. */
 	const char *args;
+	int file_fd; /* The file of a uprobe. It is only borrowed, and may be O_PATH. */
 };
 
 struct probe_definition {
 	enum probe_type type;
 	bool is_return;
-	int file_fd; /* The file of a uprobe. It is only borrowed, and may be O_PATH. */
 	/* All sites fire the same event, so their arguments must agree in name and type. */
 	const struct probe_site *sites;
 	size_t site_count;

@@ -30,7 +30,8 @@ int source_check_spec(const struct spec *spec, struct error *err)
 	int r = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds) && r == 0; i++)
-		if (has_kind(&spec->events, kinds[i]) || has_kind(&spec->until, kinds[i]))
+		if (has_kind(&spec->events, kinds[i]) ||
+		    (!spec_until_return(spec) && has_kind(&spec->until, kinds[i])))
 			r = kinds[i]->check(spec, err);
 	return r;
 }

@@ -27,6 +27,7 @@ enum source_trait {
 struct source_catalog {
 	struct tracefs *tracefs;
 	struct dynamic_events *dynamic_events; /* NULL if sources are only described */
+	int inotify_fd; /* or -1. An event of a watch in it has each `stamp` asked for at once. */
 };
 
 /* What a source is looked up for. */
@@ -38,6 +39,8 @@ struct source_request {
 	size_t source_count;      /* how many sources the subscription has, at most */
 	/* For a kind with `stamp`: the root directory, in which its paths are resolved. */
 	int root_fd;
+	/* For `acquire`: the source of that name in the version that is being replaced, or NULL. */
+	const struct event_source *before;
 };
 
 struct event_source {
@@ -63,6 +66,8 @@ struct event_source {
 	 * is passed over, like one that a filter rejects; such a source lacks SOURCE_CAN_COUNT.
 	 */
 	bool (*rewrite)(const struct event_source *source, struct sample *sample);
+	/* Whether its file has been written in place, so that the probe must be closed at once. */
+	bool (*is_overwritten)(const struct event_source *source);
 };
 
 struct source_kind {

@@ -5,34 +5,45 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "filter/filter.h"
+#include "source/dynamic_event.h"
 
 struct resolution {
 	struct source_list *sources;
 	const struct spec *spec;
-	struct source_catalog *catalog;
+	const struct source_origin *origin;
 	struct strv starts, ends, named;
 	struct error *err;
 };
 
+static struct source_request request_for(const struct spec *spec,
+					 const struct source_origin *origin, bool is_end)
+{
+	return (struct source_request){ origin->catalog, spec,
+					.fetch = spec->fetch.count && !is_end ? &spec->fetch : NULL,
+					.is_end = is_end, .root_fd = origin->root_fd };
+}
+
 static int match_patterns(struct resolution *work, const struct strv *patterns, struct strv *names)
 {
 	const struct spec *spec = work->spec;
+	struct source_request request = request_for(spec, work->origin, patterns == &spec->until);
 
 	for (size_t i = 0; i < patterns->count; i++) {
 		const char *pattern = patterns->items[i];
+		bool may_wait = spec->optional ||
+				(work->origin->root_is_interim && source_names_file(pattern));
 		size_t before = names->count;
-		int r = source_match(work->catalog, pattern, names,
-				     spec->optional ? NULL : work->err);
+		int r = source_match(&request, pattern, names, may_wait ? NULL : work->err);
 
-		if (r < 0 && r != -ENOENT && spec->optional)
-			r = source_match(work->catalog, pattern, names, work->err);
-		if (r == -ENOENT && spec->optional)
+		if (r < 0 && r != -ENOENT && may_wait)
+			r = source_match(&request, pattern, names, work->err);
+		if (r == -ENOENT && may_wait)
 			r = strv_add(&work->sources->missing, pattern);
-		else if (r >= 0 && !tracefs_is_glob(pattern))
+		else if (r >= 0 && (!tracefs_is_glob(pattern) || strv_contains(names, pattern)))
 			r = strv_add(&work->named, names->items[before]);
 		else if (r < 0)
-			return patterns == &spec->events ? spec_locate_event(spec, i, r, work->err)
-							 : spec_locate(spec, "until", r, work->err);
+			return request.is_end ? spec_locate(spec, "until", r, work->err)
+					      : spec_locate_event(spec, i, r, work->err);
 		if (r < 0)
 			return error_no_memory(work->err);
 		/* Repeated globs must not pile up. */
@@ -41,35 +52,74 @@ static int match_patterns(struct resolution *work, const struct strv *patterns, 
 	return 0;
 }
 
+/* Checks the keys that depend on what the source turned out to be. */
+static int apply_keys(struct resolution *work, struct source_item *item, const struct strv *names)
+{
+	const struct spec *spec = work->spec;
+	const char *name = item->source.format->name;
+	bool is_end = names == &work->ends;
+	const char *filter = is_end ? spec->until_filter : spec->filter;
+	struct error *err = work->err;
+
+	if (spec->sample_every > 1 && item->source.traits & SOURCE_IS_WEIGHTED) {
+		error_set(err, EINVAL,
+			  "%s counts nanoseconds, so the kernel cannot take one hit in N; use max_rate",
+			  name);
+		return spec_locate(spec, "sample_every", EINVAL, err);
+	}
+
+	int r = filter ? source_compile_filter(&item->source, filter, &item->filter, err) : 0;
+
+	if (r < 0 && names->count > 1 && !strstr(err->message, name))
+		error_prefix(err, r, "for %s, ", name);
+	return r < 0 ? spec_locate(spec, is_end ? "until_filter" : "filter", r, err) : 0;
+}
+
 static int acquire_all(struct resolution *work, const struct strv *names)
 {
 	const struct spec *spec = work->spec;
-	bool are_ends = names == &work->ends;
-	const char *filter = are_ends ? spec->until_filter : spec->filter;
-	struct error *err = work->err;
+	struct source_request request = request_for(spec, work->origin, names == &work->ends);
+	struct source_list *sources = work->sources;
+	size_t first = sources->count;
 
-	STRV_EACH(name, names) {
-		struct source_item *item = &work->sources->items[work->sources->count++];
-		int r = source_acquire(work->catalog, name, spec, &item->source, err);
+	request.source_count = names->count;
+	for (size_t i = 0; i < names->count; i++) {
+		struct source_item *item = &sources->items[sources->count];
+		const char *name = names->items[i];
 
-		if (r < 0)
-			return spec_locate(spec, are_ends ? "until" : "event", r, err);
+		if (work->origin->before)
+			request.before = source_list_find(work->origin->before, name, request.is_end);
 		item->is_named = strv_contains(&work->named, name);
-		if (spec->sample_every > 1 && item->source.traits & SOURCE_IS_WEIGHTED) {
-			error_set(err, EINVAL,
-				  "%s counts nanoseconds, so the kernel cannot take one hit in N; "
-				  "use max_rate",
-				  name);
-			return spec_locate(spec, "sample_every", EINVAL, err);
+
+		int r = source_acquire(&request, name, &item->source, work->err);
+		bool is_last_hope = sources->count == first && i + 1 == names->count;
+
+		if (r == -ENXIO && !item->is_named && !is_last_hope) {
+			log_debug("%s: leaving out %s: %s", spec->name, name, work->err->message);
+			source_release(&item->source);
+			continue;
 		}
-		if (filter &&
-		    (r = filter_compile(item->source.format, filter, &item->filter, err)) < 0) {
-			if (names->count > 1 && !strstr(err->message, name))
-				error_prefix(err, r, "for %s, ", name);
-			return spec_locate(spec, are_ends ? "until_filter" : "filter", r, err);
-		}
+		sources->count++;
+		if (r < 0 && request.fetch && strncmp(work->err->message, "fetch:", 6) == 0)
+			return spec_locate(spec, "fetch", r, work->err);
+		if (r < 0)
+			return spec_locate(spec, request.is_end ? "until" : "event", r, work->err);
+		if ((r = apply_keys(work, item, names)) < 0)
+			return r;
 	}
 	return 0;
+}
+
+/* A return counts as named, since its start cannot do without it. */
+static int name_returns(struct resolution *work)
+{
+	for (size_t i = 0; i < work->sources->start_count; i++) {
+		int r = source_name_return(source_list_name(work->sources, i), &work->ends, work->err);
+
+		if (r < 0)
+			return spec_locate(work->spec, "until", r, work->err);
+	}
+	return strv_add_all(&work->named, &work->ends) < 0 ? error_no_memory(work->err) : 0;
 }
 
 static void resolution_clear(struct resolution *work)
@@ -80,22 +130,28 @@ static void resolution_clear(struct resolution *work)
 }
 
 int source_list_resolve(struct source_list *sources, const struct spec *spec,
-			struct source_catalog *catalog, struct error *err)
+			const struct source_origin *origin, struct error *err)
 {
-	CLEANUP(resolution_clear) struct resolution work = { sources, spec, catalog, .err = err };
+	CLEANUP(resolution_clear) struct resolution work = { sources, spec, origin, .err = err };
+	bool has_returns = spec_until_return(spec), has_ends = spec->until.count && !has_returns;
 	int r;
 
+	sources->stamp = source_list_stamp(spec, origin);
 	if ((r = source_check_spec(spec, err)) < 0 ||
 	    (r = match_patterns(&work, &spec->events, &work.starts)) < 0 ||
-	    (r = match_patterns(&work, &spec->until, &work.ends)) < 0)
+	    (has_ends && (r = match_patterns(&work, &spec->until, &work.ends)) < 0))
 		return r;
-	if (!work.starts.count || (spec->until.count && !work.ends.count))
+	if (!work.starts.count || (has_ends && !work.ends.count))
 		return 0;
-	if (!(sources->items =
-		      calloc(work.starts.count + work.ends.count, sizeof(*sources->items))))
+	sources->items = calloc(work.starts.count + (has_returns ? work.starts : work.ends).count,
+				sizeof(*sources->items));
+	if (!sources->items)
 		return error_no_memory(err);
-	sources->start_count = work.starts.count;
-	return acquire_all(&work, &work.starts) ?: acquire_all(&work, &work.ends);
+	r = acquire_all(&work, &work.starts);
+	sources->start_count = sources->count;
+	if (r == 0 && has_returns)
+		r = name_returns(&work);
+	return r ?: acquire_all(&work, &work.ends);
 }
 
 void source_list_clear(struct source_list *sources)
@@ -107,6 +163,59 @@ void source_list_clear(struct source_list *sources)
 	free(sources->items);
 	strv_clear(&sources->missing);
 	*sources = (struct source_list){ 0 };
+}
+
+bool source_list_names_files(const struct spec *spec)
+{
+	STRV_EACH(pattern, &spec->events)
+		if (source_names_file(pattern))
+			return true;
+	STRV_EACH(pattern, &spec->until)
+		if (source_names_file(pattern))
+			return true;
+	return false;
+}
+
+uint64_t source_list_stamp(const struct spec *spec, const struct source_origin *origin)
+{
+	struct source_request request = request_for(spec, origin, false);
+	uint64_t stamp = 0;
+
+	STRV_EACH(pattern, &spec->events)
+		stamp = 31 * stamp + source_stamp(&request, pattern);
+	STRV_EACH(pattern, &spec->until)
+		stamp = 31 * stamp + source_stamp(&request, pattern);
+	return stamp;
+}
+
+bool source_list_is_overwritten(const struct source_list *sources)
+{
+	for (size_t i = 0; i < sources->count; i++) {
+		const struct event_source *source = &sources->items[i].source;
+
+		if (source->is_overwritten && source->is_overwritten(source))
+			return true;
+	}
+	return false;
+}
+
+uint64_t source_list_misses(const struct source_list *sources)
+{
+	uint64_t misses = 0;
+
+	for (size_t i = 0; i < sources->count; i++)
+		misses += dynamic_event_misses(sources->items[i].source.probe);
+	return misses;
+}
+
+const struct event_source *source_list_find(const struct source_list *sources, const char *name,
+					    bool is_end)
+{
+	for (size_t i = is_end ? sources->start_count : 0;
+	     i < (is_end ? sources->count : sources->start_count); i++)
+		if (strcmp(source_list_name(sources, i), name) == 0)
+			return &sources->items[i].source;
+	return NULL;
 }
 
 static void log_warning_of(const struct source_list *sources, const struct spec *spec,
@@ -128,6 +237,7 @@ void source_list_log_warnings(const struct source_list *sources, const struct sp
 	log_warning_of(sources, spec, "keep", spec->keep, sources->start_count);
 	STRV_EACH(pattern, &sources->missing)
 		log_about(LOG_WARNING, spec->name,
-			  "%s: this kernel has no %s; it is attached if a module brings it",
-			  spec->name, pattern);
+			  "%s: %s no %s; it is attached if %s brings it", spec->name,
+			  source_names_file(pattern) ? "there is" : "this kernel has", pattern,
+			  source_names_file(pattern) ? "a new file" : "a module");
 }

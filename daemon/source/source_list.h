@@ -9,17 +9,42 @@ struct source_item {
 	bool is_named; /* It was given by its name, and not only by a glob. */
 };
 
-/* A sample names its event by its index here. The ends of pairs follow the starts. */
+/* A sample names its event by its index here. The ends of pairs follow the starts; with
+ * `until = return`, in the same order. */
 struct source_list {
 	struct source_item *items;
 	size_t start_count, count;
 	struct strv missing; /* the patterns of an optional subscription that match nothing */
+	uint64_t stamp; /* of its files, from before they were read */
+};
+
+/* Where a list is resolved. */
+struct source_origin {
+	struct source_catalog *catalog;
+	int root_fd;        /* Only a spec that names files needs one. */
+	bool root_is_interim; /* The scope has no process yet, so a missing file may still come. */
+	const struct source_list *before; /* of the version that is being replaced, or NULL */
 };
 
 /* Blocks. The list is empty if an optional subscription lacks all its starts or all its ends. */
 int source_list_resolve(struct source_list *sources, const struct spec *spec,
-			struct source_catalog *catalog, struct error *err);
+			const struct source_origin *origin, struct error *err);
 void source_list_clear(struct source_list *sources);
+
+bool source_list_names_files(const struct spec *spec);
+
+/* Blocks. A number that changes when a file that the spec names comes, goes or is replaced. */
+uint64_t source_list_stamp(const struct spec *spec, const struct source_origin *origin);
+
+/* Blocks. See `is_overwritten` in source.h. */
+bool source_list_is_overwritten(const struct source_list *sources);
+
+/* The sum of its probes' miss counts, as last read. */
+uint64_t source_list_misses(const struct source_list *sources);
+
+/* The start or the end of that name, or NULL. */
+const struct event_source *source_list_find(const struct source_list *sources, const char *name,
+					    bool is_end);
 
 /* Warns of each pattern that matches nothing, and of each test in a filter that can never match. */
 void source_list_log_warnings(const struct source_list *sources, const struct spec *spec);
