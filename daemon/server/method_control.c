@@ -1,4 +1,5 @@
 /* The privileged methods. All but `mark` are changes to the engine, and are answered when done. */
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -136,15 +137,45 @@ static void follow_trace(void *userdata, const struct subscription_info *trace)
 		call->result.failed = true;
 }
 
+/* Older kernels give a system call's path only as the pointer that the caller passed. */
+static const struct field *find_bare_path(const struct subscription_info *trace)
+{
+	const struct spec *spec = trace->spec;
+
+	for (size_t i = 0; i < trace->sources->start_count && !spec->fetch.count; i++) {
+		const struct event_format *format = source_list_format(trace->sources, i);
+
+		for (size_t k = 0; k < format->field_count; k++) {
+			const struct field *field = &format->fields[k];
+			const struct strv *shown = spec->interval_ns ? &spec->by : &spec->fields;
+
+			if (field->is_argument && !field->copy && field_points_to_string(field) &&
+			    fnmatch("@(filename|path?(name)|oldname|newname|dir_name)", field->name,
+				    FNM_EXTMATCH) == 0 &&
+			    (strv_contains(shown, field->name) || (!shown->count && !spec->interval_ns)))
+				return field;
+		}
+	}
+	return NULL;
+}
+
 static void put_trace(void *userdata, const struct subscription_info *trace)
 {
-	struct text *out = userdata;
+	const struct engine_request *request = userdata;
+	struct text *out = &((struct call *)request->userdata)->result;
+	const struct field *path = request->kind == ENGINE_TRACE ? find_bare_path(trace) : NULL;
 
 	text_separate(out);
 	text_printf(out, "\"%s\":{\"next_seq\":%" PRIu64, trace->spec->name,
 		    channel_next_seq(trace->channel));
 	if (trace->spec->title[0])
 		text_printf(out, ",\"name\":\"%s\"", trace->spec->title);
+	if (path)
+		text_printf(out, ",\"path_pointer\":\"%s\"", path->name);
+	if (trace->pairs && request->kind == ENGINE_UNTRACE)
+		text_printf(out, ",\"unended\":%" PRIu64,
+			    trace->pairs->open + trace->pairs->unmatched + trace->pairs->expired +
+				    trace->pairs->dropped);
 	text_puts(out, "}");
 }
 
@@ -163,7 +194,7 @@ static void on_traces_changed(const struct engine_request *request)
 	if (request->kind == ENGINE_TRACE && call->client)
 		engine_request_each_subscription(request, follow_trace, call);
 	text_puts(out, "\"subscriptions\":{");
-	engine_request_each_subscription(request, put_trace, out);
+	engine_request_each_subscription(request, put_trace, (void *)request);
 	text_puts(out, "}");
 	call_reply(call);
 }

@@ -42,6 +42,7 @@ struct dynamic_events {
 	struct probe_cleaner cleaner;
 	struct list all;
 	uint64_t serial;
+	bool has_stale; /* A dead daemon's probes were still open. */
 };
 
 struct dynamic_events *dynamic_events_new(struct tracefs *tracefs)
@@ -53,9 +54,7 @@ struct dynamic_events *dynamic_events_new(struct tracefs *tracefs)
 	list_init(&events->all);
 	events->tracefs_fd = tracefs_fd(tracefs);
 	probe_files_open(&events->files, events->tracefs_fd);
-	for (size_t i = 0; i < PROBE_TYPE_COUNT; i++)
-		if (events->files.fds[i] >= 0)
-			probe_file_remove_stale(events->files.fds[i]);
+	events->has_stale = probe_files_remove_stale(&events->files);
 	return events;
 }
 
@@ -81,14 +80,16 @@ bool dynamic_events_collect(struct dynamic_events *events)
 	}
 	if (list_empty(&events->all))
 		probe_cleaner_stop(&events->cleaner, false);
-	return is_left;
+	events->has_stale = events->has_stale && probe_files_remove_stale(&events->files);
+	return is_left || events->has_stale;
 }
 
 void dynamic_events_free(struct dynamic_events *events)
 {
 	if (!events)
 		return;
-	if (dynamic_events_collect(events))
+	dynamic_events_collect(events);
+	if (!list_empty(&events->all))
 		log_warning("another tool has a probe of the group %s open, so it stays for now",
 			    events->files.group);
 	probe_cleaner_stop(&events->cleaner, true);

@@ -77,10 +77,8 @@ void probe_cleaner_stop(struct probe_cleaner *cleaner, bool has_work)
 unsigned probe_cleaner_run(const struct probe_files *files)
 {
 	for (unsigned tries = 0, before = 0;; usleep(PAUSE_US)) {
-		unsigned busy = 0;
+		unsigned busy = probe_files_remove_stale(files);
 
-		for (size_t i = 0; i < PROBE_TYPE_COUNT; i++)
-			busy += files->fds[i] < 0 ? 0 : probe_file_remove_stale(files->fds[i]);
 		tries = busy < before ? 0 : tries + 1;
 		before = busy;
 		if (!busy || tries == TRIES_WITHOUT_PROGRESS)

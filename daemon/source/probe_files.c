@@ -95,7 +95,7 @@ static bool is_stale(int fd, const char *group)
 }
 
 /* A removal shifts the lines that follow, so all are read first. */
-unsigned probe_file_remove_stale(int fd)
+static unsigned remove_stale(int fd, const char *own_group)
 {
 	CLEANUP(text_clear) struct text lines = { 0 };
 	char chunk[4096], group[64], event[64], *next;
@@ -106,7 +106,16 @@ unsigned probe_file_remove_stale(int fd)
 		text_append(&lines, chunk, size);
 	next = lines.data;
 	for (const char *line; (line = strsep(&next, "\n"));)
-		if (sscanf(line, "%*[^:]:%63[^/]/%63s", group, event) == 2 && is_stale(fd, group))
+		if (sscanf(line, "%*[^:]:%63[^/]/%63s", group, event) == 2 && strcmp(group, own_group) != 0 && is_stale(fd, group))
 			busy += probe_file_remove(fd, group, event) == -EBUSY;
+	return busy;
+}
+
+unsigned probe_files_remove_stale(const struct probe_files *files)
+{
+	unsigned busy = 0;
+
+	for (size_t i = 0; i < PROBE_TYPE_COUNT; i++)
+		busy += files->fds[i] < 0 ? 0 : remove_stale(files->fds[i], files->group);
 	return busy;
 }

@@ -34,7 +34,7 @@ int probe_file_write(int fd, const char *line);
 int probe_file_remove(int fd, const char *group, const char *event);
 
 /*
- * Removes the events of each daemon's group that is not locked through another open file than fd.
- * Returns how many of them are left because they are open.
+ * Removes the events of each daemon's group that is not locked through another open file than
+ * these, and is not files->group. Returns how many of them are left because they are open.
  */
-unsigned probe_file_remove_stale(int fd);
+unsigned probe_files_remove_stale(const struct probe_files *files);

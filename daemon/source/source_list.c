@@ -72,6 +72,9 @@ static int apply_keys(struct resolution *work, struct source_item *item, const s
 
 	if (r < 0 && names->count > 1 && !strstr(err->message, name))
 		error_prefix(err, r, "for %s, ", name);
+	/* A hidden return would leave its call open for another's, so pairs.c runs this filter. */
+	if (is_end && spec_until_return(spec))
+		free(TAKE(item->filter));
 	return r < 0 ? spec_locate(spec, is_end ? "until_filter" : "filter", r, err) : 0;
 }
 
@@ -196,6 +199,14 @@ bool source_list_is_overwritten(const struct source_list *sources)
 		if (source->is_overwritten && source->is_overwritten(source))
 			return true;
 	}
+	return false;
+}
+
+bool source_list_has_probes(const struct source_list *sources)
+{
+	for (size_t i = 0; i < sources->count; i++)
+		if (sources->items[i].source.probe)
+			return true;
 	return false;
 }
 

@@ -31,6 +31,7 @@ int source_list_resolve(struct source_list *sources, const struct spec *spec,
 			const struct source_origin *origin, struct error *err);
 void source_list_clear(struct source_list *sources);
 
+/* Whether a pattern of the spec names a file, as that of a uprobe does. */
 bool source_list_names_files(const struct spec *spec);
 
 /* Blocks. A number that changes when a file that the spec names comes, goes or is replaced. */
@@ -38,6 +39,8 @@ uint64_t source_list_stamp(const struct spec *spec, const struct source_origin *
 
 /* Blocks. See `is_overwritten` in source.h. */
 bool source_list_is_overwritten(const struct source_list *sources);
+
+bool source_list_has_probes(const struct source_list *sources);
 
 /* The sum of its probes' miss counts, as last read. */
 uint64_t source_list_misses(const struct source_list *sources);
