@@ -10,7 +10,7 @@ libdaemon_a_SOURCES += \
 	daemon/base/loop.h \
 	daemon/base/put.c daemon/base/put.h \
 	daemon/base/ref.h \
-	daemon/base/service_manager.h \
+	daemon/base/service_manager.c daemon/base/service_manager.h \
 	daemon/base/strv.c daemon/base/strv.h \
 	daemon/base/suggest.c daemon/base/suggest.h \
 	daemon/base/table.c daemon/base/table.h \

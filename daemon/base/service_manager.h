@@ -1,12 +1,9 @@
-/* How the daemon was started. */
+/* What differs when systemd has started the daemon, in a sandbox. */
 #pragma once
 
 #include <stdbool.h>
-#include <stdlib.h>
-#include <unistd.h>
 
-/* Whether systemd started it as a system unit, which has a sandbox. */
-static inline bool is_system_service(void)
-{
-	return getppid() == 1 && getenv("INVOCATION_ID");
-}
+bool is_system_service(void);
+
+/* Gives up the CAP_DAC_OVERRIDE that a unit has granted. Threads that start later lack it too. */
+void service_drop_dac_override(void);
