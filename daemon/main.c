@@ -2,12 +2,14 @@
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 
 #include "base/log.h"
 #include "one_shot.h"
 #include "self_test.h"
 #include "service.h"
+#include "source/probe_cleaner.h"
 
 static void prepare_process(void)
 {
@@ -68,6 +70,8 @@ int main(int argc, char **argv)
 {
 	struct options options;
 
+	if (argc == 1 && strcmp(argv[0], PROBE_CLEANER_NAME) == 0)
+		return probe_cleaner_main();
 	log_open();
 
 	int status = options_parse(&options, argc, argv);
@@ -76,6 +80,8 @@ int main(int argc, char **argv)
 		return status;
 	if (options.job == JOB_DESCRIBE)
 		return one_shot_describe(options.tracefs_dir, options.pattern);
+	if (options.job == JOB_REMOVE_PROBES)
+		return one_shot_remove_probes(options.tracefs_dir);
 	prepare_process();
 
 	struct event_base *base = new_base();

@@ -5,6 +5,8 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "encode/describe.h"
+#include "scope/scope.h"
+#include "source/probe_cleaner.h"
 
 struct check {
 	struct event_base *base;
@@ -33,11 +35,11 @@ int one_shot_check(struct event_base *base, struct engine *engine, const char *c
 	return check.status;
 }
 
-static int describe_one(struct source_catalog *catalog, const char *name, struct error *err)
+static int describe_one(const struct source_request *request, const char *name, struct error *err)
 {
 	CLEANUP(source_release) struct event_source source;
 	CLEANUP(text_clear) struct text members = { 0 };
-	int r = source_acquire(catalog, name, NULL, &source, err);
+	int r = source_acquire(request, name, &source, err);
 
 	if (r < 0)
 		return r;
@@ -51,7 +53,9 @@ static int describe_one(struct source_catalog *catalog, const char *name, struct
 int one_shot_describe(const char *tracefs_dir, const char *pattern)
 {
 	CLEANUP(strv_clear) struct strv names = { 0 };
-	struct source_catalog catalog = { 0 };
+	struct source_catalog catalog = { .inotify_fd = -1 };
+	CLEANUP(close_fd) int root_fd = scope_open_root(&SCOPE_HOST);
+	struct source_request request = { &catalog, .root_fd = root_fd };
 	struct error err;
 	int status = 0;
 
@@ -60,13 +64,13 @@ int one_shot_describe(const char *tracefs_dir, const char *pattern)
 		return EXIT_FAILURE;
 	}
 
-	int r = source_match(&catalog, pattern, &names, &err);
+	int r = source_match(&request, pattern, &names, &err);
 	if (r < 0) {
 		log_error("%s", err.message);
 		status = r == -ENOENT || r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
 	}
 	STRV_EACH(name, &names) {
-		if (describe_one(&catalog, name, &err) < 0) {
+		if (describe_one(&request, name, &err) < 0) {
 			log_error("%s", err.message);
 			status = EXIT_FAILURE;
 		}
@@ -77,4 +81,27 @@ int one_shot_describe(const char *tracefs_dir, const char *pattern)
 		status = EXIT_FAILURE;
 	}
 	return status;
+}
+
+int one_shot_remove_probes(const char *tracefs_dir)
+{
+	struct probe_files files;
+	struct tracefs *tracefs;
+	struct error err;
+	int r = tracefs_open(tracefs_dir, &tracefs, &err);
+
+	if (r == 0) {
+		probe_files_open(&files, tracefs_fd(tracefs));
+		if (probe_cleaner_run(&files))
+			r = error_set(&err, EBUSY,
+				      "some probes stay, since another tool has them open");
+		for (enum probe_type type = 0; type < PROBE_TYPE_COUNT && r == 0; type++)
+			if (files.fds[type] != -ENOENT)
+				r = probe_files_check(&files, type, &err);
+		probe_files_close(&files);
+		tracefs_free(tracefs);
+	}
+	if (r < 0)
+		log_error("%s", err.message);
+	return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

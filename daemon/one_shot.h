@@ -13,3 +13,4 @@ static inline int exit_status_of(const struct engine_request *request)
 		return 0;
 	return request->result == ENGINE_REFUSED ? EXIT_USAGE : 1;
 }
+int one_shot_remove_probes(const char *tracefs_dir);

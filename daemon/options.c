@@ -19,6 +19,7 @@ static const struct option flags[] = {
 	{ "check", no_argument, NULL, 'k' },
 	{ "describe", required_argument, NULL, 'd' },
 	{ "self-test", no_argument, NULL, 's' },
+	{ "remove-probes", no_argument, NULL, 'p' },
 	{ "help", no_argument, NULL, 'h' },
 	{ "version", no_argument, NULL, 'v' },
 	{ 0 },
@@ -39,8 +40,9 @@ static const char help[] =
 	"Each of these does a job and exits, with no daemon running:\n"
 	"  --check             check the config against this kernel; with\n"
 	"                      --log-level debug, show each compiled filter\n"
-	"  --describe PATTERN  print the fields of each matching tracepoint, as JSON\n"
+	"  --describe PATTERN  print the fields of each matching event, as JSON\n"
 	"  --self-test         diagnose this host, and count real events on each CPU\n"
+	"  --remove-probes     remove the probes that a killed daemon has left\n"
 	"  --help, --version\n"
 	"\n"
 	"See tracepointd(8) and tracepointd.conf(5).\n";
@@ -61,7 +63,7 @@ static int refuse_flag(const char *word)
 static int set_job(struct options *options, enum job_kind job)
 {
 	if (options->job != JOB_SERVE) {
-		log_error("give only one of --check, --describe and --self-test");
+		log_error("give only one of --check, --describe, --self-test and --remove-probes");
 		return EXIT_USAGE;
 	}
 	options->job = job;
@@ -92,6 +94,8 @@ static int take_flag(struct options *options, int flag, const char *word)
 		return set_job(options, JOB_DESCRIBE);
 	case 's':
 		return set_job(options, JOB_SELF_TEST);
+	case 'p':
+		return set_job(options, JOB_REMOVE_PROBES);
 	case 'h':
 	case 'v':
 		fputs(flag == 'h' ? help : PACKAGE_STRING "\n", stdout);

@@ -9,6 +9,7 @@ enum job_kind {
 	JOB_CHECK,
 	JOB_DESCRIBE,
 	JOB_SELF_TEST,
+	JOB_REMOVE_PROBES,
 	JOB_NONE, /* help or the version was printed */
 };
 

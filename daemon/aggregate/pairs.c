@@ -5,6 +5,13 @@
 #include "base/table.h"
 #include "filter/filter.h"
 
+/* Other architectures keep the return address in a register. */
+#if defined(__x86_64__) || defined(__i386__)
+#define RETURN_POPS_ADDRESS true
+#else
+#define RETURN_POPS_ADDRESS false
+#endif
+
 /* Its key and the raw data of its sample follow it in one allocation. */
 struct start {
 	UT_hash_handle hh;
@@ -20,7 +27,9 @@ struct pairs {
 	struct key_expr start_keys[SPEC_KEY_NAMES_MAX], end_keys[SPEC_KEY_NAMES_MAX];
 	size_t key_count;
 	const struct key_expr *thread_key; /* if both sides match on tid */
-	struct predicate **keep;           /* by event */
+	bool has_returns;
+	/* By event. A return must close its call in any case, so its until_filter is run here. */
+	struct predicate **keep, **until_filter;
 
 	struct start *open; /* in the order of their times */
 	struct start *closed;
@@ -62,6 +71,26 @@ static int add_key(struct pairs *pairs, const char *both, struct error *err)
 	return r;
 }
 
+static int compile_for_ends(const struct pairs *pairs, const char *key, const char *text,
+			    struct predicate ***ret, struct error *err)
+{
+	const struct source_list *sources = pairs->sources;
+	int r = 0;
+
+	if (text && !(*ret = calloc(sources->count + 1, sizeof(void *))))
+		return error_no_memory(err);
+	for (size_t i = sources->start_count; text && i < sources->count && r == 0; i++)
+		r = predicate_new(source_list_format(sources, i), text, &(*ret)[i], err);
+	return r < 0 ? spec_locate(pairs->spec, key, r, err) : 0;
+}
+
+static void free_predicates(const struct pairs *pairs, struct predicate **by_event)
+{
+	for (size_t i = 0; by_event && i < pairs->sources->count; i++)
+		predicate_free(by_event[i]);
+	free(by_event);
+}
+
 int pairs_new(const struct spec *spec, const struct source_list *sources, struct pairs **ret,
 	      struct error *err)
 {
@@ -72,6 +101,7 @@ int pairs_new(const struct spec *spec, const struct source_list *sources, struct
 		return error_no_memory(err);
 	pairs->spec = spec;
 	pairs->sources = sources;
+	pairs->has_returns = spec_until_return(spec);
 	if (spec->min_duration_ns > spec->timeout_ns) {
 		error_set(err, EINVAL,
 			  "is longer than timeout, so no pair could pass; raise timeout");
@@ -80,12 +110,11 @@ int pairs_new(const struct spec *spec, const struct source_list *sources, struct
 	STRV_EACH(name, &spec->match)
 		if ((r = add_key(pairs, name, err)) < 0)
 			return spec_locate(spec, "match", r, err);
-	if (spec->keep && !(pairs->keep = calloc(sources->count + 1, sizeof(void *))))
-		return error_no_memory(err);
-	for (size_t i = sources->start_count; spec->keep && i < sources->count; i++)
-		if ((r = predicate_new(source_list_format(sources, i), spec->keep, &pairs->keep[i],
-				       err)) < 0)
-			return spec_locate(spec, "keep", r, err);
+	if ((r = compile_for_ends(pairs, "keep", spec->keep, &pairs->keep, err)) < 0 ||
+	    (r = compile_for_ends(pairs, "until_filter",
+				  pairs->has_returns ? spec->until_filter : NULL,
+				  &pairs->until_filter, err)) < 0)
+		return r;
 	*ret = TAKE(pairs);
 	return 0;
 }
@@ -99,9 +128,8 @@ void pairs_free(struct pairs *pairs)
 		key_expr_clear(&pairs->start_keys[i]);
 		key_expr_clear(&pairs->end_keys[i]);
 	}
-	for (size_t i = 0; pairs->keep && i < pairs->sources->count; i++)
-		predicate_free(pairs->keep[i]);
-	free(pairs->keep);
+	free_predicates(pairs, pairs->keep);
+	free_predicates(pairs, pairs->until_filter);
 	start_free(pairs->closed);
 	text_clear(&pairs->key);
 	free(pairs);
@@ -112,7 +140,7 @@ bool pairs_enrich_ends(const struct pairs *pairs)
 	for (size_t i = 0; i < pairs->key_count; i++)
 		if (pairs->end_keys[i].member >= MEMBER_COMM)
 			return true;
-	return pairs->keep;
+	return pairs->keep || pairs->until_filter;
 }
 
 unsigned pairs_context(const struct pairs *pairs)
@@ -127,7 +155,7 @@ unsigned pairs_context(const struct pairs *pairs)
 
 bool pairs_stay_in_thread(const struct pairs *pairs)
 {
-	return pairs->thread_key;
+	return pairs->thread_key || pairs->has_returns;
 }
 
 static struct start *copy_start(const struct text *key, const struct hit *hit)
@@ -173,9 +201,38 @@ static void give_up(struct pairs *pairs, struct start *start, uint64_t *count)
 	++*count;
 }
 
+/*
+ * A call is known by its thread, its function and its place on the stack. So each return finds its
+ * own entry, however many others a filter has hidden. System calls do not nest, and need no place.
+ */
+static int make_call_key(struct pairs *pairs, const struct sample *sample)
+{
+	const struct source_list *sources = pairs->sources;
+	size_t start = sample->event % sources->start_count;
+	uint32_t offset = sources->items[sample->event].source.stack_pointer_offset;
+	int32_t tid = sample_common_pid(sample);
+	/* Each CPU has an idle task of its own, and all of them have tid 0. */
+	uint64_t key[] = { tid ?: -1 - sample->cpu, start, 0 };
+
+	if (tid < 0 || offset + sizeof(key[2]) > sample->raw_size)
+		return -EBADMSG;
+	if (sources->items[start].source.stack_pointer_offset &&
+	    sources->items[start + sources->start_count].source.stack_pointer_offset) {
+		memcpy(&key[2], (const char *)sample->raw + offset, sizeof(key[2]));
+		/* The address that a return pops has 8 bytes, or 4 in a 32-bit program. */
+		key[2] = (key[2] - (RETURN_POPS_ADDRESS && sample->event != start)) / 8;
+	}
+	text_reset(&pairs->key);
+	text_append(&pairs->key, key, sizeof(key));
+	return pairs->key.failed ? -ENOMEM : 0;
+}
+
 /* Fills pairs->key. Returns what key_exprs_make_key() does. */
 static int make_key(struct pairs *pairs, const struct key_expr *keys, const struct hit *hit)
 {
+	if (pairs->has_returns)
+		return make_call_key(pairs, hit->sample);
+
 	int r = key_exprs_make_key(keys, pairs->key_count, hit, &pairs->key);
 	struct key_value tid;
 
@@ -202,7 +259,7 @@ static bool end_may_follow(const struct pairs *pairs, const struct sample *start
 {
 	const struct source_list *sources = pairs->sources;
 
-	if (!pairs->spec->pid || (pairs->thread_key && !cpuset_count(&pairs->spec->cpus)))
+	if (!pairs->spec->pid || (pairs_stay_in_thread(pairs) && !cpuset_count(&pairs->spec->cpus)))
 		return false;
 	for (size_t i = sources->start_count; i < sources->count; i++)
 		if (sources->items[i].source.attr.config ==
@@ -272,13 +329,12 @@ static bool is_same_hit(const struct pairs *pairs, const struct sample *start,
 	       start->raw_size == end->raw_size && memcmp(start->raw, end->raw, end->raw_size) == 0;
 }
 
-static bool is_kept(const struct pairs *pairs, const struct hit *hit)
+static bool passes(struct predicate *const *by_event, const struct hit *hit)
 {
 	const struct sample *end = hit->sample;
 	struct predicate_task task = { blob_data(hit->context->task.comm), end->cpu };
 
-	return !pairs->keep ||
-	       predicate_test(pairs->keep[end->event], end->raw, end->raw_size, &task);
+	return !by_event || predicate_test(by_event[end->event], end->raw, end->raw_size, &task);
 }
 
 int pairs_end(struct pairs *pairs, const struct hit *hit, struct hit *pair)
@@ -307,7 +363,8 @@ int pairs_end(struct pairs *pairs, const struct hit *hit, struct hit *pair)
 		return 0;
 	}
 	*pair = (struct hit){ &start->sample, end, &start->context };
-	return duration_ns >= pairs->spec->min_duration_ns && is_kept(pairs, hit);
+	return duration_ns >= pairs->spec->min_duration_ns && passes(pairs->keep, hit) &&
+	       passes(pairs->until_filter, hit);
 }
 
 void pairs_distrust(struct pairs *pairs, uint64_t until_ns)

@@ -15,7 +15,7 @@ bool is_system_service(void)
 
 void service_drop_dac_override(void)
 {
-	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
 	__u32 others = ~CAP_TO_MASK(CAP_DAC_OVERRIDE);
 

@@ -238,17 +238,19 @@ static int validate_rules(const struct spec *spec, struct error *err)
 static int validate_until(const struct spec *spec, struct error *err)
 {
 	if (!spec_until_return(spec) && spec->until.count && !line_of(spec, "match"))
-		return spec_refuse(spec, "until",
-				   "needs match, such as 'match = tid', to say which end belongs to "
-				   "which start",
-				   err);
+		return spec_refuse(
+			spec, "until",
+			"needs match, such as 'match = tid', to say which end belongs to "
+			"which start",
+			err);
 	if (spec_until_return(spec) && spec->until.count > 1)
 		return spec_refuse(spec, "until", "return cannot go with other ends", err);
 	if (spec_until_return(spec) && spec->match.count)
-		return spec_refuse(spec, "match",
-				   "cannot go with 'until = return', which pairs each call with its "
-				   "own return",
-				   err);
+		return spec_refuse(
+			spec, "match",
+			"cannot go with 'until = return', which pairs each call with its "
+			"own return",
+			err);
 	return 0;
 }
 

@@ -35,7 +35,8 @@ struct spec {
 	struct strv events;
 	char *filter;
 	struct strv fields;
-	struct strv fetch; /* a text for each time that it is given, with commas between its items */
+	struct strv
+		fetch; /* a text for each time that it is given, with commas between its items */
 	uint64_t frequency, sample_every, max_rate;
 	uint64_t buffer_bytes, backlog_bytes;
 	bool optional, enabled;

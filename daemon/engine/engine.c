@@ -1,7 +1,10 @@
 #include "base/loop.h"
+#include "base/service_manager.h"
 #include "engine/host_monitor.h"
+#include "engine/probe_monitor.h"
 #include "engine/transaction.h"
 #include "perf/cpus.h"
+#include "source/dynamic_event.h"
 
 #define SWEEP_NS (500 * NS_PER_MS)
 
@@ -50,7 +53,7 @@ static int start_parts(struct engine *engine, struct event_base *base, struct er
 	    (r = host_monitor_new(base, on_host_changed, engine, &engine->host, err)) < 0 ||
 	    (r = tracker_new(runtime->drain, engine->proc_worker, &runtime->tracker, err)) < 0)
 		return r;
-	runtime->inotify_fd = host_monitor_inotify_fd(engine->host);
+	runtime->inotify_fd = runtime->catalog.inotify_fd = host_monitor_inotify_fd(engine->host);
 	return self_learn(&runtime->self, runtime->worker, engine->proc_worker,
 			  runtime->catalog.tracefs, err);
 }
@@ -69,12 +72,18 @@ int engine_new(struct event_base *base, struct tracefs *tracefs, const char *con
 	list_init(&engine->ended_traces);
 	engine->config_path = config_path;
 	engine->runtime.catalog.tracefs = tracefs;
+	engine->runtime.catalog.dynamic_events = dynamic_events_new(tracefs);
 	engine->runtime.ksyms = ksyms_new("/proc/kallsyms");
 	engine->cpus = cpus_new(CPUS_DIRECTORY);
 	engine->sweep_timer = evtimer_new(base, on_sweep, engine);
 	engine->retry_timer = evtimer_new(base, on_retry, engine);
-	if (!engine->runtime.ksyms || !engine->cpus || !engine->sweep_timer || !engine->retry_timer)
+	engine->probe_timer = evtimer_new(base, probe_monitor_on_timer, engine);
+	if (!engine->runtime.catalog.dynamic_events || !engine->probe_timer ||
+	    !engine->runtime.ksyms || !engine->cpus || !engine->sweep_timer || !engine->retry_timer)
 		return error_no_memory(err);
+
+	/* The probe files are open now, and there is no other thread yet. */
+	service_drop_dac_override();
 
 	int r = start_parts(engine, base, err);
 
@@ -90,6 +99,7 @@ void engine_free(struct engine *engine)
 	engine->status.is_stopping = true;
 	worker_free(engine->runtime.worker);
 	worker_free(engine->proc_worker);
+	dynamic_events_free(engine->runtime.catalog.dynamic_events);
 	tracker_free(engine->runtime.tracker);
 	drain_free(engine->runtime.drain);
 	ksyms_free(engine->runtime.ksyms);
@@ -97,6 +107,7 @@ void engine_free(struct engine *engine)
 	cpus_free(engine->cpus);
 	loop_event_free(engine->sweep_timer);
 	loop_event_free(engine->retry_timer);
+	loop_event_free(engine->probe_timer);
 	LIST_EACH(struct channel, channel, &engine->ended_traces, link)
 		channel_free(channel);
 	registry_clear(&engine->registry);

@@ -33,7 +33,7 @@ struct engine_hooks {
 	/* The last part of a load that can fail. A failure must leave everything as it was. */
 	int (*configure)(void *userdata, const struct settings *settings, struct error *err);
 	void *configure_userdata;
-	/* After each request, whatever its outcome. */
+	/* After each request, whatever its outcome, and each change that the host has caused. */
 	void (*changed)(void *userdata);
 	void *changed_userdata;
 };

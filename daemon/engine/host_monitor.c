@@ -89,7 +89,7 @@ static void on_cgroups(int fd, short what, void *userdata)
 	char events[16 * KIB];
 
 	if (read(fd, events, sizeof(events)) > 0)
-		host->changed(host->userdata, HOST_CGROUPS);
+		host->changed(host->userdata, HOST_CGROUPS | HOST_PROBES);
 }
 
 DEFINE_CLEANUP(struct host_monitor *, host_monitor_free);

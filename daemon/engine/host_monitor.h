@@ -10,6 +10,7 @@ enum {
 	HOST_MODULES = 1 << 1,
 	HOST_CGROUPS = 1 << 2,
 	HOST_CLOCK = 1 << 3,
+	HOST_PROBES = 1 << 4, /* their miss counts, and the files that they are in */
 };
 
 struct host_monitor;
@@ -19,5 +20,6 @@ int host_monitor_new(struct event_base *base, void (*changed)(void *userdata, un
 		     void *userdata, struct host_monitor **ret, struct error *err);
 void host_monitor_free(struct host_monitor *host);
 
-/* Any event of a watch that is added to this inotify descriptor counts as HOST_CGROUPS. */
+/* Any event of a watch that is added to this inotify descriptor counts as HOST_CGROUPS and
+ * HOST_PROBES. */
 int host_monitor_inotify_fd(const struct host_monitor *host);

@@ -5,6 +5,7 @@ libdaemon_a_SOURCES += \
 	daemon/engine/groups.c daemon/engine/groups.h \
 	daemon/engine/host_monitor.c daemon/engine/host_monitor.h \
 	daemon/engine/planner.c daemon/engine/planner.h \
+	daemon/engine/probe_monitor.c daemon/engine/probe_monitor.h \
 	daemon/engine/rate_limit.c daemon/engine/rate_limit.h \
 	daemon/engine/reload_report.c daemon/engine/reload_report.h \
 	daemon/engine/runtime.h \

@@ -8,8 +8,10 @@
 #include "base/log.h"
 #include "engine/groups.h"
 #include "engine/host_monitor.h"
+#include "engine/probe_monitor.h"
 #include "engine/sub_op.h"
 #include "perf/cpus.h"
+#include "source/dynamic_event.h"
 
 static bool is_hosts_fault(int code)
 {
@@ -272,10 +274,16 @@ static void put_off_reopening(struct transaction *txn, struct subscription *sub,
 	if (!sub->failed_to_reopen) {
 		log_about(LOG_WARNING, name, "%s misses events, and cannot be opened again: %s",
 			  name, err->message);
-		add_op(txn, sub, sub);
+
+		struct sub_op *op = add_op(txn, sub, sub);
+
+		if (op)
+			op->comes_late = true;
 	}
 	sub->failed_to_reopen = true;
 	txn->wants_retry |= is_hosts_fault(code);
+	if (is_hosts_fault(code))
+		sub->sources.stamp = 0;
 }
 
 static void plan_host_changes(struct transaction *txn)
@@ -290,10 +298,13 @@ static void plan_host_changes(struct transaction *txn)
 	}
 	if (what & HOST_MODULES)
 		ksyms_reload(engine->runtime.ksyms);
+	if (what & HOST_PROBES)
+		dynamic_events_read_misses(engine->runtime.catalog.dynamic_events);
 	LIST_EACH(struct subscription, sub, &engine->subscriptions, link) {
 		const struct spec *spec = sub->spec;
 
 		if (!cpuset_count(&sub->stale) && !(what & HOST_MODULES && spec->optional) &&
+		    !(what & HOST_PROBES && probe_monitor_files_changed(sub)) &&
 		    !(what & HOST_CGROUPS &&
 		      scope_has_moved(&sub->scope, spec, engine->runtime.inotify_fd)))
 			continue;

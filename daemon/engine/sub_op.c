@@ -79,6 +79,8 @@ void sub_op_commit(struct sub_op *op, uint64_t now_ns)
 
 void sub_op_switch(struct sub_op *op)
 {
+	if (op->starts)
+		op->to->misses = source_list_misses(&op->to->sources);
 	op->is_exact = evlist_switch(op->stops, op->starts);
 }
 
@@ -88,6 +90,8 @@ static void hand_over(struct sub_op *op)
 
 	if (op->keeps_evlist) {
 		to->evlist = TAKE(from->evlist);
+		if (!op->starts)
+			to->misses = from->misses;
 
 		subscription_listen(to);
 	}

@@ -1,5 +1,6 @@
 #include "engine/subscription.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "engine/evlist_builder.h"
 #include "engine/groups.h"
@@ -41,6 +42,33 @@ static bool may_wait_for_cgroup(const struct spec *spec, const struct subscripti
 	return spec->optional || !spec->cgroup || (earlier && strcmp(earlier, spec->cgroup) == 0);
 }
 
+/* Until a scope has a process, the host's root stands in for its own. */
+static int resolve_sources(struct subscription *sub, const struct subscription *before,
+			   struct error *err)
+{
+	struct source_origin origin = { &sub->runtime->catalog,
+					.before = before ? &before->sources : NULL };
+	CLEANUP(close_fd) int root_fd = sub->names_files ? scope_open_root(&sub->scope) : -1;
+
+	/* The breakpoints hold instructions of the old contents, and would corrupt the program. */
+	if (before && source_list_is_overwritten(&before->sources) && sub->names_files) {
+		sub->overwritten_ns = clock_mono_ns();
+		return 0;
+	}
+	if (root_fd == -ESRCH) {
+		origin.root_is_interim = sub->scope.has_cgroup;
+		root_fd = scope_open_root(&SCOPE_HOST);
+	}
+	if (sub->names_files && root_fd < 0) {
+		error_set(err, root_fd,
+			  "cannot open the root directory that its paths are in: %m; the daemon "
+			  "needs CAP_SYS_PTRACE");
+		return spec_locate(sub->spec, "event", root_fd, err);
+	}
+	origin.root_fd = root_fd;
+	return source_list_resolve(&sub->sources, sub->spec, &origin, err);
+}
+
 int subscription_new(struct spec *spec, struct tracer tracer, const struct subscription *before,
 		     struct runtime *runtime, struct subscription **ret, struct error *err)
 {
@@ -56,6 +84,7 @@ int subscription_new(struct spec *spec, struct tracer tracer, const struct subsc
 		runtime,
 		tracer,
 		.scope = SCOPE_HOST,
+		.names_files = source_list_names_files(spec),
 		/* A client that asks for its own process means it. */
 		.client_pid = spec->pid == (uint64_t)tracer.pid ? 0 : tracer.pid,
 		/* A pause by request lasts until the config says something else than it did. */
@@ -63,14 +92,14 @@ int subscription_new(struct spec *spec, struct tracer tracer, const struct subsc
 									      : !spec->enabled,
 	};
 	list_init(&sub->link);
-	if ((r = source_list_resolve(&sub->sources, spec, &runtime->catalog, err)) < 0 ||
+	if ((r = scope_find(&sub->scope, spec, may_wait_for_cgroup(spec, before),
+			    runtime->inotify_fd, err)) < 0 ||
+	    (r = resolve_sources(sub, before, err)) < 0 ||
 	    (sub->sources.count && (r = build_pipeline(sub, err)) < 0))
 		return r;
 	if ((r = groups_find_acl(&spec->readers, &sub->acl, err)) < 0)
 		return spec_locate(spec, "readers", r, err);
-	if ((r = evlist_builder_run(sub, err)) < 0 ||
-	    (r = scope_find(&sub->scope, spec, may_wait_for_cgroup(spec, before),
-			    runtime->inotify_fd, err)) < 0)
+	if ((r = evlist_builder_run(sub, err)) < 0)
 		return r;
 	if (before && before->scope.pid == sub->scope.pid)
 		sub->scope.root = before->scope.root;
@@ -144,9 +173,23 @@ static bool has_twin_hits(const struct subscription *sub)
 	return !sub->scope.pid;
 }
 
+/* With another `fetch` or another file, a name stands for another event of the kernel. */
+static bool keeps_its_events(const struct subscription *sub, const struct subscription *before)
+{
+	for (size_t i = 0; i < sub->sources.start_count; i++) {
+		const struct event_source *source = &sub->sources.items[i].source;
+		const struct event_source *earlier =
+			source_list_find(&before->sources, source->format->name, false);
+
+		if (earlier && earlier->attr.config != source->attr.config)
+			return false;
+	}
+	return true;
+}
+
 bool subscription_may_overlap(const struct subscription *sub, const struct subscription *before)
 {
-	return has_twin_hits(sub) && has_twin_hits(before) &&
+	return has_twin_hits(sub) && has_twin_hits(before) && keeps_its_events(sub, before) &&
 	       scope_equal(&sub->scope, &before->scope) &&
 	       !sub->config.ring_bytes == !before->config.ring_bytes;
 }

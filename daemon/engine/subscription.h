@@ -30,8 +30,10 @@ struct subscription {
 	struct summary_encoder *summary_encoder;
 	struct pairs *pairs;
 	bool enriches_ends;
-	pid_t client_pid; /* A trace leaves its client out. Otherwise 0. */
-	pid_t own_pid;    /* The daemon, where no kernel filter can leave it out. Otherwise 0. */
+	bool names_files;        /* See probe_monitor.h. */
+	uint64_t overwritten_ns; /* It has no sources while one of its files is being written. */
+	pid_t client_pid;        /* A trace leaves its client out. Otherwise 0. */
+	pid_t own_pid; /* The daemon, where no kernel filter can leave it out. Otherwise 0. */
 
 	/* Transactions set these. */
 	struct list link;
@@ -39,6 +41,7 @@ struct subscription {
 	struct evlist *evlist; /* Without one, the subscription is waiting. */
 	bool is_paused, failed_to_reopen;
 	struct cpuset stale; /* CPUs on which its events are dead or missing */
+	uint64_t misses;     /* its probes' count at the start, or at the last gap for them */
 
 	bool is_live; /* Samples that come before the start are not yet the subscription's. */
 	struct rate_limit rate_limit;
@@ -79,6 +82,9 @@ void subscription_free(struct subscription *sub);
 void subscription_listen(struct subscription *sub);
 
 void subscription_start(struct subscription *sub, uint64_t now_ns);
+
+/* Adds a gap if the kernel's count of missed probes, as last read, has risen. */
+void subscription_report_misses(struct subscription *sub);
 
 /* Publishes the part of an interval that has passed. Returns whether open pairs were given up. */
 bool subscription_stop(struct subscription *sub, uint64_t now_ns);

@@ -131,10 +131,18 @@ static bool is_left_out(const struct subscription *sub, const struct sample *sam
 static bool on_sample(void *userdata, const struct sample *sample)
 {
 	struct subscription *sub = userdata;
+	const struct event_source *source = &sub->sources.items[sample->event].source;
 	bool is_end = sample->event >= sub->sources.start_count;
+	struct sample rewritten;
 
 	if (UNLIKELY(!sub->is_live || (!is_end && is_left_out(sub, sample))))
 		return true;
+	if (UNLIKELY(source->rewrite)) {
+		rewritten = *sample;
+		sample = &rewritten;
+		if (!source->rewrite(source, &rewritten))
+			return true;
+	}
 	if (UNLIKELY(!rate_limit_admits(&sub->rate_limit, sample->time_ns))) {
 		lose(sub, LOSS_RATE_LIMIT, 1, sample->time_ns);
 		return true;
@@ -201,10 +209,22 @@ void subscription_start(struct subscription *sub, uint64_t now_ns)
 		open_interval(sub);
 }
 
+void subscription_report_misses(struct subscription *sub)
+{
+	uint64_t misses = source_list_misses(&sub->sources);
+
+	if (!sub->is_live || misses == sub->misses)
+		return;
+	sub->misses = misses;
+	give_up_pairs(sub, 0);
+	channel_add_gap(sub->channel, (struct gap){ "probe_missed", -1 });
+}
+
 bool subscription_stop(struct subscription *sub, uint64_t now_ns)
 {
 	if (!sub->is_live)
 		return false;
+	subscription_report_misses(sub);
 	rate_limit_stop(&sub->rate_limit);
 	stream_timer_cancel(&sub->interval_timer);
 	stream_timer_cancel(&sub->expiry_timer);

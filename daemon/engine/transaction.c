@@ -4,8 +4,10 @@
 
 #include "base/loop.h"
 #include "engine/planner.h"
+#include "engine/probe_monitor.h"
 #include "engine/reload_report.h"
 #include "engine/sub_op.h"
+#include "source/dynamic_event.h"
 
 /* A hit that was under way at the switch is stamped a moment later. */
 #define SETTLE_NS (200 * NS_PER_US)
@@ -61,8 +63,10 @@ static void on_closed(struct job *job)
 
 	LIST_EACH(struct subscription, sub, &txn->unused, link)
 		subscription_free(sub);
-	if (has_freed && txn->request.kind != ENGINE_STOP)
+	if (has_freed && txn->request.kind != ENGINE_STOP) {
 		return_memory(engine->runtime.worker);
+		probe_monitor_collect(engine);
+	}
 	LIST_EACH(struct sub_op, op, &txn->ops, link)
 		free(op);
 	strv_clear(&txn->request.errors);
@@ -83,9 +87,11 @@ static void conclude(struct transaction *txn)
 	ksyms_collect(engine->runtime.ksyms);
 	if (txn->wants_retry)
 		loop_timer_set(engine->retry_timer, RETRY_NS);
+	probe_monitor_update(engine);
 	if (request->done)
 		request->done(request);
-	if (engine->hooks.changed)
+	if (engine->hooks.changed &&
+	    (request->kind != ENGINE_FOLLOW_HOST || !list_empty(&txn->ops)))
 		engine->hooks.changed(engine->hooks.changed_userdata);
 	run_on_worker(txn, close_unused, on_closed);
 }
@@ -167,10 +173,13 @@ static void on_switched(struct job *job)
 static void switch_evlists(struct job *job)
 {
 	struct transaction *txn = transaction_of(job);
+	struct dynamic_events *probes = txn->engine->runtime.catalog.dynamic_events;
 
 	sideband_set_start(&txn->engine->sideband);
+	dynamic_events_read_misses(probes);
 	LIST_EACH(struct sub_op, op, &txn->ops, link)
 		sub_op_switch(op);
+	dynamic_events_read_misses(probes);
 }
 
 static int attach(struct transaction *txn, struct error *err)

@@ -75,9 +75,8 @@ static void describe_event(struct job *job)
 	if (find(lookup, &names) < 0)
 		return;
 	if (names.count > 1) {
-		error_set(&lookup->err, EINVAL,
-			  "'%s' matches %zu events; name one, such as %s", lookup->pattern,
-			  names.count, names.items[0]);
+		error_set(&lookup->err, EINVAL, "'%s' matches %zu events; name one, such as %s",
+			  lookup->pattern, names.count, names.items[0]);
 		lookup->error = "invalid_params";
 	} else if (source_acquire(&lookup->request, names.items[0], &source, &lookup->err) < 0) {
 		lookup->error = lookup->fetch.count ? "invalid_params" : "no_such_event";
@@ -147,7 +146,7 @@ static void look_up(struct call *call, const char *param, bool required,
 	*lookup = (struct lookup){ .job = { .run = run, .done = on_done },
 				   .clients = clients,
 				   .call = call,
-.request.root_fd = -1 };
+				   .request.root_fd = -1 };
 	list_append(&clients->lookups, &lookup->link);
 
 	int r = request_get_string(&call->request, param, required, &lookup->pattern, &lookup->err);

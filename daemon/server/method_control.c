@@ -152,7 +152,8 @@ static const struct field *find_bare_path(const struct subscription_info *trace)
 			if (field->is_argument && !field->copy && field_points_to_string(field) &&
 			    fnmatch("@(filename|path?(name)|oldname|newname|dir_name)", field->name,
 				    FNM_EXTMATCH) == 0 &&
-			    (strv_contains(shown, field->name) || (!shown->count && !spec->interval_ns)))
+			    (strv_contains(shown, field->name) ||
+			     (!shown->count && !spec->interval_ns)))
 				return field;
 		}
 	}

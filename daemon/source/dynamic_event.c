@@ -165,10 +165,11 @@ static int write_site(const struct source_request *request, const char *name,
 	if (line.failed)
 		return error_no_memory(err);
 	if (line.length > LINE_MAX_BYTES)
-		return error_set(err, E2BIG,
-				 "the definition of %s takes %zu bytes, more than the kernel's limit "
-				 "of %d; fetch less",
-				 name, line.length, LINE_MAX_BYTES);
+		return error_set(
+			err, E2BIG,
+			"the definition of %s takes %zu bytes, more than the kernel's limit "
+			"of %d; fetch less",
+			name, line.length, LINE_MAX_BYTES);
 	/* A second line could define or remove any other probe. */
 	if (strchr(line.data, '\n'))
 		return error_set(err, EINVAL, "the definition of %s has a line break", name);
@@ -188,8 +189,9 @@ static int define(const struct source_request *request, const char *name,
 	int r = probe_cleaner_start(&events->cleaner, &events->files);
 
 	if (r < 0)
-		log_warning("cannot start %s (%s), so a crash would leave probes until the next start",
-			    PROBE_CLEANER_NAME, strerror(-r));
+		log_warning(
+			"cannot start %s (%s), so a crash would leave probes until the next start",
+			PROBE_CLEANER_NAME, strerror(-r));
 
 	struct dynamic_event *event = *ret = calloc(1, sizeof(*event));
 
@@ -201,7 +203,8 @@ static int define(const struct source_request *request, const char *name,
 		 events->files.token);
 	list_append(&events->all, &event->link);
 	for (size_t i = 0; i < definition->site_count; i++)
-		if ((r = write_site(request, name, definition, &definition->sites[i], event, err)) < 0)
+		if ((r = write_site(request, name, definition, &definition->sites[i], event, err)) <
+		    0)
 			return r;
 	event->key = TAKE(key->data);
 	return 0;

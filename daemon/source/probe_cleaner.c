@@ -47,7 +47,8 @@ int probe_cleaner_start(struct probe_cleaner *cleaner, const struct probe_files 
 		return 0;
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return -errno;
-	/* The copies lie above the child's numbers, so that no dup2() overwrites another's source. */
+	/* The copies lie above the child's numbers, so that no dup2() overwrites another's source.
+	 */
 	for (size_t i = 0; i < PROBE_TYPE_COUNT; i++)
 		copies[i] = fcntl(files->fds[i], F_DUPFD_CLOEXEC, FIRST_FILE_FD + PROBE_TYPE_COUNT);
 

@@ -101,12 +101,13 @@ static unsigned remove_stale(int fd, const char *own_group)
 	char chunk[4096], group[64], event[64], *next;
 	unsigned busy = 0;
 
-	for (ssize_t size; (size = pread(fd, chunk, sizeof(chunk), (off_t)lines.length)) > 0 &&
-			   !lines.failed;)
+	for (ssize_t size;
+	     (size = pread(fd, chunk, sizeof(chunk), (off_t)lines.length)) > 0 && !lines.failed;)
 		text_append(&lines, chunk, size);
 	next = lines.data;
 	for (const char *line; (line = strsep(&next, "\n"));)
-		if (sscanf(line, "%*[^:]:%63[^/]/%63s", group, event) == 2 && strcmp(group, own_group) != 0 && is_stale(fd, group))
+		if (sscanf(line, "%*[^:]:%63[^/]/%63s", group, event) == 2 &&
+		    strcmp(group, own_group) != 0 && is_stale(fd, group))
 			busy += probe_file_remove(fd, group, event) == -EBUSY;
 	return busy;
 }

@@ -61,9 +61,9 @@ struct event_source {
 			      struct error *err);
 	/*
 	 * Runs on the loop, before anything reads a sample, and may see one twice. It can point
-	 * sample->raw at data of its own, laid out as `format` says, which holds until the next call
-	 * and leaves the common fields and the stack pointer in place. If it returns false the hit
-	 * is passed over, like one that a filter rejects; such a source lacks SOURCE_CAN_COUNT.
+	 * sample->raw at data of its own, laid out as `format` says, which holds until the next
+	 * call and leaves the common fields and the stack pointer in place. If it returns false the
+	 * hit is passed over, like one that a filter rejects; such a source lacks SOURCE_CAN_COUNT.
 	 */
 	bool (*rewrite)(const struct event_source *source, struct sample *sample);
 	/* Whether its file has been written in place, so that the probe must be closed at once. */

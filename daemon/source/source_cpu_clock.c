@@ -14,8 +14,8 @@ static bool claims(const char *pattern)
 
 static int check(const struct spec *spec, struct error *err)
 {
-	static const char *const unsuited[] = { "filter",       "fields",  "until",
-						"sample_every", "subject", "fetch", NULL };
+	static const char *const unsuited[] = { "filter",  "fields", "until", "sample_every",
+						"subject", "fetch",  NULL };
 
 	if (spec->events.count > 1 || !strv_contains(&spec->events, NAME))
 		return spec_refuse(spec, "event", NAME " needs a subscription of its own", err);

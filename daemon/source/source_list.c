@@ -63,7 +63,8 @@ static int apply_keys(struct resolution *work, struct source_item *item, const s
 
 	if (spec->sample_every > 1 && item->source.traits & SOURCE_IS_WEIGHTED) {
 		error_set(err, EINVAL,
-			  "%s counts nanoseconds, so the kernel cannot take one hit in N; use max_rate",
+			  "%s counts nanoseconds, so the kernel cannot take one hit in N; use "
+			  "max_rate",
 			  name);
 		return spec_locate(spec, "sample_every", EINVAL, err);
 	}
@@ -91,7 +92,8 @@ static int acquire_all(struct resolution *work, const struct strv *names)
 		const char *name = names->items[i];
 
 		if (work->origin->before)
-			request.before = source_list_find(work->origin->before, name, request.is_end);
+			request.before =
+				source_list_find(work->origin->before, name, request.is_end);
 		item->is_named = strv_contains(&work->named, name);
 
 		int r = source_acquire(&request, name, &item->source, work->err);
@@ -117,7 +119,8 @@ static int acquire_all(struct resolution *work, const struct strv *names)
 static int name_returns(struct resolution *work)
 {
 	for (size_t i = 0; i < work->sources->start_count; i++) {
-		int r = source_name_return(source_list_name(work->sources, i), &work->ends, work->err);
+		int r = source_name_return(source_list_name(work->sources, i), &work->ends,
+					   work->err);
 
 		if (r < 0)
 			return spec_locate(work->spec, "until", r, work->err);
@@ -247,8 +250,7 @@ void source_list_log_warnings(const struct source_list *sources, const struct sp
 	log_warning_of(sources, spec, "until_filter", spec->until_filter, sources->start_count);
 	log_warning_of(sources, spec, "keep", spec->keep, sources->start_count);
 	STRV_EACH(pattern, &sources->missing)
-		log_about(LOG_WARNING, spec->name,
-			  "%s: %s no %s; it is attached if %s brings it", spec->name,
-			  source_names_file(pattern) ? "there is" : "this kernel has", pattern,
-			  source_names_file(pattern) ? "a new file" : "a module");
+		log_about(LOG_WARNING, spec->name, "%s: %s no %s; it is attached if %s brings it",
+			  spec->name, source_names_file(pattern) ? "there is" : "this kernel has",
+			  pattern, source_names_file(pattern) ? "a new file" : "a module");
 }

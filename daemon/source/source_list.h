@@ -15,13 +15,13 @@ struct source_list {
 	struct source_item *items;
 	size_t start_count, count;
 	struct strv missing; /* the patterns of an optional subscription that match nothing */
-	uint64_t stamp; /* of its files, from before they were read */
+	uint64_t stamp;      /* of its files, from before they were read */
 };
 
 /* Where a list is resolved. */
 struct source_origin {
 	struct source_catalog *catalog;
-	int root_fd;        /* Only a spec that names files needs one. */
+	int root_fd;          /* Only a spec that names files needs one. */
 	bool root_is_interim; /* The scope has no process yet, so a missing file may still come. */
 	const struct source_list *before; /* of the version that is being replaced, or NULL */
 };
