@@ -49,7 +49,8 @@ Past *max_clients*, a connection gets the error *too_many_clients* in place of *
 
 *gap*
 	An unknown number of events of *sub* may be missing. The *reason* is *cpu_online*,
-	*restart*, *paused* or *reattached*. With *notices* it has no *sub*: the client fell
+	*restart*, *paused*, *reattached* or *probe_missed*, which comes about a second
+	after the kernel has missed a kprobe. With *notices* it has no *sub*: the client fell
 	more than 1024 *reload* and *mark* records, or 4 MiB of them, behind, or had
 	stalled with some unread when the daemon stopped.
 
@@ -120,11 +121,14 @@ records that the client has yet to read.
 	For each summary among *subs*, all of its published intervals together.
 
 *list*
-	The tracepoints that match *pattern*, by default all, as *events*.
+	The tracepoints that match *pattern*, by default all, as *events*. A pattern
+	such as *kprobe:vfs_\** gives probes. For *uprobe:*, *uretprobe:* and *usdt:*, which
+	read a file, this and *describe* are only for those who may *trace*.
 
 *describe*
 	The schema of *event*: its *fields*, each with *name*, *type*, *c_type* and perhaps
-	*values*. Given a *filter*, the result has it as compiled for the kernel.
+	*values*. Given a *filter*, the result has it as compiled for the kernel. Given
+	*fetch*, it has those fields too. No probe is defined for this, so a probe's *id* is 0.
 
 The rest are for root, the daemon's user and *admin_group*:
 
@@ -141,13 +145,15 @@ The rest are for root, the daemon's user and *admin_group*:
 	Start a subscription that only this connection receives, and that ends with it.
 	The parameters are the keys of *tracepointd.conf*(5), as strings, numbers or
 	arrays. It is named *trace.*_N_, and leaves out the client's own process. The
-	reply is as for *subscribe*, and comes once the trace is live.
+	reply is as for *subscribe*, and comes once the trace is live. A trace has
+	*path_pointer*, the name of a field, if this kernel gives a path only as a pointer.
 
 	With *config*, the text of a config, each subscription there becomes a trace,
 	and has its own *name* in the result. Other parameters override its keys.
 
 *untrace*
-	End this connection's traces. The result has the final *next_seq* of each.
+	End this connection's traces. The result has the final *next_seq* of each and,
+	with *until*, the number of starts that found no end as *unended*.
 
 # ERRORS
 
@@ -159,7 +165,7 @@ The rest are for root, the daemon's user and *admin_group*:
 *limit_exceeded* is the answer to the 65th trace in the daemon. It also answers a
 request longer than 64 KiB or nested deeper than 32, and then the daemon closes the
 connection. *subs* takes up to 1024 items, with 1 KiB of globs, and *pattern* or *event*
-256 bytes.
+1 KiB.
 
 Answers of 16 KiB or more that wait to be read may take 32 MiB, for all clients
 together. Past that, the client that has read nothing for longest is closed with no

@@ -51,13 +51,26 @@ Each of these does a job and exits, whether or not a daemon is running:
 	compiled filters are shown.
 
 *--describe* _PATTERN_
-	Print the fields of each matching tracepoint, one JSON object a line. This
-	needs only tracefs.
+	Print the fields of each matching event, one JSON object a line. This
+	needs only tracefs, and defines no probe.
 
 *--self-test*
 	Check lockdown, tracefs, capabilities, the paranoid level and limits, with a
 	remedy for each fault. Then make 111 + _N_ system calls on each CPU _N_, and
 	check that each is counted and delivered.
+
+*--remove-probes*
+	Remove the probes of daemons that are dead; see *PROBES*.
+
+# PROBES
+
+Probes are lines in tracefs's _kprobe_events_ and _uprobe_events_, in the group
+*tracepointd\_*_PID_*\_*_TOKEN_. Each is removed once no subscription uses it. While
+there are any, a child called *probe-cleaner* waits to remove them should the
+daemon be killed. If both are killed, *--remove-probes* does it, which the unit
+runs after each stop, and so does the next daemon to start. A running daemon
+holds a lock on the two files, by which its probes are known to be in use from any
+namespace. Those of other tools are never touched.
 
 # SIGNALS
 
@@ -89,6 +102,8 @@ The daemon needs to read tracefs, and *CAP_PERFMON*; or *CAP_SYS_ADMIN* where
 _kernel.perf_event_paranoid_ is 3, as on Debian. It needs them for life, since a
 reload opens events. It raises its limit on descriptors to the hard one.
 Without *CAP_IPC_LOCK*, its rings count against the limit on locked memory.
+Probes need the right to write the two files above when the daemon starts: root,
+or *CAP_DAC_OVERRIDE*, which under systemd it then drops.
 
 # FILES
 

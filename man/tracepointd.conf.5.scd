@@ -58,6 +58,20 @@ A name has up to 64 letters, digits, *\_* and *-*. Only *event* is required.
 	only one tracepoint has, or a glob. Globs leave out *ftrace:\**, and whatever
 	the kernel keeps from perf. Or *cpu-clock*, alone and with *frequency*. This key
 	may be repeated. *tracepointctl list* and *describe* show what there is.
+	*tracepoint:sched:sched_switch* works too.
+
+	Or probes, also with globs: *kprobe:*_FUNCTION_ and *kretprobe:*_FUNCTION_ in the
+	kernel; *uprobe:*_FILE_:_FUNCTION_ and *uretprobe:*_FILE_:_FUNCTION_ in a program or
+	library; *usdt:*_FILE_:_PROVIDER_:_MARKER_. _FILE_ is a path or a library's short
+	name, in the root directory of the scope's processes. A probe follows a file
+	that is replaced within a second, with a *reattached* gap.
+
+*fetch* = _EXPRESSION_ [*as* _NAME_], ...
+	Add fields to a probe or a *syscalls:sys_enter_\**, such as
+	*path(file) as path, file->f_inode->i_size as size*. An expression is a
+	parameter, *arg0*..., or *ret*, with *->*, *.*, casts, *str()*, *path()*, *ipv4()* and
+	*ipv6()*. It applies to *event*, and not to *until*. This key may be given up to
+	64 times. _docs/probes.md_ is the guide.
 
 *filter* = _FILTER_
 	Runs in the kernel; see *FILTERS*.
@@ -67,9 +81,9 @@ A name has up to 64 letters, digits, *\_* and *-*. Only *event* is required.
 	appears only if it is named here.
 
 *optional* = *yes*|*no*
-	With *yes*, a missing tracepoint, cgroup or process is only a warning. A
-	tracepoint is attached when its module loads, or at a reload; a cgroup when it
-	is created.
+	With *yes*, a missing event, cgroup or process is only a warning. A tracepoint or
+	kprobe is attached when its module loads, or at a reload; a uprobe when its file
+	comes; a cgroup when it is created.
 
 *enabled* = *yes*|*no*
 	With *no*, it starts paused. A *pause* or *resume* lasts through reloads that
@@ -142,6 +156,11 @@ The kernel applies these. *pid*, *cgroup* and *unit* exclude each other.
 *until* = _EVENT_...
 	Pair each event with the one that ends it, and publish the pair with its
 	*duration_ns*. A new start replaces an open one with the same key.
+
+*until* = *return*
+	Pair each call of a *kprobe:*, a *uprobe:* or a *sys_enter_\** with its own
+	return, also under recursion. It takes no *match*, and *end.fields.ret* is the
+	value. *until_filter* then works like *keep*.
 
 *match* = _NAME_...
 	What a start and its end have in common: *tid*; *dev, sector*; or
