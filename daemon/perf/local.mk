@@ -14,6 +14,6 @@ libdaemon_a_SOURCES += \
 	daemon/perf/sideband.c daemon/perf/sideband.h \
 	daemon/perf/wakeup_event.c daemon/perf/wakeup_event.h
 
-unit_tests += tests/unit/test_rings
+unit_tests += tests/unit/test_drain tests/unit/test_rings
 fuzzers += tests/fuzz/fuzz_ring
 EXTRA_DIST += tests/unit/mock_evlist.h tests/fuzz/corpus/fuzz_ring

@@ -13,7 +13,7 @@
 #define MOCK_FILLER 0xAA
 
 struct mock_evlist {
-	struct event_base *base;
+	struct event_base *base; /* or NULL, if the drain is another's */
 	struct drain *drain;
 	struct evlist evlist;
 	struct cpu_buffer buffers[MOCK_BUFFERS];
@@ -29,18 +29,21 @@ static inline void mock_passed(void *userdata, uint64_t oldest_ns)
 {
 }
 
-static inline struct mock_evlist *
-mock_evlist_new(uint64_t sample_type, const struct evlist_handler *handler, void *userdata)
+/* Adds an evlist to a drain. Free it before that drain. */
+static inline struct mock_evlist *mock_evlist_new_in(struct drain *drain, uint64_t sample_type,
+						     bool is_sideband,
+						     const struct evlist_handler *handler,
+						     void *userdata)
 {
 	struct mock_evlist *mock = calloc(1, sizeof(*mock));
 
-	if (!mock || !(mock->base = event_base_new()) ||
-	    drain_new(mock->base, &(struct drain_hooks){ mock_flush, mock_passed, NULL },
-		      &mock->drain, NULL) < 0)
+	if (!mock)
 		abort();
+	mock->drain = drain;
 	mock->evlist = (struct evlist){ .buffers = mock->buffers,
 					.buffer_count = MOCK_BUFFERS,
-					.ring_bytes = MOCK_RING_BYTES };
+					.ring_bytes = MOCK_RING_BYTES,
+					.is_sideband = is_sideband };
 	for (int i = 0; i < MOCK_BUFFERS; i++) {
 		char *data = malloc(MOCK_RING_BYTES);
 
@@ -63,6 +66,23 @@ mock_evlist_new(uint64_t sample_type, const struct evlist_handler *handler, void
 	return mock;
 }
 
+/* Makes an evlist with a loop and a drain of its own. */
+static inline struct mock_evlist *
+mock_evlist_new(uint64_t sample_type, const struct evlist_handler *handler, void *userdata)
+{
+	struct event_base *base = event_base_new();
+	struct drain *drain;
+
+	if (!base || drain_new(base, &(struct drain_hooks){ mock_flush, mock_passed, NULL }, &drain,
+			       NULL) < 0)
+		abort();
+
+	struct mock_evlist *mock = mock_evlist_new_in(drain, sample_type, false, handler, userdata);
+
+	mock->base = base;
+	return mock;
+}
+
 static inline void mock_evlist_free(struct mock_evlist *mock)
 {
 	evlist_detach(&mock->evlist);
@@ -70,8 +90,10 @@ static inline void mock_evlist_free(struct mock_evlist *mock)
 		close(buffer->ring_fd);
 		free(buffer->ring.source.ring.data);
 	}
-	drain_free(mock->drain);
-	event_base_free(mock->base);
+	if (mock->base) {
+		drain_free(mock->drain);
+		event_base_free(mock->base);
+	}
 	free(mock);
 }
 
