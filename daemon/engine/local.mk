@@ -14,3 +14,9 @@ libdaemon_a_SOURCES += \
 	daemon/engine/subscription.c daemon/engine/subscription.h \
 	daemon/engine/subscription_run.c \
 	daemon/engine/transaction.c daemon/engine/transaction.h
+
+# mock_kernel.c defines what perf_fd.c and others do, so the linker leaves those in the archive.
+rig_sources = tests/unit/mock_kernel.c tests/unit/mock_kernel.h tests/unit/rig.c tests/unit/rig.h
+unit_tests += tests/unit/test_context tests/unit/test_engine
+tests_unit_test_context_SOURCES = tests/unit/test_context.c $(rig_sources)
+tests_unit_test_engine_SOURCES = tests/unit/test_engine.c $(rig_sources)

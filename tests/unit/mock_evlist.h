@@ -110,5 +110,6 @@ static inline void mock_evlist_write(struct mock_evlist *mock, int buffer, const
 	struct ring *ring = &mock->buffers[buffer].ring.source.ring;
 
 	for (size_t i = 0; i < size; i++)
-		ring->data[ring->control->data_head++ % ring->size] = ((const char *)data)[i];
+		memcpy(&ring->data[ring->control->data_head++ % ring->size], (const char *)data + i,
+		       1);
 }
