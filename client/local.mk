@@ -28,6 +28,7 @@ libctl_a_SOURCES = \
 	client/ctl/base/clock.c client/ctl/base/clock.h \
 	client/ctl/base/ctl.c client/ctl/base/ctl.h \
 	client/ctl/base/output.c client/ctl/base/output.h \
+	client/ctl/base/probe_name.c client/ctl/base/probe_name.h \
 	client/ctl/base/screen.c client/ctl/base/screen.h \
 	client/ctl/base/terminal.c client/ctl/base/terminal.h \
 	client/ctl/base/value.c client/ctl/base/value.h \

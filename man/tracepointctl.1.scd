@@ -69,10 +69,14 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 		stream. See *NATS* below.
 
 *trace* _EVENT_... [*--*_KEY_ _VALUE_]... [*--* _COMMAND_ [_ARGUMENT_]...]
-	Follow tracepoints through a subscription that ends with *tracepointctl*.
+	Follow tracepoints or probes through a subscription that ends with *tracepointctl*.
 	_KEY_ is any subscription key of *tracepointd.conf*(5), with - or \_. A
 	*--unit* that is not running is waited for, with a warning that names any unit
 	of a similar spelling.
+
+	*--fetch* may be repeated. A uprobe's file may be relative, as in
+	*uprobe:./app:main*. Standard error says how to fetch a path that this kernel
+	gives only as a pointer and, with *--until*, how many starts found no end.
 
 	With _COMMAND_, only that command and its children are traced, from its
 	first instruction until it exits. It runs as the same user, and signals are
@@ -95,10 +99,16 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 
 *list* [_PATTERN_]
 	List this kernel's tracepoints, or those that contain a word or match a
-	glob. It fails if there is none.
+	glob. It fails if there is none. A _PATTERN_ that begins with a kind of probe
+	lists those: *kprobe:fsync*, *uprobe:libc:getaddr*, *usdt:/usr/bin/python3*. Looking
+	into a file, here or with *describe*, needs the same rights as *trace*.
 
 *describe* _EVENT_
-	Show a tracepoint's fields, their types and their symbolic values.
+	Show the fields of a tracepoint or probe, their types and their symbolic
+	values.
+
+	*--fetch* _ITEMS_
+		Check these too, and show the fields that they add.
 
 	*--filter* _FILTER_
 		Check a filter too, and show what the kernel would run.

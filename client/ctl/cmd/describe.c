@@ -1,4 +1,5 @@
 #include "ctl/base/args.h"
+#include "ctl/base/probe_name.h"
 #include "ctl/net/request.h"
 #include "ctl/view/print.h"
 #include "ctl/view/table.h"
@@ -58,17 +59,27 @@ static void print(json_object *schema)
 static int run(struct ctl *ctl)
 {
 	OWNED *params = must(json_object_new_object());
-	const char *filter = NULL;
-	const struct arg options[] = { { "filter", .text = &filter }, { 0 } };
+	const char *filter = NULL, *fetch = NULL;
+	const struct arg options[] = { { "filter", .text = &filter },
+				       { "fetch", .text = &fetch },
+				       { 0 } };
 
 	args_parse(ctl, &(struct syntax){ options, .min_operands = 1, .max_operands = 1 });
-	value_set_string(params, "event", ctl->args[0]);
+
+	CLEANUP(freep) char *event = probe_name_absolute(ctl->args[0]);
+
+	value_set_string(params, "event", event);
+	if (fetch)
+		value_set_string(params, "fetch", fetch);
 	if (filter)
 		value_set_string(params, "filter", filter);
 	return request_run(ctl, "describe", params, print);
 }
 
 const struct command command_describe = {
-	"describe", "EVENT [--filter FILTER]", "Show a tracepoint's fields and symbolic values",
-	"  --filter FILTER  check a filter too, and show what the kernel would run\n", run
+	"describe", "EVENT [--fetch ITEMS] [--filter FILTER]",
+	"Show an event's fields and symbolic values",
+	"  --fetch ITEMS    check these too, and show the fields that they add\n"
+	"  --filter FILTER  check a filter too, and show what the kernel would run\n",
+	run
 };

@@ -1,5 +1,6 @@
 #include "ctl/base/args.h"
 #include "ctl/base/output.h"
+#include "ctl/base/probe_name.h"
 #include "ctl/base/terminal.h"
 #include "ctl/net/request.h"
 
@@ -23,21 +24,24 @@ static int run(struct ctl *ctl)
 
 	/* The daemon matches whole names, so a plain word is searched for here. */
 	const char *pattern = ctl->args[0] ? ctl->args[0] : "";
-	bool is_glob = strpbrk(pattern, "*?[/");
+	bool is_probe = probe_name_is_probe(pattern);
+	bool is_glob = strpbrk(pattern, is_probe ? "*?[" : "*?[/");
+	CLEANUP(freep) char *absolute = probe_name_absolute(pattern);
+	CLEANUP(freep) char *widened = is_probe && !is_glob ? probe_name_widen(absolute) : NULL;
 	int status;
 
-	if (is_glob)
-		value_set_string(params, "pattern", pattern);
+	if (is_glob || is_probe)
+		value_set_string(params, "pattern", widened ?: absolute);
 	if ((status = request_connect(ctl, &connection, NULL)) ||
 	    (status = request_call(connection, "list", params, &reply)))
 		return status;
-	if (!is_glob)
+	if (!is_glob && !is_probe)
 		keep_containing(value_at(reply, "result"), pattern);
 
 	json_object *events = value_at(reply, "result.events");
 
 	if (value_length(events) == 0)
-		return fail("no tracepoint matches '%s'", pattern);
+		return fail("no %s matches '%s'", is_probe ? "probe" : "tracepoint", pattern);
 	if (ctl->json)
 		output_json(reply);
 	for (size_t i = 0; !ctl->json && i < value_length(events); i++) {
@@ -48,8 +52,9 @@ static int run(struct ctl *ctl)
 }
 
 const struct command command_list = {
-	"list", "[PATTERN]", "List this kernel's tracepoints",
+	"list", "[PATTERN]", "List this kernel's tracepoints, or what can be probed",
 	"PATTERN is a part of the name, such as tcp, or a glob, such as 'sched:*wake*'.\n"
+	"For probes, begin it with their kind: kprobe:fsync, uprobe:libc:getaddr.\n"
 	"For one name a line in a pipe, add --text.\n",
 	run
 };

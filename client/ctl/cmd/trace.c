@@ -1,4 +1,5 @@
 #include "ctl/base/args.h"
+#include "ctl/base/probe_name.h"
 #include "ctl/cmd/pipeline.h"
 #include "ctl/cmd/recipe.h"
 
@@ -9,6 +10,13 @@ static void append(json_object *params, const char *key, const char *text)
 	json_object_array_add(value_member(params, key), must(json_object_new_string(text)));
 }
 
+static void append_event(json_object *params, const char *key, const char *name)
+{
+	CLEANUP(freep) char *absolute = probe_name_absolute(name);
+
+	append(params, key, absolute);
+}
+
 /* The daemon checks the keys and their values. Only a repeated option has to be handled here. */
 static void take_key(struct ctl *ctl, const char *name, const char *value, void *params)
 {
@@ -16,7 +24,9 @@ static void take_key(struct ctl *ctl, const char *name, const char *value, void 
 
 	for (char *dash = key; (dash = strchr(dash, '-'));)
 		*dash = '_';
-	if (strcmp(key, "event") == 0 || strcmp(key, "redact") == 0)
+	if (strcmp(key, "event") == 0 || (strcmp(key, "until") == 0 && !value_member(params, key)))
+		append_event(params, key, value);
+	else if (strcmp(key, "fetch") == 0 || strcmp(key, "redact") == 0)
 		append(params, key, value);
 	else if (value_member(params, key))
 		usage_error(ctl, "--%s is given twice", name);
@@ -42,7 +52,7 @@ static int run(struct ctl *ctl)
 	args_parse(ctl, &(struct syntax){ options, .max_operands = ANY_NUMBER, .other = take_key,
 					  .userdata = params, .rest = &trace.command });
 	for (char **event = ctl->args; *event; event++)
-		append(params, "event", *event);
+		append_event(params, "event", *event);
 	if (!recipe && !value_member(params, "event"))
 		usage_error(ctl, "name an event, or give --recipe");
 	if (trace.command && !trace.command[0])
@@ -61,10 +71,10 @@ static int run(struct ctl *ctl)
 
 const struct command command_trace = {
 	"trace", "EVENT... [--KEY VALUE]... [-- COMMAND [ARGUMENT]...]",
-	"Follow tracepoints now, with no change to the config",
+	"Follow tracepoints or probes now, with no change to the config",
 	"With COMMAND, only that command and its children are traced, and the exit status\n"
 	"is the command's. KEY is any key of a subscription; see tracepointd.conf(5):\n\n"
-	"  what     --filter --fields --frequency --sample-every --max-rate\n"
+	"  what     --filter --fields --fetch --frequency --sample-every --max-rate\n"
 	"  where    --pid --unit --cgroup --cpus\n"
 	"  who      --context --subject --redact --stack\n"
 	"  pairs    --until --until-filter --match --timeout --min-duration --keep\n"
@@ -76,6 +86,7 @@ const struct command command_trace = {
 	"  --output FILE    write the records here, apart from the command's output\n\n"
 	"Examples:\n"
 	"  tracepointctl trace sys_enter_openat --filter 'filename ~ \"/etc/*\"' -- id\n"
-	"  tracepointctl trace sched_switch --interval 1s --by next_comm\n",
+	"  tracepointctl trace sched_switch --interval 1s --by next_comm\n"
+	"  tracepointctl trace kprobe:vfs_fsync_range --fetch 'path(file)' --until return\n",
 	run
 };

@@ -3,6 +3,7 @@
  * signal comes, this sends `untrace` and reads on until every ledger is complete.
  */
 #include <fcntl.h>
+#include <inttypes.h>
 
 #include "ctl/base/output.h"
 #include "ctl/base/wait.h"
@@ -19,6 +20,7 @@ struct trace_input {
 	struct tpd_connection *connection;
 	struct child child;
 	bool has_command;
+	bool wants_unended; /* It has --until, and its connection works. */
 	json_object *hello_tree;
 	struct tpd_record hello;
 	uint64_t reads, deadline_ns;
@@ -56,6 +58,16 @@ static bool is_complete(struct trace_input *self)
 	return !self->behind;
 }
 
+static void report_unended(json_object *traces)
+{
+	uint64_t count = 0;
+
+	MEMBERS_EACH(trace, traces)
+		count += value_uint64(MEMBER_VALUE(trace), "unended");
+	if (count)
+		notify("%" PRIu64 " start%s found no end", count, count == 1 ? "" : "s");
+}
+
 static enum tpd_state trace_read(struct input *input, const struct tpd_record **ret)
 {
 	struct trace_input *self = (struct trace_input *)input;
@@ -74,6 +86,7 @@ static enum tpd_state trace_read(struct input *input, const struct tpd_record **
 	enum tpd_state state = tpd_connection_read(self->connection, ret);
 
 	if (state == TPD_ERROR || state == TPD_END) {
+		self->wants_unended = false;
 		notify("%s", state == TPD_END ? "the daemon ended the trace"
 					      : tpd_connection_error(self->connection));
 		return TPD_ERROR;
@@ -101,7 +114,12 @@ static void trace_wait(struct input *input, uint64_t deadline_ns)
 static int trace_close(struct input *input)
 {
 	struct trace_input *self = (struct trace_input *)input;
+	OWNED *reply = NULL;
 
+	/* After --count, the trace has not been ended yet. */
+	if (self->wants_unended && !self->ending && !output_broken())
+		request_call(self->connection, "untrace", NULL, &reply);
+	report_unended(self->final_seqs ?: value_at(reply, "result.subscriptions"));
 	tpd_connection_close(self->connection);
 	json_object_put(self->hello_tree);
 	json_object_put(self->final_seqs);
@@ -152,6 +170,20 @@ static void warn_if_waiting(const struct ctl *ctl, json_object *params, json_obj
 		notify("a subscription of the recipe waits for something that is not there");
 }
 
+static void explain_path_pointer(json_object *traces)
+{
+	MEMBERS_EACH(trace, traces) {
+		const char *field = value_string(MEMBER_VALUE(trace), "path_pointer");
+
+		if (field[0]) {
+			notify("this kernel gives %s only as a pointer; for its text, add --fetch "
+			       "'str(%s) as path'",
+			       field, field);
+			return;
+		}
+	}
+}
+
 static int start(struct trace_input *self, const struct ctl *ctl,
 		 const struct trace_options *options)
 {
@@ -170,6 +202,7 @@ static int start(struct trace_input *self, const struct ctl *ctl,
 		return EXIT_FAILURE;
 	wait_watch_output();
 	warn_if_waiting(ctl, options->params, value_at(reply, "result.subscriptions"));
+	explain_path_pointer(value_at(reply, "result.subscriptions"));
 
 	/* As with `tail`, the first record is a hello that says where the ledgers start. */
 	value_set(self->hello_tree, "subscriptions",
@@ -177,6 +210,7 @@ static int start(struct trace_input *self, const struct ctl *ctl,
 	self->hello =
 		value_as_record(&(struct tpd_record){ TPD_HELLO, .host = "", .run = "", .sub = "" },
 				self->hello_tree);
+	self->wants_unended = value_member(options->params, "until");
 	self->deadline_ns = wait_deadline(options->duration_ns);
 	return 0;
 }
