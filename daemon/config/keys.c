@@ -208,7 +208,8 @@ static int parse(const struct key *key, void *storage, const char *value, struct
 /* Returns whether any character, # and ; included, can be part of the value. */
 static bool is_free_text(const struct key *key)
 {
-	return key->type == KEY_FILTER || key->type == KEY_TEXTS || key->type == KEY_TEXT;
+	return key->type == KEY_FILTER || (key->type == KEY_TEXTS && !key->is_code) ||
+	       key->type == KEY_TEXT;
 }
 
 int key_set(const struct key *key, void *object, const char *value, struct error *err)
@@ -218,7 +219,7 @@ int key_set(const struct key *key, void *object, const char *value, struct error
 	if (!copy)
 		return error_no_memory(err);
 	/* Any text can be part of a regular expression, but a path is unlikely to have " # ". */
-	if (key->type != KEY_TEXTS &&
+	if ((key->type != KEY_TEXTS || key->is_code) &&
 	    (key->type != KEY_TEXT || strstr(copy, "# ") || strstr(copy, "; ")))
 		ini_cut_comment(copy);
 	unquote(copy, key->type == KEY_FILTER);

@@ -28,6 +28,7 @@ struct key {
 	const char *name;
 	enum key_type type;
 	bool repeats;
+	bool is_code;      /* KEY_TEXTS that cannot hold # or ;, so that a comment may follow. */
 	bool keeps_totals; /* A reload that changes it leaves the totals of a summary as they are.
 			    */
 	size_t offset;

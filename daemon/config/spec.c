@@ -17,7 +17,7 @@ static const struct key keys[] = {
 	{ "event", KEY_LIST, AT(events), .repeats = true },
 	{ "filter", KEY_FILTER, AT(filter), KEEPS_TOTALS },
 	{ "fields", KEY_LIST, AT(fields), KEEPS_TOTALS },
-	{ "fetch", KEY_TEXTS, AT(fetch), .max = 64, .repeats = true },
+	{ "fetch", KEY_TEXTS, AT(fetch), .max = 64, .repeats = true, .is_code = true },
 	{ "frequency", KEY_COUNT, AT(frequency), .min = 1, .max = 10000 },
 	{ "sample_every", KEY_COUNT, AT(sample_every), .min = 1, .max = 1000000000 },
 	{ "max_rate", KEY_COUNT, AT(max_rate), .min = 1, .max = 1000000000, KEEPS_TOTALS },

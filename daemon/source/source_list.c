@@ -39,8 +39,9 @@ static int match_patterns(struct resolution *work, const struct strv *patterns, 
 			r = source_match(&request, pattern, names, work->err);
 		if (r == -ENOENT && may_wait)
 			r = strv_add(&work->sources->missing, pattern);
-		else if (r >= 0 && (!tracefs_is_glob(pattern) || strv_contains(names, pattern)))
-			r = strv_add(&work->named, names->items[before]);
+		else if (r >= 0)
+			r = strv_add(&work->named,
+				     tracefs_is_glob(pattern) ? pattern : names->items[before]);
 		else if (r < 0)
 			return request.is_end ? spec_locate(spec, "until", r, work->err)
 					      : spec_locate_event(spec, i, r, work->err);
