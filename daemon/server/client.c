@@ -8,6 +8,7 @@
 #include "base/loop.h"
 #include "engine/engine.h"
 #include "server/request.h"
+#include "server/users.h"
 
 #define READ_BYTES (4 * KIB)
 #define STEPS_PER_TURN 16
@@ -269,17 +270,25 @@ void client_expel(struct client *client)
 	client_dismiss(client, "limit");
 }
 
-struct client *client_new(struct clients *clients, int fd, bool takes_requests)
+void client_evict(struct client *client)
+{
+	client->bye = client->bye ?: "limit";
+	close_stalled(client);
+}
+
+struct client *client_new(struct clients *clients, int fd, struct peer *peer, bool takes_requests)
 {
 	struct client *client = calloc(1, sizeof(*client));
 
 	if (!client) {
 		close(fd);
+		peer_clear(peer);
 		return NULL;
 	}
 	client->clients = clients;
 	client->serial = ++clients->last_serial;
 	client->fd = fd;
+	client->peer = *peer;
 	client->takes_requests = takes_requests;
 	reader_init(&client->reader, &engine_registry(clients->engine)->timeline,
 		    &client->peer.creds, on_ready);
@@ -295,7 +304,7 @@ struct client *client_new(struct clients *clients, int fd, bool takes_requests)
 	client->turn = evtimer_new(clients->base, on_event, client);
 	client->deadline = evtimer_new(clients->base, on_deadline, client);
 	if (!client->readable || !client->writable || !client->turn || !client->deadline ||
-	    event_add(client->readable, NULL) < 0 || peer_read(&client->peer, fd) < 0)
+	    event_add(client->readable, NULL) < 0 || users_add(client) < 0)
 		client_free(TAKE(client));
 	return client;
 }
@@ -317,6 +326,7 @@ void client_free(struct client *client)
 	close(client->fd);
 	reader_clear(&client->reader);
 	text_clear(&client->input);
+	users_remove(client);
 	peer_clear(&client->peer);
 	list_remove(&client->link);
 	list_remove(&client->deferred_link);

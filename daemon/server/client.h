@@ -16,6 +16,7 @@ struct clients {
 	struct event_base *base;
 	struct list all;
 	size_t count;
+	struct user *users; /* see users.h */
 	uint64_t last_serial;
 	struct request_budget request_budget;
 	struct list lookups; /* `list` and `describe`; the worker has the first */
@@ -27,8 +28,9 @@ struct clients {
 };
 
 struct client {
-	struct list link, deferred_link;
+	struct list link, deferred_link, user_link;
 	struct clients *clients;
+	struct user *user;
 	uint64_t serial;
 	struct peer peer;
 	struct reader reader;
@@ -49,8 +51,8 @@ struct client {
 	bool said_bye;
 };
 
-/* Takes fd. The caller queues the first lines in reader.own, and calls client_wake(). */
-struct client *client_new(struct clients *clients, int fd, bool takes_requests);
+/* Takes fd and peer. The caller queues the first lines in reader.own, and calls client_wake(). */
+struct client *client_new(struct clients *clients, int fd, struct peer *peer, bool takes_requests);
 void client_free(struct client *client);
 
 /* Takes requests and writes, as far as it can. It may free the client. */
@@ -64,6 +66,9 @@ void client_dismiss(struct client *client, const char *reason);
 
 /* The same for a limit that was passed, except that its streams end at once. */
 void client_expel(struct client *client);
+
+/* Ends its ledgers and says `bye` as far as the socket takes that at once, and frees it. */
+void client_evict(struct client *client);
 
 /* Drops all that it is owed, and closes without a word. It never frees the client. */
 void client_cut_off(struct client *client);

@@ -13,6 +13,7 @@ libdaemon_a_SOURCES += \
 	daemon/server/request_budget.c daemon/server/request_budget.h \
 	daemon/server/server.c daemon/server/server.h \
 	daemon/server/trace_params.c daemon/server/trace_params.h \
+	daemon/server/users.c daemon/server/users.h \
 	daemon/server/visible_subs.c daemon/server/visible_subs.h
 
 fuzzers += tests/fuzz/fuzz_request

@@ -9,9 +9,14 @@
 #include "base/loop.h"
 #include "server/listeners.h"
 #include "server/methods.h"
+#include "server/users.h"
 #include "server/visible_subs.h"
 
-#define ACCEPTS_PER_TURN 16
+/* Refusing is cheap, and empties the listen queue for those behind. */
+#define ACCEPTS_PER_TURN 128
+#define GREETINGS_PER_TURN 16
+/* One descriptor in this many is kept from readers, for admins and for reloads. */
+#define DESCRIPTORS_RESERVED_SHARE 4
 #define ACCEPT_PAUSE_NS (100 * NS_PER_MS)
 
 struct listener {
@@ -26,8 +31,8 @@ struct server {
 	struct listener accepting[SOCKET_KINDS];
 	struct settings settings;
 	struct identity identity;
-	int spare_fd; /* given up to tell a client that no other is left */
-	uint64_t warned_ns;
+	int spare_fd; /* given up to accept a connection when no other is left */
+	uint64_t warned_ns, evicted_ns;
 	void (*stopped)(void *userdata);
 	void *userdata;
 };
@@ -53,9 +58,9 @@ static void on_closed(struct clients *clients)
 		TAKE(server->stopped)(server->userdata);
 }
 
-static void greet(struct server *server, int fd, enum socket_kind kind)
+static void greet(struct server *server, int fd, struct peer *peer, enum socket_kind kind)
 {
-	struct client *client = client_new(&server->clients, fd, kind == SOCKET_API);
+	struct client *client = client_new(&server->clients, fd, peer, kind == SOCKET_API);
 	struct channel_registry *registry = engine_registry(server->clients.engine);
 
 	if (!client)
@@ -63,7 +68,6 @@ static void greet(struct server *server, int fd, enum socket_kind kind)
 
 	struct text *out = &client->reader.own;
 
-	peer_set_admin(&client->peer, server->settings.admin_group);
 	text_puts(out, "{\"type\":\"hello\",");
 	identity_put_members(&server->identity, out);
 	text_puts(out, ",");
@@ -78,7 +82,7 @@ static void greet(struct server *server, int fd, enum socket_kind kind)
 	client_wake(client);
 }
 
-/* fd may be -1. A client that knocks again and again must not fill the log. */
+/* A client that knocks again and again must not fill the log. */
 static void refuse(struct server *server, int fd, const char *message)
 {
 	CLEANUP(text_clear) struct text line = { 0 };
@@ -102,56 +106,129 @@ static void take_spare(struct server *server)
 		server->spare_fd = open("/", O_PATH | O_CLOEXEC);
 }
 
-/* Returns whether the waiting connection could be taken off the queue. */
-static bool refuse_without_descriptor(const struct listener *listener)
+static uint64_t descriptor_limit(void)
 {
-	struct server *server = listener->server;
 	struct rlimit limit = { 0 };
-	struct error err;
-
-	close_fd(&server->spare_fd);
-
-	int fd = accept_one(listener);
-	bool is_gone = fd >= 0 || errno == EAGAIN;
 
 	getrlimit(RLIMIT_NOFILE, &limit);
-	error_set(&err, EMFILE,
-		  "all %ju file descriptors are in use; raise the daemon's LimitNOFILE= (ulimit "
-		  "-n), or close other clients",
-		  (uintmax_t)limit.rlim_cur);
-	if (fd >= 0 || !is_gone)
+	return limit.rlim_cur;
+}
+
+/*
+ * Admins are counted by user, so that no reader takes a place of theirs. The kernel gives the
+ * lowest free descriptor, so a connection's own tells how many are in use.
+ */
+static int check_room(const struct server *server, int fd, const struct peer *peer,
+		      struct error *err)
+{
+	const struct clients *clients = &server->clients;
+	bool is_admin = peer->creds.is_admin;
+	uint64_t limit = descriptor_limit();
+
+	if (server->spare_fd < 0 ||
+	    (!is_admin && (uint64_t)fd >= limit - limit / DESCRIPTORS_RESERVED_SHARE))
+		return error_set(
+			err, EMFILE,
+			"%s %ju file descriptors are in use; raise the daemon's LimitNOFILE= "
+			"(ulimit -n), or close other clients",
+			server->spare_fd < 0 ? "all" : "most of the", (uintmax_t)limit);
+	if ((is_admin ? users_count_connections(clients, peer->uid) : clients->count) >=
+	    server->settings.max_clients)
+		return error_set(
+			err, EBUSY,
+			"the limit of %zu clients is reached; raise max_clients, or close others",
+			server->settings.max_clients);
+	return 0;
+}
+
+/* The reader with the most connections gives one up, to a user with at least two fewer. */
+static bool make_room(struct server *server, const struct peer *peer, int shortage)
+{
+	size_t own = users_count_connections(&server->clients, peer->uid);
+	struct client *victim = NULL;
+
+	if (!peer->creds.is_admin)
+		victim = users_find_excess(&server->clients, own + 1);
+	else if (shortage == -EMFILE && own < server->settings.max_clients)
+		victim = users_find_excess(&server->clients, 0);
+	if (!victim)
+		return false;
+	if (log_is_due(&server->evicted_ns))
+		log_warning("closing a connection of uid %u, which has %zu, to make room for uid "
+			    "%u; raise %s",
+			    victim->peer.uid, victim->user->count, peer->uid,
+			    shortage == -EMFILE ? "LimitNOFILE= (ulimit -n)" : "max_clients");
+	client_evict(victim);
+	return true;
+}
+
+/* The descriptor that was just freed takes the place of one from the reserve. */
+static int move_down(int fd)
+{
+	int other = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+	if (other < 0)
+		return fd;
+	close(MAX(fd, other));
+	return MIN(fd, other);
+}
+
+/* Takes fd, and returns whether it became a client. */
+static bool admit(struct server *server, int fd, enum socket_kind kind)
+{
+	struct peer peer;
+	struct error err;
+
+	if (peer_read(&peer, fd) < 0) {
+		close(fd);
+		return false;
+	}
+	peer_set_admin(&peer, server->settings.admin_group);
+
+	int r = check_room(server, fd, &peer, &err);
+
+	if (r < 0 && !make_room(server, &peer, r)) {
+		peer_clear(&peer);
 		refuse(server, fd, err.message);
-	take_spare(server);
-	return is_gone;
+		return false;
+	}
+	greet(server, r < 0 ? move_down(fd) : fd, &peer, kind);
+	return true;
 }
 
 static void on_accept(int unused, short what, void *userdata)
 {
 	struct listener *listener = userdata;
 	struct server *server = listener->server;
-	struct error err;
+	int greeted = 0;
 
 	take_spare(server);
-	for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-		bool is_full = server->clients.count >= server->settings.max_clients;
-
-		if (is_full && i > 0)
+	for (int i = 0; i < ACCEPTS_PER_TURN && greeted < GREETINGS_PER_TURN; i++) {
+		/* Those that were just greeted may have left already. */
+		if (greeted && server->clients.count >= server->settings.max_clients)
 			break;
 
 		int fd = accept_one(listener);
 
-		if (fd >= 0 && is_full) {
-			error_set(&err, EBUSY,
-				  "the limit of %zu clients is reached; raise max_clients, or "
-				  "close others",
-				  server->settings.max_clients);
-			refuse(server, fd, err.message);
-		} else if (fd >= 0) {
-			greet(server, fd, listener->kind);
-		} else if (errno == EAGAIN ||
-			   (errno == EMFILE && refuse_without_descriptor(listener))) {
+		if (fd < 0 && errno == EMFILE) {
+			close_fd(&server->spare_fd);
+			fd = accept_one(listener);
+		}
+
+		int code = fd < 0 ? errno : 0;
+
+		if (fd >= 0)
+			greeted += admit(server, fd, listener->kind);
+		take_spare(server);
+		if (code == EAGAIN)
 			break;
-		} else if (errno != ECONNABORTED) {
+		if (code && code != ECONNABORTED) {
+			if (log_is_due(&server->warned_ns))
+				log_warning(
+					"cannot accept connections: %s%s", strerror(code),
+					code == EMFILE
+						? "; raise the daemon's LimitNOFILE= (ulimit -n)"
+						: "");
 			loop_timer_set(listener->accept_timer, ACCEPT_PAUSE_NS);
 			return;
 		}

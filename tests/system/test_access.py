@@ -150,3 +150,36 @@ def test_reader_that_connects_during_a_reload_gets_nothing_of_the_old_version(st
         daemon.request("mark", text="switched")
         assert "summary" not in {record["type"] for record in streams[-1].until("mark")}
         daemon.reload(config(turn + 1))
+
+
+def connect_as(daemon, uid, count=1):
+    """Those of count connections that were greeted."""
+    with as_user(uid):
+        clients = [daemon.api() for _ in range(count)]
+    return [client for client in clients if client.hello["type"] == "hello"]
+
+
+def test_admins_connect_and_cost_no_reader_its_place_when_all_are_taken(start):
+    daemon = start(f"{DAEMON}max_clients = 4")
+    readers = connect_as(daemon, 1000, 6)
+    assert len(readers) == 4
+    with as_user(1001, groups=[ADMINS]):
+        admin = daemon.api()
+    assert admin.request("reload") and daemon.reload() and daemon.stream().hello["type"] == "hello"
+    assert all(reader.request("status") for reader in readers)
+
+
+def test_one_user_s_connections_give_way_to_another_s(start):
+    daemon = start(f"{DAEMON}max_clients = 6")
+    first = connect_as(daemon, 1000, 6)
+    assert [len(connect_as(daemon, uid, 6)) for uid in (1001, 1002, 1000)] == [3, 2, 0]
+    assert [client.rest() for client in first[2:]] == [[{"type": "bye", "reason": "limit"}]] * 4
+    assert first[0].request("status")["clients"] == 6
+
+
+def test_readers_leave_descriptors_for_an_admin_and_a_reload(start, lseeks):
+    limit = 200 + 80 * len(harness.CPUS)
+    daemon = start(DAEMON, prefix=["prlimit", f"--nofile={limit}"])
+    assert limit / 2 < len(connect_as(daemon, 1000, limit)) < limit * 3 / 4
+    assert daemon.reload(f"{DAEMON}[subscription a]\n{lseeks}")["added"] == ["a"]
+    assert len(connect_as(daemon, 1001, 3)) == 3
