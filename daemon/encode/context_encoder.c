@@ -126,12 +126,24 @@ static void put_kernel_frames(struct text *json, const struct stack *stack,
 	for (size_t i = 0; i < stack->kernel_count; i++) {
 		char *name = i ? PUT_LITERAL(out, ",\"") : PUT_LITERAL(out, "\"");
 
-		out = ksyms_put(ksyms, stack->frames[i].address, name);
+		out = ksyms_put_at(ksyms, stack->frames[i].address, stack->code_ns, name);
 		if (out == name)
 			out = put_hex(PUT_LITERAL(out, "0x"), stack->frames[i].address);
 		*out++ = '"';
 	}
 	text_commit(json, PUT_LITERAL(out, "]"));
+}
+
+static char *put_file_id(char *out, const struct file_id *file)
+{
+	if (!file->inode)
+		return out;
+	out = put_unsigned(PUT_LITERAL(out, ",\"dev\":\""), file->major);
+	out = put_unsigned(PUT_LITERAL(out, ":"), file->minor);
+	out = put_unsigned(PUT_LITERAL(out, "\",\"inode\":"), file->inode);
+	return file->generation
+		       ? put_unsigned(PUT_LITERAL(out, ",\"generation\":"), file->generation)
+		       : out;
 }
 
 static void put_user_frame(const struct json_out *to, const struct dso *dso, uint64_t address,
@@ -140,9 +152,10 @@ static void put_user_frame(const struct json_out *to, const struct dso *dso, uin
 	char name[sizeof("stack.user..file") + PUT_NUMBER_MAX];
 
 	strcpy(put_unsigned(PUT_LITERAL(name, "stack.user."), index), ".file");
-	put_text(to, index ? ",{\"file\":" : "{\"file\":", name, dso ? dso->path : NULL);
+	put_text(to, index ? ",{\"file\":" : "{\"file\":", name,
+		 dso && !dso->may_be_chrooted ? dso->path : NULL);
 
-	char *out = text_reserve(to->json, 64 + PUT_NUMBER_MAX + 2 * BUILD_ID_MAX);
+	char *out = text_reserve(to->json, 96 + 5 * PUT_NUMBER_MAX + 2 * BUILD_ID_MAX);
 
 	if (!out)
 		return;
@@ -157,7 +170,8 @@ static void put_user_frame(const struct json_out *to, const struct dso *dso, uin
 						dso->build_id_size),
 				  "\"}");
 	else
-		out = PUT_LITERAL(out, ",\"build_id\":null}");
+		out = PUT_LITERAL(put_file_id(PUT_LITERAL(out, ",\"build_id\":null"), &dso->file),
+				  "}");
 	text_commit(to->json, out);
 }
 

@@ -13,12 +13,17 @@
 #define KERNEL_UEVENTS 1
 #define READS_PER_TURN 64
 #define POLL_SECONDS 5
+#define ANY_UEVENT (HOST_CPUS | HOST_MODULES | HOST_UNLOADS)
+/* Any user can make cgroups, so after a burst they are reported only once in this time. */
+#define CGROUP_REPORT_NS (50 * NS_PER_MS)
+#define CGROUP_BURST_NS (100 * CGROUP_REPORT_NS)
 
 struct host_monitor {
 	void (*changed)(void *userdata, unsigned what);
 	void *userdata;
 	int uevent_fd, clock_fd, inotify_fd;
-	struct event *uevents, *clock, *cgroups;
+	struct event *uevents, *clock, *cgroups, *cgroups_timer;
+	uint64_t cgroups_paid_ns;
 };
 
 /* A uevent starts with ACTION@PATH. */
@@ -28,20 +33,23 @@ static unsigned classify(const char *message)
 
 	if (strncmp(path, "@/devices/system/cpu/cpu", strlen("@/devices/system/cpu/cpu")) == 0)
 		return HOST_CPUS;
-	return strncmp(path, "@/module/", strlen("@/module/")) == 0 ? HOST_MODULES : 0;
+	if (strncmp(path, "@/module/", strlen("@/module/")) != 0)
+		return 0;
+	return strncmp(message, "remove@", strlen("remove@")) == 0 ? HOST_MODULES | HOST_UNLOADS
+								   : HOST_MODULES;
 }
 
 static void on_uevent(int fd, short what, void *userdata)
 {
 	struct host_monitor *host = userdata;
-	unsigned changed = what & EV_TIMEOUT ? HOST_CPUS | HOST_MODULES : 0;
+	unsigned changed = what & EV_TIMEOUT ? ANY_UEVENT : 0;
 	char message[128];
 
 	for (int i = 0; i < READS_PER_TURN && fd >= 0; i++) {
 		ssize_t size = recv(fd, message, sizeof(message) - 1, 0);
 
 		if (size < 0) {
-			changed |= errno == ENOBUFS ? HOST_CPUS | HOST_MODULES : 0;
+			changed |= errno == ENOBUFS ? ANY_UEVENT : 0;
 			break;
 		}
 		message[size] = '\0';
@@ -86,10 +94,22 @@ static void on_clock(int fd, short what, void *userdata)
 static void on_cgroups(int fd, short what, void *userdata)
 {
 	struct host_monitor *host = userdata;
+	uint64_t now_ns = clock_mono_ns();
 	char events[16 * KIB];
 
-	if (read(fd, events, sizeof(events)) > 0)
-		host->changed(host->userdata, HOST_CGROUPS | HOST_PROBES);
+	if (read(fd, events, sizeof(events)) <= 0)
+		return;
+	host->cgroups_paid_ns = MAX(host->cgroups_paid_ns, now_ns) + CGROUP_REPORT_NS;
+	if (host->cgroups_paid_ns > now_ns + CGROUP_BURST_NS) {
+		event_del(host->cgroups);
+		loop_timer_set(host->cgroups_timer, CGROUP_REPORT_NS);
+	}
+	host->changed(host->userdata, HOST_CGROUPS | HOST_PROBES);
+}
+
+static void on_cgroups_due(int fd, short what, void *userdata)
+{
+	event_add(((struct host_monitor *)userdata)->cgroups, NULL);
 }
 
 DEFINE_CLEANUP(struct host_monitor *, host_monitor_free);
@@ -119,7 +139,8 @@ int host_monitor_new(struct event_base *base, void (*changed)(void *userdata, un
 			  on_uevent, host);
 	host->clock = loop_watch(base, host->clock_fd, on_clock, host);
 	host->cgroups = loop_watch(base, host->inotify_fd, on_cgroups, host);
-	if (!host->uevents || !host->clock || !host->cgroups ||
+	host->cgroups_timer = evtimer_new(base, on_cgroups_due, host);
+	if (!host->uevents || !host->clock || !host->cgroups || !host->cgroups_timer ||
 	    event_add(host->uevents,
 		      host->uevent_fd < 0 ? &(struct timeval){ POLL_SECONDS, 0 } : NULL) < 0)
 		return error_no_memory(err);
@@ -134,6 +155,7 @@ void host_monitor_free(struct host_monitor *host)
 	loop_event_free(host->uevents);
 	loop_event_free(host->clock);
 	loop_event_free(host->cgroups);
+	loop_event_free(host->cgroups_timer);
 	close_fd(&host->uevent_fd);
 	close_fd(&host->clock_fd);
 	close_fd(&host->inotify_fd);

@@ -10,7 +10,8 @@ enum {
 	HOST_MODULES = 1 << 1,
 	HOST_CGROUPS = 1 << 2,
 	HOST_CLOCK = 1 << 3,
-	HOST_PROBES = 1 << 4, /* their miss counts, and the files that they are in */
+	HOST_PROBES = 1 << 4,  /* their miss counts, and the files that they are in */
+	HOST_UNLOADS = 1 << 5, /* of modules; it comes with HOST_MODULES */
 };
 
 struct host_monitor;

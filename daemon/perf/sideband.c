@@ -16,8 +16,20 @@ struct mmap_record {
 	struct perf_event_header header;
 	int32_t pid, tid;
 	uint64_t start, length, offset;
-	uint8_t build_id_size, reserved[3], build_id[BUILD_ID_MAX]; /* or the device and inode */
+	union {
+		struct file_id file;
+		struct {
+			uint8_t build_id_size, reserved[3], build_id[BUILD_ID_MAX];
+		};
+	};
 	uint32_t protection, flags;
+};
+
+struct ksymbol_record {
+	struct perf_event_header header;
+	uint64_t start;
+	uint32_t length;
+	uint16_t type, flags;
 };
 
 struct cgroup_record {
@@ -83,10 +95,26 @@ static bool parse_mmap(const struct perf_event_header *record, struct sideband *
 	ret->start = mmap->start;
 	ret->end = mmap->start + mmap->length;
 	ret->offset = mmap->offset;
-	if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID && mmap->build_id_size <= BUILD_ID_MAX) {
+	if (!(record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)) {
+		ret->file = mmap->file;
+	} else if (mmap->build_id_size <= BUILD_ID_MAX) {
 		ret->build_id = mmap->build_id;
 		ret->build_id_size = mmap->build_id_size;
 	}
+	return true;
+}
+
+static bool parse_ksymbol(const struct perf_event_header *record, struct sideband *ret)
+{
+	const struct ksymbol_record *ksymbol = (const void *)record;
+
+	ret->name = name_after(record, sizeof(*ksymbol));
+	if (!ret->name || ksymbol->start + ksymbol->length <= ksymbol->start)
+		return false;
+	ret->kind = ksymbol->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER ? SIDEBAND_CODE_REMOVED
+									  : SIDEBAND_CODE_ADDED;
+	ret->start = ksymbol->start;
+	ret->end = ksymbol->start + ksymbol->length;
 	return true;
 }
 
@@ -127,6 +155,8 @@ bool sideband_parse(const struct perf_event_header *record, struct sideband *ret
 		return parse_comm(record, ret);
 	case PERF_RECORD_MMAP2:
 		return parse_mmap(record, ret);
+	case PERF_RECORD_KSYMBOL:
+		return parse_ksymbol(record, ret);
 	case PERF_RECORD_CGROUP:
 		return parse_cgroup(record, ret);
 	case PERF_RECORD_NAMESPACES:
@@ -134,4 +164,12 @@ bool sideband_parse(const struct perf_event_header *record, struct sideband *ret
 	default:
 		return false;
 	}
+}
+
+size_t sideband_path_length(const char *path)
+{
+	static const char mark[] = " (deleted)";
+	size_t length = strlen(path), bare = length - strlen(mark);
+
+	return length > strlen(mark) && strcmp(path + bare, mark) == 0 ? bare : length;
 }

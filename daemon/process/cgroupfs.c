@@ -2,12 +2,14 @@
 #include "process/cgroupfs.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/file.h"
 
 #define CONTROLLER "perf_event"
 
@@ -20,6 +22,20 @@ static bool names_controller(const char *list, size_t length)
 			return true;
 	}
 	return false;
+}
+
+/* A line reads "NUMBER:CONTROLLERS:PATH", and v2 has no controllers. Returns the path, or NULL. */
+static const char *find_membership(const char *memberships, bool in_v1)
+{
+	for (const char *line = memberships, *end; (end = strchr(line, '\n')); line = end + 1) {
+		const char *list = memchr(line, ':', end - line);
+		const char *colon = list ? memchr(list + 1, ':', end - list - 1) : NULL;
+
+		if (colon &&
+		    (in_v1 ? names_controller(list + 1, colon - list - 1) : colon == list + 1))
+			return colon + 1;
+	}
+	return NULL;
 }
 
 /* The file spells a space in a path \040. */
@@ -84,6 +100,20 @@ int cgroupfs_find(const char *mountinfo_path, struct cgroupfs *ret)
 	return ret->mount ? 0 : -ENOENT;
 }
 
+/* A task's `cgroup` file names a controller only if that is bound to a v1 hierarchy. */
+int cgroupfs_find_own(struct cgroupfs *ret)
+{
+	CLEANUP(freep) char *memberships = NULL;
+	int r = cgroupfs_find("/proc/self/mountinfo", ret);
+
+	if (r < 0 || ret->is_v1 ||
+	    file_read(AT_FDCWD, "/proc/self/cgroup", MIB, &memberships, NULL) < 0 ||
+	    !find_membership(memberships, true))
+		return r;
+	cgroupfs_clear(ret);
+	return -ENOENT;
+}
+
 void cgroupfs_clear(struct cgroupfs *fs)
 {
 	free(fs->mount);
@@ -98,7 +128,8 @@ static void queue_children(const char *directory, const char *path, struct text 
 
 	if (!listing)
 		return;
-	for (const struct dirent *entry; (entry = readdir(listing));)
+	for (const struct dirent *entry;
+	     queue->length < CGROUPFS_WALK_MAX_BYTES && (entry = readdir(listing));)
 		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
 		    strcmp(entry->d_name, "..") != 0)
 			text_printf(queue, "%s/%s%c", path, entry->d_name, '\0');
@@ -130,29 +161,17 @@ void cgroupfs_walk(const struct cgroupfs *fs,
 	}
 }
 
-/* A line reads "NUMBER:CONTROLLERS:PATH", and v2 has no controllers. */
 uint64_t cgroupfs_id_of_task(const struct cgroupfs *fs, const char *memberships)
 {
+	const char *path = find_membership(memberships, fs->is_v1);
 	size_t root_length = strlen(fs->root);
 	char directory[PATH_MAX];
 	struct stat status;
 
-	for (const char *line = memberships, *end; (end = strchr(line, '\n')); line = end + 1) {
-		const char *list = memchr(line, ':', end - line);
-		const char *colon = list ? memchr(list + 1, ':', end - list - 1) : NULL;
-
-		if (!colon ||
-		    !(fs->is_v1 ? names_controller(list + 1, colon - list - 1) : colon == list + 1))
-			continue;
-
-		const char *path = colon + 1;
-
-		if (strncmp(path, fs->root, root_length) != 0 ||
-		    !strchr("/\n", path[root_length]) ||
-		    snprintf(directory, sizeof(directory), "%s%.*s", fs->mount,
-			     (int)(end - path - root_length), path + root_length) >= PATH_MAX)
-			return 0;
-		return stat(directory, &status) < 0 ? 0 : status.st_ino;
-	}
-	return 0;
+	if (!path || strncmp(path, fs->root, root_length) != 0 ||
+	    !strchr("/\n", path[root_length]) ||
+	    snprintf(directory, sizeof(directory), "%s%.*s", fs->mount,
+		     (int)strcspn(path + root_length, "\n"), path + root_length) >= PATH_MAX)
+		return 0;
+	return stat(directory, &status) < 0 ? 0 : status.st_ino;
 }

@@ -6,7 +6,8 @@
 
 #include "base/text.h"
 
-#define CGROUPFS_MOUNTINFO "/proc/self/mountinfo"
+/* A walk leaves out the cgroups that come after this many bytes of paths. */
+#define CGROUPFS_WALK_MAX_BYTES (8 * MIB)
 
 struct cgroupfs {
 	char *mount; /* the directory */
@@ -16,6 +17,9 @@ struct cgroupfs {
 
 /* Returns -ENOENT if no such hierarchy is mounted. */
 int cgroupfs_find(const char *mountinfo_path, struct cgroupfs *ret);
+
+/* The same for this process's mounts. cgroup2 does not count while perf_event is bound to v1. */
+int cgroupfs_find_own(struct cgroupfs *ret);
 void cgroupfs_clear(struct cgroupfs *fs);
 
 /* Visits each cgroup, parents first, with the id that samples give for it. False ends the walk. */

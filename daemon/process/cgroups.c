@@ -13,6 +13,12 @@ static void clear_cgroup(void *object)
 	free(cgroup->pod);
 }
 
+/* The names are parts of the path. */
+size_t cgroups_entry_bytes(const char *path)
+{
+	return sizeof(struct cgroup) + 2 * strlen(path) + 128;
+}
+
 static struct cgroup *new_cgroup(uint64_t id, const char *path)
 {
 	struct cgroup *cgroup = ref_new(sizeof(*cgroup), clear_cgroup);
@@ -20,12 +26,11 @@ static struct cgroup *new_cgroup(uint64_t id, const char *path)
 	if (!cgroup)
 		return NULL;
 	cgroup->id = id;
-	cgroup->path = strdup(path);
+	cgroup->path = path[0] ? strdup(path) : NULL;
 	cgroup->unit = cgroup_name_unit(path);
 	cgroup->container = cgroup_name_container(path);
 	cgroup->pod = cgroup_name_pod(path);
-	/* The names are parts of the path. */
-	cgroup->ref.bytes += 2 * strlen(path) + 128;
+	cgroup->ref.bytes = cgroups_entry_bytes(path);
 	return cgroup;
 }
 

@@ -11,7 +11,7 @@
 struct cgroup {
 	struct ref ref;
 	uint64_t id;
-	char *path, *unit, *container, *pod; /* all but the path may be NULL */
+	char *path, *unit, *container, *pod; /* each may be NULL */
 
 	unsigned sweeps; /* since it was last added */
 	UT_hash_handle hh;
@@ -23,7 +23,10 @@ struct cgroups {
 	size_t bytes;
 };
 
-/* Adds the cgroup, or notes that it still exists. */
+/* About what an entry with this path takes. */
+size_t cgroups_entry_bytes(const char *path);
+
+/* Adds the cgroup, or notes that it still exists. With an empty path, nothing is known of it. */
 void cgroups_add(struct cgroups *cgroups, uint64_t id, const char *path);
 
 /*

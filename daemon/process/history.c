@@ -4,6 +4,7 @@ struct old_version {
 	struct version version;
 	struct version *later;
 	uint64_t until_ns;
+	size_t bytes;
 	struct list link;
 };
 
@@ -15,6 +16,7 @@ void history_clear(struct history *history, struct version *current)
 		ref_drop(old->version.value);
 		list_remove(&old->link);
 		history->count--;
+		history->bytes -= old->bytes;
 		if (history->spare_count < HISTORY_SPARE_MAX)
 			history->spare[history->spare_count++] = old;
 		else
@@ -28,7 +30,8 @@ void history_trim(struct history *history, uint64_t oldest_ns)
 		struct old_version *old =
 			CONTAINER_OF(history->versions.next, struct old_version, link);
 
-		if (old->until_ns >= oldest_ns && history->count <= HISTORY_MAX)
+		if (old->until_ns >= oldest_ns && history->count <= HISTORY_MAX &&
+		    history->bytes <= HISTORY_MAX_BYTES)
 			break;
 		history_clear(history, &(struct version){ .earlier = TAKE(old->later->earlier) });
 	}
@@ -48,16 +51,18 @@ bool history_change(struct history *history, struct version *current, uint64_t u
 		old = history->spare_count ? history->spare[--history->spare_count]
 					   : malloc(sizeof(*old));
 	if (old) {
-		*old = (struct old_version){ *current, current, .until_ns = until_ns };
+		*old = (struct old_version){ *current, current, until_ns,
+					     .bytes = ref_bytes(current->value) };
 		if (current->earlier)
 			current->earlier->later = &old->version;
 		list_append(&history->versions, &old->link);
 		history->count++;
+		history->bytes += old->bytes;
 	} else {
 		ref_drop(current->value);
 	}
 	*current = (struct version){ .since_ns = since_ns, .earlier = old ?: current->earlier };
-	if (history->count > HISTORY_MAX)
+	if (history->count > HISTORY_MAX || history->bytes > HISTORY_MAX_BYTES)
 		history_trim(history, 0);
 	return true;
 }

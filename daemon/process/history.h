@@ -7,8 +7,9 @@
 #include "base/list.h"
 #include "base/ref.h"
 
-/* Past either limit, older values are unknown. */
+/* Past any limit, older values are unknown. */
 #define HISTORY_MAX 65536
+#define HISTORY_MAX_BYTES (16 * MIB)
 #define HISTORY_DEPTH_MAX 256
 #define HISTORY_SPARE_MAX 256
 
@@ -26,7 +27,7 @@ struct version {
 /* All the replaced versions of one table, oldest first. */
 struct history {
 	struct list versions;
-	size_t count, spare_count;
+	size_t count, bytes, spare_count;
 	void *spare[HISTORY_SPARE_MAX]; /* Freed versions, which are still in the CPU's cache. */
 };
 

@@ -4,6 +4,7 @@ libdaemon_a_SOURCES += \
 	daemon/process/cgroup_names.c daemon/process/cgroup_names.h \
 	daemon/process/cgroupfs.c daemon/process/cgroupfs.h \
 	daemon/process/cgroups.c daemon/process/cgroups.h \
+	daemon/process/change_probes.c daemon/process/change_probes.h \
 	daemon/process/cmdline.c daemon/process/cmdline.h \
 	daemon/process/context.c daemon/process/context.h \
 	daemon/process/enricher.c daemon/process/enricher.h \
@@ -23,6 +24,7 @@ libdaemon_a_SOURCES += \
 	daemon/process/tasks.c daemon/process/tasks.h \
 	daemon/process/tracker.c daemon/process/tracker.h \
 	daemon/process/tracker_cgroups.c \
+	daemon/process/tracker_code.c \
 	daemon/process/tracker_input.c daemon/process/tracker_input.h \
 	daemon/process/tracker_need.c daemon/process/tracker_need.h \
 	daemon/process/tracker_scan.c

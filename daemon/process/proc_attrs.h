@@ -8,6 +8,7 @@ enum proc_attr {
 	PROC_ARGV,       /* struct argv */
 	PROC_MAPS,       /* struct maps */
 	PROC_NAMESPACES, /* struct namespaces */
+	PROC_ROOT,       /* a bool: whether it is chrooted */
 	PROC_CGROUP,     /* the cgroup's id, a uint64_t */
 	PROC_IDS,        /* struct ids, as the daemon's user namespace numbers them */
 	PROC_EXEC_IDS, /* struct ids, from the stack at exec, as the process's namespace has them */

@@ -76,7 +76,7 @@ void proc_cache_lose_changes(struct proc_cache *cache, unsigned attrs, uint64_t 
 
 /*
  * A clone can put the child into other namespaces and another cgroup, so those are not inherited.
- * An entry has the first thread's ids, and another thread can change its own alone.
+ * An entry has the first thread's ids and root, and another thread can change its own alone.
  */
 static void on_fork(struct tasks *tasks, struct process *child)
 {
@@ -88,10 +88,13 @@ static void on_fork(struct tasks *tasks, struct process *child)
 	if (!info)
 		return;
 
-	bool inherits_ids =
-		!child->is_from_other_thread || from->ids_changed_ns <= from->process->exec_ns;
+	unsigned inherited = ATTRS_OF_PROGRAM;
 
-	ATTRS_EACH(attr, (ATTRS_OF_PROGRAM | (inherits_ids ? ATTR(IDS) : 0)) & cache->followed) {
+	if (!child->is_from_other_thread || from->ids_changed_ns <= from->process->exec_ns)
+		inherited |= ATTR(IDS);
+	if (!child->is_from_other_thread || from->root_changed_ns <= from->process->exec_ns)
+		inherited |= ATTR(ROOT);
+	ATTRS_EACH(attr, inherited & cache->followed) {
 		struct version *version = &info->attrs[attr];
 
 		version->is_inherited = version->since_ns == child->born_ns;

@@ -15,7 +15,7 @@ struct proc_info {
 	struct process *process;
 	struct list link;
 	size_t bytes;
-	uint64_t ids_changed_ns;
+	uint64_t ids_changed_ns, root_changed_ns;
 	unsigned awaits_mmap; /* After an exec: the attributes that the next MMAP record begins. */
 	bool was_gone;        /* The last read of /proc came too late. */
 	struct proc_read *read; /* that is under way, or NULL */

@@ -58,27 +58,17 @@ static bool was_same_task(struct proc_read *read)
 		 task->exit_ns < snapshot->alive_ns);
 }
 
-/* The kernel's own records have build ids and times, so their mappings go on top of base. */
-static struct maps *complete_maps(const struct maps *base, uint64_t until_ns,
-				  const struct maps *recorded)
-{
-	struct maps *maps = NULL;
-
-	maps_add_all(&maps, base, until_ns);
-	maps_add_all(&maps, recorded, UINT64_MAX);
-	return maps;
-}
-
 /* Gives a version the value that it had at until_ns, unless it has a whole one. */
 static void complete(struct tracker *tracker, struct proc_info *info, unsigned attr,
 		     struct version *version, void *value, uint64_t until_ns)
 {
 	if (!value || (version->value && !version->is_partial))
 		return;
-	proc_cache_set(&tracker->cache, info, version,
-		       attr == PROC_MAPS ? complete_maps(value, until_ns, version->value)
-					 : ref_share(value));
-	version->is_partial = false;
+
+	struct maps *maps = attr == PROC_MAPS ? maps_merge(value, until_ns, version->value) : NULL;
+
+	proc_cache_set(&tracker->cache, info, version, attr == PROC_MAPS ? maps : ref_share(value));
+	version->is_partial = maps && maps->chrooted_ns;
 }
 
 /* A value counts only for a version that held from the beginning of the read to its end. */
@@ -100,7 +90,7 @@ static void on_read(struct proc_job *job)
 			info->attrs[attr].is_awaited = false;
 			if (is_same && version && version->since_ns <= snapshot->began_ns)
 				complete(read->tracker, info, attr, version, snapshot->values[attr],
-					 UINT64_MAX);
+					 snapshot->began_ns);
 		}
 	}
 	ATTRS_EACH(attr, ATTRS_ALL)
@@ -162,8 +152,50 @@ static void ask_parent(struct proc_query *query, struct proc_info *info, unsigne
 		struct version *version = history_at(&info->attrs[attr], query->time_ns);
 
 		complete(query->tracker, info, attr, version, inherited[attr], at_fork.time_ns);
-		values[attr] = version->value;
+		values[attr] = attr == PROC_EXE && version->is_partial ? NULL : version->value;
 	}
+}
+
+/* The version of the process's root at that time, if that is known to be no chroot; or NULL. */
+static const struct version *find_plain_root(struct proc_query *query, struct proc_info *info,
+					     uint64_t time_ns)
+{
+	struct proc_query then = { query->tracker, query->queue, .time_ns = time_ns };
+	void *values[PROC_ATTR_COUNT];
+
+	look_up(&then, info->process, ATTR(ROOT), values, ANCESTORS_MAX);
+	query->is_pending |= then.is_pending;
+
+	const bool *is_chrooted = blob_data(values[PROC_ROOT]);
+
+	return is_chrooted && !*is_chrooted ? history_at(&info->attrs[PROC_ROOT], time_ns) : NULL;
+}
+
+/*
+ * A record's path starts at the process's own root, so it is the one that /proc gives only if the
+ * process was not chrooted. These two settle paths that were recorded before that was known.
+ */
+static bool settle_exe(struct proc_query *query, struct proc_info *info)
+{
+	struct version *exe = history_at(&info->attrs[PROC_EXE], query->time_ns);
+
+	if (!exe->value || exe->is_inherited || !find_plain_root(query, info, exe->since_ns))
+		return false;
+	exe->is_partial = false;
+	return true;
+}
+
+static void *settle_maps(struct proc_query *query, struct proc_info *info)
+{
+	struct version *version = history_at(&info->attrs[PROC_MAPS], query->time_ns);
+	const struct maps *maps = version->value;
+	const struct version *root =
+		maps && maps->chrooted_ns ? find_plain_root(query, info, maps->chrooted_ns) : NULL;
+
+	if (root)
+		proc_cache_set(&query->tracker->cache, info, version,
+			       maps_trust_paths(maps, root->since_ns));
+	return version->value;
 }
 
 /* Finds the attributes in missing, of which the table has no value or only a partial one. */
@@ -214,6 +246,12 @@ static void look_up(struct proc_query *query, struct process *process, unsigned 
 		if (version && UNLIKELY(!version->value || version->is_partial))
 			missing |= 1U << attr;
 	}
+	if (UNLIKELY(missing & ATTR(EXE)) && settle_exe(query, info))
+		missing &= ~ATTR(EXE);
+	if (UNLIKELY(missing & ATTR(EXE)))
+		values[PROC_EXE] = NULL;
+	if (UNLIKELY(missing & ATTR(MAPS)))
+		values[PROC_MAPS] = settle_maps(query, info);
 	/* A value from /proc would be trusted for ever, unless its changes are reported. */
 	if (UNLIKELY(missing &= tracker->cache.followed))
 		fetch(query, info, missing, values, ancestors);

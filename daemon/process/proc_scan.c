@@ -2,12 +2,17 @@
 
 #include "process/procfs.h"
 
+static bool has_room(const struct text *found)
+{
+	return found->length < TASKS_MAX * sizeof(struct task_stat);
+}
+
 /* Returns how many threads the process has, or 0. */
 static unsigned add(int proc_fd, int32_t pid, int32_t tid, struct text *found)
 {
 	struct task_stat stat = { .pid = pid, .tid = tid };
 
-	if (found->length < TASKS_MAX * sizeof(stat) && procfs_read_stat(proc_fd, &stat) == 0)
+	if (has_room(found) && procfs_read_stat(proc_fd, &stat) == 0)
 		text_append(found, &stat, sizeof(stat));
 	return stat.threads;
 }
@@ -16,12 +21,12 @@ void proc_scan_all(int proc_fd, struct text *found)
 {
 	CLEANUP(closedirp) DIR *processes = procfs_open_list(proc_fd, 0);
 
-	for (int32_t pid; (pid = procfs_next_id(processes));) {
+	for (int32_t pid; has_room(found) && (pid = procfs_next_id(processes));) {
 		CLEANUP(closedirp)
 		DIR *threads =
 			add(proc_fd, pid, pid, found) > 1 ? procfs_open_list(proc_fd, pid) : NULL;
 
-		for (int32_t tid; (tid = procfs_next_id(threads));)
+		for (int32_t tid; has_room(found) && (tid = procfs_next_id(threads));)
 			if (tid != pid)
 				add(proc_fd, pid, tid, found);
 	}

@@ -11,6 +11,7 @@
 #include "stack/maps.h"
 
 #define MEMBERSHIPS_MAX_BYTES (64 * KIB)
+#define MAPS_FILE_MAX_BYTES (16 * MIB)
 #define ID_MAP_MAX_BYTES (16 * KIB) /* the kernel allows 340 lines */
 
 /* The kernel's struct procmap_query and PROCMAP_QUERY, which came with Linux 6.11. */
@@ -74,12 +75,14 @@ static void *read_maps(struct proc_snapshot *snapshot)
 	CLEANUP(freep) char *line = NULL;
 	struct maps *maps = NULL;
 	struct sideband record;
-	size_t capacity = 0;
+	size_t capacity = 0, total = 0;
+	ssize_t length;
 
 	if (!file)
 		return NULL;
 	take_fd(&fd);
-	while (getline(&line, &capacity, file) > 0) {
+	while (!maps_are_full(maps) && (length = getline(&line, &capacity, file)) > 0 &&
+	       (total += length) <= MAPS_FILE_MAX_BYTES) {
 		line[strcspn(line, "\n")] = '\0';
 		if (maps_parse_line(line, &record))
 			add_with_build_id(&maps, fileno(file), record);
@@ -94,6 +97,15 @@ static void *read_namespaces(struct proc_snapshot *snapshot)
 	return procfs_read_namespaces(snapshot->proc_fd, snapshot->tid, &namespaces) < 0
 		       ? NULL
 		       : blob_new(&namespaces, sizeof(namespaces));
+}
+
+static void *read_root(struct proc_snapshot *snapshot)
+{
+	CLEANUP(text_clear) struct text root = { 0 };
+
+	return procfs_read_link(snapshot->proc_fd, snapshot->tid, "root", &root) < 0
+		       ? NULL
+		       : blob_new(&(bool){ strcmp(root.data, "/") != 0 }, sizeof(bool));
 }
 
 static void *read_cgroup(struct proc_snapshot *snapshot)
@@ -136,11 +148,11 @@ static void *read_exe(struct proc_snapshot *snapshot)
 	CLEANUP(text_clear) struct text exe = { 0 };
 	uint64_t now_ns = clock_mono_ns();
 
-	if (procfs_read_exe(snapshot->proc_fd, snapshot->tid, &exe) < 0)
+	if (procfs_read_link(snapshot->proc_fd, snapshot->tid, "exe", &exe) < 0)
 		return NULL;
 	snapshot->alive_ns = now_ns;
 	procfs_await_exec(snapshot->proc_fd, snapshot->tid);
-	return blob_new(exe.data, exe.length);
+	return blob_new(exe.data, sideband_path_length(exe.data));
 }
 
 /* The attributes are numbered so that what a dying process loses first is read first. */
@@ -150,6 +162,7 @@ void proc_snapshot_take(struct proc_snapshot *snapshot)
 		[PROC_ARGV] = read_argv,
 		[PROC_MAPS] = read_maps,
 		[PROC_NAMESPACES] = read_namespaces,
+		[PROC_ROOT] = read_root,
 		[PROC_CGROUP] = read_cgroup,
 		[PROC_IDS] = read_ids,
 		[PROC_ID_MAPS] = read_id_maps,
@@ -165,10 +178,10 @@ void proc_snapshot_take(struct proc_snapshot *snapshot)
 /* A line reads "INSIDE OUTSIDE COUNT". */
 static bool translate(const char *map, uint32_t *id)
 {
-	uint32_t inside, outside, count;
+	for (char *end = NULL; map != end; map = end + (*end == '\n')) {
+		uint32_t inside = strtoul(map, &end, 10), outside = strtoul(end, &end, 10);
+		uint32_t count = strtoul(end, &end, 10);
 
-	for (int length; sscanf(map, "%u %u %u%n", &inside, &outside, &count, &length) == 3;
-	     map += length) {
 		if (*id >= inside && *id - inside < count) {
 			*id += outside - inside;
 			return true;

@@ -15,6 +15,7 @@
 /* Places among the numbers that follow the state in a stat file. */
 enum {
 	STAT_PARENT = 0,
+	STAT_SESSION = 2,
 	STAT_FLAGS = 5,
 	STAT_THREADS = 16,
 	STAT_START_TIME = 18,
@@ -97,6 +98,15 @@ static size_t worker_comm_length(const char *name, size_t length)
 	return colon ? MIN(length, colon - name + strcspn(colon, "+-")) : length;
 }
 
+/* A process that leads no session is in that of the one that forked it. An orphan's new parent is
+ * not. */
+static bool is_adopted(int32_t pid, int32_t parent_pid, int32_t session)
+{
+	pid_t parent_session = parent_pid > 0 && session != pid ? getsid(parent_pid) : -1;
+
+	return parent_session >= 0 && parent_session != session;
+}
+
 int procfs_read_stat(int proc_fd, struct task_stat *stat)
 {
 	CLEANUP(text_clear) struct text text = { 0 };
@@ -126,6 +136,8 @@ int procfs_read_stat(int proc_fd, struct task_stat *stat)
 		length = worker_comm_length(name, length);
 	snprintf(stat->comm, sizeof(stat->comm), "%.*s", (int)length, name);
 	stat->parent_pid = numbers[STAT_PARENT];
+	if (is_adopted(stat->pid, stat->parent_pid, numbers[STAT_SESSION]))
+		stat->parent_pid = -1;
 	stat->exited = numbers[STAT_FLAGS] & FLAG_EXITING;
 	stat->threads = numbers[STAT_THREADS];
 	stat->start_ticks = numbers[STAT_START_TIME];
@@ -190,11 +202,11 @@ int procfs_read_namespaces(int proc_fd, int32_t tid, struct namespaces *ret)
 		       ?: read_space(proc_fd, tid, "pid", &ret->pids);
 }
 
-int procfs_read_exe(int proc_fd, int32_t tid, struct text *text)
+int procfs_read_link(int proc_fd, int32_t tid, const char *name, struct text *text)
 {
 	char path[PATH_BYTES], target[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%d/exe", tid);
+	snprintf(path, sizeof(path), "%d/%s", tid, name);
 
 	ssize_t length = readlinkat(proc_fd, path, target, sizeof(target));
 

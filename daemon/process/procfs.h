@@ -14,7 +14,7 @@ int procfs_open(void);
 /* Whether this process's pids are the kernel's own, which tracepoints hold in their fields. */
 bool procfs_has_global_pids(int proc_fd);
 
-/* Fills the rest of a stat whose pid and tid are set. */
+/* Fills the rest of a stat whose pid and tid are set. A parent that has only adopted it is -1. */
 int procfs_read_stat(int proc_fd, struct task_stat *stat);
 
 struct procfs_status {
@@ -39,8 +39,8 @@ int procfs_open_file(int proc_fd, int32_t tid, const char *name);
 /* Appends the file's first max_bytes, or all of a shorter one. */
 int procfs_read(int proc_fd, int32_t tid, const char *name, size_t max_bytes, struct text *text);
 
-/* Appends the executable's path. */
-int procfs_read_exe(int proc_fd, int32_t tid, struct text *text);
+/* Appends the target of a link, such as exe. */
+int procfs_read_link(int proc_fd, int32_t tid, const char *name, struct text *text);
 
 /*
  * An exec replaces what /proc shows a little before it writes its record. This returns once any

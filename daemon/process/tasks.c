@@ -220,6 +220,9 @@ static void apply_fork(struct tasks *tasks, const struct sideband *record, uint6
 	task->process->born_ns = time_ns;
 	task->process->parent_pid = record->parent_pid;
 	task->process->is_from_other_thread = record->parent_tid != record->parent_pid;
+	/* Before a scan has found the parent, /proc can still be asked what the child inherits. */
+	if (record->parent_pid > 0 && !tasks_find(tasks, record->parent_pid))
+		find_or_add(tasks, record->parent_pid, record->parent_pid, time_ns);
 	set_parent(task->process, tasks_find_process(tasks, record->parent_pid));
 	tasks->hooks->fork(tasks, task->process);
 }
@@ -231,9 +234,10 @@ static void apply_exec(struct tasks *tasks, struct process *process, uint64_t ti
 	process->running_threads += process->leader.exited;
 	process->leader.exited = false;
 	unqueue_exited(tasks, &process->leader);
-	LIST_EACH(struct task, thread, &process->threads, sibling)
-		if (!leads(thread))
-			mark_exited(tasks, thread, time_ns);
+	if (process->running_threads > 1)
+		LIST_EACH(struct task, thread, &process->threads, sibling)
+			if (!leads(thread))
+				mark_exited(tasks, thread, time_ns);
 	if (process->info)
 		tasks->hooks->exec(tasks, process);
 }

@@ -14,6 +14,11 @@ static void on_scan_timer(int fd, short what, void *userdata)
 	tracker_scan_all(userdata);
 }
 
+static void on_chroot_timer(int fd, short what, void *userdata)
+{
+	drain_sideband(userdata);
+}
+
 int tracker_new(struct drain *drain, struct worker *proc_worker, struct tracker **ret,
 		struct error *err)
 {
@@ -33,8 +38,10 @@ int tracker_new(struct drain *drain, struct worker *proc_worker, struct tracker 
 	tracker->scans = proc_queue_new(proc_worker, drain);
 	tracker->prefetches = proc_queue_new(proc_worker, drain);
 	tracker->scan_timer = evtimer_new(drain_base(drain), on_scan_timer, tracker);
-	return tracker->scans && tracker->prefetches && tracker->scan_timer ? 0
-									    : error_no_memory(err);
+	tracker->chroot_timer = evtimer_new(drain_base(drain), on_chroot_timer, drain);
+	return tracker->scans && tracker->prefetches && tracker->scan_timer && tracker->chroot_timer
+		       ? 0
+		       : error_no_memory(err);
 }
 
 void tracker_free(struct tracker *tracker)
@@ -42,6 +49,7 @@ void tracker_free(struct tracker *tracker)
 	if (!tracker)
 		return;
 	loop_event_free(tracker->scan_timer);
+	loop_event_free(tracker->chroot_timer);
 	tasks_clear(&tracker->cache.tasks);
 	stack_table_clear(&tracker->stacks);
 	cgroups_clear(&tracker->cgroups);
@@ -67,6 +75,8 @@ void tracker_trim(struct tracker *tracker, uint64_t oldest_ns)
 void tracker_lose_tasks(struct tracker *tracker, uint64_t from_ns, uint64_t until_ns)
 {
 	tasks_lose_records(&tracker->cache.tasks, from_ns, until_ns);
+	ksyms_lose_records(tracker->stacks.ksyms, from_ns, until_ns);
+	tracker->knows_code = false;
 	tracker_scan_all(tracker);
 }
 
@@ -84,11 +94,12 @@ void tracker_follow(struct tracker *tracker, unsigned attrs, unsigned restarted,
 	if (forgotten)
 		proc_cache_lose_changes(&tracker->cache, forgotten, now_ns, now_ns);
 	tracker->cache.followed = attrs;
-	tracker->preload_attrs =
-		attrs & (ATTR(NAMESPACES) | (attrs & ATTR(IDS) ? ATTR(IDS) | ATTR(EXE) : 0));
+	tracker->preload_attrs = attrs & (ATTR(NAMESPACES) | ATTR(ROOT) |
+					  (attrs & ATTR(IDS) ? ATTR(IDS) | ATTR(EXE) : 0));
 	tracker->keeps_cgroups = keeps_cgroups;
 	if (starts_cgroups)
 		tracker_scan_cgroups(tracker);
 	if (!keeps_cgroups)
 		cgroups_clear(&tracker->cgroups);
+	tracker_scan_code(tracker);
 }

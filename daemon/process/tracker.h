@@ -29,10 +29,13 @@ struct tracker {
 
 	bool is_scanning; /* all tasks */
 	uint64_t scan_ns; /* when the last such scan began */
-	struct event *scan_timer;
+	uint64_t scan_took_ns;
+	struct event *scan_timer, *chroot_timer;
 	unsigned preload_attrs;
 	bool preloads_all; /* A subscription that needs those covers more than one process. */
 	struct text preload_pids; /* that are still to be read */
+
+	bool knows_code, is_scanning_code;
 
 	bool keeps_cgroups, is_scanning_cgroups, misses_cgroupfs;
 	struct cgroups cgroups;
@@ -41,7 +44,7 @@ struct tracker {
 	size_t scanned_cgroup_bytes;
 };
 
-/* /proc is read on proc_worker, which must be freed first. */
+/* /proc is read on proc_worker, which must be freed first. The caller sets stacks.ksyms. */
 int tracker_new(struct drain *drain, struct worker *proc_worker, struct tracker **ret,
 		struct error *err);
 void tracker_free(struct tracker *tracker);
@@ -73,6 +76,11 @@ void tracker_continue_preload(struct tracker *tracker);
 
 /* Whether a scan or a preload is under way, and worth waiting for. */
 bool tracker_is_loading(struct tracker *tracker);
+
+/* tracker_code.c */
+
+/* Lists the BPF programs, if kernel addresses are named and their records do not cover all. */
+void tracker_scan_code(struct tracker *tracker);
 
 /* tracker_cgroups.c */
 

@@ -2,38 +2,49 @@
  * Keeps the table of cgroups while a subscription needs it. A cgroup is often removed moments after
  * its last sample, so paths are learned in advance: by a scan, and from the record of each new one.
  */
+#include <limits.h>
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "process/tracker.h"
 
 /* An id that a scan cannot find, such as one outside this cgroup namespace, may keep coming. */
 #define SCAN_GAP_NS (5 * NS_PER_S)
-#define SCAN_MAX_BYTES (CGROUPS_MAX_BYTES / 4)
+/* The rest of the table is for the cgroups that come and go between scans. */
+#define SCAN_MAX_BYTES (CGROUPS_MAX_BYTES / 2)
+/* The kernel cuts a longer path in a record. */
+#define RECORD_PATH_MAX (PATH_MAX - sizeof(uint64_t) - 2)
 /* Removed cgroups are swept out when the table has grown by half, and by this much. */
 #define GROWTH_BYTES (256 * KIB)
+#define SWEEP_GAP_NS NS_PER_S
 
 struct cgroup_scan {
 	struct proc_job job;
 	struct tracker *tracker;
 	struct cgroupfs fs;
 	struct text found; /* each id, followed by its path and a NUL */
+	size_t bytes;      /* that those will take in the table */
 };
 
 static bool note_cgroup(void *userdata, uint64_t id, const char *path)
 {
-	struct text *found = userdata;
+	struct cgroup_scan *scan = userdata;
 
-	text_append(found, &id, sizeof(id));
-	text_append(found, path, strlen(path) + 1);
-	return found->length < SCAN_MAX_BYTES;
+	/* Only container runtimes use a v1 hierarchy of perf_event. Its root has all other tasks.
+	 */
+	if (scan->fs.is_v1 && strcmp(path, "/") == 0)
+		path = "";
+	text_append(&scan->found, &id, sizeof(id));
+	text_append(&scan->found, path, strlen(path) + 1);
+	return (scan->bytes += cgroups_entry_bytes(path)) < SCAN_MAX_BYTES;
 }
 
 static void run_scan(struct job *job)
 {
 	struct cgroup_scan *scan = CONTAINER_OF(job, struct cgroup_scan, job.job);
 
-	if (scan->fs.mount || cgroupfs_find(CGROUPFS_MOUNTINFO, &scan->fs) == 0)
-		cgroupfs_walk(&scan->fs, note_cgroup, &scan->found);
+	if (scan->fs.mount || cgroupfs_find_own(&scan->fs) == 0)
+		cgroupfs_walk(&scan->fs, note_cgroup, scan);
 }
 
 static void on_scanned(struct proc_job *job)
@@ -42,6 +53,11 @@ static void on_scanned(struct proc_job *job)
 	struct tracker *tracker = scan->tracker;
 	const struct text *found = &scan->found;
 
+	if (!tracker->cgroupfs.mount && scan->fs.is_v1)
+		log_warning(
+			"only containers will have a cgroup: the perf_event controller is bound to "
+			"cgroup v1, where systemd has no units; boot with "
+			"systemd.unified_cgroup_hierarchy=1");
 	if (!tracker->cgroupfs.mount)
 		tracker->cgroupfs = scan->fs;
 	if (!found->length && !tracker->misses_cgroupfs)
@@ -81,8 +97,11 @@ void tracker_add_cgroup(struct tracker *tracker, const struct sideband *record)
 {
 	if (!tracker->keeps_cgroups)
 		return;
-	cgroups_add(&tracker->cgroups, record->cgroup_id, record->name);
-	if (tracker->cgroups.bytes > tracker->scanned_cgroup_bytes / 2 * 3 + GROWTH_BYTES)
+	cgroups_add(&tracker->cgroups, record->cgroup_id,
+		    strlen(record->name) <= RECORD_PATH_MAX ? record->name : "");
+	if (tracker->cgroups.bytes >=
+		    MIN(tracker->scanned_cgroup_bytes / 2 * 3 + GROWTH_BYTES, CGROUPS_MAX_BYTES) &&
+	    clock_mono_ns() > tracker->cgroup_scan_ns + SWEEP_GAP_NS)
 		tracker_scan_cgroups(tracker);
 }
 

@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/loop.h"
 #include "process/argv.h"
 #include "process/argv_prefetch.h"
+#include "process/change_probes.h"
 #include "process/exec_stack.h"
 
 /* A process takes some 200 bytes of a ring, and the loop wakes when a quarter is full. */
@@ -12,35 +14,36 @@
 /* A copy of a stack takes its full size in the ring, however little of it was readable. */
 #define COPY_RING_MAX_BYTES (4 * MIB)
 
+/* The exec that follows a chroot has usually happened by then. */
+#define AFTER_CHROOT_NS (100 * NS_PER_MS)
+/* A longer list of mappings is copied for the sake of earlier samples only once in this time. */
+#define MAPS_COPIED_FREELY 128
+#define MAPS_COPY_GAP_NS (10 * NS_PER_MS)
+
 #define ATTRS_OF_IDS (ATTR(IDS) | ATTR(EXEC_IDS))
 #define ATTRS_OF_NAMESPACES (ATTR(NAMESPACES) | ATTR(ID_MAPS))
 
 typedef void sample_fn(struct tracker_input *input, const struct sample *sample);
 
-static sample_fn on_exec, on_exit_sample, on_move, on_set_ids;
+static sample_fn on_exec, on_exit_sample, on_move;
 
 static const struct hook {
-	const char *tracepoint, *filter;
+	const char *tracepoint;
 	unsigned attrs; /* It is opened if one of these is needed. */
 	sample_fn *handle;
 } hooks[] = {
-	{ "sched:sched_process_exec", NULL, ATTR(ARGV) | ATTR(EXEC_IDS), on_exec },
-	{ "sched:sched_process_exit", NULL, ATTR(CGROUP), on_exit_sample },
-	{ "cgroup:cgroup_attach_task", NULL, ATTR(CGROUP), on_move },
-	{ "syscalls:sys_exit_setuid", "ret == 0", ATTR(IDS), on_set_ids },
-	{ "syscalls:sys_exit_setgid", "ret == 0", ATTR(IDS), on_set_ids },
-	{ "syscalls:sys_exit_setreuid", "ret == 0", ATTR(IDS), on_set_ids },
-	{ "syscalls:sys_exit_setregid", "ret == 0", ATTR(IDS), on_set_ids },
-	{ "syscalls:sys_exit_setresuid", "ret == 0", ATTR(IDS), on_set_ids },
-	{ "syscalls:sys_exit_setresgid", "ret == 0", ATTR(IDS), on_set_ids },
+	{ "sched:sched_process_exec", ATTR(ARGV) | ATTR(EXEC_IDS), on_exec },
+	{ "sched:sched_process_exit", ATTR(CGROUP), on_exit_sample },
+	{ "cgroup:cgroup_attach_task", ATTR(CGROUP), on_move },
 };
 
 struct tracker_input {
 	struct tracker *tracker;
-	bool tasks, hears_of_ids;
+	bool tasks;
 	unsigned attrs;
 	struct argv_prefetch prefetch;
-	/* By the index of a sample's event. The hooks come first among the config's events. */
+	/* The config's events are the hooks, then those for ids, then those for the root. */
+	size_t hooks_end, ids_end;
 	sample_fn *handlers[ARRAY_SIZE(hooks)];
 	struct event_format *formats[ARRAY_SIZE(hooks)];
 };
@@ -79,6 +82,7 @@ static void on_exec(struct tracker_input *input, const struct sample *sample)
 
 	if (!info || !info->process->exec_ns)
 		return;
+	info->ids_changed_ns = 0;
 	/* In the middle of an exec, /proc had little to show. */
 	ATTRS_EACH(attr, ATTRS_ALL)
 		info->attrs[attr].retry_ns = 0;
@@ -133,44 +137,77 @@ static void on_set_ids(struct tracker_input *input, const struct sample *sample)
 	info->ids_changed_ns = sample->time_ns;
 }
 
+static void on_chroot(struct tracker_input *input, const struct sample *sample)
+{
+	struct proc_info *info = open_info(input, sample->pid, sample->time_ns);
+
+	if (!info)
+		return;
+	proc_cache_change(&input->tracker->cache, info, ATTR(ROOT), sample->time_ns);
+	info->root_changed_ns = sample->time_ns;
+	loop_timer_set(input->tracker->chroot_timer, AFTER_CHROOT_NS);
+}
+
 static bool on_sample(void *userdata, const struct sample *sample)
 {
 	struct tracker_input *input = userdata;
 
-	input->handlers[sample->event](input, sample);
+	if (sample->event < input->hooks_end)
+		input->handlers[sample->event](input, sample);
+	else if (sample->event < input->ids_end)
+		on_set_ids(input, sample);
+	else
+		on_chroot(input, sample);
 	return true;
 }
 
-/* The first file that is mapped after an exec is the program, and every other mapping follows. */
-static void on_mmap(struct tracker_input *input, struct proc_info *info,
-		    const struct sideband *record, uint64_t time_ns)
+static void add_mapping(struct proc_cache *cache, struct proc_info *info,
+			const struct sideband *record, bool is_first, uint64_t time_ns)
 {
-	struct proc_cache *cache = &input->tracker->cache;
-	unsigned begins = sideband_maps_file(record) ? info->awaits_mmap & input->attrs : 0;
 	struct version *version = &info->attrs[PROC_MAPS];
+	struct maps *maps = version->value;
+	const struct mapping *old = maps_find_range(maps, record->start, record->end);
+	bool is_whole = is_first || (maps && !version->is_partial);
 
-	info->awaits_mmap &= ~begins;
-	if (begins & ATTR(EXE))
-		set(input, info, PROC_EXE, blob_new(record->name, strlen(record->name)), time_ns);
-	if (!(input->attrs & cache->followed & ATTR(MAPS)) || version->since_ns > time_ns)
-		return;
-
-	const struct mapping *old = maps_find_range(version->value, record->start, record->end);
-	bool is_whole = begins & ATTR(MAPS) || (version->value && !version->is_partial);
 	/* Two inputs may cover one task, and report the same mapping a moment apart. */
-	if (old && old->start == record->start && old->end == record->end &&
-	    old->offset == record->offset && strcmp(old->dso->path, record->name) == 0 &&
-	    time_ns - old->since_ns < NS_PER_MS)
+	if (old && time_ns - old->since_ns < NS_PER_MS && mapping_is_of_record(old, record))
 		return;
-	struct maps *maps = ref_share(version->value);
-
+	ref_share(maps);
 	/* Earlier samples still need the mapping that this one replaces. */
-	if (old && is_whole)
+	if (old && is_whole &&
+	    (maps->count <= MAPS_COPIED_FREELY || time_ns > version->since_ns + MAPS_COPY_GAP_NS))
 		proc_cache_change(cache, info, ATTR(MAPS), time_ns);
 	proc_cache_set(cache, info, version, NULL);
 	maps_add_record(&maps, record, time_ns);
 	proc_cache_set(cache, info, version, maps);
-	version->is_partial = !is_whole;
+	version->is_partial = !is_whole || record->may_be_chrooted;
+	if (record->may_be_chrooted)
+		version->retry_ns = 0;
+}
+
+/* The first file that is mapped after an exec is the program, and every other mapping follows. */
+static void on_mmap(struct tracker_input *input, struct proc_info *info, struct sideband *record,
+		    uint64_t time_ns)
+{
+	struct proc_cache *cache = &input->tracker->cache;
+	const bool *is_chrooted = blob_data(history_value_at(&info->attrs[PROC_ROOT], time_ns));
+	bool has_path = sideband_maps_file(record);
+	unsigned begins =
+		has_path || sideband_lacks_path(record) ? info->awaits_mmap & input->attrs : 0;
+	struct version *exe;
+
+	info->awaits_mmap &= ~begins;
+	record->may_be_chrooted = has_path && (!is_chrooted || *is_chrooted);
+	if (has_path && begins & ATTR(EXE) &&
+	    (exe = set(input, info, PROC_EXE,
+		       blob_new(record->name, sideband_path_length(record->name)), time_ns)))
+		exe->is_partial = record->may_be_chrooted;
+	if (input->attrs & cache->followed & ATTR(MAPS) &&
+	    info->attrs[PROC_MAPS].since_ns <= time_ns)
+		add_mapping(cache, info, record, begins & ATTR(MAPS), time_ns);
+	/* Only /proc can settle these paths, and the process's first event may be its death. */
+	if (begins && record->may_be_chrooted)
+		tracker_preload(input->tracker, info->process->pid);
 }
 
 static void on_namespaces(struct tracker_input *input, struct proc_info *info,
@@ -200,6 +237,8 @@ static void on_record(void *userdata, const struct perf_event_header *header, ui
 	tracker->record_ns = time_ns;
 	if (input->tasks && record.kind == SIDEBAND_CGROUP)
 		tracker_add_cgroup(tracker, &record);
+	else if (record.kind == SIDEBAND_CODE_ADDED || record.kind == SIDEBAND_CODE_REMOVED)
+		ksyms_apply(tracker->stacks.ksyms, &record, time_ns);
 	else if (input->tasks)
 		tasks_apply(&tracker->cache.tasks, &record, time_ns);
 	else if (record.kind == SIDEBAND_EXEC &&
@@ -246,7 +285,7 @@ void tracker_input_listen(struct tracker_input *input, struct evlist *evlist)
 
 	evlist_set_handler(evlist, &handler, input);
 	input->prefetch.evlist = evlist;
-	input->tracker->hears_of_ids |= input->hears_of_ids;
+	input->tracker->hears_of_ids |= input->ids_end > input->hooks_end;
 }
 
 static int add_hook(struct tracker_input *input, const struct hook *hook,
@@ -261,7 +300,6 @@ static int add_hook(struct tracker_input *input, const struct hook *hook,
 
 	struct evsel event = {
 		hook->tracepoint,
-		hook->filter,
 		.attr = { .type = PERF_TYPE_TRACEPOINT,
 			  .config = (*format)->id,
 			  .sample_period = 1,
@@ -280,7 +318,6 @@ static int add_hook(struct tracker_input *input, const struct hook *hook,
 		event.wakes = need->prefetch_filters.count;
 		r = argv_prefetch_init(&input->prefetch, *format, &need->prefetch_filters);
 	}
-	input->hears_of_ids |= hook->handle == on_set_ids;
 	input->handlers[config->count] = hook->handle;
 	return r < 0 || evlist_config_add(config, &event) < 0 ? error_no_memory(err) : 0;
 }
@@ -318,11 +355,17 @@ int tracker_input_new(struct tracker *tracker, const struct tracker_need *need,
 	for (size_t i = 0; i < ARRAY_SIZE(hooks) && r == 0; i++)
 		if (hooks[i].attrs & need->attrs)
 			r = add_hook(input, &hooks[i], need, tracefs, config, err);
+	input->hooks_end = config->count;
+	if (r == 0 && need->attrs & ATTR(IDS))
+		r = change_probes_add(PROC_IDS, tracefs, config, err);
+	input->ids_end = config->count;
+	if (r == 0 && need->attrs & ATTR(ROOT))
+		r = change_probes_add(PROC_ROOT, tracefs, config, err);
 
 	/* Without `task`, the kernel does not count the event among those that want NAMESPACES. */
 	dummy.attr.task = need->tasks || with_namespaces;
 	dummy.attr.comm = dummy.attr.comm_exec = need->tasks || with_mmaps;
-	dummy.attr.cgroup = need->tasks;
+	dummy.attr.cgroup = dummy.attr.ksymbol = need->tasks;
 	dummy.attr.mmap = dummy.attr.mmap2 = with_mmaps;
 	dummy.attr.build_id = (need->attrs & ATTR(MAPS)) != 0;
 	dummy.attr.namespaces = with_namespaces;

@@ -24,6 +24,13 @@ static bool copies_all_of(const struct tracker_need *need, const struct tracker_
 		 (part->exec_filter && strcmp(need->exec_filter, part->exec_filter) == 0)));
 }
 
+/* The kernel's records give paths from a process's own root. NAMESPACES brings a preload. */
+void tracker_need_complete(struct tracker_need *need)
+{
+	if (need->attrs & (ATTR(EXE) | ATTR(MAPS)))
+		need->attrs |= ATTR(ROOT) | ATTR(NAMESPACES);
+}
+
 int tracker_need_add(struct tracker_need *need, const struct tracker_need *from, unsigned attrs)
 {
 	bool widens_filter = attrs & ATTRS_IN_SCOPE && !copies_all_of(need, from);

@@ -21,6 +21,9 @@ struct tracker_need {
 	size_t ring_bytes; /* of the subscription's own rings */
 };
 
+/* Adds the attributes without which those that it has cannot be trusted. */
+void tracker_need_complete(struct tracker_need *need);
+
 /* Adds the part of from that concerns these attributes. Returns -ENOMEM. */
 int tracker_need_add(struct tracker_need *need, const struct tracker_need *from, unsigned attrs);
 void tracker_need_clear(struct tracker_need *need);

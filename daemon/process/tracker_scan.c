@@ -4,8 +4,9 @@
 #include "process/proc_scan.h"
 #include "process/procfs.h"
 
-/* While records keep being lost, this leaves time for other reads. */
+/* While records keep being lost, scans of all tasks take at most a quarter of a thread's time. */
 #define SCAN_GAP_NS (250 * NS_PER_MS)
+#define SCAN_SHARE 4
 #define SCAN_TASK_AGAIN_NS NS_PER_S
 /* A preload keeps only this many jobs in the queue, so that other scans need not wait for it. */
 #define PRELOAD_JOBS_MAX 16
@@ -14,7 +15,7 @@ struct scan {
 	struct proc_job job;
 	struct tracker *tracker;
 	int32_t tid; /* or 0, for all tasks */
-	uint64_t began_ns;
+	uint64_t began_ns, cpu_ns;
 	struct text found;
 };
 
@@ -22,11 +23,14 @@ static void run_scan(struct job *job)
 {
 	struct scan *scan = CONTAINER_OF(job, struct scan, job.job);
 
+	uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+
 	scan->began_ns = clock_mono_ns();
 	if (scan->tid)
 		proc_scan_one(scan->tracker->proc_fd, scan->tid, &scan->found);
 	else
 		proc_scan_all(scan->tracker->proc_fd, &scan->found);
+	scan->cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
 }
 
 static void on_scanned(struct proc_job *job)
@@ -49,7 +53,10 @@ static void on_scanned(struct proc_job *job)
 		task->comm.is_awaited = false;
 		task->comm.retry_ns = clock_mono_ns() + SCAN_TASK_AGAIN_NS;
 	}
-	tracker->is_scanning &= scan->tid != 0;
+	if (!scan->tid) {
+		tracker->is_scanning = false;
+		tracker->scan_took_ns = scan->cpu_ns;
+	}
 	if (scan->tid)
 		tracker_continue_preload(tracker);
 	else if (scan->began_ns < tasks->whole_since_ns)
@@ -73,7 +80,8 @@ static bool submit(struct tracker *tracker, int32_t tid)
 /* A scan that is under way finds out by itself that it began too early, and is made again. */
 void tracker_scan_all(struct tracker *tracker)
 {
-	uint64_t now_ns = clock_mono_ns(), due_ns = tracker->scan_ns + SCAN_GAP_NS;
+	uint64_t now_ns = clock_mono_ns();
+	uint64_t due_ns = tracker->scan_ns + MAX(SCAN_GAP_NS, SCAN_SHARE * tracker->scan_took_ns);
 
 	if (tracker->is_scanning)
 		return;
@@ -85,6 +93,7 @@ void tracker_scan_all(struct tracker *tracker)
 	tracker->scan_ns = now_ns;
 	tracker->is_scanning = submit(tracker, 0);
 	tracker_scan_cgroups(tracker);
+	tracker_scan_code(tracker);
 }
 
 void tracker_scan_task(struct tracker *tracker, struct task *task)
@@ -113,7 +122,8 @@ void tracker_continue_preload(struct tracker *tracker)
 void tracker_preload(struct tracker *tracker, int32_t pid)
 {
 	if (pid) {
-		text_append(&tracker->preload_pids, &pid, sizeof(pid));
+		if (tracker->preload_pids.length < TASKS_MAX * sizeof(pid))
+			text_append(&tracker->preload_pids, &pid, sizeof(pid));
 	} else if (tracker->preloads_all && tracker->preload_attrs) {
 		text_reset(&tracker->preload_pids);
 		for (const struct task *task = tracker->cache.tasks.table; task;

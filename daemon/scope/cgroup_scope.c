@@ -7,28 +7,30 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/inotify.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "process/cgroupfs.h"
+#include "scope/unit_alias.h"
 
 #define SLICE_DEPTH_MAX 16
+#define ALIASES_MAX 8
 
-/* Steps from the directory in path to its child. The watch comes first, so no change is missed. */
-static int descend(char *path, const char *child, size_t length, int inotify_fd)
+/* Steps from the directory in path to its child. A watch comes first, so no change is missed. */
+static int descend(char *path, const char *child, size_t length, struct watch_set *watches)
 {
 	size_t used = strlen(path);
+	int r = watches ? watch_set_add(watches, path) : 0;
 
-	if (inotify_add_watch(inotify_fd, path, IN_CREATE | IN_DELETE | IN_ONLYDIR) < 0)
-		return -errno;
+	if (r < 0)
+		return r;
 	if (used + 1 + length >= PATH_MAX)
 		return -ENAMETOOLONG;
 	sprintf(path + used, "/%.*s", (int)length, child);
 	return access(path, F_OK) < 0 ? -errno : 0;
 }
 
-static int find_path(char *path, const char *wanted, int inotify_fd)
+static int find_path(char *path, const char *wanted, struct watch_set *watches)
 {
 	size_t root_length = strlen(path);
 	int r = 0;
@@ -40,18 +42,23 @@ static int find_path(char *path, const char *wanted, int inotify_fd)
 
 		if (length == 2 && strncmp(wanted, "..", length) == 0)
 			return -EINVAL;
-		r = descend(path, wanted, length, inotify_fd);
+		r = descend(path, wanted, length, watches);
 		wanted += length;
 	}
 	return r;
 }
 
 /* Only slices are searched: below any other unit, the names are that unit's to choose. */
-static int find_unit(char *path, const char *unit, int inotify_fd, int depth)
+static int find_unit(char *path, const char *unit, struct watch_set *watches, int depth)
 {
 	size_t used = strlen(path);
 
-	int r = descend(path, unit, strlen(unit), inotify_fd);
+	int r = descend(path, unit, strlen(unit), watches);
+	/* systemd puts _ before a name that might be taken for a file of the kernel's. */
+	if (r == -ENOENT &&
+	    snprintf(path + used, PATH_MAX - used, "/_%s", unit) < (int)(PATH_MAX - used) &&
+	    access(path, F_OK) == 0)
+		return 0;
 	if (r != -ENOENT || depth == SLICE_DEPTH_MAX)
 		return r;
 	path[used] = '\0';
@@ -64,9 +71,9 @@ static int find_unit(char *path, const char *unit, int inotify_fd, int depth)
 		if (fnmatch("*.slice", entry->d_name, 0) != 0)
 			continue;
 		path[used] = '\0';
-		r = descend(path, entry->d_name, strlen(entry->d_name), inotify_fd);
+		r = descend(path, entry->d_name, strlen(entry->d_name), NULL);
 		if (r == 0)
-			r = find_unit(path, unit, inotify_fd, depth + 1);
+			r = find_unit(path, unit, watches, depth + 1);
 	}
 	closedir(directory);
 	return r;
@@ -77,18 +84,20 @@ static bool has_unit_type(const char *unit)
 	return fnmatch("*.@(service|scope|slice|socket|mount|swap)", unit, FNM_EXTMATCH) == 0;
 }
 
-static int find(const struct spec *spec, char *path, int inotify_fd)
+static int find(const struct spec *spec, char *path, struct watch_set *watches)
 {
 	char unit[NAME_MAX + 1];
 
 	if (spec->cgroup)
-		return find_path(path, spec->cgroup, inotify_fd);
+		return find_path(path, spec->cgroup, watches);
 	assert(spec->unit);
 	if (strpbrk(spec->unit, "/*?") ||
 	    snprintf(unit, sizeof(unit), "%s%s", spec->unit,
 		     has_unit_type(spec->unit) ? "" : ".service") >= (int)sizeof(unit))
 		return -EINVAL;
-	return find_unit(path, unit, inotify_fd, 0);
+	for (int i = 0; i < ALIASES_MAX && unit_alias_follow(unit); i++)
+		;
+	return find_unit(path, unit, watches, 0);
 }
 
 int cgroup_scope_find(const struct spec *spec, int inotify_fd, struct cgroup_scope *ret,
@@ -99,7 +108,7 @@ int cgroup_scope_find(const struct spec *spec, int inotify_fd, struct cgroup_sco
 	char path[PATH_MAX];
 	struct stat st;
 
-	if (cgroupfs_find(CGROUPFS_MOUNTINFO, &fs) < 0)
+	if (cgroupfs_find_own(&fs) < 0)
 		return error_set(err, ENOTSUP,
 				 "this needs cgroup v2, which is not mounted; mount the host's on "
 				 "/sys/fs/cgroup");
@@ -110,11 +119,14 @@ int cgroup_scope_find(const struct spec *spec, int inotify_fd, struct cgroup_sco
 			"no units; boot with cgroup_no_v1=perf_event");
 	snprintf(path, sizeof(path), "%s", fs.mount);
 
-	int r = find(spec, path, inotify_fd);
+	if (!(ret->watches = watch_set_new(inotify_fd)))
+		return error_no_memory(err);
+
+	int r = find(spec, path, ret->watches);
 	CLEANUP(close_fd) int fd = r < 0 ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (r == 0 && fd >= 0 && fstat(fd, &st) == 0) {
-		*ret = (struct cgroup_scope){ take_fd(&fd), strdup(path), st.st_ino };
+		*ret = (struct cgroup_scope){ take_fd(&fd), strdup(path), st.st_ino, ret->watches };
 		return 0;
 	}
 	switch (r = r ?: -errno) {
@@ -132,6 +144,13 @@ int cgroup_scope_find(const struct spec *spec, int inotify_fd, struct cgroup_sco
 	default:
 		return error_set(err, r, "cannot open %.200s: %m", path);
 	}
+}
+
+void cgroup_scope_clear(struct cgroup_scope *scope)
+{
+	close_fd(&scope->fd);
+	free(TAKE(scope->path));
+	watch_set_free(TAKE(scope->watches));
 }
 
 static pid_t find_process(int parent_fd, const char *name, int depth)

@@ -4,19 +4,22 @@
 #include <sys/types.h>
 
 #include "config/spec.h"
+#include "scope/watch_set.h"
 
 struct cgroup_scope {
 	int fd;      /* of its directory, or -1 */
-	char *path;  /* The caller closes and frees both. */
+	char *path;  /* of the same */
 	uint64_t id; /* a cgroup that is made again gets another */
+	struct watch_set *watches;
 };
 
 /*
  * Returns -ENOENT if it does not exist now. Either way, inotify_fd then reports each change that
- * could give another result.
+ * could give another result, until cgroup_scope_clear().
  */
 int cgroup_scope_find(const struct spec *spec, int inotify_fd, struct cgroup_scope *ret,
 		      struct error *err);
+void cgroup_scope_clear(struct cgroup_scope *scope);
 
 /* The first process in the cgroup or, if it has none, in one below it. Returns 0 if none has. */
 pid_t cgroup_scope_find_process(const struct cgroup_scope *cgroup);

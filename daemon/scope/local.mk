@@ -3,4 +3,6 @@ libdaemon_a_SOURCES += \
 	daemon/scope/scope.c daemon/scope/scope.h \
 	daemon/scope/self.c daemon/scope/self.h \
 	daemon/scope/thread_map.c daemon/scope/thread_map.h \
+	daemon/scope/unit_alias.c daemon/scope/unit_alias.h \
+	daemon/scope/watch_set.c daemon/scope/watch_set.h \
 	daemon/scope/whoami.c daemon/scope/whoami.h

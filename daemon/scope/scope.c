@@ -24,8 +24,7 @@ int scope_find(struct scope *scope, const struct spec *spec, bool may_wait, int 
 
 void scope_clear(struct scope *scope)
 {
-	close_fd(&scope->cgroup.fd);
-	free(TAKE(scope->cgroup.path));
+	cgroup_scope_clear(&scope->cgroup);
 }
 
 bool scope_has_moved(const struct scope *scope, const struct spec *spec, int inotify_fd)
@@ -34,6 +33,7 @@ bool scope_has_moved(const struct scope *scope, const struct spec *spec, int ino
 	struct error ignored;
 
 	scope_find(&now, spec, true, inotify_fd, &ignored);
+	watch_set_swap(scope->cgroup.watches, now.cgroup.watches);
 	return now.cgroup.id != scope->cgroup.id;
 }
 

@@ -1,40 +1,37 @@
-/*
- * Only code is kept, at 12 bytes and a name for each function. A table never changes once it is
- * published, so a look-up takes no lock.
- */
+/* A table is replaced as a whole, so a look-up takes no lock. */
 #include "stack/ksyms.h"
 
 #include <stdatomic.h>
-#include <stdio.h>
-#include <string.h>
 
-#include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/put.h"
-#include "base/text.h"
+#include "stack/kallsyms.h"
+#include "stack/maps.h"
 
-#define NAME_BYTES_MAX (KSYMS_TEXT_MAX - sizeof("+0x") - PUT_NUMBER_MAX)
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.$"
-#define TABLE_BYTES_MAX (64 * MIB)
+/* Samples are handled after the records of their time, so this much removed code is remembered. */
+#define REMOVED_MAX 128
+#define BPF_TAGGED_PREFIX_BYTES (sizeof("bpf_prog_0123456789abcdef") - 1)
 
-/* The file gives no sizes. An address this far past a module's last function is not in it. */
-#define FUNCTION_BYTES_MAX (128 * KIB)
-
-/* The name of an entry that only marks where the code before it ends. */
-#define NO_NAME UINT32_MAX
-
-struct entry {
-	uint64_t address;
-	uint32_t name; /* offset in names */
-} __attribute__((packed, aligned(4)));
+_Static_assert(KALLSYMS_NAME_MAX + sizeof("+0x") + PUT_NUMBER_MAX <= KSYMS_TEXT_MAX, "");
 
 struct table {
-	struct text entries, names;
+	struct kallsyms symbols;
+	uint64_t began_ns; /* of its reading */
 	struct table *next_retired;
+};
+
+struct removed {
+	struct mapping code;
+	uint64_t until_ns;
 };
 
 struct ksyms {
 	_Atomic(struct table *) table, retired;
+	struct maps *generated; /* Each path is a name. */
+	struct removed removed[REMOVED_MAX];
+	size_t removed_count; /* The newest overwrites the oldest. */
+	uint64_t whole_since_ns, unloaded_ns, changed_ns;
 	char path[];
 };
 
@@ -42,8 +39,7 @@ static void free_tables(struct table *table)
 {
 	for (struct table *next; table; table = next) {
 		next = table->next_retired;
-		text_clear(&table->entries);
-		text_clear(&table->names);
+		kallsyms_clear(&table->symbols);
 		free(table);
 	}
 }
@@ -52,8 +48,10 @@ struct ksyms *ksyms_new(const char *path)
 {
 	struct ksyms *ksyms = calloc(1, sizeof(*ksyms) + strlen(path) + 1);
 
-	if (ksyms)
+	if (ksyms) {
 		strcpy(ksyms->path, path);
+		ksyms->changed_ns = 1;
+	}
 	return ksyms;
 }
 
@@ -63,82 +61,34 @@ void ksyms_free(struct ksyms *ksyms)
 		return;
 	ksyms_collect(ksyms);
 	free_tables(ksyms->table);
+	ref_drop(ksyms->generated);
+	for (size_t i = 0; i < REMOVED_MAX; i++)
+		ref_drop(ksyms->removed[i].code.dso);
 	free(ksyms);
 }
 
-/* A line reads "ffffffff81000000 T name", and may go on with a module's name. */
-static void add_line(struct table *table, char *line, bool *in_code)
+/* Sets *ret, even if reading fails. */
+static int read_table(const char *path, struct table **ret)
 {
-	char *at;
-	struct entry entry = { strtoull(line, &at, 16), NO_NAME };
-
-	if (!entry.address || at[0] != ' ' || !at[1] || at[2] != ' ')
-		return;
-	char *name = at + 3;
-
-	name[MIN(strspn(name, NAME_CHARACTERS), NAME_BYTES_MAX)] = '\0';
-	/* Half of a recent kernel's symbols name the padding in front of a function. */
-	if (strncmp(name, "__pfx_", 6) == 0 || strncmp(name, "__cfi_", 6) == 0 || name[0] == '$')
-		return;
-	bool is_code = strchr("tTwW", at[1]) && name[0] && strcmp(name, "_etext") != 0 &&
-		       strcmp(name, "_einittext") != 0;
-
-	if (is_code) {
-		entry.name = table->names.length;
-		text_append(&table->names, name, strlen(name) + 1);
-	}
-	if (is_code || *in_code)
-		text_append(&table->entries, &entry, sizeof(entry));
-	*in_code = is_code;
-}
-
-/* Of several names for one address, the file's first comes first, as the kernel prefers it. */
-static int compare_entries(const void *left, const void *right)
-{
-	const struct entry *a = left, *b = right;
-
-	if (a->address != b->address)
-		return a->address < b->address ? -1 : 1;
-	return (a->name > b->name) - (a->name < b->name);
-}
-
-static size_t entry_count(const struct table *table)
-{
-	return table->entries.length / sizeof(struct entry);
-}
-
-static int read_table(const char *path, struct table *table)
-{
-	CLEANUP(fclosep) FILE *file = fopen(path, "re");
-	bool in_code = false;
-	char line[KIB];
-
-	if (!file)
-		return -errno;
-	while (table->entries.length + table->names.length < TABLE_BYTES_MAX &&
-	       fgets(line, sizeof(line), file))
-		add_line(table, line, &in_code);
-	if (table->entries.failed || table->names.failed) {
-		text_clear(&table->entries);
+	if (!(*ret = calloc(1, sizeof(**ret))))
 		return -ENOMEM;
-	}
-	if (entry_count(table))
-		qsort(table->entries.data, entry_count(table), sizeof(struct entry),
-		      compare_entries);
-	return 0;
+	(*ret)->began_ns = clock_mono_ns();
+	return kallsyms_read(&(*ret)->symbols, path);
 }
 
 void ksyms_load(struct ksyms *ksyms)
 {
+	struct table *table;
+
 	if (ksyms->table)
 		return;
-	struct table *table = calloc(1, sizeof(*table));
-	int r = table ? read_table(ksyms->path, table) : -ENOMEM;
+
+	int r = read_table(ksyms->path, &table);
 
 	if (r < 0)
 		log_warning("kernel addresses will have no names: cannot read %s: %s", ksyms->path,
 			    strerror(-r));
-	else if (!entry_count(table))
+	else if (!table->symbols.entries.length)
 		log_warning("kernel addresses will have no names: %s hides them; grant CAP_SYSLOG, "
 			    "and keep kernel.kptr_restrict below 2",
 			    ksyms->path);
@@ -147,9 +97,9 @@ void ksyms_load(struct ksyms *ksyms)
 
 void ksyms_reload(struct ksyms *ksyms)
 {
-	struct table *table = ksyms->table ? calloc(1, sizeof(*table)) : NULL;
+	struct table *table = NULL;
 
-	if (!table || read_table(ksyms->path, table) < 0) {
+	if (!ksyms->table || read_table(ksyms->path, &table) < 0) {
 		free_tables(table);
 		return;
 	}
@@ -160,35 +110,128 @@ void ksyms_reload(struct ksyms *ksyms)
 	ksyms->retired = old;
 }
 
+bool ksyms_is_loaded(const struct ksyms *ksyms)
+{
+	return ksyms->table;
+}
+
 void ksyms_collect(struct ksyms *ksyms)
 {
 	free_tables(atomic_exchange(&ksyms->retired, NULL));
 }
 
-static const struct entry *find_entry(const struct table *table, uint64_t address)
+void ksyms_forget_modules(struct ksyms *ksyms)
 {
-	const struct entry *first = (const void *)table->entries.data, *entry = first;
-	size_t count = entry_count(table);
-
-	if (!count || address < first->address)
-		return NULL;
-	for (size_t half; (half = count / 2); count -= half)
-		if (entry[half].address <= address)
-			entry += half;
-	while (entry > first && entry[-1].address == entry->address)
-		entry--;
-	return entry;
+	ksyms->changed_ns = ksyms->unloaded_ns = clock_mono_ns();
 }
 
-char *ksyms_put(const struct ksyms *ksyms, uint64_t address, char *out)
+static void remember(struct ksyms *ksyms, const struct mapping *code, uint64_t until_ns)
+{
+	struct removed *slot = &ksyms->removed[ksyms->removed_count++ % REMOVED_MAX];
+
+	ref_drop(slot->code.dso);
+	*slot = (struct removed){ *code, until_ns };
+	ref_share(code->dso);
+}
+
+static void add(struct ksyms *ksyms, struct sideband code, const char *name, uint64_t since_ns)
+{
+	char kept[KALLSYMS_NAME_MAX + 1] = "";
+
+	code.name = memcpy(kept, name, kallsyms_name_length(name));
+	maps_add_symbol(&ksyms->generated, &code, since_ns);
+}
+
+void ksyms_apply(struct ksyms *ksyms, const struct sideband *record, uint64_t time_ns)
+{
+	const struct mapping *old = maps_find(ksyms->generated, record->start);
+	struct sideband code = *record;
+
+	if (time_ns < ksyms->whole_since_ns)
+		return;
+	ksyms->changed_ns = MAX(ksyms->changed_ns, time_ns);
+	if (old && record->kind == SIDEBAND_CODE_REMOVED) {
+		code.end = old->end;
+		remember(ksyms, old, time_ns);
+	}
+	add(ksyms, code, record->kind == SIDEBAND_CODE_ADDED ? record->name : "", time_ns);
+}
+
+void ksyms_lose_records(struct ksyms *ksyms, uint64_t from_ns, uint64_t until_ns)
+{
+	for (size_t i = 0; ksyms->generated && i < ksyms->generated->count; i++)
+		remember(ksyms, &ksyms->generated->mappings[i], from_ns);
+	ref_drop(TAKE(ksyms->generated));
+	ksyms->whole_since_ns = MAX(ksyms->whole_since_ns, until_ns);
+	ksyms->changed_ns = MAX(ksyms->changed_ns, until_ns);
+}
+
+uint64_t ksyms_changed_ns(const struct ksyms *ksyms)
+{
+	return ksyms->changed_ns;
+}
+
+/* The list has a program's tag and the start of its name, and the table may have all of the name.
+ */
+void ksyms_add_listed(struct ksyms *ksyms, const struct sideband *function)
 {
 	const struct table *table = ksyms->table;
-	const struct entry *entry = table ? find_entry(table, address) : NULL;
+	struct symbol symbol =
+		table ? kallsyms_find(&table->symbols, function->start) : (struct symbol){ 0 };
+	bool is_same = symbol.kind == SYMBOL_BPF && symbol.start == function->start &&
+		       strncmp(symbol.name, function->name, BPF_TAGGED_PREFIX_BYTES) == 0;
 
-	if (!entry || entry->name == NO_NAME || address - entry->address >= FUNCTION_BYTES_MAX)
+	if (!maps_find_range(ksyms->generated, function->start, function->end))
+		add(ksyms, *function, is_same ? symbol.name : function->name,
+		    ksyms->whole_since_ns);
+}
+
+static const struct mapping *find_generated(const struct ksyms *ksyms, uint64_t address,
+					    uint64_t time_ns)
+{
+	const struct mapping *code = maps_find(ksyms->generated, address);
+
+	if (code && code->since_ns <= time_ns)
+		return code;
+	for (size_t i = 0; time_ns < ksyms->changed_ns && i < REMOVED_MAX; i++) {
+		code = &ksyms->removed[i].code;
+		if (code->start <= address && address < code->end && code->since_ns <= time_ns &&
+		    time_ns < ksyms->removed[i].until_ns)
+			return code;
+	}
+	return NULL;
+}
+
+static char *put_symbol(char *out, const char *name, uint64_t offset)
+{
+	out = stpcpy(out, name);
+	return offset ? put_hex(PUT_LITERAL(out, "+0x"), offset) : out;
+}
+
+char *ksyms_put_at(const struct ksyms *ksyms, uint64_t address, uint64_t time_ns, char *out)
+{
+	const struct table *table = ksyms->table;
+	const struct mapping *code;
+
+	if (!table || !table->symbols.entries.length)
 		return out;
-	out = stpcpy(out, table->names.data + entry->name);
-	if (address == entry->address)
-		return out;
-	return put_hex(PUT_LITERAL(out, "+0x"), address - entry->address);
+
+	struct symbol symbol = kallsyms_find(&table->symbols, address);
+
+	if (symbol.kind != SYMBOL_CORE && (code = find_generated(ksyms, address, time_ns)))
+		return put_symbol(out, code->dso->path, address - code->start + code->offset);
+	/* After an unload, other code may have had the address at one of these two times. */
+	if (symbol.kind == SYMBOL_CORE ||
+	    (symbol.kind == SYMBOL_MODULE && ksyms->unloaded_ns <= MIN(time_ns, table->began_ns)))
+		return put_symbol(out, symbol.name, address - symbol.start);
+	return out;
+}
+
+uint64_t ksyms_settled_ns(const struct ksyms *ksyms, uint64_t address, uint64_t time_ns)
+{
+	const struct table *table = ksyms->table;
+
+	if (!table || (table->symbols.core_start <= address && address < table->symbols.core_end))
+		return 0;
+	return MIN(time_ns, ksyms->changed_ns);
 }

@@ -6,13 +6,16 @@
 
 /* Frames in further mappings have no file. */
 #define MAPS_MAX 4096
+#define MAPS_PATHS_MAX_BYTES ((size_t)512 * 1024)
 
 /* A file that code is mapped from. */
 struct dso {
 	struct ref ref;
 	uint64_t hash; /* of all that follows, so it is the same for the same file in any process */
+	struct file_id file; /* if it has no build id */
 	uint8_t build_id[BUILD_ID_MAX], build_id_size;
-	char path[]; /* or a name such as [vdso] */
+	bool may_be_chrooted; /* The path may start at the process's own root, and is not shown. */
+	char path[];          /* or a name such as [vdso] */
 };
 
 struct mapping {
@@ -26,6 +29,7 @@ struct maps {
 	struct ref ref;
 	size_t count, capacity;
 	size_t bytes;              /* of the files' paths */
+	uint64_t chrooted_ns;      /* The time of the last mapping that may_be_chrooted, or 0. */
 	struct mapping mappings[]; /* by address */
 };
 
@@ -35,11 +39,28 @@ struct maps {
  */
 void maps_add_record(struct maps **maps, const struct sideband *record, uint64_t time_ns);
 
-/* Adds those mappings of from that were made no later than until_ns. */
-void maps_add_all(struct maps **maps, const struct maps *from, uint64_t until_ns);
+/* The same for code in no file, which is known by the record's name. */
+void maps_add_symbol(struct maps **maps, const struct sideband *record, uint64_t time_ns);
+
+/*
+ * Returns the mappings that base had at base_ns, with the recorded ones on top, since those have
+ * build ids and times. A recorded one that may be chrooted takes its path from base.
+ */
+struct maps *maps_merge(const struct maps *base, uint64_t base_ns, const struct maps *recorded);
+
+/* Returns a copy for a process that is now known not to have been chrooted since since_ns. */
+struct maps *maps_trust_paths(const struct maps *maps, uint64_t since_ns);
+
+static inline bool maps_are_full(const struct maps *maps)
+{
+	return maps && (maps->count >= MAPS_MAX || maps->bytes >= MAPS_PATHS_MAX_BYTES);
+}
 
 /* Makes an MMAP record of a line of /proc/PID/maps without its newline, if that maps code. */
-bool maps_parse_line(const char *line, struct sideband *ret);
+bool maps_parse_line(char *line, struct sideband *ret);
+
+/* Whether the record would make just this mapping. */
+bool mapping_is_of_record(const struct mapping *mapping, const struct sideband *record);
 
 /* The first mapping that has an address from start to before end, or NULL. */
 const struct mapping *maps_find_range(const struct maps *maps, uint64_t start, uint64_t end);

@@ -5,7 +5,7 @@
 struct interned_stack {
 	struct stack stack;
 	UT_hash_handle hh;
-	struct frame key[]; /* One that holds kernel_count, then the frames. The DSOs follow. */
+	struct frame key[]; /* code_ns and kernel_count, then the frames. The DSOs follow. */
 };
 
 static void clear_stack(void *object)
@@ -39,14 +39,14 @@ static bool add(struct stack_table *table, struct interned_stack *entry)
 /* A stack that is still held goes to the back, so that it keeps its id. */
 static void make_room(struct stack_table *table)
 {
-	for (int tries = 0; tries < 4 && table->bytes > STACKS_MAX_BYTES; tries++) {
+	for (int held_count = 0; held_count < 4 && table->bytes > STACKS_MAX_BYTES;) {
 		struct interned_stack *oldest = table->stacks;
 		struct interned_stack *held =
 			oldest->stack.ref.count > 1 ? ref_share(oldest) : NULL;
 
 		forget(table, oldest);
 		if (held)
-			add(table, held);
+			held_count += add(table, held);
 	}
 }
 
@@ -64,7 +64,7 @@ struct stack *stack_table_intern(struct stack_table *table, const struct sample 
 {
 	size_t count = 0, kernel_count = 0;
 	struct interned_stack *entry;
-	uint64_t context = 0;
+	uint64_t context = 0, code_ns = 0;
 
 	text_reset(&table->key);
 
@@ -89,13 +89,15 @@ struct stack *stack_table_intern(struct stack_table *table, const struct sample 
 					: NULL;
 
 			kernel_count += context == PERF_CONTEXT_KERNEL;
+			if (context == PERF_CONTEXT_KERNEL && !code_ns)
+				code_ns = ksyms_settled_ns(table->ksyms, address, sample->time_ns);
 			dsos[count++] = in ? in->dso : NULL;
 			key[count] = in ? (struct frame){ in->dso->hash,
 							  address - in->start + in->offset }
 					: (struct frame){ 0, address };
 		}
 	}
-	key[0] = (struct frame){ 0, kernel_count };
+	key[0] = (struct frame){ code_ns, kernel_count };
 
 	size_t key_bytes = (count + 1) * sizeof(*key);
 
@@ -112,9 +114,14 @@ struct stack *stack_table_intern(struct stack_table *table, const struct sample 
 				       kernel_count,
 				       count,
 				       entry->key + 1,
-				       (void *)(entry->key + count + 1) };
-	for (size_t i = 0; i < count; i++)
+				       (void *)(entry->key + count + 1),
+				       code_ns };
+	for (size_t i = 0; i < count; i++) {
 		entry->stack.dsos[i] = ref_share(dsos[i]);
+		/* It may outlive the process, and be all that holds these files. */
+		if (!i || dsos[i] != dsos[i - 1])
+			entry->stack.ref.bytes += ref_bytes(dsos[i]);
+	}
 	return add(table, entry) ? &entry->stack : NULL;
 }
 

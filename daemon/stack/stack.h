@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "perf/sample.h"
+#include "stack/ksyms.h"
 #include "stack/maps.h"
 
 /* Past this, the oldest stacks that nothing else holds are forgotten. */
@@ -21,13 +22,15 @@ struct stack {
 	size_t kernel_count, count; /* The kernel's frames come first, and the innermost first. */
 	const struct frame *frames;
 	struct dso **dsos; /* by frame */
+	uint64_t code_ns;  /* The time by which its kernel frames are named. */
 };
 
-/* All zeros is the empty table. */
+/* Set ksyms, and leave the rest zero. */
 struct stack_table {
 	struct interned_stack *stacks; /* oldest first */
 	size_t bytes;
 	uint64_t last_id;
+	struct ksyms *ksyms;
 
 	struct text key;
 };

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import time
+from pathlib import Path
 
 import harness
 import machine
@@ -139,3 +141,81 @@ def test_timed_samples_cover_every_process(service, actor):
     process = actor.spawn("spin=100000")
     stream.next("event", pid=process.pid, comm="actor")
     process.send_signal(signal.SIGKILL)
+
+
+@pytest.fixture
+def syscall_tracing(cleanup):
+    """syscall_tracing() is how many times the kernel has begun, and not ended, to trace calls."""
+    tracefs = Path("/sys/kernel/tracing")
+
+    def command(line):
+        harness.run(["sh", "-c", f"echo '{line}' >> {tracefs}/kprobe_events"])
+
+    def count():
+        hits = dict(line.split()[:2] for line in (tracefs / "kprobe_profile").open())
+        return int(hits["syscall_regfunc"]) - int(hits["syscall_unregfunc"])
+
+    for name in "syscall_regfunc", "syscall_unregfunc":
+        command(f"p:test/{name} {name}")
+        cleanup.callback(command, f"-:test/{name}")
+    cleanup.enter_context(machine.setting(tracefs / "events/test/enable", 1))
+    return count
+
+
+def test_ids_are_followed_without_slowing_system_calls(syscall_tracing, service, actor, lseeks):
+    config = ('[subscription a]\nevent = sched_process_fork\nfilter = COMM == "actor"\n'
+              "context = process\n")
+    daemon = service(config)
+    stream = daemon.stream()
+    changes = {"": (0, 0, 0), "gid=5": (0, 5, 0), "euid=8": (0, 5, 8), "euid=0": (0, 5, 0),
+               "uid=6": (6, 5, 6)}
+    process = actor.spawn(" ".join(f"{step} fork end wait" for step in changes))
+    for ids in changes.values():
+        found = stream.next("event")["process"]
+        assert (found["uid"], found["gid"], found["euid"]) == ids
+        process.stdin.write(b".")
+    assert syscall_tracing() == 0
+    daemon.configure(f"{config}[subscription b]\n{lseeks}")
+    machine.systemctl("reload", "tracepointd")
+    assert syscall_tracing() > 0
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason=harness.NOT_APPLICABLE + "no int 0x80")
+def test_ids_follow_a_32_bit_call(service, scratch, spawn):
+    harness.run(["cc", "-w", "-o", scratch / "old", "-xc", "-"], input="""int main(void) {
+        int setuid32 = 213;
+        __asm__ volatile("int $0x80" : "+a"(setuid32) : "b"(7) : "r8", "r9", "r10", "r11");
+        if (fork()) pause(); }""")
+    stream = service('[subscription a]\nevent = sched_process_fork\nfilter = COMM == "old"\n'
+                     "context = process").stream()
+    spawn([scratch / "old"])
+    assert stream.next("event")["process"]["uid"] == 7
+
+
+def test_a_sandboxed_service_that_dies_at_its_first_event_has_its_program(service, unit):
+    daemon = service("[subscription a]\nevent = signal_generate\nfilter = sig == SIGKILL\n"
+                     "subject = pid\ncontext = process")
+    stream = daemon.stream()
+    target = unit("boxed", ["sleep", "600"], "ProtectSystem=strict")
+    time.sleep(1)  # Nothing shows when the daemon has looked, and asking would wake it.
+    with daemon.frozen():
+        os.kill(target, signal.SIGKILL)
+        await_end("boxed.service")
+    assert stream.next("event")["subject"]["process"]["exe"] == "/usr/bin/sleep"
+
+
+@pytest.mark.parametrize("real, alias, asked", [
+    ("real", "other", "other"), ("real@", "other@", "other@one.service"), ("cpu", "other", "cpu")])
+def test_a_unit_is_found_by_any_of_its_names(service, lseeks, actor, cleanup, real, alias, asked):
+    file, link = (Path(f"/run/systemd/system/{name}.service") for name in (real, alias))
+    harness.write_config(file, "[Service]\nExecStart=sh -c 'while :; do "
+                               f"{' '.join(actor.argv('call'))}; sleep 0.1; done'\n")
+    cleanup.callback(file.unlink)
+    link.symlink_to(file)
+    cleanup.callback(link.unlink)
+    machine.systemctl("daemon-reload")
+    stream = service(f"[subscription a]\n{lseeks}\nunit = {asked}\ncontext = cgroup").stream()
+    name = real.replace("@", "@one") + ".service"
+    machine.systemctl("start", name)
+    cleanup.callback(machine.systemctl, "stop", name)
+    assert stream.next("event")["cgroup"]["unit"] == name

@@ -458,3 +458,18 @@ def test_lost_copies_of_the_stack_give_null_and_never_another_s_arguments(watch,
                for number, cmdline in enumerate(cmdlines))
     actor.spawn("call wait")
     assert stream.events(1)[0]["process"]["exe"] == str(ACTOR)
+
+
+@pytest.mark.skipif(not harness.CGROUP_V1, reason=harness.NOT_APPLICABLE + "this is no v1 guest")
+def test_with_cgroup_v1_only_a_container_has_a_path(start, lseeks, workload, cleanup):
+    home = Path(f"/sys/fs/cgroup/perf_event/docker-{CONTAINER}.scope")
+    daemon = start(f"[subscription a]\n{lseeks}\ncontext = cgroup")
+    stream = daemon.stream()
+    home.mkdir()
+    cleanup.callback(home.rmdir)
+    workload.run()
+    harness.run(["sh", "-c", f'echo 0 > {home}/cgroup.procs; exec "$@"', "sh",
+                 *workload.argv(count=1)])
+    assert [(event["cgroup"]["path"], event["cgroup"]["container"])
+            for event in stream.events(2)] == [(None, None), (f"/{home.name}", CONTAINER)]
+    assert "only containers will have a cgroup" in daemon.log

@@ -1,5 +1,8 @@
 """pid and cgroup. `unit` needs systemd, and is tested in the guest."""
 
+import contextlib
+from pathlib import Path
+
 import harness
 import pytest
 
@@ -75,3 +78,40 @@ def test_a_scope_that_does_not_exist_is_refused_by_name(start, magic, scope, nam
     with pytest.raises(harness.RequestError, match=name):
         start().request("trace", event="sys_enter_lseek", filter=f"whence == {magic}",
                         **{key: value})
+
+
+def watch_count(daemon):
+    count = 0
+    for path in Path(f"/proc/{daemon.pid}/fdinfo").iterdir():
+        with contextlib.suppress(OSError):
+            count += path.read_text().count("inotify wd:")
+    return count
+
+
+def test_watches_end_with_the_last_scope_that_needs_them(start, lseeks, actor, cgroup):
+    def section(name, path):
+        return f"[subscription {name}]\n{lseeks}\ncgroup = {cgroup.path}/{path}\noptional = yes\n"
+
+    daemon = start(section("a", "x/y") + section("b", "z"))
+    stream = daemon.stream()
+    for _ in range(5):
+        passing = cgroup.child("x")
+        harness.wait_for(lambda: watch_count(daemon) == 3)
+        passing.remove()
+        harness.wait_for(lambda: watch_count(daemon) == 2)
+    daemon.reload(section("b", "z"))
+    home = cgroup.child("z")
+    stream.next("gap", sub="b")
+    actor.run("call=1", cgroup=home)
+    assert harness.numbers(stream.events(1)) == [1]
+    daemon.reload("")
+    harness.wait_for(lambda: watch_count(daemon) == 0)
+
+
+def test_a_cgroup_is_still_noticed_after_a_flood_of_others(start, lseeks, cgroup):
+    daemon = start(f"[subscription a]\n{lseeks}\ncgroup = {cgroup.path}/last\noptional = yes")
+    for _ in range(1000):
+        (cgroup.directory / "other").mkdir()
+        (cgroup.directory / "other").rmdir()
+    cgroup.child("last")
+    harness.wait_for(lambda: daemon.status("a")["state"] == "active")

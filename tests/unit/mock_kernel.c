@@ -71,6 +71,10 @@ void perf_fd_prepare(struct perf_event_attr *attr)
 
 int perf_fd_open(const struct perf_event_attr *attr, int target, bool is_cgroup, int cpu)
 {
+	/* It has no kprobes, whatever this host's sysfs says. */
+	if (attr->type >= PERF_TYPE_MAX)
+		return -ENOENT;
+
 	LOCK_UNTIL_RETURN();
 	struct mock_event *event = malloc(sizeof(*event));
 

@@ -32,19 +32,22 @@ static void spawn(struct rig *rig, int32_t pid, uint32_t uid, const char *comman
 
 #define WRITE_OLD(name, content) rig_write_file("proc/1/" name, content, sizeof(content) - 1)
 
-static void add_old_process_to_proc(void)
+static int set_up(void **state)
 {
+	if (rig_set_up(state) != 0)
+		return -1;
 	WRITE_OLD("task/1/stat", "1 (init) S 0 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 1\n");
 	WRITE_OLD("status", "Name:\tinit\nTgid:\t1\nPPid:\t0\nUid:\t3\t4\nGid:\t5\t5\n");
 	WRITE_OLD("cmdline", "init\0--old\0");
-	assert_int_equal(symlink("/sbin/init", "proc/1/exe"), 0);
+	return symlink("/sbin/init", "proc/1/exe") ?: symlink("/", "proc/1/root");
 }
+
+#define WITH_OLD_PROCESS(test) cmocka_unit_test_setup_teardown(test, set_up, rig_tear_down)
 
 static void test_process_that_is_gone_has_the_context_of_its_exec(void **state)
 {
 	struct rig *rig = *state;
 
-	add_old_process_to_proc();
 	rig_load(rig, EXECS);
 	spawn(rig, PID_A, 7, "/bin/ls -l /");
 	mock_kernel_exit(PID_A);
@@ -175,7 +178,6 @@ static void test_older_process_is_read_from_proc_once_for_all_subscriptions(void
 {
 	struct rig *rig = *state;
 
-	add_old_process_to_proc();
 	rig_load(rig, STARTS WITH_PROCESS "[subscription b]\nevent = test:end\n" WITH_PROCESS);
 	hit(OLD_PID);
 	rig_expect(rig, "/sub " PROGRAM " /process/euid", "a init /sbin/init [init,--old] 4");
@@ -274,21 +276,23 @@ static void test_context_outlives_the_subscription_that_first_asked_for_it(void 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		WITH_RIG(test_process_that_is_gone_has_the_context_of_its_exec),
-		WITH_RIG(test_child_has_its_parent_s_program_until_it_execs),
-		WITH_RIG(test_sample_that_lags_behind_later_records_has_the_context_of_its_moment),
-		WITH_RIG(test_sample_after_the_exit_record_still_has_its_context),
-		WITH_RIG(test_holders_of_one_pid_never_get_each_other_s_context),
-		WITH_RIG(test_ids_after_setuid_are_unknown_and_never_the_earlier_ones),
-		WITH_RIG(test_ids_from_another_user_namespace_are_not_taken_for_the_host_s),
-		WITH_RIG(test_exec_among_lost_records_leaves_no_stale_context),
-		WITH_RIG(test_lost_copy_of_a_stack_gives_null_and_not_the_earlier_arguments),
-		WITH_RIG(test_older_process_is_read_from_proc_once_for_all_subscriptions),
-		WITH_RIG(test_each_subscription_redacts_the_shared_arguments_its_own_way),
-		WITH_RIG(test_subject_has_the_context_of_the_task_that_its_field_names),
-		WITH_RIG(test_frame_is_in_the_file_that_was_mapped_at_its_moment),
-		WITH_RIG(test_equal_chains_have_one_id_wherever_each_process_maps_the_file),
-		WITH_RIG(test_context_outlives_the_subscription_that_first_asked_for_it),
+		WITH_OLD_PROCESS(test_process_that_is_gone_has_the_context_of_its_exec),
+		WITH_OLD_PROCESS(test_child_has_its_parent_s_program_until_it_execs),
+		WITH_OLD_PROCESS(
+			test_sample_that_lags_behind_later_records_has_the_context_of_its_moment),
+		WITH_OLD_PROCESS(test_sample_after_the_exit_record_still_has_its_context),
+		WITH_OLD_PROCESS(test_holders_of_one_pid_never_get_each_other_s_context),
+		WITH_OLD_PROCESS(test_ids_after_setuid_are_unknown_and_never_the_earlier_ones),
+		WITH_OLD_PROCESS(test_ids_from_another_user_namespace_are_not_taken_for_the_host_s),
+		WITH_OLD_PROCESS(test_exec_among_lost_records_leaves_no_stale_context),
+		WITH_OLD_PROCESS(
+			test_lost_copy_of_a_stack_gives_null_and_not_the_earlier_arguments),
+		WITH_OLD_PROCESS(test_older_process_is_read_from_proc_once_for_all_subscriptions),
+		WITH_OLD_PROCESS(test_each_subscription_redacts_the_shared_arguments_its_own_way),
+		WITH_OLD_PROCESS(test_subject_has_the_context_of_the_task_that_its_field_names),
+		WITH_OLD_PROCESS(test_frame_is_in_the_file_that_was_mapped_at_its_moment),
+		WITH_OLD_PROCESS(test_equal_chains_have_one_id_wherever_each_process_maps_the_file),
+		WITH_OLD_PROCESS(test_context_outlives_the_subscription_that_first_asked_for_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

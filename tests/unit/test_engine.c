@@ -314,7 +314,7 @@ static void test_side_band_events_run_only_while_a_key_needs_them(void **state)
 
 	expect_sideband(rig, STARTS "interval = 1s", "");
 	expect_sideband(rig, STARTS, "tasks");
-	expect_sideband(rig, STARTS "stack = user", "mmaps-with-build-ids tasks");
+	expect_sideband(rig, STARTS "stack = user", "mmaps-with-build-ids namespaces tasks");
 	expect_sideband(rig, STARTS "context = cmdline", "copy-16K tasks");
 	expect_sideband(rig, STARTS "context = process", "copy-4K mmaps namespaces setuid tasks");
 	expect_sideband(rig, STARTS "context = process\nenabled = no", "tasks");

@@ -286,11 +286,11 @@ static void test_a_child_borrows_only_what_neither_has_changed(void **state)
 	const unsigned program = ATTR(EXE) | ATTR(ARGV) | ATTR(MAPS);
 
 	start(2, 1);
-	assert_int_equal(attrs_of(2, true), program | ATTR(IDS));
+	assert_int_equal(attrs_of(2, true), program | ATTR(ROOT) | ATTR(IDS));
 	proc_cache_change(&cache, info(1), ATTR(IDS), ++now_ns);
-	assert_int_equal(attrs_of(2, true), program);
+	assert_int_equal(attrs_of(2, true), program | ATTR(ROOT));
 	run(1, "next");
-	assert_int_equal(attrs_of(2, true), 0);
+	assert_int_equal(attrs_of(2, true), ATTR(ROOT));
 }
 
 static void test_a_waiting_sample_finds_the_names_and_holders_of_its_time(void **state)

@@ -1,0 +1,14 @@
+/*
+ * Chooses the events by which the kernel tells that a task has changed its ids or its root
+ * directory. No side-band record does. System call tracepoints come last, since while one is open
+ * every system call on the host is slower.
+ */
+#pragma once
+
+#include "perf/evlist_config.h"
+#include "process/proc_attrs.h"
+#include "source/tracefs.h"
+
+/* Worker. Adds the events for PROC_IDS or PROC_ROOT to config, or none if the kernel has none. */
+int change_probes_add(enum proc_attr attr, struct tracefs *tracefs, struct evlist_config *config,
+		      struct error *err);
