@@ -26,6 +26,8 @@ static void on_host_changed(void *userdata, unsigned what)
 
 	if (what & HOST_CLOCK)
 		wallclock_sync(&engine->registry.timeline.clock);
+	if (what & HOST_UNLOADS)
+		ksyms_forget_modules(engine->runtime.ksyms);
 	transaction_follow_host(engine, what);
 }
 
@@ -53,6 +55,7 @@ static int start_parts(struct engine *engine, struct event_base *base, struct er
 	    (r = host_monitor_new(base, on_host_changed, engine, &engine->host, err)) < 0 ||
 	    (r = tracker_new(runtime->drain, engine->proc_worker, &runtime->tracker, err)) < 0)
 		return r;
+	runtime->tracker->stacks.ksyms = runtime->ksyms;
 	runtime->inotify_fd = runtime->catalog.inotify_fd = host_monitor_inotify_fd(engine->host);
 	return self_learn(&runtime->self, runtime->worker, engine->proc_worker,
 			  runtime->catalog.tracefs, err);

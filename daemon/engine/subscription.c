@@ -103,6 +103,7 @@ int subscription_new(struct spec *spec, struct tracer tracer, const struct subsc
 		return r;
 	if (before && before->scope.pid == sub->scope.pid)
 		sub->scope.root = before->scope.root;
+	tracker_need_complete(&sub->enricher.need);
 	sub->enricher.need.ring_bytes = sub->config.ring_bytes;
 	return 0;
 }

@@ -34,7 +34,7 @@ static int open_one(struct opening *opening, const struct evsel *event,
 	if (fd == -EINVAL && (attr->cgroup || attr->build_id)) {
 		struct perf_event_attr plain = *attr;
 
-		plain.cgroup = plain.build_id = 0;
+		plain.cgroup = plain.build_id = plain.ksymbol = 0;
 		return open_one(opening, event, &plain, tid, cpu);
 	}
 	if (fd < 0)
