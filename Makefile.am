@@ -5,7 +5,7 @@ AM_DEFAULT_SOURCE_EXT = .c
 AM_CPPFLAGS = -include config.h -I$(srcdir) -I$(srcdir)/daemon -I$(srcdir)/client \
 	-I$(srcdir)/client/lib \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DPKGDATADIR='"$(pkgdatadir)"' \
-	$(EVENT_CFLAGS) $(SYSTEMD_CFLAGS) $(JSON_CFLAGS) $(CMOCKA_CFLAGS)
+	$(EVENT_CFLAGS) $(SYSTEMD_CFLAGS) $(JSON_CFLAGS) $(BPF_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread $(WARNING_CFLAGS) $(SANITIZER_CFLAGS)
 
 bin_PROGRAMS =
@@ -19,7 +19,7 @@ CLEANFILES =
 # All of the daemon but main(), so that tests can link any part of it.
 noinst_LIBRARIES = libdaemon.a
 libdaemon_a_SOURCES =
-daemon_libs = libdaemon.a libcommon.a $(EVENT_LIBS) $(SYSTEMD_LIBS) $(JSON_LIBS)
+daemon_libs = libdaemon.a libcommon.a $(EVENT_LIBS) $(SYSTEMD_LIBS) $(JSON_LIBS) $(BPF_LIBS)
 
 # A program added to one of these is built from the .c file of its name and linked with LDADD.
 unit_tests =
@@ -41,6 +41,7 @@ include daemon/perf/local.mk
 include daemon/filter/local.mk
 include daemon/stack/local.mk
 include daemon/stream/local.mk
+include daemon/fetch/local.mk
 include daemon/source/local.mk
 include daemon/process/local.mk
 include daemon/scope/local.mk

@@ -31,6 +31,7 @@ AC_DEFUN([TPD_OPTIONAL], [
 					[AC_MSG_WARN([$2 is missing: leaving out $3])])])])
 	AM_CONDITIONAL([HAVE_$1], [test "$with_$2" = yes])
 ])
+TPD_OPTIONAL([BPF], [libbpf], [the names and types of kernel parameters, from BTF])
 TPD_OPTIONAL([DW], [libdw], [names for user stack frames])
 TPD_OPTIONAL([NATS], [libnats], [forwarding to NATS])
 TPD_OPTIONAL([CMOCKA], [cmocka], [the unit tests])

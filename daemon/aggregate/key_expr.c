@@ -212,6 +212,10 @@ bool key_expr_read(const struct key_expr *expr, const struct hit *hit, struct ke
 	const struct field *field = expr->fields[sample->event];
 
 	*ret = (struct key_value){ .field = field, .sample = sample, .kind = VALUE_NUMBER };
+	if (field && field_is_null(field, sample->raw, sample->raw_size)) {
+		ret->kind = VALUE_UNKNOWN;
+		return true;
+	}
 	if (field && field_is_number(field))
 		return field_read_integer(field, sample->raw, sample->raw_size, &ret->number);
 	if (field) {

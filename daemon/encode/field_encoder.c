@@ -66,11 +66,12 @@ static bool wants_text(const struct field_encoder_config *config, const struct f
 static struct member make_member(struct field_encoder *encoder, const struct field *field)
 {
 	struct member member = { .kind = MEMBER_OTHER, .field = field, .offset = field->offset };
+	bool is_integer = field->type == FIELD_INTEGER && !field_may_be_null(field);
 
 	member.key_length = snprintf(member.key, sizeof(member.key), "\"%s\":", field->name);
-	if (field->type == FIELD_INTEGER && field->width == 8)
+	if (is_integer && field->width == 8)
 		member.kind = MEMBER_64;
-	else if (field->type == FIELD_INTEGER && field->width == 4)
+	else if (is_integer && field->width == 4)
 		member.kind = field->is_signed ? MEMBER_SIGNED_32 : MEMBER_UNSIGNED_32;
 	if (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 		member.offset += field->size - field->width;

@@ -136,6 +136,8 @@ static bool is_cut(const struct field *field, const void *raw, size_t size, cons
 	const size_t dots = strlen(ELLIPSIS);
 	uint64_t whole;
 
+	if (field->copy == field->string)
+		return field_is_cut(field->copy, raw, size);
 	if (field->names.kind == NAMES_BUFFER)
 		return field < field->copy && field[1].type == FIELD_INTEGER &&
 		       field_read_integer(&field[1], raw, size, &whole) && whole > *length;
@@ -170,7 +172,7 @@ char *field_text_put(const struct field *field, const struct field_context *cont
 {
 	uint64_t value;
 
-	if (field->names.kind == NAMES_NONE)
+	if (field->names.kind == NAMES_NONE || field_is_null(field, raw, size))
 		return out;
 	if (field->copy)
 		return put_copy(out, field, context->text_prefix, raw, size, extras);

@@ -142,6 +142,8 @@ char *field_value_put(const struct field *field, const struct field_context *con
 	size_t length;
 	uint64_t value;
 
+	if (field_is_null(field, raw, size))
+		return PUT_LITERAL(out, "null");
 	if (field_is_number(field))
 		return field_read_integer(field, raw, size, &value)
 			       ? put_number(out, field->type, field->is_signed, value)
@@ -158,6 +160,8 @@ char *field_value_put(const struct field *field, const struct field_context *con
 
 	bool invalid = false;
 
+	if (UNLIKELY(field->state_offset) && extras && field_is_cut(field, raw, size))
+		json_extras_add_truncated(extras, context->value_prefix, field->name);
 	out = put_string(out, bytes, length, &invalid);
 	if (UNLIKELY(invalid) && extras)
 		json_extras_add_bytes(extras, context->value_prefix, field->name, bytes, length);

@@ -15,9 +15,6 @@
 #include "filter/filter_tree.h"
 #include "format/bits.h"
 
-/* Leaves room for the clauses that the daemon adds. */
-#define LONG_FORM_MAX (FILTER_KERNEL_MAX - 1024)
-
 struct writer {
 	struct text text;
 	bool is_short;
@@ -255,6 +252,9 @@ static void put_node(struct writer *writer, const struct node *node)
 	case NODE_STRING:
 		put_string(writer, node);
 		break;
+	case NODE_VERBATIM:
+		text_append(&writer->text, node->text.at, node->text.length);
+		break;
 	case NODE_KERNEL:
 		put_operator(writer, node, node->op);
 		/* The kernel reads a function's name up to a space, even past a parenthesis. */
@@ -264,20 +264,17 @@ static void put_node(struct writer *writer, const struct node *node)
 	}
 }
 
-int filter_compile(const struct event_format *format, const char *text, char **ret,
-		   struct error *err)
+int filter_tree_write(const struct filter_tree *tree, char **ret)
 {
-	CLEANUP(filter_tree_clear) struct filter_tree tree = { format, text, .err = err };
+	struct error *err = tree->err;
 	struct writer writer = { 0 };
+	int r = 0;
 
-	int r = filter_tree_parse(&tree);
-	if (r < 0)
-		return r;
-	put_node(&writer, tree.root);
-	if (writer.text.length > LONG_FORM_MAX) {
+	put_node(&writer, tree->root);
+	if (writer.text.length > FILTER_ROOMY_MAX) {
 		text_reset(&writer.text);
 		writer.is_short = true;
-		put_node(&writer, tree.root);
+		put_node(&writer, tree->root);
 	}
 	if (writer.text.failed)
 		r = error_no_memory(err);
@@ -290,4 +287,12 @@ int filter_compile(const struct event_format *format, const char *text, char **r
 		*ret = TAKE(writer.text.data);
 	text_clear(&writer.text);
 	return r;
+}
+
+int filter_compile(const struct event_format *format, const char *text, char **ret,
+		   struct error *err)
+{
+	CLEANUP(filter_tree_clear) struct filter_tree tree = { format, text, .err = err };
+
+	return filter_tree_parse(&tree) ?: filter_tree_write(&tree, ret);
 }

@@ -7,6 +7,8 @@
 #include "format/event_format.h"
 
 #define FILTER_KERNEL_MAX 4095
+/* This much leaves room for the clauses that the daemon adds. */
+#define FILTER_ROOMY_MAX (FILTER_KERNEL_MAX - 1024)
 #define FILTER_STRING_MAX 255
 #define FILTER_NESTING_MAX 64
 

@@ -162,6 +162,10 @@ static bool parse_field(struct parser *parser, struct node *test)
 	parser->at += word.length;
 	if (!test->field)
 		return false;
+	if (test->field->is_absent)
+		return filter_tree_fail(parser->tree, word.at,
+					"'%s' is always null, since this kernel has no kprobes",
+					test->field->name);
 	if (*parser->at == '[')
 		return filter_tree_fail(
 			parser->tree, word.at, "the kernel cannot test an element of '%s'%s",

@@ -11,6 +11,7 @@ enum node_kind {
 	NODE_NUMBER,
 	NODE_STRING,
 	NODE_KERNEL, /* a test that only the kernel understands: CPUS{} or .function */
+	NODE_VERBATIM, /* text in the kernel's syntax, which the parser never makes */
 };
 
 enum filter_op {
@@ -62,6 +63,9 @@ extern const char *const filter_op_names[OP_GLOB + 1];
 /* Fills tree->root from the first three members. Clear the tree whether or not it succeeds. */
 int filter_tree_parse(struct filter_tree *tree);
 void filter_tree_clear(struct filter_tree *tree);
+
+/* Writes the tree in the kernel's syntax. The caller frees *ret. */
+int filter_tree_write(const struct filter_tree *tree, char **ret);
 
 /* Returns a copy of node that belongs to the tree, or NULL after recording the failure. */
 struct node *filter_tree_add(struct filter_tree *tree, const struct node *node);

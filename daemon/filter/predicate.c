@@ -20,7 +20,7 @@ static void refuse_kernel_tests(struct filter_tree *tree, const struct node *nod
 		filter_tree_fail(tree, node->at,
 				 "only the kernel can run CPUS{} and .function, and this test "
 				 "runs in the daemon");
-	if (node->kind == NODE_STRING && field_is_number(node->field))
+	if (node->kind == NODE_STRING && field_is_number(node->field) && !node->field->string)
 		filter_tree_fail(tree, node->at,
 				 "only the kernel can follow the pointer '%s', and this test runs "
 				 "in the daemon",
@@ -135,18 +135,48 @@ static bool glob_matches(struct span glob, struct span string)
 	return true;
 }
 
-static bool test_string(const struct node *node, const struct input *input)
+/*
+ * Only the end of a cut path is known. Unless that decides, the answer is the one that lets the hit
+ * through: true, or false under a negation.
+ */
+static bool test_cut_path(const struct node *node, struct span path, bool is_negated)
 {
+	const char *start = node->text.at, *end = start + node->text.length, *tail = end;
+	bool is_glob = node->op == OP_GLOB;
+	bool is_inverted = node->op == OP_NE || (is_glob && *start == '!');
+
+	start += is_glob && is_inverted;
+	while (tail > start && !(is_glob && strchr("*?]\\", tail[-1])))
+		tail--;
+
+	size_t known = path.length - strlen(PATH_ELLIPSIS), wanted = end - tail;
+	size_t length = MIN(known, wanted);
+
+	if (memcmp(path.at + path.length - length, end - length, length) != 0 ||
+	    (tail == start && wanted < known))
+		return is_inverted;
+	if (is_glob && *start == '*' &&
+	    glob_matches(span_between(start, end),
+			 (struct span){ path.at + strlen(PATH_ELLIPSIS), known }))
+		return !is_inverted;
+	return !is_negated;
+}
+
+static bool test_string(const struct node *node, const struct input *input, bool is_negated)
+{
+	const struct field *field = node->field->string ?: node->field;
 	struct span wanted = node->text;
 	const void *data = input->task->comm;
 	size_t size = filter_comm.size;
 
-	if (node->field == &filter_comm
-		    ? !data
-		    : !field_read_bytes(node->field, input->raw, input->size, &data, &size))
+	if (field_is_null(field, input->raw, input->size) ||
+	    (field == &filter_comm ? !data
+				   : !field_read_bytes(field, input->raw, input->size, &data, &size)))
 		return false;
 	struct span string = { data, strnlen(data, size) };
 
+	if (field->is_path && field_is_cut(field, input->raw, input->size))
+		return test_cut_path(node, string, is_negated);
 	if (node->op != OP_GLOB)
 		return (string.length == wanted.length &&
 			!memcmp(data, wanted.at, wanted.length)) == (node->op == OP_EQ);
@@ -161,7 +191,8 @@ static bool test_number(const struct node *node, const struct input *input)
 	uint64_t value = input->task->cpu, wanted = node->value;
 
 	if (field != &filter_cpu) {
-		if (field->offset + field->size > input->size)
+		if (field->offset + field->size > input->size ||
+		    field_is_null(field, input->raw, input->size))
 			return false;
 		value = bits_load((const char *)input->raw + field->offset, field->size);
 	}
@@ -186,19 +217,19 @@ static bool test_number(const struct node *node, const struct input *input)
 	}
 }
 
-static bool test_node(const struct node *node, const struct input *input)
+static bool test_node(const struct node *node, const struct input *input, bool is_negated)
 {
 	if (node->kind == NODE_NUMBER)
 		return test_number(node, input);
 	if (node->kind == NODE_STRING)
-		return test_string(node, input);
+		return test_string(node, input, is_negated);
 	if (node->kind == NODE_NOT)
-		return !test_node(node->first, input);
+		return !test_node(node->first, input, !is_negated);
 
 	bool decisive = node->kind == NODE_OR;
 
 	for (node = node->first; node; node = node->next)
-		if (test_node(node, input) == decisive)
+		if (test_node(node, input, is_negated) == decisive)
 			return decisive;
 	return !decisive;
 }
@@ -206,5 +237,5 @@ static bool test_node(const struct node *node, const struct input *input)
 bool predicate_test(const struct predicate *predicate, const void *raw, size_t size,
 		    const struct predicate_task *task)
 {
-	return test_node(predicate->tree.root, &(struct input){ raw, size, task });
+	return test_node(predicate->tree.root, &(struct input){ raw, size, task }, false);
 }

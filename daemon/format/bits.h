@@ -49,3 +49,16 @@ static inline uint64_t bits_load(const void *at, unsigned width)
 		return *(const uint8_t *)at;
 	}
 }
+
+static inline void bits_store(void *at, unsigned width, uint64_t value)
+{
+	size_t skip = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? sizeof(value) - width : 0;
+
+	memcpy(at, (const char *)&value + skip, width);
+}
+
+/* Reverses the order of the low bytes. */
+static inline uint64_t bits_swap(uint64_t value, unsigned width)
+{
+	return __builtin_bswap64(value) >> (64 - 8 * width);
+}

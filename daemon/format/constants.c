@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <signal.h>
@@ -63,6 +64,20 @@ static const struct label families[] = {
 	LABEL(AF_TIPC), LABEL(AF_BLUETOOTH), LABEL(AF_ALG), LABEL(AF_VSOCK), LABEL(AF_XDP),
 };
 
+static const struct label capabilities[] = {
+	LABEL(CAP_CHOWN), LABEL(CAP_DAC_OVERRIDE), LABEL(CAP_DAC_READ_SEARCH), LABEL(CAP_FOWNER),
+	LABEL(CAP_FSETID), LABEL(CAP_KILL), LABEL(CAP_SETGID), LABEL(CAP_SETUID),
+	LABEL(CAP_SETPCAP), LABEL(CAP_LINUX_IMMUTABLE), LABEL(CAP_NET_BIND_SERVICE),
+	LABEL(CAP_NET_BROADCAST), LABEL(CAP_NET_ADMIN), LABEL(CAP_NET_RAW), LABEL(CAP_IPC_LOCK),
+	LABEL(CAP_IPC_OWNER), LABEL(CAP_SYS_MODULE), LABEL(CAP_SYS_RAWIO), LABEL(CAP_SYS_CHROOT),
+	LABEL(CAP_SYS_PTRACE), LABEL(CAP_SYS_PACCT), LABEL(CAP_SYS_ADMIN), LABEL(CAP_SYS_BOOT),
+	LABEL(CAP_SYS_NICE), LABEL(CAP_SYS_RESOURCE), LABEL(CAP_SYS_TIME),
+	LABEL(CAP_SYS_TTY_CONFIG), LABEL(CAP_MKNOD), LABEL(CAP_LEASE), LABEL(CAP_AUDIT_WRITE),
+	LABEL(CAP_AUDIT_CONTROL), LABEL(CAP_SETFCAP), LABEL(CAP_MAC_OVERRIDE), LABEL(CAP_MAC_ADMIN),
+	LABEL(CAP_SYSLOG), LABEL(CAP_WAKE_ALARM), LABEL(CAP_BLOCK_SUSPEND), LABEL(CAP_AUDIT_READ),
+	LABEL(CAP_PERFMON), LABEL(CAP_BPF), LABEL(CAP_CHECKPOINT_RESTORE),
+};
+
 static const struct label directories[] = { LABEL(AT_FDCWD) };
 
 /* The C library defines O_LARGEFILE as 0 on a 64-bit machine. */
@@ -106,6 +121,7 @@ static const struct label enumerators[] = {
 const struct value_names constants_errno = { VALUE_NAMES(NAMES_ERRNO, errors) };
 const struct value_names constants_signal = { VALUE_NAMES(NAMES_SIGNAL, signals) };
 const struct value_names constants_family = { VALUE_NAMES(NAMES_ENUM, families) };
+const struct value_names constants_capability = { VALUE_NAMES(NAMES_ENUM, capabilities) };
 const struct value_names constants_directory = { VALUE_NAMES(NAMES_ENUM, directories) };
 const struct value_names constants_open_flags = { VALUE_NAMES(NAMES_FLAGS, open_flags),
 						  .no_flags = O_ACCMODE, .separator = "|" };

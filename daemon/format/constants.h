@@ -7,6 +7,7 @@
 extern const struct value_names constants_errno;
 extern const struct value_names constants_signal;
 extern const struct value_names constants_family;
+extern const struct value_names constants_capability;
 extern const struct value_names constants_directory;
 extern const struct value_names constants_open_flags;
 

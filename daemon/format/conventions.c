@@ -18,6 +18,10 @@ static const struct convention {
 	{ "@(syscalls|sock|tcp|udp|mptcp|neigh):*", "family", &constants_family },
 	{ "syscalls:*", "?(old|new|*_)dfd", &constants_directory },
 	{ OPEN_CALLS, "flags", &constants_open_flags },
+	{ "kprobe:*", "?(old|new|*_)dfd", &constants_directory },
+	{ "kprobe:*", "?(sk_|skc_|sa_|sin_|sin6_)family", &constants_family },
+	{ "kprobe:*", "@(f_flags|open_flag?(s))", &constants_open_flags },
+	{ "kprobe:*capable*", "cap", &constants_capability },
 };
 
 static bool matches(const char *pattern, const char *name)
@@ -118,4 +122,14 @@ void conventions_apply(struct event_format *format)
 		else if (field_points_to_string(field))
 			names->kind = NAMES_CONSTANT;
 	}
+}
+
+void conventions_name_value(const struct event_format *format, struct field *field)
+{
+	if (field->type == FIELD_INTEGER)
+		name_integer(format, field);
+	/* A kernel function that returns a pointer fails with a negative errno in its place. */
+	if (field->type == FIELD_POINTER && strcmp(field->name, "ret") == 0 &&
+	    matches("kretprobe:*", format->name))
+		field->names = constants_errno;
 }

@@ -11,3 +11,6 @@ bool conventions_is_argument(const struct event_format *format, const struct fie
  * flags of open().
  */
 void conventions_apply(struct event_format *format);
+
+/* The same for one field of a probe, which has no value names yet. */
+void conventions_name_value(const struct event_format *format, struct field *field);

@@ -3,21 +3,43 @@
 #include <stdlib.h>
 
 #include "base/suggest.h"
-#include "format/bits.h"
 #include "format/span.h"
+
+void field_clear(struct field *field)
+{
+	free(field->name);
+	free(field->c_type);
+	value_names_clear(&field->names);
+}
 
 void event_format_free(struct event_format *format)
 {
 	if (!format)
 		return;
-	for (size_t i = 0; i < format->field_count; i++) {
-		free(format->fields[i].name);
-		free(format->fields[i].c_type);
-		value_names_clear(&format->fields[i].names);
-	}
+	for (size_t i = 0; i < format->field_count; i++)
+		field_clear(&format->fields[i]);
 	free(format->fields);
 	free(format->name);
 	free(format);
+}
+
+int event_format_reserve(struct event_format *format, size_t more)
+{
+	struct field *old = format->fields;
+	struct field *fields = calloc(format->field_count + more + 1, sizeof(*fields));
+
+	if (!fields)
+		return -ENOMEM;
+	for (size_t i = 0; i < format->field_count; i++) {
+		fields[i] = old[i];
+		fields[i].copy = old[i].copy ? fields + (old[i].copy - old) : NULL;
+		fields[i].string = old[i].string ? fields + (old[i].string - old) : NULL;
+	}
+	if (format->common_flags)
+		format->common_flags = fields + (format->common_flags - old);
+	format->fields = fields;
+	free(old);
+	return 0;
 }
 
 const struct field *event_format_field(const struct event_format *format, const char *name,
@@ -75,6 +97,16 @@ bool field_read_bytes(const struct field *field, const void *raw, size_t size, c
 	*ret_size =
 		field->type == FIELD_STRING && !field->is_buffer ? strnlen(*ret, length) : length;
 	return true;
+}
+
+bool field_is_cut(const struct field *field, const void *raw, size_t size)
+{
+	const void *bytes;
+	size_t length;
+
+	return field->state_offset && field->type == FIELD_STRING &&
+	       field_read_bytes(field, raw, size, &bytes, &length) && length &&
+	       length == bits_load((const char *)raw + field->offset, 4) >> 16;
 }
 
 bool field_points_to_string(const struct field *field)

@@ -6,10 +6,13 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "format/bits.h"
 #include "format/value_names.h"
 
 /* In common_flags: a hard interrupt, a soft one, or an NMI. */
 #define COMMON_FLAGS_IRQ 0x58
+
+#define PATH_ELLIPSIS "..."
 
 enum field_type {
 	FIELD_INTEGER,
@@ -56,6 +59,12 @@ struct field {
 	enum address_kind address; /* of an address */
 	struct value_names names;
 	const struct field *copy; /* the kernel's copy of what a pointer points to, or NULL */
+
+	/* The rest is for the fields of probes. */
+	const struct field *string; /* the whole string that a pointer points to, or NULL */
+	uint32_t state_offset;      /* of a 32-bit word that is 0 if the value is null; or 0 */
+	bool is_absent;             /* It is always null, and has no place in the record. */
+	bool is_path;               /* If it is cut, PATH_ELLIPSIS stands for its start. */
 };
 
 struct event_format {
@@ -66,7 +75,11 @@ struct event_format {
 	const struct field *common_flags; /* may be NULL */
 };
 
+void field_clear(struct field *field);
 void event_format_free(struct event_format *format);
+
+/* Makes room for more fields, which moves the others. */
+int event_format_reserve(struct event_format *format, size_t more);
 
 /* Returns NULL if there is no such field. err, which may be NULL, then suggests a similar name. */
 const struct field *event_format_field(const struct event_format *format, const char *name,
@@ -90,6 +103,22 @@ static inline bool event_format_in_irq(const struct event_format *format, const 
 bool field_read_integer(const struct field *field, const void *raw, size_t size, uint64_t *ret);
 bool field_read_bytes(const struct field *field, const void *raw, size_t size, const void **ret,
 		      size_t *ret_size);
+
+static inline bool field_may_be_null(const struct field *field)
+{
+	return field->state_offset || field->is_absent;
+}
+
+/* Whether the probe could not read the value. Ask before reading it. */
+static inline bool field_is_null(const struct field *field, const void *raw, size_t size)
+{
+	return UNLIKELY(field_may_be_null(field)) &&
+	       (field->is_absent || (field->state_offset + 4 <= size &&
+				     !bits_load((const char *)raw + field->state_offset, 4)));
+}
+
+/* Whether it is a probe's string, and not whole. Such a string has no NUL. */
+bool field_is_cut(const struct field *field, const void *raw, size_t size);
 
 /* Whether it is the kernel's own bookkeeping (common_* and __*), which records leave out. */
 bool field_is_internal(const struct field *field);

@@ -8,7 +8,6 @@
 #include "format/bits.h"
 #include "format/c_type.h"
 #include "format/conventions.h"
-#include "format/print_line.h"
 
 /* A perf record's size is a 16-bit number. */
 #define RECORD_BYTES_MAX 65535
@@ -218,6 +217,12 @@ static int parse_lines(struct event_format *format, const char **text, struct er
 
 int format_parse(const char *name, const char *text, struct event_format **ret, struct error *err)
 {
+	return format_parse_with(name, text, NULL, ret, err);
+}
+
+int format_parse_with(const char *name, const char *text, enumerator_finder *find_enumerator,
+		      struct event_format **ret, struct error *err)
+{
 	CLEANUP(event_format_freep) struct event_format *format = calloc(1, sizeof(*format));
 
 	if (!format)
@@ -229,7 +234,7 @@ int format_parse(const char *name, const char *text, struct event_format **ret, 
 	int r = parse_lines(format, &text, err);
 	if (r < 0)
 		return error_prefix(err, r, "cannot understand the format of %s: ", name);
-	if (print_line_apply(format, text) < 0)
+	if (print_line_apply(format, text, find_enumerator) < 0)
 		return error_no_memory(err);
 	conventions_apply(format);
 	format->common_flags = event_format_field(format, "common_flags", NULL);

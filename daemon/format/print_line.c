@@ -341,7 +341,18 @@ static int learn(struct event_format *format, const char *conversion, const stru
 	return 0;
 }
 
-int print_line_apply(struct event_format *format, const char *line)
+static void resolve_names(const char *event, struct expr *expr, enumerator_finder *find_enumerator)
+{
+	if (expr->kind == EXPR_NAME && !span_is(expr->text, "NULL") &&
+	    !expr_evaluate(expr, NULL, &expr->number) &&
+	    find_enumerator(event, expr->text, &expr->number))
+		expr->kind = EXPR_NUMBER;
+	for (struct expr *operand = expr->first; operand; operand = operand->next)
+		resolve_names(event, operand, find_enumerator);
+}
+
+int print_line_apply(struct event_format *format, const char *line,
+		     enumerator_finder *find_enumerator)
 {
 	CLEANUP(expr_pool_clear) struct expr_pool pool = { 0 };
 	const struct expr *string = expr_parse_list(&pool, line);
@@ -350,6 +361,9 @@ int print_line_apply(struct event_format *format, const char *line)
 		return -ENOMEM;
 	if (string->kind != EXPR_STRING)
 		return 0;
+	for (const struct expr *entry = pool.newest; entry && find_enumerator; entry = entry->older)
+		if (entry->kind == EXPR_BRACES && entry->first)
+			resolve_names(format->name, entry->first, find_enumerator);
 
 	const struct expr *argument = string->next;
 	const char *at = string->text.at, *end = at + string->text.length;

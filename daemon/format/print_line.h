@@ -2,6 +2,10 @@
 #pragma once
 
 #include "format/event_format.h"
+#include "format/span.h"
 
-/* line is what follows "print fmt:". Fails only when out of memory. */
-int print_line_apply(struct event_format *format, const char *line);
+/* Looks up an enumerator that the print line of event names. */
+typedef bool enumerator_finder(const char *event, struct span name, uint64_t *ret);
+
+/* line is what follows "print fmt:". find_enumerator may be NULL. Fails only when out of memory. */
+int print_line_apply(struct event_format *format, const char *line, enumerator_finder *find_enumerator);

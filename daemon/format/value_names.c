@@ -33,6 +33,20 @@ int value_names_add(struct value_names *names, uint64_t value, const char *name,
 	return 0;
 }
 
+int value_names_copy(struct value_names *names, const struct value_names *from)
+{
+	int r = 0;
+
+	*names = *from;
+	if (!from->owns_labels)
+		return 0;
+	names->labels = NULL;
+	names->count = 0;
+	for (const struct label *at = from->labels; at < from->labels + from->count && !r; at++)
+		r = value_names_add(names, at->value, at->name, at->length);
+	return r;
+}
+
 void value_names_clear(struct value_names *names)
 {
 	if (names->owns_labels) {

@@ -51,6 +51,7 @@ struct value_names {
 
 /* Adds a copy of name. names->kind must be set. A name that exceeds a limit is ignored. */
 int value_names_add(struct value_names *names, uint64_t value, const char *name, size_t length);
+int value_names_copy(struct value_names *names, const struct value_names *from);
 void value_names_clear(struct value_names *names);
 
 /* The first label of exactly this value, or NULL. Not for flags. */

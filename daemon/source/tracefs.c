@@ -8,13 +8,16 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/suggest.h"
 #include "base/text.h"
+#include "fetch/kernel_types.h"
 #include "format/format.h"
 #include "format/span.h"
 #include "source/mount.h"
@@ -375,6 +378,26 @@ static int add_constants(const struct tracefs *tracefs, struct event_format *for
 	return format_add_constants(format, text);
 }
 
+/* A module's tracepoints are mostly in a system of its name. */
+static bool find_enumerator(const char *event, struct span name, uint64_t *ret)
+{
+	char system[NAME_MAX + 1];
+
+	snprintf(system, sizeof(system), "%.*s", (int)strcspn(event, ":"), event);
+
+	const struct btf *btf = kernel_types_load(system, NULL);
+
+	return btf && kernel_types_enumerator(btf, name, ret);
+}
+
+/* A copy of tracefs may come from another kernel, to which this one's types do not apply. */
+static bool is_live(const struct tracefs *tracefs)
+{
+	struct statfs status;
+
+	return fstatfs(tracefs->fd, &status) == 0 && status.f_type == TRACEFS_MAGIC;
+}
+
 int tracefs_load(struct tracefs *tracefs, const char *name, struct event_format **ret,
 		 struct error *err)
 {
@@ -395,7 +418,7 @@ int tracefs_load(struct tracefs *tracefs, const char *name, struct event_format 
 				 name, FORMAT_BYTES_MAX / KIB);
 	if (r < 0)
 		return unreadable(tracefs->path, path, r, err);
-	r = format_parse(name, text, &format, err);
+	r = format_parse_with(name, text, is_live(tracefs) ? find_enumerator : NULL, &format, err);
 	if (r < 0)
 		return r;
 	if (add_constants(tracefs, format) < 0)
