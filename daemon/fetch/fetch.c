@@ -19,7 +19,7 @@ static int refuse_item(const struct compiler *compiler, const struct item *item,
 {
 	if (r == -ENOMEM)
 		return r;
-	return error_prefix(compiler->err, EINVAL, "cannot fetch '%.*s': ",
+	return error_prefix(compiler->err, EINVAL, "fetch: in '%.*s': ",
 			    (int)MIN(item->text.length, 120), item->text.at);
 }
 

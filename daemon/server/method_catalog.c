@@ -13,6 +13,7 @@
 
 struct lookup {
 	struct job job;
+	void (*run)(struct lookup *lookup);
 	struct list link;
 	struct clients *clients; /* NULL once they are gone */
 	struct call *call;
@@ -39,9 +40,8 @@ static int find(struct lookup *lookup, struct strv *names)
 	return r;
 }
 
-static void list_events(struct job *job)
+static void list_events(struct lookup *lookup)
 {
-	struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
 	CLEANUP(strv_clear) struct strv names = { 0 };
 	struct text *out = &lookup->call->result;
 
@@ -65,9 +65,8 @@ static void put_schema(const struct event_format *format, const char *filter, st
 	}
 }
 
-static void describe_event(struct job *job)
+static void describe_event(struct lookup *lookup)
 {
-	struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
 	CLEANUP(source_release) struct event_source source = { 0 };
 	CLEANUP(strv_clear) struct strv names = { 0 };
 	CLEANUP(freep) char *filter = NULL;
@@ -86,6 +85,14 @@ static void describe_event(struct job *job)
 	} else {
 		put_schema(source.format, filter, &lookup->call->result);
 	}
+}
+
+static void on_run(struct job *job)
+{
+	struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
+
+	lookup->run(lookup);
+	source_forget();
 }
 
 static void answer(struct lookup *lookup)
@@ -133,7 +140,7 @@ void methods_drop_lookups(struct clients *clients)
 }
 
 static void look_up(struct call *call, const char *param, bool required,
-		    void (*run)(struct job *job))
+		    void (*run)(struct lookup *lookup))
 {
 	struct clients *clients = call->client->clients;
 	struct lookup *lookup = malloc(sizeof(*lookup));
@@ -143,7 +150,8 @@ static void look_up(struct call *call, const char *param, bool required,
 		call_fail(call, "limit_exceeded", "out of memory");
 		return;
 	}
-	*lookup = (struct lookup){ .job = { .run = run, .done = on_done },
+	*lookup = (struct lookup){ .job = { .run = on_run, .done = on_done },
+.run = run,
 				   .clients = clients,
 				   .call = call,
 				   .request.root_fd = -1 };

@@ -1,12 +1,17 @@
 #include "source/source.h"
 
+#include <malloc.h>
+
+#include "fetch/fetch.h"
+#include "fetch/kernel_types.h"
 #include "filter/filter.h"
 #include "source/dynamic_event.h"
+#include "source/kernel_functions.h"
 
 /* bpftrace's way to write a tracepoint. */
 #define TRACEPOINT_PREFIX "tracepoint:"
 
-static const struct source_kind *const kinds[] = { &source_cpu_clock, &source_tracepoint };
+static const struct source_kind *const kinds[] = { &source_cpu_clock, &source_kprobe, &source_tracepoint };
 
 static const struct source_kind *kind_of(const char *pattern)
 {
@@ -98,10 +103,19 @@ int source_compile_filter(struct event_source *source, const char *text, char **
 				      : filter_compile(source->format, text, ret, err);
 }
 
+void source_forget(void)
+{
+	bool had_types = kernel_types_forget();
+
+	if (kernel_functions_forget() || had_types)
+		malloc_trim(0);
+}
+
 void source_release(struct event_source *source)
 {
 	if (source->free_state)
 		source->free_state(source->state);
+	fetch_plan_free(source->plan);
 	dynamic_event_release(source->probe);
 	event_format_free(source->format);
 	*source = (struct event_source){ 0 };

@@ -52,6 +52,7 @@ struct event_source {
 	/* dynamic_event_acquire() sets these for a probe. */
 	struct dynamic_event *probe;
 	uint32_t stack_pointer_offset; /* in the raw data, where it takes 8 bytes */
+	struct fetch_plan *plan;       /* probe_acquire() sets it. */
 
 	/* A kind's `acquire` may set any of these. */
 	void *state;
@@ -89,7 +90,7 @@ struct source_kind {
 	uint64_t (*stamp)(const struct source_request *request, const char *pattern);
 };
 
-extern const struct source_kind source_cpu_clock, source_tracepoint;
+extern const struct source_kind source_cpu_clock, source_kprobe, source_tracepoint;
 
 /* Checks a spec's keys against the kinds of its events. It needs no kernel. */
 int source_check_spec(const struct spec *spec, struct error *err);
@@ -123,6 +124,9 @@ int source_acquire(const struct source_request *request, const char *name, struc
 /* Compiles a filter to the kernel's syntax. The caller frees *ret, which may be NULL. */
 int source_compile_filter(struct event_source *source, const char *text, char **ret,
 			  struct error *err);
+
+/* Frees what lookups have read about the kernel, which takes megabytes. Call it after a batch. */
+void source_forget(void);
 
 /* Any thread, after the evlists that use the source have been freed. It takes all zeros. */
 void source_release(struct event_source *source);

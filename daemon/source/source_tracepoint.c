@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "source/source.h"
+#include "source/system_call.h"
 
 /* What sets some tracepoints apart, which their format files do not say. */
 static const struct {
@@ -43,7 +43,7 @@ static int acquire(const struct source_request *request, const char *name,
 			source->traits |= special[i].traits;
 	if (!(source->traits & SOURCE_IS_WEIGHTED))
 		source->traits |= SOURCE_CAN_COUNT;
-	return 0;
+	return request->fetch ? system_call_fetch(request, source, err) : 0;
 }
 
 static int name_return(const char *name, struct strv *names, struct error *err)

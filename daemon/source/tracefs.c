@@ -165,6 +165,16 @@ void tracefs_free(struct tracefs *tracefs)
 	free(tracefs);
 }
 
+int tracefs_check_kprobes(const struct tracefs *tracefs, struct error *err)
+{
+	struct stat status;
+
+	if (fstatat(tracefs->fd, "kprobe_events", &status, 0) < 0 && is_missing(-errno))
+		return error_set(err, ENOENT,
+				 "this kernel has no kprobes; it needs CONFIG_KPROBE_EVENTS");
+	return 0;
+}
+
 int tracefs_fd(const struct tracefs *tracefs)
 {
 	return tracefs->fd;

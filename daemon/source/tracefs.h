@@ -27,6 +27,9 @@ void tracefs_free(struct tracefs *tracefs);
  */
 bool tracefs_is_locked_down(void);
 
+/* Returns -ENOENT, and says so, if the kernel has no kprobes. */
+int tracefs_check_kprobes(const struct tracefs *tracefs, struct error *err);
+
 /* Its root directory, for openat(). */
 int tracefs_fd(const struct tracefs *tracefs);
 
