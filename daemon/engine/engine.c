@@ -81,7 +81,8 @@ int engine_new(struct event_base *base, struct tracefs *tracefs, const char *con
 	engine->sweep_timer = evtimer_new(base, on_sweep, engine);
 	engine->retry_timer = evtimer_new(base, on_retry, engine);
 	engine->probe_timer = evtimer_new(base, probe_monitor_on_timer, engine);
-	if (!engine->runtime.catalog.dynamic_events || !engine->probe_timer ||
+	engine->cache_timer = evtimer_new(base, probe_monitor_on_cache_timer, engine);
+	if (!engine->runtime.catalog.dynamic_events || !engine->cache_timer || !engine->probe_timer ||
 	    !engine->runtime.ksyms || !engine->cpus || !engine->sweep_timer || !engine->retry_timer)
 		return error_no_memory(err);
 
@@ -111,6 +112,7 @@ void engine_free(struct engine *engine)
 	loop_event_free(engine->sweep_timer);
 	loop_event_free(engine->retry_timer);
 	loop_event_free(engine->probe_timer);
+	loop_event_free(engine->cache_timer);
 	LIST_EACH(struct channel, channel, &engine->ended_traces, link)
 		channel_free(channel);
 	registry_clear(&engine->registry);
@@ -145,6 +147,11 @@ struct source_catalog *engine_catalog(struct engine *engine)
 void engine_submit_lookup(struct engine *engine, struct job *job)
 {
 	worker_submit(engine->runtime.worker, job);
+}
+
+void engine_finish_lookup(struct engine *engine)
+{
+	probe_monitor_expire_cache(engine);
 }
 
 void engine_note_reader_progress(struct engine *engine)

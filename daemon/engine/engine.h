@@ -48,6 +48,8 @@ void engine_note_reader_progress(struct engine *engine);
 
 /* Runs a job on the thread that owns the catalog. Only such a job may use the catalog. */
 void engine_submit_lookup(struct engine *engine, struct job *job);
+/* Call it when such a job is done. */
+void engine_finish_lookup(struct engine *engine);
 struct source_catalog *engine_catalog(struct engine *engine);
 
 /* Takes a mark, and gives it to the readers after the events that are older. Returns -ENOMEM. */

@@ -20,7 +20,7 @@ struct engine {
 	struct cpus *cpus;
 	struct host_monitor *host;
 	struct worker *proc_worker;
-	struct event *sweep_timer, *retry_timer, *probe_timer;
+	struct event *sweep_timer, *retry_timer, *probe_timer, *cache_timer;
 	bool has_unremoved_probes; /* They are unused, but another tool has them open. */
 };
 

@@ -6,6 +6,7 @@
 #include "source/dynamic_event.h"
 
 #define POLL_NS NS_PER_S
+#define CACHE_NS (3 * NS_PER_S)
 /* A file that was written in place is left alone until it has been unchanged for this long. */
 #define SETTLE_NS (500 * NS_PER_MS)
 
@@ -34,6 +35,29 @@ void probe_monitor_on_timer(int fd, short what, void *userdata)
 	if (engine->has_unremoved_probes)
 		probe_monitor_collect(engine);
 	transaction_follow_host(engine, HOST_PROBES);
+}
+
+void probe_monitor_expire_cache(struct engine *engine)
+{
+	if (source_has_cache())
+		loop_timer_set(engine->cache_timer, CACHE_NS);
+}
+
+static void forget(struct job *job)
+{
+	source_forget();
+	free(job);
+}
+
+void probe_monitor_on_cache_timer(int fd, short what, void *userdata)
+{
+	struct engine *engine = userdata;
+	struct job *job = calloc(1, sizeof(*job));
+
+	if (!job)
+		return;
+	job->run = forget;
+	worker_submit_last(engine->runtime.worker, job);
 }
 
 static void collect(struct job *job)

@@ -10,6 +10,10 @@
 void probe_monitor_update(struct engine *engine);
 void probe_monitor_on_timer(int fd, short what, void *engine);
 
+/* Loop, after a lookup. Has the cache of the sources freed, unless another lookup follows soon. */
+void probe_monitor_expire_cache(struct engine *engine);
+void probe_monitor_on_cache_timer(int fd, short what, void *engine);
+
 /* Loop. Has the probes that no subscription uses removed, once their descriptors are closed. */
 void probe_monitor_collect(struct engine *engine);
 

@@ -88,6 +88,8 @@ static void conclude(struct transaction *txn)
 	if (txn->wants_retry)
 		loop_timer_set(engine->retry_timer, RETRY_NS);
 	probe_monitor_update(engine);
+	if (request->kind != ENGINE_FOLLOW_HOST || !evtimer_pending(engine->cache_timer, NULL))
+		probe_monitor_expire_cache(engine);
 	if (request->done)
 		request->done(request);
 	if (engine->hooks.changed &&

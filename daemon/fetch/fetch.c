@@ -157,6 +157,30 @@ static int add_call_strings(struct compiler *compiler)
 	return r;
 }
 
+/*
+ * Before Linux 6.16, a kprobe records an empty string in user memory like one that it cannot read,
+ * although it has set a byte aside for it. A string whose first pointer always fails is given all
+ * the bytes that are left, and so counts those.
+ */
+static int add_spare(struct compiler *compiler)
+{
+	static const struct value nowhere = { .base = "+0(+u0(\\-1))" };
+	struct fetch_plan *plan = compiler->plan;
+
+	for (size_t i = 0; i < plan->output_count && !compiler->target->is_user; i++)
+		if (plan->outputs[i].witness >= 0 && !plan->outputs[i].field.is_path)
+			return plan->spare = plan_add_argument(compiler, &nowhere, "string");
+	return 0;
+}
+
+static int add_last_strings(struct compiler *compiler)
+{
+	static const struct value comm = { .base = "$comm" };
+	int r = compiler->plan->comm = plan_add_argument(compiler, &comm, "string");
+
+	return r < 0 ? r : add_spare(compiler);
+}
+
 int fetch_compile(const struct fetch_target *target, const struct strv *texts,
 		  struct fetch_plan **ret, struct error *err)
 {
@@ -177,8 +201,7 @@ int fetch_compile(const struct fetch_target *target, const struct strv *texts,
 	if (r == 0 && target->system_call)
 		r = add_call_strings(&compiler);
 	if (r == 0 && plan->needs_rewrite)
-		r = plan->comm =
-			plan_add_argument(&compiler, &(struct value){ .base = "$comm" }, "string");
+		r = add_last_strings(&compiler);
 	if (r < 0)
 		return r == -ENOMEM ? r : -EINVAL;
 	if (plan->text.failed)

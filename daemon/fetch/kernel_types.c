@@ -49,10 +49,13 @@ const struct btf *kernel_types_load(const char *module, struct error *err)
 	return (module ? load_module(module) : NULL) ?: vmlinux;
 }
 
-bool kernel_types_forget(void)
+bool kernel_types_are_loaded(void)
 {
-	bool was_loaded = vmlinux;
+	return vmlinux;
+}
 
+void kernel_types_forget(void)
+{
 	for (struct module_types *next; modules; modules = next) {
 		next = modules->next;
 		btf__free(modules->btf);
@@ -60,7 +63,6 @@ bool kernel_types_forget(void)
 	}
 	btf__free(vmlinux);
 	vmlinux = NULL;
-	return was_loaded;
 }
 
 static const char *name_of(const struct btf *btf, uint32_t offset)

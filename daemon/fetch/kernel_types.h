@@ -35,8 +35,8 @@ struct function_type {
  */
 const struct btf *kernel_types_load(const char *module, struct error *err);
 
-/* Returns whether any memory was freed. */
-bool kernel_types_forget(void);
+bool kernel_types_are_loaded(void);
+void kernel_types_forget(void);
 
 /* tag is "struct", "union", "enum", or "" for a typedef. */
 bool kernel_types_find(const struct btf *btf, struct span tag, const char *name, struct type *ret);

@@ -7,9 +7,13 @@ const struct btf *kernel_types_load(const char *module, struct error *err)
 	return NULL;
 }
 
-bool kernel_types_forget(void)
+bool kernel_types_are_loaded(void)
 {
 	return false;
+}
+
+void kernel_types_forget(void)
+{
 }
 
 bool kernel_types_find(const struct btf *btf, struct span tag, const char *name, struct type *ret)

@@ -49,6 +49,7 @@ struct fetch_plan {
 
 	/* The task's name is the last string. An earlier one that takes its room was cut. */
 	int comm;
+	int spare; /* The argument that counts the bytes that no string took, or 0. */
 	bool needs_rewrite;
 	struct mount_table *mounts;
 

@@ -60,21 +60,34 @@ static struct node *push_path(struct pushdown *work, const struct output *output
 	return add_verbatim(work, &text);
 }
 
-/*
- * No test is true of what could not be read, but the kernel tests whatever bytes it finds. A glob
- * of "*" is false of a string without bytes, which tells if only the last read can fail.
- */
-static struct node *require_readable(struct pushdown *work, const struct output *output,
-				     struct node *test)
+/* Returns "test && witness has bytes", or "test || it has none". A glob of "*" tells which. */
+static struct node *join_witness(struct pushdown *work, const struct output *output,
+				 struct node *test, enum node_kind kind)
 {
 	struct text text = { 0 };
 
-	if (output->reads > 1)
-		return NULL;
-	text_printf(&text, "%s~\"*\"", work->plan->arguments[output->witness].field->name);
+	text_printf(&text, kind == NODE_AND ? "%s~\"*\"" : "!(%s~\"*\")",
+		    work->plan->arguments[output->witness].field->name);
 	if (!(test->next = add_verbatim(work, &text)))
 		return NULL;
-	return filter_tree_add(&work->tree, &(struct node){ .kind = NODE_AND, .first = test });
+	return filter_tree_add(&work->tree, &(struct node){ .kind = kind, .first = test });
+}
+
+/*
+ * The kernel tests whatever bytes it finds in the place of a value that it could not read, and the
+ * same goes for an empty string. It can tell such a value only if it was the last read that failed.
+ */
+static struct node *allow_for_null(struct pushdown *work, const struct output *output,
+				   struct node *test, bool is_negated)
+{
+	if (is_negated)
+		return output->reads > 1 ? NULL : join_witness(work, output, test, NODE_AND);
+
+	bool may_match_empty = test->kind == NODE_STRING &&
+			       (test->op == OP_NE || *test->text.at == '!' ||
+				strspn(test->text.at, "*") >= test->text.length);
+
+	return may_match_empty ? join_witness(work, output, test, NODE_OR) : test;
 }
 
 static struct node *push_test(struct pushdown *work, struct node *test, bool is_negated)
@@ -105,7 +118,7 @@ static struct node *push_test(struct pushdown *work, struct node *test, bool is_
 	test->field = plan->arguments[output->argument].field;
 	if (test->kind == NODE_STRING)
 		test->suffix = "";
-	return is_negated && output->witness >= 0 ? require_readable(work, output, test) : test;
+	return output->witness >= 0 ? allow_for_null(work, output, test, is_negated) : test;
 }
 
 static struct node *push_node(struct pushdown *work, struct node *node, bool is_negated)

@@ -30,6 +30,17 @@ static void set_place(const struct copy *copy, int argument, struct place place)
 		   place.length ? place.length << 16 | place.offset : 0);
 }
 
+/* Returns whether the spare bytes show that each string without bytes is an empty one. */
+static bool has_only_empty_strings(const struct copy *copy)
+{
+	const struct fetch_plan *plan = copy->plan;
+	size_t spare = plan->spare ? get_place(copy, plan->spare).length : 0, count = 0;
+
+	for (int i = 0; spare && i < plan->comm; i++)
+		count += plan->arguments[i].is_string && !get_place(copy, i).length;
+	return spare && count == spare;
+}
+
 /*
  * The kernel measures all strings, and then copies them one after another. If it cannot read one,
  * it gives that no bytes or, if an earlier pointer failed, the bytes of those that follow. If one
@@ -39,18 +50,23 @@ static void check_strings(const struct copy *copy)
 {
 	const struct fetch_plan *plan = copy->plan;
 	size_t next = copy->size;
-	bool is_last = true;
+	bool is_last = true, has_empty = has_only_empty_strings(copy);
+	struct place empty = { 0 };
 
-	for (int i = plan->argument_count - 1; i >= 0; i--) {
+	if (plan->spare)
+		set_place(copy, plan->spare, empty);
+	for (int i = plan->comm; i >= 0; i--) {
 		if (!plan->arguments[i].is_string)
 			continue;
 		struct place place = get_place(copy, i);
 
 		if (!place.length || place.offset < plan->fixed_size ||
 		    place.offset + place.length > next) {
-			set_place(copy, i, (struct place){ 0 });
+			set_place(copy, i, place.length ? (struct place){ 0 } : empty);
 			continue;
 		}
+		if (i == plan->comm && has_empty)
+			empty = (struct place){ place.offset + place.length - 1, 1 };
 		next = place.offset;
 		if ((is_last && i != plan->comm) || place.length > STRING_BYTES_MAX) {
 			place.length = MIN(place.length - 1, STRING_BYTES_MAX);

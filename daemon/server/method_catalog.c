@@ -13,7 +13,6 @@
 
 struct lookup {
 	struct job job;
-	void (*run)(struct lookup *lookup);
 	struct list link;
 	struct clients *clients; /* NULL once they are gone */
 	struct call *call;
@@ -40,8 +39,9 @@ static int find(struct lookup *lookup, struct strv *names)
 	return r;
 }
 
-static void list_events(struct lookup *lookup)
+static void list_events(struct job *job)
 {
+	struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
 	CLEANUP(strv_clear) struct strv names = { 0 };
 	struct text *out = &lookup->call->result;
 
@@ -65,8 +65,9 @@ static void put_schema(const struct event_format *format, const char *filter, st
 	}
 }
 
-static void describe_event(struct lookup *lookup)
+static void describe_event(struct job *job)
 {
+	struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
 	CLEANUP(source_release) struct event_source source = { 0 };
 	CLEANUP(strv_clear) struct strv names = { 0 };
 	CLEANUP(freep) char *filter = NULL;
@@ -85,14 +86,6 @@ static void describe_event(struct lookup *lookup)
 	} else {
 		put_schema(source.format, filter, &lookup->call->result);
 	}
-}
-
-static void on_run(struct job *job)
-{
-	struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
-
-	lookup->run(lookup);
-	source_forget();
 }
 
 static void answer(struct lookup *lookup)
@@ -124,8 +117,10 @@ static void on_done(struct job *job)
 	struct clients *clients = lookup->clients;
 
 	answer(lookup);
-	if (clients)
-		start_next(clients);
+	if (!clients)
+		return;
+	engine_finish_lookup(clients->engine);
+	start_next(clients);
 }
 
 void methods_drop_lookups(struct clients *clients)
@@ -140,7 +135,7 @@ void methods_drop_lookups(struct clients *clients)
 }
 
 static void look_up(struct call *call, const char *param, bool required,
-		    void (*run)(struct lookup *lookup))
+		    void (*run)(struct job *job))
 {
 	struct clients *clients = call->client->clients;
 	struct lookup *lookup = malloc(sizeof(*lookup));
@@ -150,8 +145,7 @@ static void look_up(struct call *call, const char *param, bool required,
 		call_fail(call, "limit_exceeded", "out of memory");
 		return;
 	}
-	*lookup = (struct lookup){ .job = { .run = on_run, .done = on_done },
-.run = run,
+	*lookup = (struct lookup){ .job = { .run = run, .done = on_done },
 				   .clients = clients,
 				   .call = call,
 				   .request.root_fd = -1 };

@@ -74,12 +74,14 @@ int kernel_functions_load(struct tracefs *tracefs, const struct kernel_function 
 		     : 0;
 }
 
-bool kernel_functions_forget(void)
+bool kernel_functions_are_loaded(void)
 {
-	bool was_loaded = probeable.items;
+	return probeable.items;
+}
 
+void kernel_functions_forget(void)
+{
 	list_clear(&probeable);
-	return was_loaded;
 }
 
 int kernel_functions_explain(const char *name, struct error *err)

@@ -12,8 +12,8 @@ struct kernel_function {
 int kernel_functions_load(struct tracefs *tracefs, const struct kernel_function **ret,
 			  struct error *err);
 
-/* Returns whether any memory was freed. */
-bool kernel_functions_forget(void);
+bool kernel_functions_are_loaded(void);
+void kernel_functions_forget(void);
 
 /* Says why name is not in the list, which has been loaded. Returns -ENOENT. */
 int kernel_functions_explain(const char *name, struct error *err);

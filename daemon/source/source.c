@@ -1,7 +1,9 @@
 #include "source/source.h"
 
 #include <malloc.h>
+#include <stdatomic.h>
 
+#include "base/file.h"
 #include "fetch/fetch.h"
 #include "fetch/kernel_types.h"
 #include "filter/filter.h"
@@ -12,6 +14,8 @@
 #define TRACEPOINT_PREFIX "tracepoint:"
 
 static const struct source_kind *const kinds[] = { &source_cpu_clock, &source_kprobe, &source_tracepoint };
+
+static atomic_bool has_cache;
 
 static const struct source_kind *kind_of(const char *pattern)
 {
@@ -66,6 +70,37 @@ uint64_t source_stamp(const struct source_request *request, const char *pattern)
 	return source_names_file(pattern) ? kind_of(pattern)->stamp(request, pattern) : 0;
 }
 
+bool source_has_cache(void)
+{
+	return has_cache;
+}
+
+void source_forget(void)
+{
+	kernel_types_forget();
+	kernel_functions_forget();
+	has_cache = false;
+	malloc_trim(0);
+}
+
+/* A module that comes or goes sends a uevent, and outdates the cache. */
+static void check_cache(void)
+{
+	static long long cached_at;
+	long long now = 0;
+
+	if ((file_read_number("/sys/kernel/uevent_seqnum", &now) < 0 || now != cached_at) && has_cache)
+		source_forget();
+	cached_at = now;
+}
+
+/* Returns r. */
+static int note_cache(int r)
+{
+	has_cache = kernel_types_are_loaded() || kernel_functions_are_loaded();
+	return r;
+}
+
 int source_match(const struct source_request *request, const char *pattern, struct strv *names,
 		 struct error *err)
 {
@@ -73,7 +108,8 @@ int source_match(const struct source_request *request, const char *pattern, stru
 
 	if (strncmp(pattern, TRACEPOINT_PREFIX, strlen(TRACEPOINT_PREFIX)) == 0)
 		pattern += strlen(TRACEPOINT_PREFIX);
-	return kind->match(request, pattern, names, err);
+	check_cache();
+	return note_cache(kind->match(request, pattern, names, err));
 }
 
 int source_name_return(const char *name, struct strv *names, struct error *err)
@@ -93,7 +129,7 @@ int source_acquire(const struct source_request *request, const char *name, struc
 		   struct error *err)
 {
 	*ret = (struct event_source){ .kind = kind_of(name) };
-	return ret->kind->acquire(request, name, ret, err);
+	return note_cache(ret->kind->acquire(request, name, ret, err));
 }
 
 int source_compile_filter(struct event_source *source, const char *text, char **ret,
@@ -101,14 +137,6 @@ int source_compile_filter(struct event_source *source, const char *text, char **
 {
 	return source->compile_filter ? source->compile_filter(source, text, ret, err)
 				      : filter_compile(source->format, text, ret, err);
-}
-
-void source_forget(void)
-{
-	bool had_types = kernel_types_forget();
-
-	if (kernel_functions_forget() || had_types)
-		malloc_trim(0);
 }
 
 void source_release(struct event_source *source)

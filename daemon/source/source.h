@@ -125,7 +125,11 @@ int source_acquire(const struct source_request *request, const char *name, struc
 int source_compile_filter(struct event_source *source, const char *text, char **ret,
 			  struct error *err);
 
-/* Frees what lookups have read about the kernel, which takes megabytes. Call it after a batch. */
+/*
+ * Lookups keep the kernel's types and functions, which take megabytes, until source_forget().
+ * Any thread may ask whether they do.
+ */
+bool source_has_cache(void);
 void source_forget(void);
 
 /* Any thread, after the evlists that use the source have been freed. It takes all zeros. */

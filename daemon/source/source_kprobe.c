@@ -3,7 +3,8 @@
 #include <fnmatch.h>
 
 #include "base/cleanup.h"
-#include "format/span.h"
+#include "base/log.h"
+#include "fetch/kernel_types.h"
 #include "source/kernel_functions.h"
 #include "source/probe.h"
 
@@ -65,6 +66,26 @@ static int no_match(const struct probe_name *name, const struct kernel_function 
 	return kernel_functions_explain(name->function, err);
 }
 
+/* An optional subscription does without a function if its `fetch` needs BTF, and there is none. */
+static bool lacks_types(const struct source_request *request, const struct probe_name *name)
+{
+	const struct fetch_target target = { "", .is_return = name->is_return,
+					     .function = name->function };
+	struct fetch_plan *plan = NULL;
+
+	if (!request->spec || !request->spec->optional || kernel_types_load(NULL, NULL))
+		return false;
+
+	int r = fetch_compile(&target, request->fetch, &plan, NULL);
+
+	fetch_plan_free(plan);
+	if (r == -EINVAL)
+		log_about(LOG_WARNING, request->spec->name,
+			  "%s: what it fetches from %s needs BTF, which is missing",
+			  request->spec->name, name->function);
+	return r == -EINVAL;
+}
+
 static int match(const struct source_request *request, const char *pattern, struct strv *names,
 		 struct error *err)
 {
@@ -79,6 +100,8 @@ static int match(const struct source_request *request, const char *pattern, stru
 	    (r = tracefs_check_kprobes(tracefs, err)) < 0 ||
 	    (r = kernel_functions_load(tracefs, &functions, err)) < 0)
 		return r;
+	if (lacks_types(request, &name))
+		return error_set(err, ENOENT, "%s needs BTF for what it fetches", pattern);
 	for (const struct kernel_function *at = functions; at->name; at++) {
 		if (!selects(&name, at))
 			continue;

@@ -134,7 +134,6 @@ static void resolution_clear(struct resolution *work)
 	strv_clear(&work->starts);
 	strv_clear(&work->ends);
 	strv_clear(&work->named);
-	source_forget();
 }
 
 int source_list_resolve(struct source_list *sources, const struct spec *spec,

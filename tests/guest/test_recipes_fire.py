@@ -387,9 +387,10 @@ def fail_to_open(stream):
     return event_where(stream, lambda event: event["end"]["text"]["ret"] == "ENOTDIR")
 
 
-def test_failed_opens_gives_the_error(recipe):
+def test_failed_opens_gives_the_path_and_the_error(recipe):
     event = fail_to_open(recipe("failed-opens"))
     assert event["pid"] == os.getpid() and event["fields"]["flags"] & os.O_NOATIME
+    assert (event["fields"]["path"], event["text"]["dfd"]) == ("/etc/passwd/inside", "AT_FDCWD")
 
 
 def test_failed_opens_sees_each_system_call_also_with_a_filter_on_the_path(installation, service):
@@ -421,13 +422,58 @@ def test_failed_pathless_opens_sees_io_uring_and_file_handles(recipe, cleanup):
     assert stream.next("event")["end"]["text"]["res"] == "ENOENT"
 
 
-def test_failed_opens_gives_the_path_with_the_probe_that_it_shows(installation, service, cleanup):
-    text = (installation.recipes / "failed-opens.conf").read_text()
-    command, event = re.search(r"#\s+(perf probe .*)\n#\s+event = (.*)", text).groups()
-    harness.run(["sh", "-c", command])
-    cleanup.callback(harness.run, ["perf", "probe", "--del", event])
-    stream = service(re.sub(r"(?m)^event .*", f"event = {event}", text)).stream()
-    assert fail_to_open(stream)["fields"]["path"] == "/etc/passwd/inside"
+def test_opens_gives_the_file_behind_a_link(recipe, scratch):
+    stream = recipe("opens")
+    (scratch / "link").symlink_to("/etc/../etc/passwd")
+    Path("/proc/self/status").read_text()
+    os.close(os.open(scratch / "link", os.O_RDWR | os.O_NOATIME))
+    own = [record for record in stream.until(lambda record: "O_NOATIME" in str(record))
+           if record.get("pid") == os.getpid()]
+    assert own[-1]["fields"]["path"] == "/etc/passwd"
+    assert own[-1]["text"]["f_flags"].startswith("O_RDWR|")
+    assert not [event for event in own if event["fields"]["path"].startswith("/proc/")]
+
+
+def test_slow_file_io_sees_a_large_write_and_no_pipe(recipe, scratch):
+    stream = recipe("slow-file-io")
+    harness.run(["sh", "-c", "sleep 0.1 | cat"])
+    with open(scratch / "large", "wb", buffering=0) as file:
+        file.write(bytes(32 << 20))
+        os.fdatasync(file.fileno())
+    events = stream.until(lambda record: record.get("event") == "kprobe:ext4_sync_file" and
+                          record["pid"] == os.getpid())
+    assert all(event["fields"]["path"] for event in events if event["type"] == "event")
+    write, sync = [event for event in events if str(scratch) in str(event.get("fields"))]
+    assert (write["event"], write["end"]["fields"]["ret"]) == ("kprobe:vfs_write", 32 << 20)
+    assert write["fields"]["path"] == sync["fields"]["path"] == str(scratch / "large")
+
+
+def test_denied_capabilities_names_the_capability(recipe):
+    stream = recipe("denied-capabilities")
+    harness.run(["chroot", "/", "true"])
+    harness.run(["chroot", "/", "true"], status=125, **harness.as_user())
+    event = event_where(stream, lambda event: event["comm"] == "chroot")
+    assert (event["text"]["cap"], event["end"]["text"]["ret"]) == ("CAP_SYS_CHROOT", "EPERM")
+
+
+def test_mounts_sees_both_ways_to_mount_and_an_unmount(recipe, scratch):
+    stream = recipe("mounts")
+
+    def expect(sub):
+        event = event_where(stream, lambda event: event["fields"]["target"] == str(scratch))
+        assert event["sub"] == sub
+        return event
+
+    harness.run(["mount", "-t", "tmpfs", "mine", scratch])
+    harness.run(["umount", scratch])
+    fields = expect("mounts")["fields"]
+    assert (fields["source"], fields["type"]) == ("mine", "tmpfs")
+    expect("unmounts")
+    tree = syscall(428, -100, b"/etc", 1)  # open_tree, with OPEN_TREE_CLONE
+    assert syscall(429, tree, b"", -100, bytes(scratch), 4) == 0  # move_mount
+    os.close(tree)
+    harness.run(["umount", scratch])
+    assert expect("mount-moves")["fields"]["source"] == "/etc"
 
 
 def test_each_recipe_can_be_tried_at_once(installation, service):
