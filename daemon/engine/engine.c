@@ -82,8 +82,9 @@ int engine_new(struct event_base *base, struct tracefs *tracefs, const char *con
 	engine->retry_timer = evtimer_new(base, on_retry, engine);
 	engine->probe_timer = evtimer_new(base, probe_monitor_on_timer, engine);
 	engine->cache_timer = evtimer_new(base, probe_monitor_on_cache_timer, engine);
-	if (!engine->runtime.catalog.dynamic_events || !engine->cache_timer || !engine->probe_timer ||
-	    !engine->runtime.ksyms || !engine->cpus || !engine->sweep_timer || !engine->retry_timer)
+	if (!engine->runtime.catalog.dynamic_events || !engine->cache_timer ||
+	    !engine->probe_timer || !engine->runtime.ksyms || !engine->cpus ||
+	    !engine->sweep_timer || !engine->retry_timer)
 		return error_no_memory(err);
 
 	/* The probe files are open now, and there is no other thread yet. */

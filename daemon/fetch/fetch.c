@@ -19,14 +19,15 @@ static int refuse_item(const struct compiler *compiler, const struct item *item,
 {
 	if (r == -ENOMEM)
 		return r;
-	return error_prefix(compiler->err, EINVAL, "fetch: in '%.*s': ",
-			    (int)MIN(item->text.length, 120), item->text.at);
+	return error_prefix(compiler->err, EINVAL,
+			    "fetch: in '%.*s': ", (int)MIN(item->text.length, 120), item->text.at);
 }
 
 static const struct item *find_item(const struct items *items, struct span name)
 {
 	for (const struct item *item = items->list; item < items->list + items->count; item++)
-		if (item->name.length == name.length && !memcmp(item->name.at, name.at, name.length))
+		if (item->name.length == name.length &&
+		    !memcmp(item->name.at, name.at, name.length))
 			return item;
 	return NULL;
 }
@@ -145,14 +146,16 @@ static int add_call_strings(struct compiler *compiler)
 			continue;
 		if (own->names.kind == NAMES_PATH)
 			plan->outputs[i].field.names.kind = NAMES_PATH;
-		else if (!has_word(target->filter, own->name) && !has_word(target->filter, own->alias))
+		else if (!has_word(target->filter, own->name) &&
+			 !has_word(target->filter, own->alias))
 			continue;
 		if (has_string(plan, i))
 			continue;
 		snprintf(name, sizeof(name), "__%s_val", own->name);
 		item.text = span_of(own->name);
 		item.name = span_of(name);
-		r = parameters_find(compiler, item.text, &item.value) ?: add_output(compiler, &item);
+		r = parameters_find(compiler, item.text, &item.value)
+			    ?: add_output(compiler, &item);
 	}
 	return r;
 }

@@ -26,12 +26,14 @@ struct fetch_target {
 	bool is_user;      /* It is in a program, to which the kernel's types do not apply. */
 	bool is_return;
 
-	/* If this is NULL, arg0 and the rest follow the C calling convention, and ret is a field. */
+	/* If this is NULL, arg0 and the rest follow the C calling convention, and ret is a field.
+	 */
 	const struct fetch_parameter *parameters;
 	size_t parameter_count;
 	bool parameters_are_fields; /* even if nothing fetches them */
 
-	/* A kernel function, whose parameters BTF may know. module is NULL for the kernel itself. */
+	/* A kernel function, whose parameters BTF may know. module is NULL for the kernel itself.
+	 */
 	const char *function, *module;
 
 	/* The probe is on a system call's wrapper, and stands in for this tracepoint. */

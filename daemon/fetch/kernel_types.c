@@ -246,9 +246,9 @@ int kernel_types_enum_names(const struct btf *btf, const struct type *type,
 	for (size_t i = 0; i < btf_vlen(list) && r == 0; i++) {
 		const char *name = enumerator_name(btf, list, i);
 
-		r = value_names_add(names,
-				    bits_cut(enumerator_value(list, i), list->size, type->is_signed),
-				    name, strlen(name));
+		r = value_names_add(
+			names, bits_cut(enumerator_value(list, i), list->size, type->is_signed),
+			name, strlen(name));
 	}
 	return r;
 }

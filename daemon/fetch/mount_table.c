@@ -84,10 +84,10 @@ static int add_line(struct mount_list *list, char *line)
 
 	uint32_t major = strtoul(words[2], &minor, 10);
 
-	return list_add(list, (struct mount_entry){
-				      strtoul(words[0], NULL, 10),
-				      major << DEVICE_MINOR_BITS | strtoul(minor + !!*minor, NULL, 10),
-				      unescape(words[3]), unescape(words[4]) });
+	return list_add(list, (struct mount_entry){ strtoul(words[0], NULL, 10),
+						    major << DEVICE_MINOR_BITS |
+							    strtoul(minor + !!*minor, NULL, 10),
+						    unescape(words[3]), unescape(words[4]) });
 }
 
 static int read_list(FILE *file, struct mount_list *list)

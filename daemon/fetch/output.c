@@ -15,10 +15,11 @@ int plan_add_argument(struct compiler *compiler, const struct value *value, cons
 				 "the kernel can read at a computed address, but cannot record it");
 	value_write(compiler, value, text, sizeof(text));
 	if (strlen(text) + 1 + strlen(type) > ARGUMENT_LENGTH_MAX)
-		return error_set(compiler->err, E2BIG,
-				 "it follows %u pointers, which do not fit in the kernel's limit of "
-				 "%d characters; probe a function that has one of them as a parameter",
-				 value->reads + value->in_memory, ARGUMENT_LENGTH_MAX);
+		return error_set(
+			compiler->err, E2BIG,
+			"it follows %u pointers, which do not fit in the kernel's limit of "
+			"%d characters; probe a function that has one of them as a parameter",
+			value->reads + value->in_memory, ARGUMENT_LENGTH_MAX);
 	if (plan->argument_count == PLAN_ARGUMENTS_MAX)
 		return error_set(compiler->err, ENOSPC,
 				 "together, the fields need more than the kernel's limit of %d "
@@ -111,11 +112,12 @@ int output_value(struct compiler *compiler, struct value *value, struct output *
 	if (r == 0 && is_integer && type->id &&
 	    kernel_types_enum_names(compiler->btf, type, &output->field.names) < 0)
 		return error_no_memory(compiler->err);
-	return r ?: set_type(compiler, output,
-			     is_integer       ? FIELD_INTEGER
-			     : type->pointers ? FIELD_POINTER
-					      : FIELD_BOOLEAN,
-			     name);
+	return r
+		       ?: set_type(compiler, output,
+				   is_integer       ? FIELD_INTEGER
+				   : type->pointers ? FIELD_POINTER
+						    : FIELD_BOOLEAN,
+				   name);
 }
 
 /* Takes an array, a pointer or a bare register, and makes value the first byte there. */

@@ -39,8 +39,8 @@ void parameters_load(struct compiler *compiler)
 	const struct fetch_target *target = compiler->target;
 
 	if (target->function && (compiler->btf = kernel_types_load(target->module, NULL)))
-		compiler->has_prototype =
-			kernel_types_function(compiler->btf, target->function, &compiler->prototype);
+		compiler->has_prototype = kernel_types_function(compiler->btf, target->function,
+								&compiler->prototype);
 }
 
 static const struct field *call_argument(const struct event_format *format, size_t index)
@@ -189,9 +189,10 @@ int parameters_refuse(struct compiler *compiler, struct span name)
 	snprintf(wanted, sizeof(wanted), "%.*s", SPAN_ARGS(name));
 	if (span_is(name, "ret"))
 		return error_set(err, EINVAL,
-				 target->is_return ? "%s returns nothing"
-						   : "%s has no result yet; with until = return, it "
-						     "is the end's field ret",
+				 target->is_return
+					 ? "%s returns nothing"
+					 : "%s has no result yet; with until = return, it "
+					   "is the end's field ret",
 				 target->event);
 	if (target->is_return)
 		return error_set(err, EINVAL,

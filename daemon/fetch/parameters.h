@@ -1,4 +1,5 @@
-/* The names with which an expression can start: a target's parameters, arg0 and the rest, and ret. */
+/* The names with which an expression can start: a target's parameters, arg0 and the rest, and ret.
+ */
 #pragma once
 
 #include "fetch/value.h"

@@ -207,7 +207,8 @@ int parse_item(struct compiler *compiler, const char **at, struct item *item)
 				 "the name is longer than the limit of %d characters",
 				 FETCH_NAME_MAX);
 	if (field_is_internal(&(struct field){ .name = (char *)item->name.at }))
-		return error_set(compiler->err, EINVAL,
-				 "names that start with __ or common_ are the kernel's; add 'as NAME'");
+		return error_set(
+			compiler->err, EINVAL,
+			"names that start with __ or common_ are the kernel's; add 'as NAME'");
 	return 0;
 }

@@ -72,7 +72,8 @@ static int add_mount(struct compiler *compiler, struct value mount, struct path_
 
 	if (!kernel_types_find(compiler->btf, span_of("struct"), "mount", &outer) ||
 	    !kernel_types_member(compiler->btf, outer.id, span_of("mnt"), &inner))
-		return error_set(compiler->err, EINVAL, "this kernel's mounts have an unknown form");
+		return error_set(compiler->err, EINVAL,
+				 "this kernel's mounts have an unknown form");
 	if ((r = follow(compiler, &root, "mnt_root")) < 0 ||
 	    (r = path->mount_root_name = add_name(compiler, root)) < 0 ||
 	    (r = path->mount_root = plan_add_argument(compiler, &root, "u64")) < 0 ||
@@ -101,9 +102,10 @@ int output_path(struct compiler *compiler, struct value *value, struct output *o
 	if (r < 0)
 		return r;
 	if (!is_struct(compiler, value, "dentry") || !value->type.pointers)
-		return error_set(compiler->err, EINVAL,
-				 "path() takes a struct file, a struct path or a pointer to a struct "
-				 "dentry; for a string, use str()");
+		return error_set(
+			compiler->err, EINVAL,
+			"path() takes a struct file, a struct path or a pointer to a struct "
+			"dentry; for a string, use str()");
 	if ((r = add_dentry(compiler, *value, path)) < 0 ||
 	    (!plan->mounts && (r = mount_table_acquire(&plan->mounts, compiler->err)) < 0))
 		return r;

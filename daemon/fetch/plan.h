@@ -21,8 +21,8 @@ struct argument {
 
 /* The arguments of a path(), by number. Those of the mount are -1 for a bare dentry. */
 struct path_arguments {
-	int names, levels; /* the first name, the file's own, and how many there are */
-	int top;           /* the dentry above the last name */
+	int names, levels;       /* the first name, the file's own, and how many there are */
+	int top;                 /* the dentry above the last name */
 	int root, device, flags; /* of the superblock */
 	int mount_root_name, mount_root, mount_id;
 };

@@ -45,8 +45,8 @@ static struct node *push_path(struct pushdown *work, const struct output *output
 
 	snprintf(directory, sizeof(directory), "%.*s", SPAN_ARGS(test->text));
 
-	char *end = directory + (test->op == OP_GLOB ? strcspn(directory, "*?[\\")
-						     : strlen(directory));
+	char *end =
+		directory + (test->op == OP_GLOB ? strcspn(directory, "*?[\\") : strlen(directory));
 
 	if (!work->tests_paths || test->op == OP_NE || *directory != '/' ||
 	    (is_negated && (end[-1] != '/' || strcmp(end, "*") != 0)))
@@ -83,9 +83,9 @@ static struct node *allow_for_null(struct pushdown *work, const struct output *o
 	if (is_negated)
 		return output->reads > 1 ? NULL : join_witness(work, output, test, NODE_AND);
 
-	bool may_match_empty = test->kind == NODE_STRING &&
-			       (test->op == OP_NE || *test->text.at == '!' ||
-				strspn(test->text.at, "*") >= test->text.length);
+	bool may_match_empty =
+		test->kind == NODE_STRING && (test->op == OP_NE || *test->text.at == '!' ||
+					      strspn(test->text.at, "*") >= test->text.length);
 
 	return may_match_empty ? join_witness(work, output, test, NODE_OR) : test;
 }
@@ -105,8 +105,8 @@ static struct node *push_test(struct pushdown *work, struct node *test, bool is_
 	const struct output *output = &plan->outputs[field - first];
 	bool is_order = test->op != OP_EQ && test->op != OP_NE && test->op != OP_BITS;
 
-	work->is_exact &= output->witness < 0 && !output->signed_bits &&
-			  !(output->is_swapped && is_order);
+	work->is_exact &=
+		output->witness < 0 && !output->signed_bits && !(output->is_swapped && is_order);
 	if (field->is_path)
 		return push_path(work, output, test, is_negated);
 	if (output->signed_bits || (output->is_swapped && is_order))
@@ -147,8 +147,10 @@ static int compile(struct fetch_plan *plan, const char *text, bool tests_paths, 
 		   struct error *err)
 {
 	CLEANUP(pushdown_clear)
-	struct pushdown work = { plan, { plan->format, text, .err = err },
-				 .tests_paths = tests_paths, .is_exact = true };
+	struct pushdown work = { plan,
+				 { plan->format, text, .err = err },
+				 .tests_paths = tests_paths,
+				 .is_exact = true };
 	int r = filter_tree_parse(&work.tree);
 
 	if (r < 0)

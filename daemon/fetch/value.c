@@ -97,9 +97,10 @@ int value_index(struct compiler *compiler, struct value *value, int64_t index)
 		type->pointers--;
 		value->in_memory = true;
 	} else {
-		return refuse_type(compiler, type,
-				   "is not a pointer; cast it, as in ((struct file *)arg0)->f_flags "
-				   "or *(int *)arg0");
+		return refuse_type(
+			compiler, type,
+			"is not a pointer; cast it, as in ((struct file *)arg0)->f_flags "
+			"or *(int *)arg0");
 	}
 	if (index && !type_size(type))
 		return refuse_type(compiler, type, "has no known size; cast the pointer");

@@ -16,8 +16,8 @@ struct value {
 	char base[2 * ARGUMENT_LENGTH_MAX];
 	int64_t offset;
 	bool in_memory;
-	unsigned reads;            /* of memory, within base. Each of them may fail. */
-	unsigned bit_offset, bits; /* of a bit field, within a value of its type */
+	unsigned reads;               /* of memory, within base. Each of them may fail. */
+	unsigned bit_offset, bits;    /* of a bit field, within a value of its type */
 	const struct field *argument; /* if it is a system call's argument, unchanged */
 };
 
@@ -35,7 +35,8 @@ struct compiler {
 int compiler_need_types(struct compiler *compiler, const char *what);
 
 /* Writes what fetches the value itself. */
-void value_write(const struct compiler *compiler, const struct value *value, char *out, size_t size);
+void value_write(const struct compiler *compiler, const struct value *value, char *out,
+		 size_t size);
 void value_write_type(const struct type *type, char *out, size_t size);
 
 /* Each replaces value with the result of one of C's operators. */

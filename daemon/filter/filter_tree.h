@@ -10,7 +10,7 @@ enum node_kind {
 	NODE_NOT,
 	NODE_NUMBER,
 	NODE_STRING,
-	NODE_KERNEL, /* a test that only the kernel understands: CPUS{} or .function */
+	NODE_KERNEL,   /* a test that only the kernel understands: CPUS{} or .function */
 	NODE_VERBATIM, /* text in the kernel's syntax, which the parser never makes */
 };
 

@@ -170,8 +170,9 @@ static bool test_string(const struct node *node, const struct input *input, bool
 	size_t size = filter_comm.size;
 
 	if (field_is_null(field, input->raw, input->size) ||
-	    (field == &filter_comm ? !data
-				   : !field_read_bytes(field, input->raw, input->size, &data, &size)))
+	    (field == &filter_comm
+		     ? !data
+		     : !field_read_bytes(field, input->raw, input->size, &data, &size)))
 		return false;
 	struct span string = { data, strnlen(data, size) };
 

@@ -8,4 +8,5 @@
 typedef bool enumerator_finder(const char *event, struct span name, uint64_t *ret);
 
 /* line is what follows "print fmt:". find_enumerator may be NULL. Fails only when out of memory. */
-int print_line_apply(struct event_format *format, const char *line, enumerator_finder *find_enumerator);
+int print_line_apply(struct event_format *format, const char *line,
+		     enumerator_finder *find_enumerator);

@@ -93,10 +93,11 @@ int kernel_functions_explain(const char *name, struct error *err)
 	for (at = probeable.items; at->name; at++) {
 		if (starts_with(at->name, name) && at->name[strlen(name)] == '.' &&
 		    !strstr(at->name, ".cold"))
-			return error_set(err, ENOENT,
-					 "the compiler has inlined or changed %s, and left %s, whose "
-					 "arguments may differ; probe that, or a caller",
-					 name, at->name);
+			return error_set(
+				err, ENOENT,
+				"the compiler has inlined or changed %s, and left %s, whose "
+				"arguments may differ; probe that, or a caller",
+				name, at->name);
 		suggest_offer(&near, at->name);
 	}
 	read_list(AT_FDCWD, KALLSYMS, &all);

@@ -13,7 +13,8 @@
 /* bpftrace's way to write a tracepoint. */
 #define TRACEPOINT_PREFIX "tracepoint:"
 
-static const struct source_kind *const kinds[] = { &source_cpu_clock, &source_kprobe, &source_tracepoint };
+static const struct source_kind *const kinds[] = { &source_cpu_clock, &source_kprobe,
+						   &source_tracepoint };
 
 static atomic_bool has_cache;
 
@@ -89,7 +90,8 @@ static void check_cache(void)
 	static long long cached_at;
 	long long now = 0;
 
-	if ((file_read_number("/sys/kernel/uevent_seqnum", &now) < 0 || now != cached_at) && has_cache)
+	if ((file_read_number("/sys/kernel/uevent_seqnum", &now) < 0 || now != cached_at) &&
+	    has_cache)
 		source_forget();
 	cached_at = now;
 }

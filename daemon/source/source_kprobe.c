@@ -105,7 +105,8 @@ static int match(const struct source_request *request, const char *pattern, stru
 	for (const struct kernel_function *at = functions; at->name; at++) {
 		if (!selects(&name, at))
 			continue;
-		snprintf(full, sizeof(full), "%s%s%s%s", name.is_return ? RETURN_PREFIX : ENTRY_PREFIX,
+		snprintf(full, sizeof(full), "%s%s%s%s",
+			 name.is_return ? RETURN_PREFIX : ENTRY_PREFIX,
 			 *name.module ? at->module ?: "vmlinux" : "", *name.module ? ":" : "",
 			 at->name);
 		if (strv_add(&found, full) < 0)
@@ -136,9 +137,9 @@ static int find_function(struct tracefs *tracefs, const struct probe_name *name,
 			*ret = at;
 		else if (strcmp((*ret)->module ?: "", at->module ?: "") != 0)
 			r = error_set(err, ENXIO,
-				      "'%s' is ambiguous: write kprobe:%s:%s or kprobe:%s:%s", at->name,
-				      (*ret)->module ?: "vmlinux", at->name, at->module ?: "vmlinux",
-				      at->name);
+				      "'%s' is ambiguous: write kprobe:%s:%s or kprobe:%s:%s",
+				      at->name, (*ret)->module ?: "vmlinux", at->name,
+				      at->module ?: "vmlinux", at->name);
 		else
 			r = -EADDRNOTAVAIL;
 	}
@@ -156,8 +157,8 @@ static int define(const struct source_request *request, const char *event,
 	const struct probe_definition definition = { PROBE_KERNEL, name->is_return,
 						     &(struct probe_site){ .place = place }, 1 };
 
-	snprintf(place, sizeof(place), "%s%s%s", function->module ?: "", function->module ? ":" : "",
-		 function->name);
+	snprintf(place, sizeof(place), "%s%s%s", function->module ?: "",
+		 function->module ? ":" : "", function->name);
 	return probe_acquire(request, event, &definition, &target, source, err);
 }
 
@@ -172,10 +173,11 @@ static int acquire(const struct source_request *request, const char *event,
 	    (r = find_function(request->catalog->tracefs, &name, &function, err)) == 0 && function)
 		r = define(request, event, &name, function, source, err);
 	if (r == -EADDRNOTAVAIL)
-		return error_set(err, ENXIO,
-				 "'%s' is ambiguous: several static functions have that name; probe "
-				 "a caller",
-				 name.function);
+		return error_set(
+			err, ENXIO,
+			"'%s' is ambiguous: several static functions have that name; probe "
+			"a caller",
+			name.function);
 	/* The kernel keeps probes out of the code that they themselves run, and of some more. */
 	if (source->probe && !source->format && (r == -EINVAL || r == -EILSEQ || r == -ENOENT))
 		return error_prefix(err, ENXIO, "%s cannot be probed, so try a caller; ",

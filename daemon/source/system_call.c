@@ -37,9 +37,9 @@ static int define(const struct source_request *request, const struct fetch_targe
 {
 	struct event_source probe = { .kind = source->kind };
 	char place[256];
-	const struct probe_definition definition = { PROBE_KERNEL,
-						     .sites = &(struct probe_site){ .place = place },
-						     .site_count = 1 };
+	const struct probe_definition definition = {
+		PROBE_KERNEL, .sites = &(struct probe_site){ .place = place }, .site_count = 1
+	};
 
 	snprintf(place, sizeof(place), WRAPPER_PREFIX "%s", target->event + strlen(ENTER_PREFIX));
 
@@ -63,10 +63,11 @@ int system_call_fetch(const struct source_request *request, struct event_source 
 					     .filter = spec ? spec->filter : NULL };
 
 	if (!starts_with(target.event, ENTER_PREFIX))
-		return error_set(err, EINVAL,
-				 "fetch: %s has only its own fields; fetch applies to probes and to "
-				 "syscalls:sys_enter_*",
-				 target.event);
+		return error_set(
+			err, EINVAL,
+			"fetch: %s has only its own fields; fetch applies to probes and to "
+			"syscalls:sys_enter_*",
+			target.event);
 
 	int r = check_support(request, err) ?: define(request, &target, source, err);
 
