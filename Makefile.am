@@ -5,6 +5,7 @@ AM_DEFAULT_SOURCE_EXT = .c
 AM_CPPFLAGS = -include config.h -I$(srcdir) -I$(srcdir)/daemon -I$(srcdir)/client \
 	-I$(srcdir)/client/lib \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DPKGDATADIR='"$(pkgdatadir)"' \
+	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' $(ELF_CFLAGS) \
 	$(EVENT_CFLAGS) $(SYSTEMD_CFLAGS) $(JSON_CFLAGS) $(BPF_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread $(WARNING_CFLAGS) $(SANITIZER_CFLAGS)
 
@@ -42,6 +43,8 @@ include daemon/filter/local.mk
 include daemon/stack/local.mk
 include daemon/stream/local.mk
 include daemon/fetch/local.mk
+include daemon/sandbox/local.mk
+include daemon/elf/local.mk
 include daemon/source/local.mk
 include daemon/process/local.mk
 include daemon/scope/local.mk

@@ -33,6 +33,9 @@ AC_DEFUN([TPD_OPTIONAL], [
 ])
 TPD_OPTIONAL([BPF], [libbpf], [the names and types of kernel parameters, from BTF])
 TPD_OPTIONAL([DW], [libdw], [names for user stack frames])
+dnl The helper that reads ELF files knows these two kinds of CPU.
+AS_CASE([$host_cpu], [x86_64|aarch64], [], [with_libelf=no])
+TPD_OPTIONAL([ELF], [libelf], [uprobes and USDT markers])
 TPD_OPTIONAL([NATS], [libnats], [forwarding to NATS])
 TPD_OPTIONAL([CMOCKA], [cmocka], [the unit tests])
 

@@ -160,7 +160,8 @@ The kernel applies these. *pid*, *cgroup* and *unit* exclude each other.
 *until* = *return*
 	Pair each call of a *kprobe:*, a *uprobe:* or a *sys_enter_\** with its own
 	return, also under recursion. It takes no *match*, and *end.fields.ret* is the
-	value. *until_filter* then works like *keep*.
+	value. *until_filter* then works like *keep*, and an item of *fetch* that uses
+	*ret*, such as *(int)ret*, is a field of the end.
 
 *match* = _NAME_...
 	What a start and its end have in common: *tid*; *dev, sector*; or

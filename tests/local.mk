@@ -42,3 +42,14 @@ noinst_PROGRAMS += tests/system/pretend
 tests_system_pretend_CFLAGS = $(plain_cflags) -fPIC
 tests_system_pretend_LDFLAGS = -Wc,-shared
 tests_system_pretend_LDADD = -ldl
+
+# The same program twice, with its functions in other places.
+noinst_PROGRAMS += tests/system/probed tests/system/probed-fixed
+tests_system_probed_SOURCES = tests/system/probed.c tests/system/probed.h tests/system/probed_twin.c
+tests_system_probed_CFLAGS = $(plain_cflags) -fPIE
+tests_system_probed_LDFLAGS = -pie
+tests_system_probed_LDADD =
+tests_system_probed_fixed_SOURCES = $(tests_system_probed_SOURCES)
+tests_system_probed_fixed_CFLAGS = $(plain_cflags) -fno-PIE
+tests_system_probed_fixed_LDFLAGS = -Wc,-no-pie
+tests_system_probed_fixed_LDADD =

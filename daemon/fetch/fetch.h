@@ -43,6 +43,9 @@ struct fetch_target {
 
 struct fetch_plan;
 
+/* Appends the items that use `ret` to at_return, and the others to at_entry. */
+int fetch_divide(const struct strv *texts, struct strv *at_entry, struct strv *at_return);
+
 /* Each of texts, which may be NULL, holds items with commas between them. It may block. */
 int fetch_compile(const struct fetch_target *target, const struct strv *texts,
 		  struct fetch_plan **ret, struct error *err);

@@ -1,4 +1,5 @@
 libdaemon_a_SOURCES += \
+	daemon/fetch/divide.c \
 	daemon/fetch/fetch.c daemon/fetch/fetch.h \
 	daemon/fetch/kernel_types.h \
 	daemon/fetch/mount_table.c daemon/fetch/mount_table.h \

@@ -126,7 +126,9 @@ void conventions_apply(struct event_format *format)
 
 void conventions_name_value(const struct event_format *format, struct field *field)
 {
-	if (field->type == FIELD_INTEGER)
+	/* A program's `ret` or `status` follows no rule. */
+	if (field->type == FIELD_INTEGER && (!matches("@(uprobe|uretprobe|usdt):*", format->name) ||
+					     matches("@(errno|sig|signr|signo)", field->name)))
 		name_integer(format, field);
 	/* A kernel function that returns a pointer fails with a negative errno in its place. */
 	if (field->type == FIELD_POINTER && strcmp(field->name, "ret") == 0 &&

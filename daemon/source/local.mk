@@ -15,3 +15,13 @@ libdaemon_a_SOURCES += \
 	daemon/source/tracefs.c daemon/source/tracefs.h
 
 unit_tests += tests/unit/test_tracefs
+
+# Probes in programs and libraries
+libdaemon_a_SOURCES += \
+	daemon/source/elf_answer.c daemon/source/elf_answer.h \
+	daemon/source/elf_query.c daemon/source/elf_query.h \
+	daemon/source/program_file.c daemon/source/program_file.h \
+	daemon/source/rooted_path.c daemon/source/rooted_path.h \
+	daemon/source/source_uprobe.c \
+	daemon/source/uprobe_name.c daemon/source/uprobe_name.h \
+	daemon/source/uprobe_sites.c daemon/source/uprobe_sites.h

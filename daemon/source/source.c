@@ -8,13 +8,14 @@
 #include "fetch/kernel_types.h"
 #include "filter/filter.h"
 #include "source/dynamic_event.h"
+#include "source/elf_query.h"
 #include "source/kernel_functions.h"
 
 /* bpftrace's way to write a tracepoint. */
 #define TRACEPOINT_PREFIX "tracepoint:"
 
 static const struct source_kind *const kinds[] = { &source_cpu_clock, &source_kprobe,
-						   &source_tracepoint };
+						   &source_uprobe, &source_tracepoint };
 
 static atomic_bool has_cache;
 
@@ -78,6 +79,7 @@ bool source_has_cache(void)
 
 void source_forget(void)
 {
+	elf_query_forget();
 	kernel_types_forget();
 	kernel_functions_forget();
 	has_cache = false;
@@ -99,7 +101,8 @@ static void check_cache(void)
 /* Returns r. */
 static int note_cache(int r)
 {
-	has_cache = kernel_types_are_loaded() || kernel_functions_are_loaded();
+	has_cache =
+		kernel_types_are_loaded() || kernel_functions_are_loaded() || elf_query_has_cache();
 	return r;
 }
 

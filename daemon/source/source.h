@@ -34,7 +34,7 @@ struct source_catalog {
 struct source_request {
 	struct source_catalog *catalog;
 	const struct spec *spec;  /* NULL only to list or describe, which never defines a probe */
-	const struct strv *fetch; /* Each text may hold several items. NULL for none, or an end. */
+	const struct strv *fetch; /* For `acquire`. Each text may hold several items. Or NULL. */
 	bool is_end;              /* It is named by `until`. */
 	size_t source_count;      /* how many sources the subscription has, at most */
 	/* For a kind with `stamp`: the root directory, in which its paths are resolved. */
@@ -90,7 +90,7 @@ struct source_kind {
 	uint64_t (*stamp)(const struct source_request *request, const char *pattern);
 };
 
-extern const struct source_kind source_cpu_clock, source_kprobe, source_tracepoint;
+extern const struct source_kind source_cpu_clock, source_kprobe, source_tracepoint, source_uprobe;
 
 /* Checks a spec's keys against the kinds of its events. It needs no kernel. */
 int source_check_spec(const struct spec *spec, struct error *err);
@@ -126,7 +126,7 @@ int source_compile_filter(struct event_source *source, const char *text, char **
 			  struct error *err);
 
 /*
- * Lookups keep the kernel's types and functions, which take megabytes, until source_forget().
+ * Lookups keep types and functions, which take megabytes, until source_forget().
  * Any thread may ask whether they do.
  */
 bool source_has_cache(void);

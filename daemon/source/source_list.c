@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/log.h"
+#include "fetch/fetch.h"
 #include "filter/filter.h"
 #include "source/dynamic_event.h"
 
@@ -12,15 +13,15 @@ struct resolution {
 	const struct spec *spec;
 	const struct source_origin *origin;
 	struct strv starts, ends, named;
+	struct strv start_fetch, end_fetch;
 	struct error *err;
 };
 
 static struct source_request request_for(const struct spec *spec,
 					 const struct source_origin *origin, bool is_end)
 {
-	return (struct source_request){ origin->catalog, spec,
-					.fetch = spec->fetch.count && !is_end ? &spec->fetch : NULL,
-					.is_end = is_end, .root_fd = origin->root_fd };
+	return (struct source_request){ origin->catalog, spec, .is_end = is_end,
+					.root_fd = origin->root_fd };
 }
 
 static int match_patterns(struct resolution *work, const struct strv *patterns, struct strv *names)
@@ -85,8 +86,10 @@ static int acquire_all(struct resolution *work, const struct strv *names)
 	const struct spec *spec = work->spec;
 	struct source_request request = request_for(spec, work->origin, names == &work->ends);
 	struct source_list *sources = work->sources;
+	const struct strv *fetch = request.is_end ? &work->end_fetch : &work->start_fetch;
 	size_t first = sources->count;
 
+	request.fetch = fetch->count ? fetch : NULL;
 	request.source_count = names->count;
 	for (size_t i = 0; i < names->count; i++) {
 		struct source_item *item = &sources->items[sources->count];
@@ -134,6 +137,8 @@ static void resolution_clear(struct resolution *work)
 	strv_clear(&work->starts);
 	strv_clear(&work->ends);
 	strv_clear(&work->named);
+	strv_clear(&work->start_fetch);
+	strv_clear(&work->end_fetch);
 }
 
 int source_list_resolve(struct source_list *sources, const struct spec *spec,
@@ -152,7 +157,9 @@ int source_list_resolve(struct source_list *sources, const struct spec *spec,
 		return 0;
 	sources->items = calloc(work.starts.count + (has_returns ? work.starts : work.ends).count,
 				sizeof(*sources->items));
-	if (!sources->items)
+	r = has_returns ? fetch_divide(&spec->fetch, &work.start_fetch, &work.end_fetch)
+			: strv_add_all(&work.start_fetch, &spec->fetch);
+	if (!sources->items || r < 0)
 		return error_no_memory(err);
 	r = acquire_all(&work, &work.starts);
 	sources->start_count = sources->count;

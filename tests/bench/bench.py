@@ -10,6 +10,7 @@ import functools
 import os
 import random
 import secrets
+import shutil
 import tempfile
 import time
 from operator import itemgetter
@@ -110,6 +111,29 @@ def rejected(options):
 def steady(options):
     """50,000 events a second for 5 s, a rate that the peers can follow."""
     print_costs(compare_tools(options, PEERS, count=250_000, rate=50_000))
+
+
+@section
+def uprobe(options):
+    """A function with two arguments, flat out: 500,000 calls, then 60,000, which fit the rings."""
+    def compare(count):
+        def case(make):
+            return lambda build: trial(make(build), count, program, mode="call")
+
+        peers = {tools.Perf.name: case(lambda build: tools.PerfUprobe(program)),
+                 tools.Bpftrace.name: case(lambda build: tools.BpftraceUprobe(program)),
+                 tools.Untraced.name: case(lambda build: tools.Untraced())}
+        ours = case(lambda build: Tracepointd(tools.uprobe_config(program), build=build))
+        return in_turns(options, {Tracepointd.name: ours, **peers}, peers=peers)
+
+    with tempfile.TemporaryDirectory() as directory:
+        program = Path(shutil.copy(harness.WORKLOAD, directory))
+        results = compare(500_000)
+        print_costs({name: results[name] for name in results if name != tools.Untraced.name})
+        print()
+        print_slow_down(results, 500_000)
+        print()
+        print_slow_down(compare(60_000), 60_000)
 
 
 @section

@@ -6,6 +6,7 @@ runs from the moment that it is ready to its exit, so starting up costs none of 
 
 import contextlib
 import dataclasses
+import functools
 import os
 import re
 import secrets
@@ -154,14 +155,15 @@ class Perf(Tool):
 
     name = "perf record | perf script"
     stop_signal = signal.SIGINT
+    event, options = "syscalls:sys_enter_lseek", [f"--filter={FILTER}"]
 
     def start(self, traced_pid):
         theirs, control = socket.socketpair()
         self.enter_context(control).settimeout(harness.TIMEOUT)
-        with theirs, self.counted_socket("sys_enter_lseek") as output:
+        with theirs, self.counted_socket(self.event) as output:
             record = self.spawn(
                 ["perf", "record", "--quiet", "--output=-", f"--pid={traced_pid}",
-                 "--event=syscalls:sys_enter_lseek", f"--filter={FILTER}", "--no-bpf-event",
+                 f"--event={self.event}", *self.options, "--no-bpf-event",
                  f"--mmap-pages={RING_BYTES}B", "--delay=-1",
                  f"--control=fd:{theirs.fileno()},{theirs.fileno()}"], pass_fds=[theirs.fileno()])
             self.spawn(["perf", "script", "--input=-", "--ns"], stdin=record.stdout, stdout=output,
@@ -173,16 +175,40 @@ class Perf(Tool):
 class Bpftrace(Tool):
     name = "bpftrace -f json"
     stop_signal = signal.SIGINT
+    program = (f"tracepoint:syscalls:sys_enter_lseek /args->{FILTER}/ {{ "
+               'printf("%llu %d %d %d %s %u %lld %u", '
+               "nsecs, cpu, pid, tid, comm, args->fd, args->offset, args->whence); }")
 
     def start(self, traced_pid):
-        program = (f"tracepoint:syscalls:sys_enter_lseek /args->{FILTER}/ {{ "
-                   'printf("%llu %d %d %d %s %u %lld %u", '
-                   "nsecs, cpu, pid, tid, comm, args->fd, args->offset, args->whence); }")
         with self.counted_socket('^{"type": "printf"') as output:
-            pid = self.spawn(["bpftrace", "-f", "json", "-B", "full", "-e", program], stdout=output,
+            pid = self.spawn(["bpftrace", "-f", "json", "-B", "full", "-e", self.program],
+                             stdout=output,
                              env={**os.environ, "BPFTRACE_PERF_RB_PAGES":
                                   str(RING_BYTES // os.sysconf("SC_PAGE_SIZE"))}).pid
         harness.wait_for(lambda: "poll" in Path(f"/proc/{pid}/wchan").read_text(), "bpftrace")
+
+
+def uprobe_config(path):
+    return f"[subscription a]\nevent = uprobe:{path}:step_call\nfetch = arg0, arg1\nbuffer = 8M\n"
+
+
+class PerfUprobe(Perf):
+    def __init__(self, path):
+        super().__init__()
+        self.event, self.options = f"bench_{MAGIC:x}:call", []
+        registers = {"x86_64": ("di", "si"), "aarch64": ("x0", "x1")}[os.uname().machine]
+        # perf probe keeps a copy of the program under $HOME.
+        probe = functools.partial(harness.run, env={**os.environ, "HOME": str(path.parent)})
+        probe(["perf", "probe", "--exec", path, "--add",
+               f"{self.event}=step_call arg0=%{registers[0]}:u64 arg1=%{registers[1]}:u64"])
+        self.callback(probe, ["perf", "probe", "--del", self.event])
+
+
+class BpftraceUprobe(Bpftrace):
+    def __init__(self, path):
+        super().__init__()
+        self.program = (f'uprobe:{path}:step_call {{ printf("%llu %d %d %d %s %llu %llu", '
+                        "nsecs, cpu, pid, tid, comm, arg0, arg1); }")
 
 
 @dataclasses.dataclass

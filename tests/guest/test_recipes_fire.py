@@ -63,6 +63,22 @@ def drop_packets(cleanup, match):
     cleanup.callback(harness.run, ["nft", "delete table inet test"])
 
 
+def test_dns_lookups_gives_the_name_the_result_and_the_wait(recipe, cleanup):
+    """The resolver asks 127.0.0.1, where a socket takes the question and does not answer."""
+    stream = recipe("dns-lookups")
+    cleanup.enter_context(socket.socket(type=socket.SOCK_DGRAM)).bind(("127.0.0.1", 53))
+    harness.run(["ln", "-sf", "/dev/null", "/etc/resolv.conf"])
+    socket.getaddrinfo("127.0.0.7", "80")
+    harness.run(["getent", "ahostsv4", "--no-addrconfig", "slow.invalid."], status=2,
+                env={"RES_OPTIONS": "timeout:1 attempts:1"})
+    quick, slow = stream.events(2)
+    assert (quick["pid"], quick["fields"], quick["end"]["fields"]) == (
+        os.getpid(), {"name": "127.0.0.7", "service": "80"}, {"ret": 0})
+    assert (slow["fields"], slow["end"]["fields"]) == (
+        {"name": "slow.invalid.", "service": None}, {"ret": socket.EAI_AGAIN})
+    assert slow["duration_ns"] > 900 * MS
+
+
 def test_execs_gives_arguments_without_secrets(recipe, spawn):
     stream = recipe("execs")
     process = spawn(["sh", "-c", "read line", "--password=hunter2", "https://me:hunter2@host/"])

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 
 import harness
@@ -11,16 +12,24 @@ CONF = harness.SOURCE / "conf"
 RECIPES = sorted(CONF.glob("recipes/*.conf"))
 
 
+def text_to_check(path, scratch):
+    """Even --check puts a uprobe in place for a moment, so it gets a copy of the library."""
+    text = path.read_text()
+    if "uprobe:libc:" in text:
+        text = text.replace("uprobe:libc:", f"uprobe:{shutil.copy(harness.LIBC, scratch)}:")
+    return text
+
+
 @pytest.mark.parametrize("path", [*CONF.glob("*.conf"), *RECIPES], ids=lambda path: path.stem)
-def test_config_passes_check(check, path):
-    done = check(path.read_text())
+def test_config_passes_check(check, scratch, path):
+    done = check(text_to_check(path, scratch))
     assert done.returncode == 0, done.stderr
 
 
 def test_all_recipes_can_be_switched_on_beside_the_default_config(check, scratch):
     (scratch / "conf.d").mkdir()
     for recipe in RECIPES:
-        (scratch / "conf.d" / recipe.name).symlink_to(recipe)
+        (scratch / "conf.d" / recipe.name).write_text(text_to_check(recipe, scratch))
     done = check((CONF / "tracepointd.conf").read_text())
     assert done.returncode == 0, done.stderr
 

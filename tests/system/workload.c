@@ -43,6 +43,12 @@ static void step_rename(uint64_t number, uint64_t magic)
 		-1L, "var/lib/workload/archive/2024/quarterly/report \"final\".json", magic);
 }
 
+/* Does nothing, for a uprobe to see. */
+static void step_call(uint64_t number, uint64_t magic)
+{
+	__asm__ volatile("" ::"r"(number), "r"(magic));
+}
+
 /* Raises signal:signal_generate, for a signal that is ignored. */
 static void step_signal(uint64_t number, uint64_t magic)
 {
@@ -86,7 +92,7 @@ static const struct {
 	step_fn *step;
 } modes[] = {
 	{ "lseek", step_lseek },   { "rename", step_rename }, { "signal", step_signal },
-	{ "switch", step_switch }, { "exec", step_exec },
+	{ "switch", step_switch }, { "exec", step_exec },     { "call", step_call },
 };
 
 static step_fn *find_mode(const char *name)
