@@ -53,3 +53,7 @@ tests_system_probed_fixed_SOURCES = $(tests_system_probed_SOURCES)
 tests_system_probed_fixed_CFLAGS = $(plain_cflags) -fno-PIE
 tests_system_probed_fixed_LDFLAGS = -Wc,-no-pie
 tests_system_probed_fixed_LDADD =
+
+noinst_PROGRAMS += tests/system/callee
+tests_system_callee_CFLAGS = $(plain_cflags)
+tests_system_callee_LDADD =

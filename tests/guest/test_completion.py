@@ -41,6 +41,11 @@ def test_tab_completes_the_client_s_commands_and_the_kernel_s_tracepoints(servic
                          ("trace sched_process_ex", ""),
                          ("trace sched_process_exe", "c "),
                          ("trace sched:sched_waking --until sched:sched_swi", "tch "),
+                         ("trace kretpr", "obe:"),
+                         ("trace kprobe:vfs_fsync_r", "ange "),
+                         ("trace kprobe:vfs_read --until retur", "n "),
+                         ("trace uprobe:/usr/bin/systemct", "l:"),
+                         ("describe uprobe:libc:getaddrinf", "o"),
                          ("trace --recipe oom", "-kills ")]:
         assert press_tab(f"tracepointctl {typed}") == f"tracepointctl {typed}{added}"
 
