@@ -148,6 +148,11 @@ int program_file_find(int root_fd, const char *name, struct program_file *ret, s
 
 	if (r == -ENOTUNIQ)
 		return r;
+	if (r == -EXDEV)
+		return error_set(err, r,
+				 "%s leads through a link in /proc; give the path that the process "
+				 "itself sees, with pid, cgroup or unit",
+				 name);
 	if (r == -ENOENT && !is_path)
 		return error_set(err, r,
 				 "there is no library or program '%s' in the usual directories; "

@@ -3,8 +3,10 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
 #include "base/cleanup.h"
 
@@ -37,9 +39,12 @@ static int follow_link(struct walk *walk, int fd)
 	const char *rest = walk->rest ?: "";
 	char target[PATH_MAX];
 	ssize_t length = readlinkat(fd, "", target, sizeof(target));
+	struct statfs file_system;
 
-	if (length < 0)
+	if (length < 0 || fstatfs(fd, &file_system) < 0)
 		return -errno;
+	if (file_system.f_type == PROC_SUPER_MAGIC)
+		return -EXDEV;
 	if (++walk->links > LINKS_MAX)
 		return -ELOOP;
 	if (length + strlen(rest) + 2 > sizeof(target))

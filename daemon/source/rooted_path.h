@@ -3,6 +3,6 @@
 
 /*
  * Returns an O_PATH descriptor or a negative errno. Neither a symbolic link nor ".." leads out of
- * root_fd, and a link in /proc counts for no more than its text.
+ * root_fd. A link in /proc, whose text does not say where it leads, gives -EXDEV.
  */
 int rooted_path_open(int root_fd, const char *path);

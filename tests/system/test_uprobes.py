@@ -279,6 +279,7 @@ def test_errors_name_their_cause(start, scratch, app):
         f"uprobe:{scratch}/fifo:main": "a special file",
         f"uprobe:{scratch}/none:main": "No such file",
         f"uprobe:{scratch}/*:main": "must name one file",
+        f"uprobe:/proc/{os.getpid()}/root{app}:work": "leads through a link in /proc",
         "uprobe:bin/app:main": "relative path",
         "uprobe:libnowhere:main": "give its absolute path",
     }.items():
