@@ -8,6 +8,7 @@
 #include <uthash.h>
 
 #include "base/cleanup.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "source/elf_query.h"
 #include "source/uprobe_sites.h"
@@ -175,6 +176,13 @@ static int acquire(const struct source_request *request, const char *event,
 	add_old_files(request, &name, files, &sites);
 	if (request->spec)
 		program_file_watch(files->items, request->catalog->inotify_fd);
+	if (request->spec && !request->before && name.is_return &&
+	    (strstr(name.target, "::") || strncmp(name.target, "_Z", 2) == 0))
+		log_about(
+			LOG_WARNING, request->spec->name,
+			"%s: the program aborts if an exception passes through %s while its return "
+			"is probed",
+			request->spec->name, name.target);
 	return uprobe_sites_acquire(&sites, request, event, &name, source, err);
 }
 

@@ -255,6 +255,12 @@ def test_a_go_program_gets_no_probe_on_a_return(check, app):
 
 
 @pytest.mark.host_only
+def test_a_probe_on_the_return_of_a_cpp_function_comes_with_a_warning(check, app):
+    assert "exception" not in check(config(f"uprobe:{app}:shop::label")).stderr
+    assert "exception" in check(config(f"uretprobe:{app}:shop::label")).stderr
+
+
+@pytest.mark.host_only
 def test_errors_name_their_cause(start, scratch, app):
     libc = install(LIBC, scratch / "libc.so.6")
     (scratch / "script").write_text("#!/bin/sh\n")
