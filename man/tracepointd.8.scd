@@ -110,6 +110,9 @@ or *CAP_DAC_OVERRIDE*, which under systemd it then drops.
 _/etc/tracepointd/tracepointd.conf_
 	The default config, in the Debian package. *--help* gives this build's.
 
+_/usr/libexec/tracepointd/tracepointd-elf_
+	The helper that parses programs for uprobes, with no capabilities.
+
 _/usr/share/tracepointd/recipes/_
 	Subscriptions to link into _/etc/tracepointd/conf.d/_.
 

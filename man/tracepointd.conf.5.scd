@@ -64,14 +64,16 @@ A name has up to 64 letters, digits, *\_* and *-*. Only *event* is required.
 	kernel; *uprobe:*_FILE_:_FUNCTION_ and *uretprobe:*_FILE_:_FUNCTION_ in a program or
 	library; *usdt:*_FILE_:_PROVIDER_:_MARKER_. _FILE_ is a path or a library's short
 	name, in the root directory of the scope's processes. A probe follows a file
-	that is replaced within a second, with a *reattached* gap.
+	that is replaced within a second, with a *reattached* gap. A glob may match
+	100 kernel functions, or 256 in a file.
 
 *fetch* = _EXPRESSION_ [*as* _NAME_], ...
 	Add fields to a probe or a *syscalls:sys_enter_\**, such as
 	*path(file) as path, file->f_inode->i_size as size*. An expression is a
 	parameter, *arg0*..., or *ret*, with *->*, *.*, casts, *str()*, *path()*, *ipv4()* and
-	*ipv6()*. It applies to *event*, and not to *until*. This key may be given up to
-	64 times. _docs/probes.md_ is the guide.
+	*ipv6()*. It applies to *event*; with *until* = *return*, an item that uses *ret* is a
+	field of the end. This key may be repeated, for up to 64 items. *path()* gives the
+	last 8 names within a file system, and a longer path is listed in *truncated*.
 
 *filter* = _FILTER_
 	Runs in the kernel; see *FILTERS*.

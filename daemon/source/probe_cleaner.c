@@ -39,11 +39,20 @@ static int spawn(pid_t *pid, int pipe_fd, const int *file_fds)
 	return -r;
 }
 
+static bool is_running(struct probe_cleaner *cleaner)
+{
+	if (cleaner->pid && waitpid(cleaner->pid, NULL, WNOHANG) != 0) {
+		close(cleaner->pipe_fd);
+		*cleaner = (struct probe_cleaner){ 0 };
+	}
+	return cleaner->pid;
+}
+
 int probe_cleaner_start(struct probe_cleaner *cleaner, const struct probe_files *files)
 {
 	int ends[2], copies[PROBE_TYPE_COUNT];
 
-	if (cleaner->pid)
+	if (is_running(cleaner))
 		return 0;
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return -errno;
@@ -65,7 +74,7 @@ int probe_cleaner_start(struct probe_cleaner *cleaner, const struct probe_files 
 
 void probe_cleaner_stop(struct probe_cleaner *cleaner, bool has_work)
 {
-	if (!cleaner->pid)
+	if (!is_running(cleaner))
 		return;
 	if (!has_work) {
 		kill(cleaner->pid, SIGKILL);

@@ -34,15 +34,16 @@ def press_tab(installation, spawn, cleanup):
 
 def test_tab_completes_the_client_s_commands_and_the_kernel_s_tracepoints(service, lseeks,
                                                                           press_tab):
-    service(f"[subscription seeks]\n{lseeks}")
-    for typed, added in [("stat", "us "),
+    unit = service(f"[subscription seeks]\n{lseeks}")
+    unit.request("list", pattern="kprobe:vfs_*")  # In the guest, the first one is too slow for Tab.
+    for typed, added in [("trace kprobe:vfs_fsync_r", "ange "),
+                         ("stat", "us "),
                          ("tail se", "eks "),
                          ("describe sched:sched_swi", "tch "),
                          ("trace sched_process_ex", ""),
                          ("trace sched_process_exe", "c "),
                          ("trace sched:sched_waking --until sched:sched_swi", "tch "),
                          ("trace kretpr", "obe:"),
-                         ("trace kprobe:vfs_fsync_r", "ange "),
                          ("trace kprobe:vfs_read --until retur", "n "),
                          ("trace uprobe:/usr/bin/systemct", "l:"),
                          ("describe uprobe:libc:getaddrinf", "o"),

@@ -49,8 +49,8 @@ def test_units_and_programs_name_the_configured_prefix_and_never_destdir(tmp_pat
         return f"/{next(tmp_path.rglob(pattern)).relative_to(tmp_path)}"
 
     units = "".join(path.read_text() for path in tmp_path.rglob("*.service"))
-    assert set(re.findall(r"^Exec\w+=(\S+)", units, re.M)) == {place("sbin/tracepointd"),
-                                                               place("bin/tracepointctl")}
+    assert set(re.findall(r"^Exec\w+=-?(\S+)", units, re.M)) == {place("sbin/tracepointd"),
+                                                                 place("bin/tracepointctl")}
     usage = harness.run([harness.TRACEPOINTD, "--help"]).stdout
     assert place("tracepointd/tracepointd.conf") in usage
     harness.run(["grep", "-rlF", tmp_path, tmp_path], status=1)
