@@ -57,7 +57,7 @@ static int run_with_loop(const struct options *options, struct event_base *base)
 	else if (options->job == JOB_CHECK)
 		status = one_shot_check(base, engine, options->config_path);
 	else
-		status = service_run(base, engine, options->runtime_dir);
+		status = service_run(base, engine, options);
 	/* A read of /proc can hang for as long as the process that it is about. */
 	if (engine && !engine_await_idle(engine))
 		_exit(status);

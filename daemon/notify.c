@@ -8,6 +8,7 @@
 #include "base/clock.h"
 
 #define PINGS_PER_TIMEOUT 3
+#define ERROR_SHOWN_MAX 300
 
 /* Each message takes a new socket, and the watchdog must be pinged even when clients hold the rest.
  */
@@ -50,15 +51,31 @@ static void count(void *userdata, const struct subscription_info *sub)
 	counts->inactive += !sub->is_trace && !sub->is_live;
 }
 
+/* systemd drops a status that is not valid UTF-8, and a newline would start another assignment. */
+static int printable_length(const char *text)
+{
+	int length = 0;
+
+	while (length < ERROR_SHOWN_MAX && text[length] >= ' ' && text[length] <= '~')
+		length++;
+	return length;
+}
+
 void notify_state(const struct engine *engine, const char *state)
 {
 	struct counts counts = { 0 };
-	char message[256];
+	const struct strv *errors = &engine_status(engine)->start_errors;
+	char message[768], degraded[512] = "";
 
 	engine_each_subscription(engine, count, &counts);
+	if (errors->count)
+		snprintf(degraded, sizeof(degraded),
+			 "DEGRADED by %zu error%s in the config (%.*s); ", errors->count,
+			 errors->count == 1 ? "" : "s", printable_length(errors->items[0]),
+			 errors->items[0]);
 	snprintf(message, sizeof(message),
-		 "%sSTATUS=%zu subscription%s on %u CPUs; %zu paused or waiting%s", state,
-		 counts.configured, counts.configured == 1 ? "" : "s",
+		 "%sSTATUS=%s%zu subscription%s on %u CPUs; %zu paused or waiting%s", state,
+		 degraded, counts.configured, counts.configured == 1 ? "" : "s",
 		 cpuset_count(&engine_status(engine)->online), counts.inactive,
 		 engine_status(engine)->last_reload_failed ? "; the last reload failed" : "");
 	send_message(message);

@@ -16,6 +16,7 @@ static const struct option flags[] = {
 	{ "runtime-dir", required_argument, NULL, 'r' },
 	{ "tracefs", required_argument, NULL, 't' },
 	{ "log-level", required_argument, NULL, 'l' },
+	{ "best-effort", no_argument, NULL, 'b' },
 	{ "check", no_argument, NULL, 'k' },
 	{ "describe", required_argument, NULL, 'd' },
 	{ "self-test", no_argument, NULL, 's' },
@@ -36,6 +37,7 @@ static const char help[] =
 	"                      ($TRACEPOINTD_RUNTIME_DIR, or " RUNTIME_DIR ")\n"
 	"  --tracefs DIR       where tracefs is (found, or mounted privately)\n"
 	"  --log-level LEVEL   error, warning, info or debug (info)\n"
+	"  --best-effort       start without the parts of the config that have errors\n"
 	"\n"
 	"Each of these does a job and exits, with no daemon running:\n"
 	"  --check             check the config against this kernel; with\n"
@@ -87,6 +89,9 @@ static int take_flag(struct options *options, int flag, const char *word)
 			return 0;
 		log_error("'%s' is not a log level: use error, warning, info or debug", optarg);
 		return EXIT_USAGE;
+	case 'b':
+		options->is_best_effort = true;
+		return 0;
 	case 'k':
 		return set_job(options, JOB_CHECK);
 	case 'd':

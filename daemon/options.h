@@ -1,6 +1,8 @@
 /* The daemon's command line. */
 #pragma once
 
+#include <stdbool.h>
+
 /* For a mistake on the command line or in the config. Any other failure is EXIT_FAILURE. */
 #define EXIT_USAGE 2
 
@@ -15,6 +17,7 @@ enum job_kind {
 
 struct options {
 	enum job_kind job;
+	bool is_best_effort;
 	const char *config_path, *runtime_dir;
 	const char *tracefs_dir; /* or NULL */
 	const char *pattern;     /* to describe */

@@ -14,7 +14,7 @@ static const int handled_signals[] = { SIGHUP, SIGTERM, SIGINT };
 struct service {
 	struct event_base *base;
 	struct engine *engine;
-	const char *runtime_dir;
+	const struct options *options;
 	struct server *server;
 	struct event *signals[ARRAY_SIZE(handled_signals)], *watchdog;
 	int status;
@@ -84,10 +84,18 @@ static void on_changed(void *userdata)
 		notify_state(engine, "");
 }
 
+static void count_one(void *userdata, const struct subscription_info *sub)
+{
+	++*(size_t *)userdata;
+}
+
 static void on_loaded(const struct engine_request *request)
 {
 	struct service *service = request->userdata;
 	struct error err;
+	size_t count = 0;
+
+	engine_each_subscription(service->engine, count_one, &count);
 
 	if (request->result != ENGINE_DONE) {
 		stop(service, exit_status_of(request));
@@ -96,8 +104,7 @@ static void on_loaded(const struct engine_request *request)
 		stop(service, EXIT_FAILURE);
 	} else {
 		log_info("%s is ready in %s: %zu subscription%s on %u CPUs", PACKAGE_STRING,
-			 service->runtime_dir, request->config->count,
-			 request->config->count == 1 ? "" : "s",
+			 service->options->runtime_dir, count, count == 1 ? "" : "s",
 			 cpuset_count(&engine_status(service->engine)->online));
 		on_reloaded(request);
 	}
@@ -105,10 +112,11 @@ static void on_loaded(const struct engine_request *request)
 
 static int start(struct service *service, struct error *err)
 {
-	struct engine_request load = { ENGINE_LOAD, .done = on_loaded, .userdata = service };
+	struct engine_request load = { ENGINE_LOAD, .done = on_loaded, .userdata = service,
+				       .is_best_effort = service->options->is_best_effort };
 
-	int r = server_new(service->base, service->engine, service->runtime_dir, &service->server,
-			   err);
+	int r = server_new(service->base, service->engine, service->options->runtime_dir,
+			   &service->server, err);
 	if (r == 0)
 		r = notify_start_watchdog(service->base, &service->watchdog, err);
 	for (size_t i = 0; i < ARRAY_SIZE(handled_signals) && r == 0; i++) {
@@ -122,9 +130,9 @@ static int start(struct service *service, struct error *err)
 	return r == 0 && engine_submit(service->engine, &load) < 0 ? error_no_memory(err) : r;
 }
 
-int service_run(struct event_base *base, struct engine *engine, const char *runtime_dir)
+int service_run(struct event_base *base, struct engine *engine, const struct options *options)
 {
-	struct service service = { base, engine, .runtime_dir = runtime_dir };
+	struct service service = { base, engine, .options = options };
 	struct error err;
 	sigset_t all;
 

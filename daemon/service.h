@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "options.h"
 
 /* Returns the exit status. */
-int service_run(struct event_base *base, struct engine *engine, const char *runtime_dir);
+int service_run(struct event_base *base, struct engine *engine, const struct options *options);

@@ -3,6 +3,26 @@
 #include <errno.h>
 
 #include "base/cleanup.h"
+#include "base/memory.h"
+
+/* A bucket takes 16 bytes, in an array that grows by doubling. */
+#define BUCKET_BYTES 24
+
+/* Brings its charge to the budget up to date. */
+static void charge(struct group_table *table)
+{
+	size_t bytes = HASH_COUNT(table->groups) * sizeof(struct group) + table->key_bytes +
+		       table->bucket_count * BUCKET_BYTES;
+
+	if (bytes != table->charged_bytes)
+		memory_charge(MEMORY_TABLES, (ptrdiff_t)(bytes - table->charged_bytes));
+	table->charged_bytes = bytes;
+}
+
+static bool has_room_for_buckets(const struct group_table *table)
+{
+	return table->bucket_count < GROUP_TABLE_BUCKETS_MAX && !memory_tables_are_full();
+}
 
 static struct group *group_new(const char *key, size_t key_length, const char *label,
 			       size_t label_length)
@@ -37,6 +57,7 @@ void group_table_clear(struct group_table *table)
 	}
 	group_free(table->overflow);
 	free(table->per_cpu);
+	memory_charge(MEMORY_TABLES, -(ptrdiff_t)table->charged_bytes);
 	*table = (struct group_table){ .shape = table->shape };
 }
 
@@ -72,8 +93,7 @@ struct group *group_table_find(const struct group_table *table, const struct tex
 bool group_table_is_full(const struct group_table *table)
 {
 	return HASH_COUNT(table->groups) >= GROUP_TABLE_GROUPS_MAX ||
-	       table->key_bytes >= GROUP_TABLE_KEYS_MAX_BYTES ||
-	       table->bucket_count >= GROUP_TABLE_BUCKETS_MAX;
+	       table->key_bytes >= GROUP_TABLE_KEYS_MAX_BYTES || !has_room_for_buckets(table);
 }
 
 static struct group *add(struct group_table *table, const char *key, size_t key_length,
@@ -110,7 +130,7 @@ int group_table_measure(struct group_table *table, struct group *group, uint64_t
 {
 	struct measure value = { histogram, table->shape.histogram_is_signed };
 
-	if (!group || (table->bucket_count >= GROUP_TABLE_BUCKETS_MAX &&
+	if (!group || (table->shape.has_histogram && !has_room_for_buckets(table) &&
 		       !histogram_has_bucket(&group->histogram, value)))
 		group = overflow(table);
 	if (!group)
@@ -121,6 +141,7 @@ int group_table_measure(struct group_table *table, struct group *group, uint64_t
 	if (table->shape.has_histogram && histogram_add(&group->histogram, value) < 0)
 		return -ENOMEM;
 	table->bucket_count += group->histogram.bucket_count - before;
+	charge(table);
 	measure_add(&group->sum, (struct measure){ sum, table->shape.sum_is_signed });
 	group->count++;
 	return 0;
@@ -128,7 +149,7 @@ int group_table_measure(struct group_table *table, struct group *group, uint64_t
 
 static void absorb_group(struct group_table *table, struct group *group, const struct group *from)
 {
-	if (!group || (table->bucket_count >= GROUP_TABLE_BUCKETS_MAX &&
+	if (!group || (!has_room_for_buckets(table) &&
 		       !histogram_has_buckets(&group->histogram, &from->histogram)))
 		group = overflow(table);
 	if (!group)
@@ -138,6 +159,7 @@ static void absorb_group(struct group_table *table, struct group *group, const s
 
 	histogram_merge(&group->histogram, &from->histogram, table->shape.histogram_is_signed);
 	table->bucket_count += group->histogram.bucket_count - before;
+	charge(table);
 	measure_add(&group->sum, (struct measure){ from->sum, table->shape.sum_is_signed });
 	group->count += from->count;
 }
@@ -145,6 +167,10 @@ static void absorb_group(struct group_table *table, struct group *group, const s
 void group_table_absorb(struct group_table *table, struct group_table *from)
 {
 	uint64_t count = table->count + from->count;
+
+	/* Its groups are about to be freed, and must not keep their own copies out. */
+	memory_charge(MEMORY_TABLES, -(ptrdiff_t)from->charged_bytes);
+	from->charged_bytes = 0;
 
 	for (size_t cpu = 0; cpu < from->cpu_count; cpu++)
 		if (from->per_cpu[cpu])

@@ -30,7 +30,7 @@ struct group_table {
 	size_t cpu_count;
 
 	struct group *groups, *overflow;
-	size_t key_bytes, bucket_count;
+	size_t key_bytes, bucket_count, charged_bytes;
 };
 
 void group_table_clear(struct group_table *table);

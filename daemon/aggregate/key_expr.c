@@ -89,7 +89,7 @@ static void bind_field(struct key_expr *expr, size_t event, const struct field *
 		       enum key_use use)
 {
 	/* People who group by a path mean its text, and not where it lay in memory. */
-	if (field->copy && use == USE_GROUP_KEY)
+	if (field->copy && !field->copy->is_buffer && use == USE_GROUP_KEY)
 		field = field->copy;
 	expr->fields[event] = field;
 	expr->has_fields = true;
@@ -132,6 +132,10 @@ int key_expr_init(struct key_expr *expr, const char *name, enum key_use use,
 		const struct event_format *format = source_list_format(sources, i);
 		const struct field *field = event_format_field(format, near.wanted, NULL);
 
+		if (field && field->is_buffer && field_is_internal(field))
+			return error_set(err, EINVAL,
+					 "%s holds a program's data, and is never published",
+					 field->name);
 		if (field)
 			bind_field(expr, i, field, use);
 		else if (has_member(expr))
@@ -245,9 +249,10 @@ int key_exprs_make_key(const struct key_expr *exprs, size_t count, const struct 
 
 	text_reset(key);
 	for (size_t i = 0; i < count; i++) {
-		if (!key_expr_read(&exprs[i], hit, &value) ||
-		    !(out = text_reserve(key, 1 + sizeof(uint64_t) + value.size)))
+		if (!key_expr_read(&exprs[i], hit, &value))
 			return -EBADMSG;
+		if (!(out = text_reserve(key, 1 + sizeof(uint64_t) + value.size)))
+			return -ENOMEM;
 		unknown += value.kind == VALUE_UNKNOWN;
 
 		uint64_t word = value.kind == VALUE_NUMBER ? value.number : value.size;

@@ -2,6 +2,7 @@
 
 #include "aggregate/key_expr.h"
 #include "base/cleanup.h"
+#include "base/memory.h"
 #include "base/table.h"
 #include "filter/filter.h"
 
@@ -43,8 +44,10 @@ DEFINE_CLEANUP(struct pairs *, pairs_free);
 
 static void start_free(struct start *start)
 {
-	if (start)
-		context_apply(&start->context, ref_drop);
+	if (!start)
+		return;
+	memory_charge(MEMORY_TABLES, -(ptrdiff_t)start->bytes);
+	context_apply(&start->context, ref_drop);
 	free(start);
 }
 
@@ -170,6 +173,7 @@ static struct start *copy_start(const struct text *key, const struct hit *hit)
 				 .sample = *hit->sample,
 				 .context = *hit->context };
 
+	memory_charge(MEMORY_TABLES, (ptrdiff_t)start->bytes);
 	start->sample.frames = NULL;
 	start->sample.frame_count = 0;
 	start->sample.raw =
@@ -317,7 +321,8 @@ int pairs_start(struct pairs *pairs, const struct hit *hit)
 		start_free(old);
 		pairs->counts.unmatched++;
 	}
-	while (pairs->counts.open > PAIRS_MAX || pairs->bytes > PAIRS_MAX_BYTES)
+	while (pairs->counts.open > PAIRS_MAX || pairs->bytes > PAIRS_MAX_BYTES ||
+	       (pairs->counts.open > 1 && memory_tables_are_full()))
 		give_up(pairs, pairs->open, &pairs->counts.dropped);
 	return 0;
 }
@@ -341,8 +346,10 @@ int pairs_end(struct pairs *pairs, const struct hit *hit, struct hit *pair)
 {
 	const struct sample *end = hit->sample;
 
-	if (make_key(pairs, pairs->end_keys, hit) < 0)
-		return -EBADMSG;
+	int r = make_key(pairs, pairs->end_keys, hit);
+
+	if (r < 0)
+		return r;
 	pairs->last_end_ns = MAX(pairs->last_end_ns, end->time_ns);
 
 	struct start *start = find(pairs);

@@ -92,34 +92,39 @@ static bool read_measure(const struct key_expr *expr, const struct hit *hit, uin
 	return is_read;
 }
 
-static bool add_to_group(struct summary *summary, const struct hit *hit)
+static int add_to_group(struct summary *summary, const struct hit *hit)
 {
 	struct group_table *table = &summary->interval;
 	uint64_t sum, histogram;
+	int r = key_exprs_make_key(summary->keys, summary->spec->by.count, hit, &summary->key);
 
-	if (key_exprs_make_key(summary->keys, summary->spec->by.count, hit, &summary->key) < 0 ||
-	    !read_measure(&summary->sum, hit, &sum) ||
+	if (r < 0)
+		return r;
+	if (!read_measure(&summary->sum, hit, &sum) ||
 	    !read_measure(&summary->histogram, hit, &histogram))
-		return false;
+		return -EBADMSG;
 
 	struct group *group = group_table_find(table, &summary->key);
 
 	if (!group && !group_table_is_full(table)) {
 		const struct text *label = summary->make_label(summary->userdata, hit);
 
+		/* The key was readable, so only memory can be lacking. */
 		if (!label)
-			return false;
+			return -ENOMEM;
 		group = group_table_add_group(table, &summary->key, label);
 	}
-	return group_table_measure(table, group, sum, histogram) == 0;
+	summary->sum_has_negative |= table->shape.sum_is_signed && (int64_t)sum < 0;
+	return group_table_measure(table, group, sum, histogram);
 }
 
 int summary_add(struct summary *summary, const struct hit *hit)
 {
-	if (summary->interval.shape.has_groups && !add_to_group(summary, hit))
-		return -EBADMSG;
-	group_table_count(&summary->interval, hit->sample->cpu, 1);
-	return 0;
+	int r = summary->interval.shape.has_groups ? add_to_group(summary, hit) : 0;
+
+	if (r == 0)
+		group_table_count(&summary->interval, hit->sample->cpu, 1);
+	return r;
 }
 
 void summary_count(struct summary *summary, int cpu, uint64_t count)
@@ -136,6 +141,8 @@ void summary_inherit(struct summary *summary, struct summary *from)
 {
 	if (spec_counts_the_same(summary->spec, from->spec) &&
 	    summary->sum.is_signed == from->sum.is_signed &&
-	    summary->histogram.is_signed == from->histogram.is_signed)
+	    summary->histogram.is_signed == from->histogram.is_signed) {
 		group_table_absorb(&summary->totals, &from->totals);
+		summary->sum_has_negative |= from->sum_has_negative;
+	}
 }

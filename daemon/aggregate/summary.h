@@ -10,6 +10,7 @@ struct summary {
 	struct key_expr keys[SPEC_KEY_NAMES_MAX], sum, histogram;
 	struct group_table interval, totals;
 	struct text key;
+	bool sum_has_negative; /* So its total can fall. */
 	/* Its encoder sets these. It labels a new group from the group's first hit, or gives NULL.
 	 */
 	const struct text *(*make_label)(void *userdata, const struct hit *hit);

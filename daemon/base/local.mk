@@ -8,6 +8,7 @@ libdaemon_a_SOURCES += \
 	daemon/base/list.h \
 	daemon/base/log.c daemon/base/log.h \
 	daemon/base/loop.h \
+	daemon/base/memory.c daemon/base/memory.h \
 	daemon/base/put.c daemon/base/put.h \
 	daemon/base/ref.h \
 	daemon/base/service_manager.c daemon/base/service_manager.h \

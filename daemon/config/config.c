@@ -20,6 +20,7 @@ static const struct key daemon_keys[] = {
 	{ "socket_group", KEY_WORD, AT(socket_group) },
 	{ "admin_group", KEY_WORD, AT(admin_group) },
 	{ "max_clients", KEY_COUNT, AT(max_clients), "1024", .min = 1, .max = 65536 },
+	{ "max_memory", KEY_BYTES, AT(max_memory), .min = MIB, .max = (uint64_t)MIB * MIB },
 	{ 0 },
 };
 
@@ -35,6 +36,7 @@ struct parser {
 		IN_BROKEN_SECTION, /* whose keys would only give more errors */
 	} state;
 	unsigned daemon_line;
+	bool has_header; /* The section has a header that is meant for a subscription. */
 };
 
 struct config *config_new(void)
@@ -115,10 +117,12 @@ static int begin_subscription(struct parser *parser, char *name, unsigned line, 
 	for (size_t i = 0; i < config->count; i++) {
 		const struct spec *other = config->entries[i].spec;
 
-		if (strcmp(other->name, name) == 0)
-			return error_set(err, EINVAL,
-					 "subscription '%s' is already defined at %s:%u", name,
-					 other->file, other->line);
+		if (strcmp(other->name, name) != 0)
+			continue;
+		/* The second may be meant to narrow the first, so neither can run. */
+		config->entries[i].is_broken = true;
+		return error_set(err, EINVAL, "subscription '%s' is already defined at %s:%u", name,
+				 other->file, other->line);
 	}
 	if (config->count == CONFIG_SUBSCRIPTIONS_MAX)
 		return error_set(err, E2BIG, "more than the limit of 1024 subscriptions");
@@ -178,8 +182,19 @@ static int set_daemon_key(struct parser *parser, const struct ini_item *item, st
 	return key_set(key, parser->config, item->value, err);
 }
 
+/* A stray key that would narrow what readers see may be meant for the subscription before it. */
+static void distrust_last_entry(const struct parser *parser, const char *key)
+{
+	struct config *config = parser->config;
+
+	if (config->count && parser->state != IN_SUBSCRIPTION && !parser->has_header &&
+	    (strcasecmp(key, "readers") == 0 || strcasecmp(key, "redact") == 0))
+		config->entries[config->count - 1].is_broken = true;
+}
+
 static int set_key(struct parser *parser, const struct ini_item *item, struct error *err)
 {
+	distrust_last_entry(parser, item->key);
 	switch (parser->state) {
 	case BEFORE_SECTIONS:
 		parser->state = IN_BROKEN_SECTION;
@@ -207,8 +222,10 @@ void config_parse(struct config *config, const char *file, const char *text, siz
 	struct error err;
 
 	for (int r; (r = ini_next(&ini, &item, &err)) != 0;) {
-		if (item.section)
+		if (item.section) {
 			end_section(&parser);
+			parser.has_header = strncasecmp(item.section, "sub", 3) == 0;
+		}
 		if (r > 0)
 			r = item.section ? begin_section(&parser, &item, &err)
 					 : set_key(&parser, &item, &err);

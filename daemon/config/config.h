@@ -12,12 +12,12 @@
 
 struct config_entry {
 	struct spec *spec; /* the caller may take ownership, and leave NULL */
-	bool is_broken;    /* one of the errors is about it */
+	bool is_broken;    /* One of the errors is about it, or may be. */
 };
 
 struct config {
 	char *socket_group, *admin_group;
-	uint64_t max_clients;
+	uint64_t max_clients, max_memory;      /* max_memory is 0 by default */
 	char *origins[CONFIG_DAEMON_KEYS_MAX]; /* "FILE:LINE" of each of those, or NULL */
 
 	struct config_entry entries[CONFIG_SUBSCRIPTIONS_MAX];

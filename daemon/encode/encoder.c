@@ -115,6 +115,14 @@ static int find_end_fields(const struct spec *spec, const struct source_list *so
 	return 0;
 }
 
+int encoder_check_fields(const struct spec *spec, const struct source_list *sources,
+			 struct error *err)
+{
+	CLEANUP(strv_clear) struct strv of_end = { 0 };
+
+	return find_end_fields(spec, sources, &of_end, err);
+}
+
 static int make_event_encoders(struct encoder *encoder, const struct spec *spec,
 			       const struct source_list *sources, struct ksyms *ksyms,
 			       struct error *err)
@@ -341,12 +349,12 @@ static inline char *put_event(struct encoder *encoder, struct channel *channel,
 void encoder_publish(struct encoder *encoder, struct channel *channel, const struct hit *hit,
 		     size_t max_bytes)
 {
-	char *out = channel_reserve(channel, max_bytes);
+	char *room = channel_reserve(channel, max_bytes), *end;
 
-	if (LIKELY(out && (out = put_event(encoder, channel, hit, out)))) {
-		channel_commit(channel, out);
+	if (LIKELY(room && (end = put_event(encoder, channel, hit, room)))) {
+		channel_commit(channel, end);
 		return;
 	}
 	json_extras_reset(&encoder->extras);
-	channel_lose(channel, LOSS_UNDECODABLE, 1);
+	channel_lose(channel, room ? LOSS_UNDECODABLE : LOSS_NO_MEMORY, 1);
 }

@@ -16,6 +16,10 @@ int encoder_new(const struct spec *spec, const struct source_list *sources, stru
 		bool in_pid_namespace, struct encoder **ret, struct error *err);
 void encoder_free(struct encoder *encoder);
 
+/* Refuses a name in `fields` that no event has, as encoder_new() does. */
+int encoder_check_fields(const struct spec *spec, const struct source_list *sources,
+			 struct error *err);
+
 /* The first step for each hit. Returns the most bytes that its record can take. */
 size_t encoder_prepare(struct encoder *encoder, const struct hit *hit);
 

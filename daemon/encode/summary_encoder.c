@@ -29,7 +29,8 @@ static bool put_field(struct summary_encoder *encoder, const char *name,
 	char *readable_end = field_encoder_put_text(fields, value->field, sample->raw,
 						    sample->raw_size, readable);
 
-	if (readable_end && readable_end > readable) {
+	/* Only `fields` can publish the data that a buffer holds. */
+	if (readable_end && readable_end > readable && value->field->names.kind != NAMES_BUFFER) {
 		text_printf(&encoder->texts, ",\"%s\":", name);
 		text_append(&encoder->texts, readable, readable_end - readable);
 	}
@@ -260,7 +261,7 @@ void summary_encoder_publish(struct summary_encoder *encoder, struct channel *ch
 	if (out)
 		channel_commit(channel, put_bytes(out, line.data, line.length));
 	else
-		channel_lose(channel, LOSS_UNDECODABLE, 1);
+		channel_lose(channel, LOSS_NO_MEMORY, 1);
 }
 
 void summary_encoder_put_totals(struct summary_encoder *encoder, struct text *out)
@@ -272,6 +273,8 @@ void summary_encoder_put_totals(struct summary_encoder *encoder, struct text *ou
 		text_printf(out, "%s\"%s\"", i ? "," : "", summary->spec->by.items[i]);
 	text_puts(out, "],");
 	put_measures(summary, true, out);
+	if (summary->sum_has_negative)
+		text_puts(out, "\"sum_has_negative\":true,");
 	put_table(&summary->totals, out);
 	text_puts(out, "}");
 }

@@ -13,6 +13,8 @@ DEFINE_CLEANUP(struct engine *, engine_free);
 static void on_flush(void *userdata)
 {
 	registry_flush(engine_registry(userdata));
+	backlog_make_room(0);
+	memory_limits_adjust_oom_score();
 }
 
 static void on_passed(void *userdata, uint64_t oldest_ns)
@@ -117,6 +119,7 @@ void engine_free(struct engine *engine)
 	LIST_EACH(struct channel, channel, &engine->ended_traces, link)
 		channel_free(channel);
 	registry_clear(&engine->registry);
+	strv_clear(&engine->status.start_errors);
 	free(engine);
 }
 

@@ -61,6 +61,7 @@ int engine_add_mark(struct engine *engine, struct notice *mark, void (*done)(voi
 struct engine_status {
 	bool is_loaded, is_stopping, last_reload_failed;
 	uint64_t reloads, failed_reloads;
+	struct strv start_errors; /* of a best-effort start, until a reload succeeds */
 	struct cpuset online;
 };
 
@@ -104,7 +105,7 @@ enum engine_result {
 	ENGINE_DONE,
 	ENGINE_REFUSED,    /* What it asks for is wrong. */
 	ENGINE_FAILED,     /* The host stands in the way. */
-	ENGINE_PAST_LIMIT, /* of traces */
+	ENGINE_PAST_LIMIT, /* of traces, or of memory for one */
 	ENGINE_NO_SUCH_NAME,
 };
 
@@ -116,6 +117,7 @@ struct engine_request {
 	/* It may be NULL. It is called before any record of a new subscription is written. */
 	void (*done)(const struct engine_request *request);
 	void *userdata;
+	bool is_best_effort; /* A load leaves out what has errors, and is done all the same. */
 
 	/* The outcome, for `done` to read. */
 	enum engine_result result;

@@ -15,7 +15,7 @@ struct engine {
 	struct sideband_set sideband;
 
 	struct list transactions; /* The first one is under way. */
-	uint64_t traces_begun;
+	uint64_t traces_begun, max_memory;
 	struct list ended_traces; /* channels whose readers are still behind */
 	struct cpus *cpus;
 	struct host_monitor *host;

@@ -23,6 +23,12 @@ static int choose_cpus(struct subscription *sub, struct error *err)
 	return 0;
 }
 
+/* When one task of a `pid` scope wakes another, the events of both get the hit. */
+static bool may_come_twice(const struct subscription *sub, size_t index)
+{
+	return sub->spec->pid && sub->sources.items[index].source.traits & SOURCE_HAS_TARGET;
+}
+
 static void choose_ring(struct subscription *sub)
 {
 	struct evlist_config *config = &sub->config;
@@ -30,7 +36,8 @@ static void choose_ring(struct subscription *sub)
 	struct cpuset cpus = sub->runtime->online;
 
 	for (size_t i = 0; i < sub->sources.count; i++)
-		needs_samples |= !(sub->sources.items[i].source.traits & SOURCE_CAN_COUNT);
+		needs_samples |= !(sub->sources.items[i].source.traits & SOURCE_CAN_COUNT) ||
+				 may_come_twice(sub, i);
 	if (!needs_samples)
 		return;
 	config->ring_is_default = !sub->spec->buffer_bytes;
@@ -95,6 +102,15 @@ static int add_event(struct subscription *sub, size_t index, bool wakes, struct 
 
 	event.unscoped = in_any_task || (event.is_end && (cpuset_count(&spec->cpus) || !spec->pid));
 	choose_sample_type(sub, &event);
+	if (!event.unscoped && may_come_twice(sub, index))
+		event.attr.sample_type |= PERF_SAMPLE_STREAM_ID;
+	if (may_come_twice(sub, index) && spec->sample_every > 1) {
+		error_set(err, EINVAL,
+			  "cannot go with pid for %s, whose hits the kernel counts twice when both "
+			  "tasks are in the scope; use max_rate, or unit",
+			  event.name);
+		return spec_locate(spec, "sample_every", EINVAL, err);
+	}
 
 	bool leaves_self_out = item->source.traits & SOURCE_CAN_FILTER && !in_any_task &&
 			       (event.unscoped || !spec->pid);

@@ -4,6 +4,9 @@ libdaemon_a_SOURCES += \
 	daemon/engine/evlist_builder.c daemon/engine/evlist_builder.h \
 	daemon/engine/groups.c daemon/engine/groups.h \
 	daemon/engine/host_monitor.c daemon/engine/host_monitor.h \
+	daemon/engine/memory_limits.c daemon/engine/memory_limits.h \
+	daemon/engine/memory_plan.c daemon/engine/memory_plan.h \
+	daemon/engine/plan.c daemon/engine/plan.h \
 	daemon/engine/planner.c daemon/engine/planner.h \
 	daemon/engine/probe_monitor.c daemon/engine/probe_monitor.h \
 	daemon/engine/rate_limit.c daemon/engine/rate_limit.h \

@@ -5,6 +5,3 @@
 
 /* Worker. */
 void planner_run(struct transaction *txn);
-
-/* Adds an error. The first one decides the result. */
-void planner_refuse(struct transaction *txn, enum engine_result result, const struct error *err);

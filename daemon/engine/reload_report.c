@@ -62,6 +62,20 @@ static void announce_reload(struct transaction *txn)
 	registry_announce(&txn->engine->registry, notice);
 }
 
+/* Only a best-effort start is done and has errors too. */
+static void note_start_errors(struct transaction *txn)
+{
+	struct strv *errors = &txn->engine->status.start_errors;
+
+	strv_clear(errors);
+	strv_add_all(errors, &txn->request.errors);
+	STRV_EACH(message, errors)
+		log_error("%s", message);
+	if (errors->count)
+		log_error("DEGRADED: running without the parts of the config that have errors; "
+			  "mend them, then reload");
+}
+
 void reload_report_publish(struct transaction *txn)
 {
 	bool is_reload = txn->request.kind == ENGINE_LOAD && txn->engine->status.is_loaded;
@@ -69,6 +83,8 @@ void reload_report_publish(struct transaction *txn)
 	if (is_reload)
 		txn->engine->status.last_reload_failed = txn->request.result != ENGINE_DONE;
 	if (txn->request.result == ENGINE_DONE) {
+		if (txn->request.kind == ENGINE_LOAD)
+			note_start_errors(txn);
 		LIST_EACH(struct sub_op, op, &txn->ops, link)
 			log_op(txn, op);
 		if (is_reload)

@@ -6,6 +6,7 @@
 struct input {
 	struct list link;
 	struct scope scope; /* Until it is opened, this borrows from its first subscription. */
+	char *path;         /* of its cgroup, once it is open */
 	const struct spec *first_user;
 	struct tracker_need need;
 	struct tracker_input *handler;
@@ -27,6 +28,7 @@ static void input_free(struct input *input)
 	evlist_free(input->evlist);
 	tracker_input_free(input->handler);
 	tracker_need_clear(&input->need);
+	free(input->path);
 	free(input);
 }
 
@@ -103,7 +105,8 @@ static struct input *find_same(const struct list *inputs, const struct input *wa
 	return NULL;
 }
 
-static int open_input(struct input *input, struct runtime *runtime, struct error *err)
+static int open_input(struct input *input, struct runtime *runtime, size_t room_bytes,
+		      struct error *err)
 {
 	CLEANUP(evlist_config_clear) struct evlist_config config = { .cpus = runtime->online };
 	int r = tracker_input_new(runtime->tracker, &input->need, runtime->catalog.tracefs,
@@ -111,7 +114,10 @@ static int open_input(struct input *input, struct runtime *runtime, struct error
 
 	if (r < 0)
 		return r;
-	/* Where locked memory is short, a small ring is better than no subscription. */
+	/* Where memory is short, a small ring is better than no subscription. */
+	while (config.ring_bytes > TRACKER_INPUT_RING_MIN_BYTES &&
+	       evlist_memory_needed(&config, &runtime->online, 1) > room_bytes / 3)
+		config.ring_bytes /= 2;
 	while (((r = scope_open_evlist(&input->scope, &config, &runtime->online, false,
 				       runtime->worker, &input->evlist, err)) == -EPERM ||
 		r == -ENOMEM) &&
@@ -128,7 +134,8 @@ static bool restarts_maps(const struct sideband_set *set, const struct input *wa
 			   &(struct input){ .scope = wanted->scope, .need.attrs = ATTR(MAPS) });
 }
 
-int sideband_set_open(struct sideband_set *set, struct runtime *runtime, struct error *err)
+int sideband_set_open(struct sideband_set *set, struct runtime *runtime,
+		      const struct memory_plan *memory, struct error *err)
 {
 	LIST_EACH(struct input, wanted, &set->opened, link) {
 		struct input *cover = find_cover(&set->opened, wanted);
@@ -142,7 +149,7 @@ int sideband_set_open(struct sideband_set *set, struct runtime *runtime, struct 
 	set->restarted = set->is_stale ? set->attrs : 0;
 	LIST_EACH(struct input, wanted, &set->opened, link) {
 		struct input *kept = set->is_stale ? NULL : find_same(&set->running, wanted);
-		int r = kept ? 0 : open_input(wanted, runtime, err);
+		int r = kept ? 0 : open_input(wanted, runtime, memory_plan_room(memory), err);
 
 		/* One that gives more than is needed will do, so that a removal cannot fail. */
 		if (r < 0 && !set->is_stale)
@@ -154,7 +161,10 @@ int sideband_set_open(struct sideband_set *set, struct runtime *runtime, struct 
 			set->restarted |= ATTR(MAPS);
 		if (kept)
 			kept->is_kept = true;
-		wanted->scope.cgroup.path = NULL;
+		/* The path tells later which cgroups are inside this one. */
+		if (wanted->evlist && wanted->scope.cgroup.path)
+			wanted->scope.cgroup.path = wanted->path =
+				strdup(wanted->scope.cgroup.path);
 		if (!wanted->evlist)
 			input_free(wanted);
 	}

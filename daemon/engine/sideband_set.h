@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "engine/subscription.h"
+#include "engine/memory_plan.h"
 
 struct sideband_set {
 	struct list running, opened, retired;
@@ -20,7 +20,8 @@ void sideband_set_init(struct sideband_set *set);
 
 /* Worker. Call the first for each subscription that will have rings, and then the second. */
 int sideband_set_want(struct sideband_set *set, struct subscription *sub, bool will_run);
-int sideband_set_open(struct sideband_set *set, struct runtime *runtime, struct error *err);
+int sideband_set_open(struct sideband_set *set, struct runtime *runtime,
+		      const struct memory_plan *memory, struct error *err);
 
 /* Loop. sideband_set_abandon() undoes all so far, also if that failed or never ran. */
 int sideband_set_attach(struct sideband_set *set, struct runtime *runtime, struct error *err);

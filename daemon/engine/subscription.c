@@ -13,7 +13,7 @@ static int build_pipeline(struct subscription *sub, struct error *err)
 	int r;
 
 	if (spec->interval_ns)
-		r = summary_new(spec, &sub->sources, &sub->summary, err)
+		r = encoder_check_fields(spec, &sub->sources, err) ?: summary_new(spec, &sub->sources, &sub->summary, err)
 			    ?: summary_encoder_new(sub->summary, runtime->ksyms,
 						   &sub->summary_encoder, err);
 	else
@@ -108,7 +108,7 @@ int subscription_new(struct spec *spec, struct tracer tracer, const struct subsc
 	return 0;
 }
 
-static bool is_waiting(const struct subscription *sub)
+bool subscription_is_waiting(const struct subscription *sub)
 {
 	return !sub->sources.count || scope_is_waiting(&sub->scope);
 }
@@ -132,7 +132,7 @@ static int open_on(struct subscription *sub, const struct cpuset *cpus, struct e
 
 int subscription_open(struct subscription *sub, struct error *err)
 {
-	return is_waiting(sub) ? 0 : open_on(sub, &sub->runtime->online, err);
+	return subscription_is_waiting(sub) ? 0 : open_on(sub, &sub->runtime->online, err);
 }
 
 int subscription_try(struct subscription *sub, struct error *err)
@@ -153,7 +153,7 @@ int subscription_try(struct subscription *sub, struct error *err)
 
 bool subscription_fits_evlist(const struct subscription *sub, const struct subscription *before)
 {
-	return before->evlist && !cpuset_count(&before->stale) && !is_waiting(sub) &&
+	return before->evlist && !cpuset_count(&before->stale) && !subscription_is_waiting(sub) &&
 	       scope_equal(&sub->scope, &before->scope) &&
 	       evlist_config_equal(&sub->config, &before->config);
 }
@@ -203,7 +203,7 @@ void subscription_log_warnings(const struct subscription *sub)
 	if (scope_is_waiting(&sub->scope))
 		log_about(LOG_WARNING, spec->name, "%s: waiting for %s, which has no cgroup now",
 			  spec->name, spec->cgroup ?: spec->unit);
-	if (spec->pid && !sub->scope.root.pid && !is_waiting(sub))
+	if (spec->pid && !sub->scope.root.pid && !subscription_is_waiting(sub))
 		log_about(LOG_WARNING, spec->name, "%s: there is no process %d", spec->name,
 			  sub->scope.pid);
 }

@@ -45,8 +45,8 @@ struct subscription {
 
 	bool is_live; /* Samples that come before the start are not yet the subscription's. */
 	struct rate_limit rate_limit;
-	struct stream_timer interval_timer, expiry_timer;
-	uint64_t interval_start_ns, last_end_ns;
+	struct stream_timer interval_timer, expiry_timer, throttle_timer;
+	uint64_t interval_start_ns, last_end_ns, throttle_gap_ns;
 };
 
 /* subscription.c: building a version. These run on the worker. */
@@ -57,6 +57,9 @@ struct subscription {
  */
 int subscription_new(struct spec *spec, struct tracer tracer, const struct subscription *before,
 		     struct runtime *runtime, struct subscription **ret, struct error *err);
+
+/* Whether its events or its cgroup are missing for now. */
+bool subscription_is_waiting(const struct subscription *sub);
 
 /* Opens its evlist, disabled; or none, if it has to wait. */
 int subscription_open(struct subscription *sub, struct error *err);

@@ -1,5 +1,6 @@
 /* The path of each sample through a running subscription, and its timers. */
 #include "base/clock.h"
+#include "base/log.h"
 #include "engine/subscription.h"
 
 /* Starts expire in batches. An end that comes in between is still found to be too late. */
@@ -21,10 +22,49 @@ static void lose(struct subscription *sub, enum loss_reason reason, uint64_t cou
 	give_up_pairs(sub, until_ns);
 	if (sub->summary) {
 		summary_lose(sub->summary, count);
-		sub->channel->lost[reason] += count;
+		channel_count_lost(sub->channel, reason, count);
 	} else if (count) {
 		channel_lose(sub->channel, reason, count);
 	}
+}
+
+/* Counts the hit as lost if handling it has failed. */
+static inline void lose_if_failed(struct subscription *sub, int code, uint64_t until_ns)
+{
+	if (UNLIKELY(code < 0))
+		lose(sub, code == -ENOMEM ? LOSS_NO_MEMORY : LOSS_UNDECODABLE, 1, until_ns);
+}
+
+static void add_throttle_gap(struct subscription *sub, uint64_t time_ns)
+{
+	sub->throttle_gap_ns = time_ns;
+	give_up_pairs(sub, time_ns);
+	channel_add_gap(sub->channel, (struct gap){ "throttled", -1 });
+}
+
+static void on_throttle_timer(struct stream_timer *timer)
+{
+	add_throttle_gap(CONTAINER_OF(timer, struct subscription, throttle_timer), timer->at_ns);
+}
+
+/* The kernel throttles anew on each tick, so one gap stands for up to a second of that. */
+static void on_record(void *userdata, const struct perf_event_header *record, uint64_t time_ns)
+{
+	struct subscription *sub = userdata;
+	uint64_t next_ns = sub->throttle_gap_ns + NS_PER_S;
+
+	if (record->type != PERF_RECORD_THROTTLE || !sub->is_live ||
+	    stream_timer_is_set(&sub->throttle_timer))
+		return;
+	if (!sub->throttle_gap_ns)
+		log_about(LOG_WARNING, sub->spec->name,
+			  "%s: the kernel throttles its samples; take fewer, or raise the sysctl "
+			  "kernel.perf_event_max_sample_rate",
+			  sub->spec->name);
+	if (time_ns >= next_ns)
+		add_throttle_gap(sub, time_ns);
+	else
+		evlist_set_timer(sub->evlist, &sub->throttle_timer, next_ns);
 }
 
 static void on_loss(void *userdata, const struct evlist_loss *loss)
@@ -52,8 +92,7 @@ static bool should_wait_for_reader(struct subscription *sub, const struct hit *h
 static inline bool publish(struct subscription *sub, const struct hit *hit)
 {
 	if (sub->summary) {
-		if (summary_add(sub->summary, hit) < 0)
-			lose(sub, LOSS_UNDECODABLE, 1, 0);
+		lose_if_failed(sub, summary_add(sub->summary, hit), 0);
 		return true;
 	}
 
@@ -66,6 +105,8 @@ static inline bool publish(struct subscription *sub, const struct hit *hit)
 	return true;
 }
 
+/* Goes on with what is known if that is complete, or if waiting is unsafe or has lasted too long.
+ */
 static inline bool enrich(struct subscription *sub, const struct sample *sample, bool is_published)
 {
 	return LIKELY(enricher_enrich(&sub->enricher, sample, is_published)) ||
@@ -90,12 +131,11 @@ static inline bool take_event(struct subscription *sub, const struct sample *sam
 {
 	struct hit hit = { sample, NULL, &sub->enricher.context };
 
-	if (!enrich(sub, sample, sub->encoder))
+	if (!enrich(sub, sample, !sub->summary))
 		return false;
 	if (!sub->pairs)
 		return publish(sub, &hit);
-	if (pairs_start(sub->pairs, &hit) < 0)
-		lose(sub, LOSS_UNDECODABLE, 1, sample->time_ns);
+	lose_if_failed(sub, pairs_start(sub->pairs, &hit), sample->time_ns);
 	if (!stream_timer_is_set(&sub->expiry_timer))
 		set_expiry(sub, sample->time_ns);
 	return true;
@@ -114,8 +154,7 @@ static bool take_end(struct subscription *sub, const struct sample *sample)
 
 	if (r > 0)
 		publish(sub, &pair);
-	else if (r < 0)
-		lose(sub, LOSS_UNDECODABLE, 1, sample->time_ns);
+	lose_if_failed(sub, r, sample->time_ns);
 	return true;
 }
 
@@ -155,7 +194,7 @@ static bool on_sample(void *userdata, const struct sample *sample)
 
 void subscription_listen(struct subscription *sub)
 {
-	static const struct evlist_handler handler = { .sample = on_sample, .loss = on_loss };
+	static const struct evlist_handler handler = { on_sample, on_record, .loss = on_loss };
 
 	if (sub->evlist)
 		evlist_set_handler(sub->evlist, &handler, sub);
@@ -205,6 +244,7 @@ void subscription_start(struct subscription *sub, uint64_t now_ns)
 	rate_limit_start(&sub->rate_limit, sub->spec->max_rate, sub->evlist);
 	stream_timer_init(&sub->interval_timer, on_interval);
 	stream_timer_init(&sub->expiry_timer, on_expiry);
+	stream_timer_init(&sub->throttle_timer, on_throttle_timer);
 	if (sub->summary)
 		open_interval(sub);
 }
@@ -228,6 +268,9 @@ bool subscription_stop(struct subscription *sub, uint64_t now_ns)
 	rate_limit_stop(&sub->rate_limit);
 	stream_timer_cancel(&sub->interval_timer);
 	stream_timer_cancel(&sub->expiry_timer);
+	if (stream_timer_is_set(&sub->throttle_timer))
+		add_throttle_gap(sub, now_ns);
+	stream_timer_cancel(&sub->throttle_timer);
 	if (sub->summary)
 		close_interval(sub, now_ns);
 	channel_report_losses(sub->channel);

@@ -3,6 +3,8 @@
 #include <malloc.h>
 
 #include "base/loop.h"
+#include "base/memory.h"
+#include "engine/plan.h"
 #include "engine/planner.h"
 #include "engine/probe_monitor.h"
 #include "engine/reload_report.h"
@@ -69,6 +71,10 @@ static void on_closed(struct job *job)
 	}
 	LIST_EACH(struct sub_op, op, &txn->ops, link)
 		free(op);
+	if (txn->budget_before) {
+		backlog_make_room(0);
+		memory_limits_adjust_oom_score();
+	}
 	strv_clear(&txn->request.errors);
 	list_remove(&txn->link);
 	free(txn);
@@ -76,11 +82,24 @@ static void on_closed(struct job *job)
 		begin(CONTAINER_OF(engine->transactions.next, struct transaction, link));
 }
 
+/* While a transaction is under way, the larger of the old budget and the new one holds. */
+static void settle_budget(struct transaction *txn)
+{
+	bool is_done = txn->request.result == ENGINE_DONE;
+
+	if (!txn->budget_before)
+		return;
+	memory_set_budget(is_done ? txn->memory.limits[LIMIT_BUDGET].bytes : txn->budget_before);
+	if (is_done)
+		txn->engine->max_memory = txn->max_memory;
+}
+
 static void conclude(struct transaction *txn)
 {
 	const struct engine_request *request = &txn->request;
 	struct engine *engine = txn->engine;
 
+	settle_budget(txn);
 	reload_report_publish(txn);
 	engine->status.is_loaded |= request->kind == ENGINE_LOAD && request->result == ENGINE_DONE;
 	engine->status.online = engine->runtime.online;
@@ -236,7 +255,7 @@ static void on_planned(struct job *job)
 			commit(txn);
 			return;
 		}
-		planner_refuse(txn, ENGINE_FAILED, &err);
+		plan_refuse(txn, ENGINE_FAILED, &err);
 	}
 	abandon(txn);
 }
@@ -265,6 +284,7 @@ static int submit(struct engine *engine, const struct engine_request *request,
 	*txn = (struct transaction){ *request, host_changes, .engine = engine };
 	list_init(&txn->ops);
 	list_init(&txn->unused);
+	list_init(&txn->memory.candidates);
 	stream_timer_init(&txn->timer, finish);
 	engine->status.is_stopping = request->kind == ENGINE_STOP;
 	list_append(&engine->transactions, &txn->link);

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "engine/engine_state.h"
+#include "engine/memory_plan.h"
 
 struct transaction {
 	struct engine_request request;
@@ -21,10 +22,13 @@ struct transaction {
 	struct stream_timer timer;
 	uint64_t switched_ns;
 	struct settings settings;
-	size_t traces_before;
+	struct memory_plan memory;
+	uint64_t max_memory;
+	size_t traces_before, budget_before;
 	struct list ops;
 	struct list unused;  /* subscriptions to close */
 	bool keeps_sideband; /* The side-band set stays as it is. */
+	bool cannot_open;    /* Even a dummy event cannot be opened. */
 	bool wants_retry;
 };
 

@@ -4,11 +4,13 @@
 #include <stdlib.h>
 
 #include "base/loop.h"
+#include "base/table.h"
 
 /* This many samples in one pass is a flood. */
 #define FLOOD_SAMPLES 256
 /* While passes come anyway, polling a ring for this long costs less than one wake-up. */
 #define LINGER_NS NS_PER_S
+#define SECOND_COPY_MAX_NS NS_PER_MS
 
 static struct cpu_buffer *buffer_of(struct merge_source *source)
 {
@@ -96,6 +98,24 @@ static inline struct cpu_event *find_event(struct cpu_buffer *buffer, uint64_t i
 }
 
 /*
+ * The copy of a hit for the task that it is about follows the copy for the task that caused it, and
+ * differs only in the inherited event that took it. A real repeat is taken by the same event.
+ */
+static bool is_second_copy(struct cpu_buffer *buffer, const struct cpu_event *event,
+			   const struct perf_event_header *record, const struct sample *sample)
+{
+	struct last_hit *last = &buffer->last_hits[event->is_end];
+	struct last_hit hit = { table_hash(sample->raw, sample->raw_size),
+				((const uint64_t *)record)[SAMPLE_STREAM_ID_WORD],
+				sample->time_ns };
+	bool is_copy = hit.hash == last->hash && hit.stream_id != last->stream_id &&
+		       hit.time_ns - last->time_ns < SECOND_COPY_MAX_NS;
+
+	*last = is_copy ? (struct last_hit){ 0 } : hit;
+	return is_copy;
+}
+
+/*
  * While two evlists overlap, the kernel writes a hit to the newer event first. So the newer one
  * takes over at its first sample, and no hit is missed or repeated. A cut at a fixed time would
  * miss some, since the two copies of a hit have different stamps.
@@ -112,7 +132,9 @@ static bool deliver_sample(struct cpu_buffer *buffer, const struct perf_event_he
 	sample.frame_count = sample.cgroup_id = sample.user_stack_size = 0;
 	if (UNLIKELY(!event || !sample_parse(record, event->sample_type, &sample))) {
 		report(buffer, EVLIST_UNDECODABLE, 1, buffer->ring.source.scanned_ns);
-	} else if (LIKELY(!event->replaced && evlist->handler->sample)) {
+	} else if (LIKELY(!event->replaced && evlist->handler->sample) &&
+		   (LIKELY(!(event->sample_type & PERF_SAMPLE_STREAM_ID)) ||
+		    !is_second_copy(buffer, event, record, &sample))) {
 		if (UNLIKELY(event->replaces)) {
 			event->replaces->replaced = true;
 			event->replaces = NULL;
@@ -134,7 +156,7 @@ static bool deliver(struct merge_source *source, const struct perf_event_header 
 	if (LIKELY(record->type == PERF_RECORD_SAMPLE))
 		return deliver_sample(buffer, record);
 
-	uint64_t time_ns = words[(record->size - SAMPLE_TRAILER_TIME_FROM_END) / 8];
+	uint64_t time_ns = words[record_time_offset(record) / 8];
 
 	if (record->type == PERF_RECORD_LOST) {
 		buffer->lost_in_records += words[2];

@@ -20,6 +20,10 @@ struct cpu_event {
 	struct cpu_event *replaces; /* until this event's first sample */
 };
 
+struct last_hit {
+	uint64_t hash, stream_id, time_ns;
+};
+
 struct cpu_buffer {
 	struct drain_ring ring;
 	struct evlist *evlist;
@@ -32,6 +36,7 @@ struct cpu_buffer {
 	struct cpu_event *events; /* sorted by id */
 	size_t event_count;
 	struct cpu_event *last_event;
+	struct last_hit last_hits[2]; /* of a start and an end with PERF_SAMPLE_STREAM_ID */
 	uint64_t samples, samples_before_pass, hits_read;
 	uint64_t active_ns; /* when it last had a sample */
 
@@ -53,7 +58,7 @@ struct evlist {
 	struct cpuset cpus;
 	struct cpu_buffer *buffers; /* by CPU */
 	size_t buffer_count, attached_count;
-	size_t ring_bytes, record_max_bytes;
+	size_t ring_bytes, record_max_bytes, memory_bytes;
 	bool is_sideband;
 	bool hits_are_samples; /* Each hit gives one sample, so their difference is the loss. */
 

@@ -113,3 +113,8 @@ void evlist_read_counts(struct evlist *evlist, void (*add)(void *userdata, int c
 /* The CPUs that it is open on, and the size of each one's ring. Any thread may ask. */
 const struct cpuset *evlist_cpus(const struct evlist *evlist);
 size_t evlist_ring_bytes(const struct evlist *evlist);
+
+/* What its rings and events take of the budget; and the same before it is opened. Any thread. */
+size_t evlist_memory(const struct evlist *evlist);
+size_t evlist_memory_needed(const struct evlist_config *config, const struct cpuset *online,
+			    size_t thread_count);

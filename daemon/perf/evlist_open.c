@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "perf/cpu_buffer.h"
 #include "perf/explain.h"
 
@@ -11,6 +12,8 @@
 #define RAW_MAX_BYTES (8 * KIB + 256)
 #define CALLCHAIN_MAX_BYTES (2 * sizeof(uint64_t) * PERF_MAX_STACK_DEPTH)
 #define WAKEUP_MAX_BYTES (512 * KIB)
+/* About what the kernel takes for an event, its file and its filter. */
+#define EVENT_BYTES (2 * KIB)
 
 DEFINE_CLEANUP(struct evlist *, evlist_free);
 
@@ -132,6 +135,16 @@ static size_t events_per_cpu(const struct opening *opening)
 	return opening->config->count * MAX(opening->target->tid_count, 1);
 }
 
+/* The kernel gives ENODEV both for an offline CPU and for an event that it cannot start. */
+static bool is_online(struct worker *worker, int cpu)
+{
+	int fd = perf_fd_open_dummy(cpu, 0);
+
+	if (fd >= 0)
+		worker_close(worker, fd);
+	return fd != -ENODEV;
+}
+
 static int open_buffer(struct opening *opening, struct cpu_buffer *buffer)
 {
 	const struct evlist_config *config = opening->config;
@@ -144,7 +157,13 @@ static int open_buffer(struct opening *opening, struct cpu_buffer *buffer)
 
 	for (unsigned i = 0; i < config->count && r == 0; i++) {
 		r = opening->left_out[i] ? 0 : open_evsel(opening, buffer, i);
-		if ((r == -EPERM || r == -EINVAL) && config->events[i].optional) {
+		if (r == -ENODEV && is_online(opening->evlist->worker, buffer->cpu))
+			r = error_set(opening->err, EOPNOTSUPP,
+				      "the kernel cannot give %s to perf (ENODEV, though CPU %d is "
+				      "online); use the events that it is made from",
+				      config->events[i].name, buffer->cpu);
+		if ((r == -EPERM || r == -EINVAL || r == -EOPNOTSUPP) &&
+		    config->events[i].optional) {
 			log_warning("leaving out %s: the kernel keeps it from perf",
 				    config->events[i].name);
 			opening->left_out[i] = true;
@@ -170,12 +189,63 @@ static void close_buffer(struct cpu_buffer *buffer)
 	free(buffer->wakeup.fds);
 }
 
+static struct cpuset cpus_of(const struct evlist_config *config, const struct cpuset *online)
+{
+	struct cpuset cpus = *online;
+
+	for (size_t i = 0; i < config->count; i++)
+		if (config->events[i].unscoped)
+			return cpus;
+	cpuset_intersect(&cpus, &config->cpus);
+	return cpus;
+}
+
+size_t evlist_memory_needed(const struct evlist_config *config, const struct cpuset *online,
+			    size_t thread_count)
+{
+	size_t page = sysconf(_SC_PAGESIZE), events = config->count * MAX(thread_count, 1),
+	       bytes = 0;
+	struct cpuset cpus = cpus_of(config, online);
+
+	if (config->ring_bytes) {
+		bool wakes = false;
+
+		for (size_t i = 0; i < config->count; i++)
+			wakes |= config->events[i].wakes && events <= WAKEUP_EVENTS_MAX;
+		bytes = ring_data_size(config->ring_bytes, page) + (wakes ? 3 : 1) * page;
+		events = (events + 1) * (wakes ? 2 : 1);
+	}
+	return (bytes + events * EVENT_BYTES) * cpuset_count(&cpus);
+}
+
+size_t evlist_memory(const struct evlist *evlist)
+{
+	return evlist->memory_bytes;
+}
+
+/* The threads of a `pid` scope are known only now, so no plan has counted all their events. */
+static int charge(struct opening *opening)
+{
+	size_t bytes = evlist_memory_needed(opening->config, opening->target->online,
+					    opening->target->tid_count);
+
+	if (opening->target->tid_count > 1 &&
+	    memory_used_by(MEMORY_RINGS) + bytes > memory_budget())
+		return error_set(opening->err, ENOBUFS,
+				 "the events of %zu threads need %.1f MiB, more than is left of "
+				 "the budget of %.1f MiB; use unit or cgroup, or raise max_memory",
+				 opening->target->tid_count, (double)bytes / MIB,
+				 (double)memory_budget() / MIB);
+	opening->evlist->memory_bytes = bytes;
+	memory_charge(MEMORY_RINGS, (ptrdiff_t)bytes);
+	return 0;
+}
+
 /* Derives from the config all that the evlist must know about its events. */
 static void read_config(struct opening *opening)
 {
 	const struct evlist_config *config = opening->config;
 	struct evlist *evlist = opening->evlist;
-	bool on_every_cpu = false;
 
 	evlist->is_sideband = config->is_sideband;
 	if (config->ring_bytes)
@@ -190,12 +260,9 @@ static void read_config(struct opening *opening)
 		evlist->record_max_bytes = MAX(evlist->record_max_bytes, max_bytes);
 		evlist->hits_are_samples &= !event->weighted && event->attr.sample_period <= 1;
 		opening->with_wakeups |= event->wakes;
-		on_every_cpu |= event->unscoped;
 	}
 	opening->with_wakeups &= events_per_cpu(opening) <= WAKEUP_EVENTS_MAX;
-	evlist->cpus = *opening->target->online;
-	if (!on_every_cpu)
-		cpuset_intersect(&evlist->cpus, &config->cpus);
+	evlist->cpus = cpus_of(config, opening->target->online);
 }
 
 static int open_evlist(const struct evlist_config *config, const struct evlist_target *target,
@@ -213,6 +280,8 @@ static int open_evlist(const struct evlist_config *config, const struct evlist_t
 	evlist->worker = worker;
 	evlist->handler = &no_handler;
 	read_config(&opening);
+	if (charge(&opening) < 0)
+		return -ENOBUFS;
 	CPUSET_EACH(cpu, &evlist->cpus) {
 		struct cpu_buffer *buffer = &evlist->buffers[evlist->buffer_count++];
 
@@ -255,6 +324,7 @@ void evlist_free(struct evlist *evlist)
 		return;
 	EVLIST_EACH_BUFFER(buffer, evlist)
 		close_buffer(buffer);
+	memory_charge(MEMORY_RINGS, -(ptrdiff_t)evlist->memory_bytes);
 	free(evlist->buffers);
 	free(evlist);
 }

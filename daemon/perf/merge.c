@@ -38,8 +38,8 @@ static inline size_t scan(const struct ring *ring, uint64_t position, uint64_t h
 	if (LIKELY(header.type == PERF_RECORD_SAMPLE))
 		*time_ns = *(const uint64_t *)ring_word(ring, position + SAMPLE_TIME_OFFSET);
 	else if (header.type != PERF_RECORD_LOST)
-		*time_ns = *(const uint64_t *)ring_word(ring, position + header.size -
-								      SAMPLE_TRAILER_TIME_FROM_END);
+		*time_ns =
+			*(const uint64_t *)ring_word(ring, position + record_time_offset(&header));
 	return header.size;
 }
 

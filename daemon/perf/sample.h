@@ -13,6 +13,7 @@
 #define SAMPLE_TYPE_BASE (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 #define SAMPLE_TYPE_PLAIN (SAMPLE_TYPE_BASE | PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW)
 #define SAMPLE_TIME_OFFSET 24
+#define SAMPLE_STREAM_ID_WORD 4
 /* Other records end in pid and tid, time, and id. */
 #define SAMPLE_TRAILER_BYTES 24
 #define SAMPLE_TRAILER_TIME_FROM_END 16
@@ -46,9 +47,25 @@ struct sample {
 	size_t user_stack_size;
 };
 
+/* An event with PERF_SAMPLE_STREAM_ID has a longer trailer, and gets only these other records. */
+static inline size_t record_time_offset(const struct perf_event_header *header)
+{
+	switch (header->type) {
+	case PERF_RECORD_SAMPLE:
+		return SAMPLE_TIME_OFFSET;
+	case PERF_RECORD_THROTTLE:
+	case PERF_RECORD_UNTHROTTLE:
+		return sizeof(*header);
+	case PERF_RECORD_LOST:
+		return MIN(SAMPLE_TIME_OFFSET + 8, header->size - SAMPLE_TRAILER_TIME_FROM_END);
+	default:
+		return header->size - SAMPLE_TRAILER_TIME_FROM_END;
+	}
+}
+
 static inline size_t sample_base_words(uint64_t type)
 {
-	return type & PERF_SAMPLE_PERIOD ? 5 : 4;
+	return 4 + !!(type & PERF_SAMPLE_STREAM_ID) + !!(type & PERF_SAMPLE_PERIOD);
 }
 
 bool sample_parse_extras(const struct perf_event_header *record, uint64_t type,

@@ -64,7 +64,7 @@ static bool can_prefetch(const struct enricher *enricher, unsigned any_traits, b
 {
 	const struct spec *spec = enricher->spec;
 
-	if (!(spec->context & CONTEXT_CMDLINE) || spec->sample_every > 1 ||
+	if (!(enricher->wanted & CONTEXT_CMDLINE) || spec->sample_every > 1 ||
 	    cpuset_count(&spec->cpus) || !(any_traits & (SOURCE_IS_EXEC | SOURCE_IS_EXIT)))
 		return false;
 	if (only_execs || !spec->filter)
@@ -93,7 +93,7 @@ static int find_need(struct enricher *enricher)
 #endif
 	/* The ids of an exec are on its stack, so their later changes need not be followed. */
 	need->attrs |= enricher->shown & ~(has_exec_ids ? ATTR(IDS) : 0);
-	if (spec->context & CONTEXT_PROCESS)
+	if (enricher->wanted & CONTEXT_PROCESS)
 		need->attrs |= ATTR(EXEC_IDS) | ATTR(NAMESPACES) | ATTR(ID_MAPS);
 	if (spec->stack & STACK_USER)
 		need->attrs |= ATTR(MAPS);
@@ -110,6 +110,8 @@ static int find_need(struct enricher *enricher)
 int enricher_init(struct enricher *enricher, struct tracker *tracker, const struct spec *spec,
 		  const struct source_list *sources, unsigned also_context, struct error *err)
 {
+	/* A summary shows no context, and needs only that of its keys. */
+	unsigned context = spec->interval_ns ? 0 : spec->context;
 	long long frames_max = 0;
 	int r;
 
@@ -117,12 +119,12 @@ int enricher_init(struct enricher *enricher, struct tracker *tracker, const stru
 		file_read_number(FRAMES_MAX_PATH, &frames_max);
 	*enricher = (struct enricher){
 		.tracker = tracker,
-		.is_plain = !spec->context && !also_context && !spec->stack && !spec->subject,
+		.is_plain = !context && !also_context && !spec->stack && !spec->subject,
 		.spec = spec,
 		.sources = sources,
-		.wanted = spec->context | also_context,
-		.shown = (spec->context & CONTEXT_PROCESS ? ATTR(EXE) | ATTR(IDS) : 0) |
-			 (spec->context & CONTEXT_CMDLINE ? ATTR(ARGV) : 0),
+		.wanted = context | also_context,
+		.shown = (context & CONTEXT_PROCESS ? ATTR(EXE) | ATTR(IDS) : 0) |
+			 (context & CONTEXT_CMDLINE ? ATTR(ARGV) : 0),
 		.frames_max = frames_max > 0 ? frames_max : PERF_MAX_STACK_DEPTH,
 		.queue = proc_queue_new(tracker->scans->worker, tracker->scans->drain),
 	};

@@ -11,8 +11,10 @@ libdaemon_a_SOURCES += \
 	daemon/process/exec_stack.c daemon/process/exec_stack.h \
 	daemon/process/history.c daemon/process/history.h \
 	daemon/process/hit.h \
-	daemon/process/pattern.h daemon/process/pattern_program.h \
-	daemon/process/pattern_compile.c daemon/process/pattern_match.c \
+	daemon/process/pattern.h \
+	daemon/process/pattern_compile.c \
+	daemon/process/pattern_match.c \
+	daemon/process/pattern_program.h \
 	daemon/process/proc_attrs.h \
 	daemon/process/proc_cache.c daemon/process/proc_cache.h \
 	daemon/process/proc_query.c daemon/process/proc_query.h \

@@ -1,4 +1,7 @@
-libdaemon_a_SOURCES += daemon/sandbox/sandbox.h daemon/sandbox/sandbox_run.c
+libdaemon_a_SOURCES += \
+	daemon/sandbox/sandbox.h \
+	daemon/sandbox/sandbox_enter.c \
+	daemon/sandbox/sandbox_run.c
 if HAVE_ELF
 libdaemon_a_SOURCES += daemon/sandbox/sandbox_enter.c
 endif

@@ -3,6 +3,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/memory.h"
 #include "server/methods.h"
 #include "server/visible_subs.h"
 
@@ -19,7 +20,10 @@ static void put_ledger(const struct channel *channel, struct text *out)
 
 	text_printf(out, ",\"next_seq\":%" PRIu64 ",\"published\":%" PRIu64 ",\"lost\":{",
 		    channel_next_seq(channel), channel->published);
-	for (enum loss_reason reason = 0; reason < LOSS_REASON_COUNT; reason++) {
+	for (enum loss_reason reason = 0; reason < LOSS_REASON_COUNT;
+	     reason++) { /* The rare reasons are listed once they have occurred. */
+		if (reason > LOSS_UNDECODABLE && !channel->lost[reason])
+			continue;
 		text_separate(out);
 		text_printf(out, "\"%s\":%" PRIu64, loss_reason_names[reason],
 			    channel->lost[reason]);
@@ -55,10 +59,30 @@ static void put_subscription(void *userdata, const struct subscription_info *sub
 		text_put_json(out, source_list_name(sub->sources, i));
 	}
 	text_printf(out, "],\"buffer_bytes\":%zu", sub->ring_bytes);
+	if (sub->spec->sample_every)
+		text_printf(out, ",\"weight\":%" PRIu64, sub->spec->sample_every);
 	put_ledger(sub->channel, out);
 	if (sub->pairs)
 		put_pairs(sub->pairs, out);
 	text_puts(out, "}");
+}
+
+/* The errors quote the config, which only admins may know. */
+static void put_degraded(const struct call *call, const struct strv *errors, struct text *out)
+{
+	if (!errors->count) {
+		text_puts(out, "null");
+		return;
+	}
+	text_puts(out, "{\"errors\":[");
+	if (!call->client->peer.creds.is_admin)
+		text_put_json(out, "only admins are shown the errors");
+	else
+		STRV_EACH(message, errors) {
+			text_separate(out);
+			text_put_json(out, message);
+		}
+	text_puts(out, "]}");
 }
 
 void method_status(struct call *call)
@@ -74,7 +98,9 @@ void method_status(struct call *call)
 		    clock_mono_ns() - call->identity->start_ns, cpuset_count(&status->online),
 		    call->client->clients->count, status->reloads, status->failed_reloads);
 	engine_each_subscription(call->engine, put_subscription, call);
-	text_puts(out, "}");
+	text_printf(out, "},\"memory\":{\"used_bytes\":%zu,\"budget_bytes\":%zu},\"degraded\":",
+		    memory_used(), memory_budget());
+	put_degraded(call, &status->start_errors, out);
 	call_reply(call);
 }
 

@@ -21,6 +21,7 @@ enum source_trait {
 	SOURCE_IS_EXIT = 1 << 5,        /* It fires once for each exit. */
 	SOURCE_HAS_LOCAL_PIDS = 1 << 6, /* Its fields count pids in the caller's pid namespace. */
 	SOURCE_IS_SCHEDULER = 1 << 7,   /* Its fields name the task that is woken or switched to. */
+	SOURCE_HAS_TARGET = 1 << 12, /* The events of the task that it is about get each hit too. */
 };
 
 /* Where sources are looked up. */

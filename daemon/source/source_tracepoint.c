@@ -11,7 +11,8 @@ static const struct {
 	unsigned traits;
 } special[] = {
 	{ "sched:*", SOURCE_IS_SCHEDULER },
-	{ "sched:sched_stat_*", SOURCE_IS_WEIGHTED },
+	{ "sched:sched_stat_*", SOURCE_IS_WEIGHTED | SOURCE_HAS_TARGET },
+	{ "sched:sched_@(waking|wakeup|wakeup_new)", SOURCE_HAS_TARGET },
 	{ "sched:sched_process_exec", SOURCE_IS_EXEC },
 	{ "sched:sched_process_exit", SOURCE_IS_EXIT },
 	{ "?(raw_)syscalls:*", SOURCE_HAS_LOCAL_PIDS },

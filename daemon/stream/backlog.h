@@ -9,6 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/list.h"
 #include "base/util.h"
 
 struct backlog_entry {
@@ -28,6 +29,7 @@ struct chunk {
 /* To make an empty backlog, set limit_bytes and leave the rest zero. */
 struct backlog {
 	struct chunk *oldest, *newest;
+	struct list link;
 	size_t bytes, limit_bytes;
 	uint64_t first_index, next_index;
 	uint64_t first_seq, next_seq;
@@ -99,3 +101,6 @@ void backlog_clear(struct backlog *backlog);
 void backlog_skip(struct backlog *backlog, uint64_t seq_count, uint64_t order);
 
 void backlog_set_limit(struct backlog *backlog, size_t limit_bytes);
+
+/* Drops old records of the largest backlogs, until the memory budget has room for bytes. */
+void backlog_make_room(size_t bytes);

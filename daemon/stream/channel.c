@@ -5,12 +5,15 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/put.h"
+
+#define WARNING_INTERVAL_NS (60 * NS_PER_S)
 
 const char *const loss_reason_names[LOSS_REASON_COUNT] = {
 	[LOSS_RING_FULL] = "ring_full",     [LOSS_SLOW_READER] = "slow_reader",
 	[LOSS_RATE_LIMIT] = "rate_limit",   [LOSS_EXPIRED] = "expired",
-	[LOSS_UNDECODABLE] = "undecodable",
+	[LOSS_UNDECODABLE] = "undecodable", [LOSS_NO_MEMORY] = "no_memory",
 };
 
 void timeline_init(struct timeline *timeline)
@@ -100,13 +103,25 @@ void channel_report_losses(struct channel *channel)
 		 count, channel->unreported_reason);
 }
 
+void channel_count_lost(struct channel *channel, enum loss_reason reason, uint64_t count)
+{
+	channel->lost[reason] += count;
+	if (reason != LOSS_NO_MEMORY || clock_mono_ns() < channel->next_warning_ns)
+		return;
+	channel->next_warning_ns = clock_mono_ns() + WARNING_INTERVAL_NS;
+	log_about(LOG_WARNING, channel->name,
+		  "%s: losing events, since the daemon gets no memory; free some, or lower "
+		  "max_memory",
+		  channel->name);
+}
+
 void channel_lose(struct channel *channel, enum loss_reason reason, uint64_t count)
 {
 	if (reason != channel->unreported_reason)
 		channel_report_losses(channel);
 	channel->unreported_reason = reason;
 	channel->unreported += count;
-	channel->lost[reason] += count;
+	channel_count_lost(channel, reason, count);
 	channel_touch(channel);
 }
 

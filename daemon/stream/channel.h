@@ -17,6 +17,7 @@ enum loss_reason {
 	LOSS_RATE_LIMIT,
 	LOSS_EXPIRED,
 	LOSS_UNDECODABLE,
+	LOSS_NO_MEMORY,
 	LOSS_REASON_COUNT,
 };
 
@@ -65,6 +66,7 @@ struct channel {
 	bool gap_is_known; /* no reader has joined since last_gap */
 
 	uint64_t published, late, lost[LOSS_REASON_COUNT];
+	uint64_t next_warning_ns;
 
 	/* These belong to the channel registry. */
 	struct list link;
@@ -96,6 +98,10 @@ static inline void channel_touch(struct channel *channel)
  */
 void channel_lose(struct channel *channel, enum loss_reason reason, uint64_t count);
 void channel_report_losses(struct channel *channel);
+
+/* Only counts the loss, for a summary, which reports it itself. */
+void channel_count_lost(struct channel *channel, enum loss_reason reason, uint64_t count);
+
 void channel_add_gap(struct channel *channel, struct gap gap);
 
 /* Returns room for the line of the record with the next seq, or NULL without memory. */

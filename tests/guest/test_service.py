@@ -94,12 +94,16 @@ def test_reload_waits_and_fails_on_a_bad_config(service, workload, lseeks):
     assert {event["sub"] for event in stream.events(2)} == {"a", "b"}
 
 
-def test_bad_config_fails_the_start_and_is_not_retried(service):
-    unit = service("[daemon]\nmax_client = 1", start=False)
-    systemctl("start", "tracepointd", status=1)
-    assert show("tracepointd", "ActiveState") == "failed"
-    assert show("tracepointd", "NRestarts") == "0"
+def test_bad_config_starts_what_is_valid_and_says_so(service, lseeks):
+    good = f"[subscription a]\n{lseeks}\n"
+    unit = service(good + "[daemon]\nmax_client = 1")
+    assert unit.status("a")["state"] == "active"
+    assert re.match("DEGRADED by 1 error .*max_client", show("tracepointd", "StatusText"))
     harness.wait_for(lambda: "max_clients" in unit.log)
+    systemctl("reload", "tracepointd", status=1)
+    unit.configure(good)
+    systemctl("reload", "tracepointd")
+    harness.wait_for(lambda: "DEGRADED" not in show("tracepointd", "StatusText"))
 
 
 def test_journal_entries_have_a_priority_and_name_their_subscription(service):

@@ -115,3 +115,39 @@ def test_a_cgroup_is_still_noticed_after_a_flood_of_others(start, lseeks, cgroup
         (cgroup.directory / "other").rmdir()
     cgroup.child("last")
     harness.wait_for(lambda: daemon.status("a")["state"] == "active")
+
+
+WAKER = """
+import ctypes, os, sys, time
+def name(text): ctypes.CDLL(None).prctl(15, text.encode())
+def await_daemon():
+    print('{"type":"said"}', flush=True)
+    sys.stdin.read()
+name("w" + sys.argv[1])
+(source, sink), (done, say_done) = os.pipe(), os.pipe()
+if sys.argv[2] == "both": await_daemon()
+if not (sleeper := os.fork()):
+    name("s" + sys.argv[1])
+    while os.read(source, 1) == b".": os.write(say_done, b".")
+    os._exit(0)
+if sys.argv[2] == "waker": await_daemon()
+for byte in b"." * 49 + b"!":
+    while "pipe" not in open(f"/proc/{sleeper}/wchan").read(): time.sleep(0.001)
+    os.write(sink, bytes([byte]))
+    if byte == ord("."): os.read(done, 1)
+os.wait()
+"""
+
+
+@pytest.mark.parametrize("keys", ["", "interval = 1h"], ids=["events", "count"])
+@pytest.mark.parametrize("in_scope", ["both", "waker"])
+def test_wake_up_is_one_event_whichever_tasks_are_in_the_scope(start, spawn, magic, keys, in_scope):
+    waker = spawn(["python3", "-c", WAKER, magic, in_scope])
+    waker.output.next("said")
+    daemon = start(f"[subscription a]\nevent = sched_waking\n{keys}\npid = {waker.pid}\n"
+                   f'filter = comm == "s{magic}" && COMM == "w{magic}"')
+    stream = daemon.stream()
+    waker.release()
+    waker.finish()
+    daemon.stop()
+    assert sum(record.get("count", record["type"] == "event") for record in stream.rest()) == 50

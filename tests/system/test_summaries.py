@@ -267,3 +267,33 @@ def test_a_trace_can_be_a_summary(start, magic, workload):
     workload.run(9)
     api.request("untrace")
     assert api.next("summary")["count"] == 9
+
+
+def test_misspelt_fields_are_refused_and_context_opens_nothing(start, check, lseeks):
+    config = f"[subscription a]\n{lseeks}\ninterval = 1s\nby = fd\n"
+    assert "did you mean 'offset'" in check(config + "fields = ofset").stderr
+    plain, with_context = start(config), start(config + "context = process, cmdline")
+    assert plain.status()["memory"] == with_context.status()["memory"]
+
+
+def test_grouping_by_a_buffer_never_publishes_its_data(start, check, magic):
+    config = (f"[subscription a]\nevent = sys_enter_write\nfilter = fd == {magic}\n"
+              "interval = 50ms\n")
+    stream = start(config + "by = buf").stream()
+    with pytest.raises(OSError):
+        os.write(magic, b"private")
+    group, = summaries(stream, 1)[-1]["groups"]
+    assert group["key"]["buf"].startswith("0x") and "private" not in str(group)
+    assert check(config + "by = __buf_val").returncode == 2
+
+
+def test_totals_say_when_a_sum_can_fall_and_status_gives_the_weight(start, lseeks, workload):
+    daemon = start(f"[subscription a]\n{lseeks}\ninterval = 50ms\nsum = offset\n"
+                   f"[subscription b]\n{lseeks}\nsample_every = 7")
+    stream = daemon.api()
+    stream.request("subscribe", subs=["a"])
+    for first, can_fall in (5, None), (-5, True):
+        workload.run(start=first)
+        summaries(stream, 1)
+        assert daemon.request("totals")["subscriptions"]["a"].get("sum_has_negative") is can_fall
+    assert daemon.status("b")["weight"] == 7
