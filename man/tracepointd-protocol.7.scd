@@ -44,12 +44,12 @@ Past *max_clients*, a connection gets the error *too_many_clients* in place of *
 
 *lost*
 	Exactly *count* events of *sub*, from *seq* on, are missing. The *reason* is
-	*ring_full*, *slow_reader*, *rate_limit*, *expired* or *undecodable*. It comes
+	*ring_full*, *slow_reader*, *rate_limit*, *expired*, *no_memory* or *undecodable*. It comes
 	within a second, even if no event follows.
 
 *gap*
 	An unknown number of events of *sub* may be missing. The *reason* is *cpu_online*,
-	*restart*, *paused*, *reattached* or *probe_missed*, which comes about a second
+	*restart*, *paused*, *reattached*, *throttled* or *probe_missed*, which comes about a second
 	after the kernel has missed a kprobe. With *notices* it has no *sub*: the client fell
 	more than 1024 *reload* and *mark* records, or 4 MiB of them, behind, or had
 	stalled with some unread when the daemon stopped.
@@ -77,7 +77,8 @@ back, even if the subscription is removed and added again; a client that resumes
 across such a time gets a *reattached* gap.
 
 Events come in *mono_ns* order across CPUs and subscriptions. One that reaches the
-daemon too late for that has *"late":true*.
+daemon too late for that has *"late":true*, as does one whose subscription had to
+wait, for _/proc_ or for a reader, while others went on.
 
 A client that stops reading costs the daemon no memory and the others no event.
 Once the *backlog* has passed it by, it is told what it missed as *slow_reader*. The
@@ -115,10 +116,15 @@ records that the client has yet to read.
 	or *waiting*), *kind* (*events*, *pairs* or *summary*), *events*, *next_seq*,
 	*published*, *lost* by reason, *late*, *readers*, *buffer_bytes*, *backlog_bytes* (in
 	use) and perhaps *pairs*. *slow_reader* and *expired* add up what all readers have
-	been told.
+	been told, and the rare reasons appear once they have occurred. With
+	*sample_every* there is a *weight*.
+
+	*memory* has *used_bytes* and *budget_bytes*. *degraded* is null, or has the *errors*
+	that a start with *--best-effort* went on without; only admins get their text.
 
 *totals*
 	For each summary among *subs*, all of its published intervals together.
+	*sum_has_negative* is true once a negative value has gone into a *sum*.
 
 *list*
 	The tracepoints that match *pattern*, by default all, as *events*. A pattern

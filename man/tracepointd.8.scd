@@ -6,7 +6,7 @@ tracepointd - publish kernel tracepoints as JSON on a Unix socket
 
 # SYNOPSIS
 
-*tracepointd* [*--config* _FILE_] [*--runtime-dir* _DIR_] [*--tracefs* _DIR_] [*--log-level* _LEVEL_]
+*tracepointd* [*--config* _FILE_] [*--runtime-dir* _DIR_] [*--tracefs* _DIR_] [*--log-level* _LEVEL_] [*--best-effort*]
 
 *tracepointd* *--check* | *--describe* _PATTERN_ | *--self-test*
 
@@ -40,6 +40,15 @@ sockets, and *tracepointctl*(1) the client.
 	error. Under systemd it goes to the journal, where a message about one
 	subscription has the field *SUBSCRIPTION*.
 
+*--best-effort*
+	Start even if the config has errors, as the unit does. A subscription with an
+	error stays off, and so do the largest ones while the rings do not fit in
+	memory. A wrong key in *[daemon]* keeps its default. So that no reader sees more
+	than was meant, a name that is defined twice stays off too, and so does the
+	subscription before a misplaced *readers* or *redact*. The log, *systemctl status*,
+	*status* and the metrics say that the daemon is degraded, until a reload
+	succeeds. A reload and *--check* are strict all the same.
+
 *-h*, *--help*, *--version*
 	Print the options, or the version.
 
@@ -47,7 +56,8 @@ Each of these does a job and exits, whether or not a daemon is running:
 
 *--check*
 	Check the config against this kernel, and report every error. Each event is
-	opened with its filter, and never enabled. With *--log-level debug*, the
+	opened with its filter, and never enabled. The rings are added up, and none is
+	mapped at its full size. With *--log-level debug*, the
 	compiled filters are shown.
 
 *--describe* _PATTERN_
@@ -85,8 +95,8 @@ namespace. Those of other tools are never touched.
 
 # EXIT STATUS
 
-0 on success; 2 for a mistake on the command line or in the config; 1 for any
-other failure.
+0 on success; 2 for a mistake on the command line or in the config, or for rings
+that pass the memory budget; 1 for any other failure.
 
 # ENVIRONMENT
 

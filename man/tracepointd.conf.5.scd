@@ -24,13 +24,15 @@ The daemon reads _/etc/tracepointd/tracepointd.conf_, and then _conf.d/\*.conf_
 beside it in name order. *tracepointd --check* reports each mistake with its
 file, line and cause. Anything unknown, repeated or ambiguous is a mistake.
 
-A comment is a whole line that starts with *#* or *;*. A backslash at the end
-continues a line. Keys, kinds of section and the words *yes* and *no* ignore
+A comment starts with *#* or *;*, at the start of a line or after a space outside
+quotes. In *redact* these are part of the expression, and in *cgroup* a space must
+follow them too. A backslash at the end continues a line, which then cannot have
+a comment. Keys, kinds of section and the words *yes* and *no* ignore
 case. Indentation, blank lines, CRLF, a byte order mark and quotes around a whole
 value change nothing.
 
 A list takes commas or spaces. A _SIZE_ is like 64K, 4M or 4 MiB, in powers of
-1024. A _TIME_ is like 500us, 10ms, 5s, 1m or 2h. A _GROUP_ is a name or a number.
+1024. A _TIME_ is like 500us, 10ms, 5s, 1m, 2h or 1d. A _GROUP_ is a name or a number.
 
 # [daemon]
 
@@ -46,6 +48,10 @@ A list takes commas or spaces. A _SIZE_ is like 64K, 4M or 4 MiB, in powers of
 *max_clients* = _N_
 	Connections at once, up to 65536. The default is 1024.
 
+*max_memory* = _SIZE_
+	The budget for rings, backlogs and tables together, from 1M; see *MEMORY*. The
+	default is half of RAM.
+
 # [subscription NAME]
 
 A name has up to 64 letters, digits, *\_* and *-*. Only *event* is required.
@@ -58,7 +64,8 @@ A name has up to 64 letters, digits, *\_* and *-*. Only *event* is required.
 	only one tracepoint has, or a glob. Globs leave out *ftrace:\**, and whatever
 	the kernel keeps from perf. Or *cpu-clock*, alone and with *frequency*. This key
 	may be repeated. *tracepointctl list* and *describe* show what there is.
-	*tracepoint:sched:sched_switch* works too.
+	*tracepoint:sched:sched_switch* works too. *ftrace:print*, event probes and
+	synthetic events are refused, since the kernel does not deliver them to perf.
 
 	Or probes, also with globs: *kprobe:*_FUNCTION_ and *kretprobe:*_FUNCTION_ in the
 	kernel; *uprobe:*_FILE_:_FUNCTION_ and *uretprobe:*_FILE_:_FUNCTION_ in a program or
@@ -105,6 +112,11 @@ The kernel applies these. *pid*, *cgroup* and *unit* exclude each other.
 *pid* = _PID_
 	All threads of the process, up to 4096, and the children that it starts later.
 
+	Most kernels also give a *sched_waking*, *sched_wakeup\** or *sched_stat_\** hit to
+	the task that it is about. There the daemon drops the second copy, so *interval*
+	alone takes a ring, *sample_every* is refused, and *lost* counts both copies. Rarely,
+	a real repeat within a millisecond looks like a copy. *unit* has none of this.
+
 *from_exec* = *yes*|*no*
 	With *pid*: begin at that process's next exec.
 
@@ -126,7 +138,10 @@ The kernel applies these. *pid*, *cgroup* and *unit* exclude each other.
 
 *redact* = _EXPRESSION_
 	A POSIX extended expression, matched against the arguments joined by spaces.
-	What it matches in *cmdline* becomes \*\*\*. It may be given 32 times.
+	What it matches in *cmdline* becomes \*\*\*. It may be given 32 times. It may
+	start with *(?i)*, to ignore case, and then with *(?<=*_BEFORE_*)*, to match only
+	after _BEFORE_. *[[:arg:]]* is any byte of an argument, and *[^[:arg:]]* the space
+	between two.
 
 *stack* = *kernel*, *user*
 	Add either call chain, or both.
@@ -135,8 +150,8 @@ The kernel applies these. *pid*, *cgroup* and *unit* exclude each other.
 
 *buffer* = _SIZE_
 	The kernel's ring on each CPU, from 4K to 1G, rounded up to a power of two. The
-	default is 1M, or less where all CPUs together would take more than 16M. Raise
-	it if events are lost as *ring_full*.
+	default is 1M, or less where all CPUs together would take more than 16M or
+	memory is short. Raise it if events are lost as *ring_full*.
 
 *backlog* = _SIZE_
 	Records kept for slow and returning readers, from 4K to 1G; taken only as
@@ -235,6 +250,30 @@ These cannot be seamless, and give a *gap*:
   kernel counts a hit for *interval* alone.
 
 While a changed subscription switches over, it has both its old and its new rings.
+
+# MEMORY
+
+The budget is *max_memory*, or less if the daemon's cgroup has a lower limit. It
+counts rings, 2K for each perf event, backlogs, groups and open pairs. The program
+itself and its table of processes come on top.
+
+Before *--check*, a start, a reload or a trace maps a ring, all rings are added
+up, with both the old and the new ones of a changed subscription. The sum must fit
+the budget and the limit on locked memory, and the new rings must fit in what the
+host has available, less a margin of up to a tenth of RAM. A ring whose *buffer* is
+not given shrinks to fit, down to 16K, with a warning; such rings leave a quarter
+of the budget free. Otherwise the request is refused with the sum, the limit and
+the largest users.
+
+Groups and open pairs may take three quarters of what the rings leave. Past that,
+new keys are counted in the null group and the oldest pairs are *dropped*. Backlogs
+have the rest, and at the budget the largest give up their oldest records, which a
+reader that still wanted them is told as *slow_reader* or *expired*. *status* shows
+the use.
+
+Should the host run out of memory all the same, the kernel is to kill the daemon
+before another service. Its _oom_score_adj_ is 500, and rises to 1000 as it comes
+to use an eighth of RAM. A negative one is left alone.
 
 # LIMITS
 

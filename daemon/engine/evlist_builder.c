@@ -1,6 +1,7 @@
 #include "engine/evlist_builder.h"
 
 #include "filter/filter.h"
+#include "scope/target_hits.h"
 
 #define RING_DEFAULT_BYTES MIB
 #define RINGS_DEFAULT_TOTAL_BYTES (16 * MIB)
@@ -23,10 +24,14 @@ static int choose_cpus(struct subscription *sub, struct error *err)
 	return 0;
 }
 
-/* When one task of a `pid` scope wakes another, the events of both get the hit. */
+/* When one task of a `pid` scope wakes another, the events of both may get the hit. */
 static bool may_come_twice(const struct subscription *sub, size_t index)
 {
-	return sub->spec->pid && sub->sources.items[index].source.traits & SOURCE_HAS_TARGET;
+	const struct runtime *runtime = sub->runtime;
+
+	return sub->spec->pid && sub->sources.items[index].source.traits & SOURCE_HAS_TARGET &&
+	       target_hits_are_delivered(runtime->catalog.tracefs, &runtime->online,
+					 runtime->worker);
 }
 
 static void choose_ring(struct subscription *sub)

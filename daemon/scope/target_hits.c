@@ -38,7 +38,8 @@ static int count_wakeups(uint64_t id, const struct cpuset *online, struct worker
 	return count == cpuset_count(online) ? hits : -EIO;
 }
 
-bool target_hits_are_delivered(struct tracefs *tracefs, const struct cpuset *online, struct worker *worker)
+bool target_hits_are_delivered(struct tracefs *tracefs, const struct cpuset *online,
+			       struct worker *worker)
 {
 	static int hits = -1;
 	struct event_format *format = NULL;

@@ -9,4 +9,5 @@
 #include "source/tracefs.h"
 
 /* Worker. Finds out by trying, the first time. If that fails, the answer is yes. */
-bool target_hits_are_delivered(struct tracefs *tracefs, const struct cpuset *online, struct worker *worker);
+bool target_hits_are_delivered(struct tracefs *tracefs, const struct cpuset *online,
+			       struct worker *worker);

@@ -45,6 +45,7 @@ static const char *remedy(const char *reason)
 		{ "rate_limit", "past 'max_rate'" },
 		{ "expired", "a reader came back too late; raise 'backlog'" },
 		{ "undecodable", "see the daemon's log" },
+		{ "no_memory", "free some memory, or lower 'max_memory'" },
 		{ "feedback", "a reader causes these events itself; filter them out" },
 	};
 
