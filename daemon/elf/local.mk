@@ -1,15 +1,4 @@
-libdaemon_a_SOURCES += \
-	daemon/elf/demangle.c daemon/elf/demangle.h \
-	daemon/elf/elf_file.c daemon/elf/elf_file.h \
-	daemon/elf/functions.c \
-	daemon/elf/ifunc.c daemon/elf/ifunc.h \
-	daemon/elf/main.c \
-	daemon/elf/markers.c \
-	daemon/elf/operand.c daemon/elf/operand.h \
-	daemon/elf/protocol.h \
-	daemon/elf/sites.c daemon/elf/sites.h \
-	daemon/elf/symbols.c daemon/elf/symbols.h \
-	daemon/elf/x86_entry.c daemon/elf/x86_entry.h
+libdaemon_a_SOURCES += daemon/elf/protocol.h
 
 # The parser is in a library of its own, so that the daemon cannot link it by mistake.
 if HAVE_ELF

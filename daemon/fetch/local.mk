@@ -1,8 +1,7 @@
 libdaemon_a_SOURCES += \
 	daemon/fetch/divide.c \
 	daemon/fetch/fetch.c daemon/fetch/fetch.h \
-	daemon/fetch/kernel_types.c daemon/fetch/kernel_types.h \
-	daemon/fetch/kernel_types_none.c \
+	daemon/fetch/kernel_types.h \
 	daemon/fetch/mount_table.c daemon/fetch/mount_table.h \
 	daemon/fetch/output.c \
 	daemon/fetch/parameters.c daemon/fetch/parameters.h \

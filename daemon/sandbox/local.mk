@@ -1,7 +1,4 @@
-libdaemon_a_SOURCES += \
-	daemon/sandbox/sandbox.h \
-	daemon/sandbox/sandbox_enter.c \
-	daemon/sandbox/sandbox_run.c
+libdaemon_a_SOURCES += daemon/sandbox/sandbox.h daemon/sandbox/sandbox_run.c
 if HAVE_ELF
 libdaemon_a_SOURCES += daemon/sandbox/sandbox_enter.c
 endif

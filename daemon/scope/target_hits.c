@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/cleanup.h"
+#include "format/event_format.h"
 #include "perf/perf_fd.h"
 
 #define SLEEPS 4

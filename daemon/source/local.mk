@@ -1,25 +1,18 @@
 libdaemon_a_SOURCES += \
 	daemon/source/dynamic_event.c daemon/source/dynamic_event.h \
-	daemon/source/elf_answer.c daemon/source/elf_answer.h \
-	daemon/source/elf_query.c daemon/source/elf_query.h \
 	daemon/source/kernel_functions.c daemon/source/kernel_functions.h \
 	daemon/source/mount.c daemon/source/mount.h \
 	daemon/source/probe.c daemon/source/probe.h \
 	daemon/source/probe_cleaner.c daemon/source/probe_cleaner.h \
 	daemon/source/probe_files.c daemon/source/probe_files.h \
 	daemon/source/probe_format.c daemon/source/probe_format.h \
-	daemon/source/program_file.c daemon/source/program_file.h \
-	daemon/source/rooted_path.c daemon/source/rooted_path.h \
 	daemon/source/source.c daemon/source/source.h \
 	daemon/source/source_cpu_clock.c \
 	daemon/source/source_kprobe.c \
 	daemon/source/source_list.c daemon/source/source_list.h \
 	daemon/source/source_tracepoint.c \
-	daemon/source/source_uprobe.c \
 	daemon/source/system_call.c daemon/source/system_call.h \
-	daemon/source/tracefs.c daemon/source/tracefs.h \
-	daemon/source/uprobe_name.c daemon/source/uprobe_name.h \
-	daemon/source/uprobe_sites.c daemon/source/uprobe_sites.h
+	daemon/source/tracefs.c daemon/source/tracefs.h
 
 unit_tests += tests/unit/test_tracefs
 
