@@ -180,8 +180,12 @@ def test_pairs_stay_right_after_losses(start, callee):
     with daemon.frozen():
         callee.call("tick 1000")
     records = stream.until("lost")
-    callee.call("tick 1")
-    records += stream.until(lambda record: record.get("fields") == {"n": 1000})
+    before = daemon.status("a")["published"]
+    # The ring may still be full when its loss is reported.
+    harness.wait_for(lambda: callee.call("tick 1") or daemon.status("a")["published"] > before,
+                     "a pair after the loss")
+    records += stream.until("event")
+    assert records[-1]["fields"]["n"] >= 1000
     assert all(r["end"]["fields"]["ret"] == -r["fields"]["n"] for r in records if "end" in r)
 
 
