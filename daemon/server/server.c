@@ -1,6 +1,7 @@
 #include "server/server.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -184,6 +185,13 @@ static bool admit(struct server *server, int fd, enum socket_kind kind)
 		return false;
 	}
 	peer_set_admin(&peer, server->settings.admin_group);
+
+	/* A reader's requests change nothing, so one that has hung up is owed nothing. */
+	if (!peer.creds.is_admin && poll(&(struct pollfd){ .fd = fd }, 1, 0) > 0) {
+		peer_clear(&peer);
+		close(fd);
+		return false;
+	}
 
 	int r = check_room(server, fd, &peer, &err);
 
