@@ -112,10 +112,11 @@ The kernel applies these. *pid*, *cgroup* and *unit* exclude each other.
 *pid* = _PID_
 	All threads of the process, up to 4096, and the children that it starts later.
 
-	Most kernels also give a *sched_waking*, *sched_wakeup\** or *sched_stat_\** hit to
-	the task that it is about. There the daemon drops the second copy, so *interval*
-	alone takes a ring, *sample_every* is refused, and *lost* counts both copies. Rarely,
-	a real repeat within a millisecond looks like a copy. *unit* has none of this.
+	The kernel counts a *sched_waking*, *sched_wakeup\** or *sched_stat_\** hit for the
+	task that it is about too, so *interval* alone takes a ring. Most kernels also
+	write it twice. There the daemon drops the second copy, *sample_every* is refused
+	and *lost* counts both; and rarely, a real repeat within a millisecond is taken
+	for a copy. *unit* has none of this.
 
 *from_exec* = *yes*|*no*
 	With *pid*: begin at that process's next exec.

@@ -24,12 +24,17 @@ static int choose_cpus(struct subscription *sub, struct error *err)
 	return 0;
 }
 
-/* When one task of a `pid` scope wakes another, the events of both may get the hit. */
+/* When one task of a `pid` scope wakes another, the events of both count the hit. */
+static bool is_counted_twice(const struct subscription *sub, size_t index)
+{
+	return sub->spec->pid && sub->sources.items[index].source.traits & SOURCE_HAS_TARGET;
+}
+
 static bool may_come_twice(const struct subscription *sub, size_t index)
 {
 	const struct runtime *runtime = sub->runtime;
 
-	return sub->spec->pid && sub->sources.items[index].source.traits & SOURCE_HAS_TARGET &&
+	return is_counted_twice(sub, index) &&
 	       target_hits_are_delivered(runtime->catalog.tracefs, &runtime->online,
 					 runtime->worker);
 }
@@ -42,7 +47,7 @@ static void choose_ring(struct subscription *sub)
 
 	for (size_t i = 0; i < sub->sources.count; i++)
 		needs_samples |= !(sub->sources.items[i].source.traits & SOURCE_CAN_COUNT) ||
-				 may_come_twice(sub, i);
+				 is_counted_twice(sub, i);
 	if (!needs_samples)
 		return;
 	config->ring_is_default = !sub->spec->buffer_bytes;

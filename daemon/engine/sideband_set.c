@@ -209,6 +209,9 @@ void sideband_set_started(struct sideband_set *set, struct tracker *tracker)
 {
 	uint64_t now_ns = clock_mono_ns();
 
+	/* A change that is still in a ring must end the version before it, which is about to be
+	 * kept. */
+	drain_sideband(tracker->scans->drain);
 	tracker->preloads_all = set->preloads_all;
 	tracker_follow(tracker, set->attrs | tracker->cache.followed, set->restarted,
 		       set->keeps_cgroups || tracker->keeps_cgroups);

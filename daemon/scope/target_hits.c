@@ -5,38 +5,48 @@
 #include "base/cleanup.h"
 #include "format/event_format.h"
 #include "perf/perf_fd.h"
+#include "perf/ring.h"
 
 #define SLEEPS 4
 #define SLEEP_US 500
+#define SAMPLE_BYTES 32
 
-/* This thread wakes nobody while it sleeps, so each hit that it gets is a timer waking it. */
+struct trial {
+	int fd;
+	struct ring ring;
+};
+
+/* This thread wakes nobody while it sleeps, so each sample that it gets is a timer waking it. */
 static int count_wakeups(uint64_t id, const struct cpuset *online, struct worker *worker)
 {
-	CLEANUP(freep) int *fds = calloc(cpuset_count(online), sizeof(*fds));
-	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT, .config = id };
-	struct perf_fd_counts counts;
+	CLEANUP(freep) struct trial *trials = calloc(cpuset_count(online), sizeof(*trials));
+	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT,
+					.config = id,
+					.sample_period = 1 };
 	size_t count = 0;
-	int hits = 0;
+	int samples = 0, r = 0;
 
-	if (!fds)
+	if (!trials)
 		return -ENOMEM;
 	perf_fd_prepare(&attr);
-	attr.disabled = 0;
 	CPUSET_EACH(cpu, online) {
-		int fd = perf_fd_open(&attr, 0, false, cpu);
+		struct trial *trial = &trials[count++];
 
-		if (fd >= 0)
-			fds[count++] = fd;
+		trial->fd = perf_fd_open(&attr, 0, false, cpu);
+		if (trial->fd < 0 || ring_map(&trial->ring, trial->fd, sysconf(_SC_PAGESIZE)) < 0)
+			r = -EIO;
 	}
-	for (size_t i = 0; i < count; i++)
-		hits -= perf_fd_read(fds[i], &counts) == 0 ? (int)counts.hits : 0;
-	for (int i = 0; i < SLEEPS; i++)
+	for (size_t i = 0; i < count && r == 0; i++)
+		perf_fd_set_enabled(trials[i].fd, true);
+	for (int i = 0; i < SLEEPS && r == 0; i++)
 		usleep(SLEEP_US);
-	for (size_t i = 0; i < count; i++)
-		hits += perf_fd_read(fds[i], &counts) == 0 ? (int)counts.hits : 0;
-	for (size_t i = 0; i < count; i++)
-		worker_close(worker, fds[i]);
-	return count == cpuset_count(online) ? hits : -EIO;
+	for (size_t i = 0; i < count && r == 0; i++)
+		samples += (int)(ring_head(&trials[i].ring) / SAMPLE_BYTES);
+	for (size_t i = 0; i < count; i++) {
+		ring_unmap(&trials[i].ring);
+		worker_close(worker, MAX(trials[i].fd, -1));
+	}
+	return r ?: samples;
 }
 
 bool target_hits_are_delivered(struct tracefs *tracefs, const struct cpuset *online,

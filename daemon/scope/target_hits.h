@@ -1,6 +1,7 @@
 /*
- * A few tracepoints, such as sched_waking, are about another task than the one that hits them. Most
- * kernels give such a hit to the events of both tasks, and the newest only to the first.
+ * A few tracepoints, such as sched_waking, are about another task than the one that hits them. The
+ * events of both tasks count such a hit. Most kernels also give each a sample, and the newest only
+ * the first.
  */
 #pragma once
 
