@@ -209,8 +209,7 @@ void sideband_set_started(struct sideband_set *set, struct tracker *tracker)
 {
 	uint64_t now_ns = clock_mono_ns();
 
-	/* A change that is still in a ring must end the version before it, which is about to be
-	 * kept. */
+	/* What is still in a ring would come too late for the versions that end here. */
 	drain_sideband(tracker->scans->drain);
 	tracker->preloads_all = set->preloads_all;
 	tracker_follow(tracker, set->attrs | tracker->cache.followed, set->restarted,

@@ -46,16 +46,14 @@ struct argv *argv_new(const char *raw, size_t size, bool is_whole)
 
 static void clear_redaction(void *object)
 {
-	redactor_drop(((struct redaction *)object)->on_loop);
-	redactor_drop(((struct redaction *)object)->on_worker);
+	redactor_drop(((struct redaction *)object)->redactor);
 }
 
 int redaction_new(const struct strv *patterns, struct redaction **ret, struct error *err)
 {
 	if (!(*ret = ref_new(sizeof(**ret), clear_redaction)))
 		return error_no_memory(err);
-	return redactor_new(patterns, &(*ret)->on_loop, err)
-		       ?: redactor_new(patterns, &(*ret)->on_worker, err);
+	return redactor_new(patterns, &(*ret)->redactor, err);
 }
 
 static struct cmdline make(const struct argv *argv, const struct redactor *redactor)
@@ -67,7 +65,7 @@ static void run_job(struct job *job)
 {
 	struct argv_form *form = CONTAINER_OF(job, struct argv_form, job.job);
 
-	form->cmdline = make(form->pending, form->redaction->on_worker);
+	form->cmdline = make(form->pending, form->redaction->redactor);
 }
 
 static void on_job_done(struct proc_job *job)
@@ -91,13 +89,13 @@ static struct argv_form *find_form(struct argv *argv, const struct redaction *re
 bool argv_get_cmdline(struct argv *argv, struct redaction *redaction, struct proc_queue *queue,
 		      struct cmdline *ret)
 {
-	if (!redaction->on_loop && argv->raw->size <= CMDLINE_MAX_BYTES) {
+	if (!redaction->redactor && argv->raw->size <= CMDLINE_MAX_BYTES) {
 		*ret = (struct cmdline){ argv->raw, !argv->is_whole };
 		return false;
 	}
 
 	bool is_slow =
-		redaction->on_loop && argv->is_whole && argv->raw->size > REDACT_ON_LOOP_MAX_BYTES;
+		redaction->redactor && argv->is_whole && argv->raw->size > REDACT_ON_LOOP_MAX_BYTES;
 	struct argv_form *form = find_form(argv, redaction);
 
 	if (!form && (!is_slow || proc_queue_keeps_up(queue)) && (form = malloc(sizeof(*form)))) {
@@ -107,7 +105,7 @@ bool argv_get_cmdline(struct argv *argv, struct redaction *redaction, struct pro
 		if (is_slow)
 			proc_queue_submit(queue, &form->job, run_job, on_job_done);
 		else
-			form->cmdline = make(argv, redaction->on_loop);
+			form->cmdline = make(argv, redaction->redactor);
 	}
 	*ret = form && !form->pending ? form->cmdline : (struct cmdline){ 0 };
 	return form && form->pending && proc_queue_keeps_up(queue);

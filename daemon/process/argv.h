@@ -15,7 +15,7 @@ struct argv {
 /* One subscription's `redact`. Its owner sets is_retired before dropping it. */
 struct redaction {
 	struct ref ref;
-	struct redactor *on_loop, *on_worker; /* a copy for each thread; NULL without `redact` */
+	struct redactor *redactor; /* NULL without `redact` */
 	bool is_retired;
 };
 

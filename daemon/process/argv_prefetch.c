@@ -3,14 +3,15 @@
 #include "base/clock.h"
 #include "process/proc_query.h"
 
-/* Each exec adds one to `calm`. It grows above 200 execs a second, if under 5% lack arguments. */
-#define CALM_PER_MISS 20
-#define CALM_DECAY_NS (5 * NS_PER_MS)
-#define CALM_ENOUGH 64
-#define CALM_MAX 128
+/* Each exec adds one to `whole_copy_score`. It grows above 200 execs a second, if under 5% lack
+ * arguments. */
+#define SCORE_PER_MISS 20
+#define SCORE_DECAY_NS (5 * NS_PER_MS)
+#define SCORE_ENOUGH 64
+#define SCORE_MAX 128
 /* The budget is 100 wake-ups a second, of which 2,000 can be saved up. */
-#define WAKEUP_PRICE_NS (10 * NS_PER_MS)
-#define WAKEUP_CREDIT_NS (2000 * WAKEUP_PRICE_NS)
+#define WAKEUP_INTERVAL_NS (10 * NS_PER_MS)
+#define WAKEUP_BURST_NS (2000 * WAKEUP_INTERVAL_NS)
 
 int argv_prefetch_init(struct argv_prefetch *prefetch, const struct event_format *format,
 		       const struct strv *filters)
@@ -21,8 +22,9 @@ int argv_prefetch_init(struct argv_prefetch *prefetch, const struct event_format
 		struct predicate **predicate = &prefetch->filters[prefetch->count++];
 		struct error ignored;
 
-		if (*filter)
-			predicate_new(format, filter, predicate, &ignored);
+		/* No predicate passes every exec, so one that fails must not stay in the list. */
+		if (*filter && predicate_new(format, filter, predicate, &ignored) < 0)
+			prefetch->count--;
 	}
 	return 0;
 }
@@ -48,8 +50,8 @@ static bool is_wanted(const struct argv_prefetch *prefetch, struct process *proc
 
 static void arm_if_worthwhile(struct argv_prefetch *prefetch, uint64_t now_ns)
 {
-	if (prefetch->count && prefetch->calm < CALM_ENOUGH &&
-	    prefetch->paid_until_ns < now_ns + WAKEUP_CREDIT_NS)
+	if (prefetch->count && prefetch->whole_copy_score < SCORE_ENOUGH &&
+	    prefetch->budget_used_until_ns < now_ns + WAKEUP_BURST_NS)
 		evlist_arm(prefetch->evlist);
 }
 
@@ -58,17 +60,17 @@ void argv_prefetch_note_exec(struct argv_prefetch *prefetch, struct tracker *tra
 {
 	uint64_t time_ns = exec->time_ns;
 	uint64_t decay =
-		time_ns / CALM_DECAY_NS - MIN(time_ns, prefetch->last_exec_ns) / CALM_DECAY_NS;
-	unsigned calm = MIN(prefetch->calm + 1, CALM_MAX);
+		time_ns / SCORE_DECAY_NS - MIN(time_ns, prefetch->last_exec_ns) / SCORE_DECAY_NS;
+	unsigned whole_copy_score = MIN(prefetch->whole_copy_score + 1, SCORE_MAX);
 	void *values[PROC_ATTR_COUNT];
 
 	if (!has_argv && is_wanted(prefetch, process, exec)) {
 		proc_query_attrs(
 			&(struct proc_query){ tracker, tracker->prefetches, .time_ns = time_ns },
 			process, ATTR(ARGV), values);
-		decay += CALM_PER_MISS;
+		decay += SCORE_PER_MISS;
 	}
-	prefetch->calm = calm - MIN(calm, decay);
+	prefetch->whole_copy_score = whole_copy_score - MIN(whole_copy_score, decay);
 	prefetch->last_exec_ns = MAX(prefetch->last_exec_ns, time_ns);
 	arm_if_worthwhile(prefetch, time_ns);
 }
@@ -77,6 +79,7 @@ void argv_prefetch_note_wakeup(struct argv_prefetch *prefetch)
 {
 	uint64_t now_ns = clock_mono_ns();
 
-	prefetch->paid_until_ns = MAX(prefetch->paid_until_ns, now_ns) + WAKEUP_PRICE_NS;
+	prefetch->budget_used_until_ns =
+		MAX(prefetch->budget_used_until_ns, now_ns) + WAKEUP_INTERVAL_NS;
 	arm_if_worthwhile(prefetch, now_ns);
 }

@@ -19,9 +19,9 @@ struct argv_prefetch {
 	struct evlist *evlist;      /* whose exec event wakes the daemon */
 	struct predicate **filters; /* A NULL one passes every exec. */
 	size_t count;
-	unsigned calm; /* It rises while waking has not been needed. */
+	unsigned whole_copy_score; /* It rises while waking has not been needed. */
 	uint64_t last_exec_ns;
-	uint64_t paid_until_ns; /* Each wake-up moves this into the future. */
+	uint64_t budget_used_until_ns; /* Each wake-up moves this into the future. */
 };
 
 /* filters are those of struct tracker_need. It borrows the format of sched_process_exec. */

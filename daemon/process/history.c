@@ -37,13 +37,24 @@ void history_trim(struct history *history, uint64_t oldest_ns)
 	}
 }
 
+/* A change can be told of after a later one, and still ends the version of its own time. */
+static void end_earlier(struct old_version *old, uint64_t until_ns, uint64_t since_ns)
+{
+	for (int depth = 0; old && old->until_ns > until_ns && depth < HISTORY_DEPTH_MAX;
+	     depth++, old = old->version.earlier)
+		if (old->version.since_ns < since_ns)
+			old->until_ns = until_ns;
+}
+
 bool history_change(struct history *history, struct version *current, uint64_t until_ns,
 		    uint64_t since_ns)
 {
 	bool is_of_use = current->value || current->is_awaited || current->is_inherited;
 
-	if (since_ns < current->since_ns)
+	if (since_ns < current->since_ns) {
+		end_earlier(current->earlier, until_ns, since_ns);
 		return false;
+	}
 
 	struct old_version *old = NULL;
 

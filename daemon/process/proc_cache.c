@@ -67,11 +67,16 @@ void proc_cache_lose_changes(struct proc_cache *cache, unsigned attrs, uint64_t 
 {
 	ATTRS_EACH(attr, attrs)
 		cache->whole_since_ns[attr] = MAX(cache->whole_since_ns[attr], until_ns);
-	LIST_EACH(struct proc_info, info, &cache->infos, link) {
+	LIST_EACH(struct proc_info, info, &cache->infos, link)
 		change(cache, info, attrs, from_ns, until_ns);
-		if (attrs & ATTR(MAPS))
-			info->awaits_mmap = 0;
-	}
+	if (attrs & ATTR(MAPS))
+		proc_cache_await_no_mmap(cache);
+}
+
+void proc_cache_await_no_mmap(struct proc_cache *cache)
+{
+	LIST_EACH(struct proc_info, info, &cache->infos, link)
+		info->awaits_mmap = 0;
 }
 
 /*
@@ -138,6 +143,6 @@ void proc_cache_trim(struct proc_cache *cache, uint64_t oldest_ns, uint64_t now_
 			CONTAINER_OF(cache->infos.next, struct proc_info, link)->process);
 		/* The entry was the only trace of that process's changes since its exec. */
 		ATTRS_EACH(attr, ATTRS_ALL & ~(ATTR(EXE) | ATTR(ARGV)))
-			cache->whole_since_ns[attr] = now_ns;
+			cache->whole_since_ns[attr] = MAX(cache->whole_since_ns[attr], now_ns);
 	}
 }

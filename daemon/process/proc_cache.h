@@ -49,3 +49,6 @@ void proc_cache_change(struct proc_cache *cache, struct proc_info *info, unsigne
 /* Takes value, which may be NULL, and gives it to one of the entry's versions. */
 void proc_cache_set(struct proc_cache *cache, struct proc_info *info, struct version *version,
 		    void *value);
+
+/* The next mapping to be reported of a process may not be the first since its exec. */
+void proc_cache_await_no_mmap(struct proc_cache *cache);

@@ -1,5 +1,7 @@
 #include "process/proc_query.h"
 
+#include <stdatomic.h>
+
 #include "base/clock.h"
 #include "process/proc_snapshot.h"
 #include "process/procfs.h"
@@ -16,6 +18,8 @@ struct proc_read {
 	struct process *process;
 	uint64_t about_ns; /* the time of the query that asked for it */
 	struct proc_snapshot snapshot;
+	atomic_bool has_begun;
+	bool holds_retries; /* Its attributes are not asked for again while it hangs. */
 };
 
 struct task *proc_query_task(struct proc_query *query, int32_t tid)
@@ -42,7 +46,10 @@ struct task *proc_query_task(struct proc_query *query, int32_t tid)
 
 static void run_read(struct job *job)
 {
-	proc_snapshot_take(&CONTAINER_OF(job, struct proc_read, job.job)->snapshot);
+	struct proc_read *read = CONTAINER_OF(job, struct proc_read, job.job);
+
+	read->has_begun = true;
+	proc_snapshot_take(&read->snapshot);
 }
 
 /* A tid that was alive after its exit has a new holder, whose FORK record is about to be written.
@@ -93,6 +100,8 @@ static void on_read(struct proc_job *job)
 					 snapshot->began_ns);
 		}
 	}
+	ATTRS_EACH(attr, info && read->holds_retries ? snapshot->wanted : 0)
+		info->attrs[attr].retry_ns = 0;
 	ATTRS_EACH(attr, ATTRS_ALL)
 		ref_drop(snapshot->values[attr]);
 	process_release(read->process);
@@ -151,6 +160,8 @@ static void ask_parent(struct proc_query *query, struct proc_info *info, unsigne
 	ATTRS_EACH(attr, at_fork.is_pending ? 0 : wanted) {
 		struct version *version = history_at(&info->attrs[attr], query->time_ns);
 
+		if (!version)
+			continue;
 		complete(query->tracker, info, attr, version, inherited[attr], at_fork.time_ns);
 		values[attr] = attr == PROC_EXE && version->is_partial ? NULL : version->value;
 	}
@@ -198,11 +209,27 @@ static void *settle_maps(struct proc_query *query, struct proc_info *info)
 	return version->value;
 }
 
+/* Gives up a read on a stuck queue. If it is the one that hangs, another like it would hang too. */
+static void abandon_read(struct proc_info *info)
+{
+	struct proc_read *read = TAKE(info->read);
+
+	read->holds_retries = read->has_begun;
+	ATTRS_EACH(attr, read->snapshot.wanted) {
+		info->attrs[attr].is_awaited = false;
+		info->attrs[attr].retry_ns = read->holds_retries ? UINT64_MAX : 0;
+	}
+}
+
 /* Finds the attributes in missing, of which the table has no value or only a partial one. */
 static void fetch(struct proc_query *query, struct proc_info *info, unsigned missing, void **values,
 		  unsigned ancestors)
 {
 	unsigned unread = 0, awaited = 0, inherited = 0;
+
+	if (info->read && !proc_queue_keeps_up(info->read->job.queue) &&
+	    proc_queue_keeps_up(query->queue))
+		abandon_read(info);
 
 	ATTRS_EACH(attr, missing) {
 		const struct version *version = history_at(&info->attrs[attr], query->time_ns);
@@ -221,7 +248,7 @@ static void fetch(struct proc_query *query, struct proc_info *info, unsigned mis
 		return;
 	else if (unread && start_read(query, info, unread))
 		query->is_pending = true;
-	else if (unread)
+	else if (unread) /* The process is gone, so this time it goes on to the parent. */
 		fetch(query, info, missing, values, ancestors);
 	else if (inherited && ancestors)
 		ask_parent(query, info, inherited, values, ancestors - 1);

@@ -1,6 +1,7 @@
 /*
  * Runs jobs that read /proc, on the threads that are kept for that. Each subscription has a queue
- * of its own, which takes at most one thread, so a read that hangs holds up no other subscription.
+ * of its own, which takes at most one thread, so one read that hangs holds up no other
+ * subscription.
  */
 #pragma once
 

@@ -86,11 +86,9 @@ void tracker_follow(struct tracker *tracker, unsigned attrs, unsigned restarted,
 	bool starts_cgroups = keeps_cgroups && !tracker->keeps_cgroups;
 	uint64_t now_ns = clock_mono_ns();
 
-	/* Nothing has ended the ids from an exec while their changes went unreported. */
-	if (forgotten & ATTR(IDS)) {
-		forgotten |= ATTR(EXEC_IDS);
+	/* The ids from an earlier exec hold for that exec alone, since changes went unreported. */
+	if (forgotten & ATTR(IDS))
 		tracker->ids_followed_ns = attrs & ATTR(IDS) ? now_ns : UINT64_MAX;
-	}
 	if (forgotten)
 		proc_cache_lose_changes(&tracker->cache, forgotten, now_ns, now_ns);
 	tracker->cache.followed = attrs;

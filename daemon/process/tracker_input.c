@@ -27,6 +27,7 @@ typedef void sample_fn(struct tracker_input *input, const struct sample *sample)
 
 static sample_fn on_exec, on_exit_sample, on_move;
 
+/* The tracker opens these for itself. A subscription to one of them has another event and ring. */
 static const struct hook {
 	const char *tracepoint;
 	unsigned attrs; /* It is opened if one of these is needed. */
@@ -252,14 +253,20 @@ static void on_record(void *userdata, const struct perf_event_header *header, ui
 		on_namespaces(input, info, &record, time_ns);
 }
 
-/* A program and its arguments hold until the next exec, which the event for tasks reports. */
+/*
+ * An exec ends a program and its arguments, and the input for tasks reports that. So a loss in a
+ * scope leaves those unknown, and never stale. Only mappings would be stale.
+ */
 static void on_loss(void *userdata, const struct evlist_loss *loss)
 {
 	struct tracker_input *input = userdata;
 	struct tracker *tracker = input->tracker;
 	unsigned attrs = input->attrs & ATTRS_IN_SCOPE
-				 ? ATTR(MAPS)
+				 ? input->attrs & ATTR(MAPS)
 				 : input->attrs | (input->attrs & ATTR(IDS) ? ATTRS_OF_IDS : 0);
+
+	if (input->attrs & ATTR(EXE))
+		proc_cache_await_no_mmap(&tracker->cache);
 
 	if (input->tasks) {
 		log_debug("lost %ju records about tasks; reading /proc again",
@@ -285,6 +292,9 @@ void tracker_input_listen(struct tracker_input *input, struct evlist *evlist)
 
 	evlist_set_handler(evlist, &handler, input);
 	input->prefetch.evlist = evlist;
+	/* A set-uid exec ends a `pid` scope's records before the program is mapped. */
+	if (input->attrs & (ATTR(EXE) | ATTR(MAPS)))
+		proc_cache_await_no_mmap(&input->tracker->cache);
 	input->tracker->hears_of_ids |= input->ids_end > input->hooks_end;
 }
 

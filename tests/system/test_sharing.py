@@ -87,6 +87,34 @@ def test_a_read_that_hangs_on_leaves_proc_open_to_another(start, sub, actor, scr
     assert event["process"]["cmdline"] == actor.argv(steps)
 
 
+def test_a_read_queued_behind_one_that_hangs_does_not_block_another(start, sub, actor, scratch):
+    stuck = actor.ready("say wait")
+    steps = f"say wait call={stuck.pid} wait call=0 wait"
+    cause = actor.ready(steps)
+    fifo = Fifo(scratch, stuck)
+    stream = start(sub("waits", "context = cmdline\nsubject = offset", "offset > 0")
+                   + sub("other", "context = cmdline", "offset == 0"), prefix=fifo.prefix).stream()
+    proceed(cause)
+    assert stream.events(1)[0]["subject"]["process"] == {"cmdline": None}
+    proceed(cause)
+    (event,) = stream.events(1)
+    fifo.answer()
+    assert event["process"]["cmdline"] == actor.argv(steps)
+
+
+def test_arguments_that_hang_do_not_hide_the_process_s_mappings(start, sub, actor, scratch):
+    stuck = actor.ready("say wait call=1 wait call=2 wait")
+    fifo = Fifo(scratch, stuck)
+    stream = start(sub("waits", "context = cmdline", "offset == 1")
+                   + sub("other", "stack = user", "offset == 2"), prefix=fifo.prefix).stream()
+    proceed(stuck)
+    assert stream.events(1)[0]["process"] == {"cmdline": None}
+    proceed(stuck)
+    (event,) = stream.events(1)
+    fifo.answer()
+    assert str(ACTOR) in [frame["file"] for frame in event["stack"]["user"]]
+
+
 @pytest.mark.host_only
 def test_waiting_for_a_slow_reader_costs_another_neither_events_nor_context_nor_latency(
         start, magic, workload, actor, cgroup):
@@ -165,8 +193,8 @@ def test_proc_is_read_once_while_redact_and_readers_stay_apart(start, sub, actor
     assert [record["sub"] for record in user.rest() if "sub" in record] == ["public"] * 2
 
 
-@pytest.mark.parametrize("kept, keys", [("outer", CONTEXT), ("inner", CONTEXT),
-                                        ("outer", "stack = user")])
+@pytest.mark.parametrize("keys", [CONTEXT, "stack = user"], ids=["process", "stack"])
+@pytest.mark.parametrize("kept", ["outer", "inner"])
 def test_removing_one_leaves_the_other_s_context_whole(start, sub, actor, cgroup, keys, kept):
     """Both processes are gone before the daemon sees them, so /proc makes up for nothing."""
     inner = cgroup.child("inner")

@@ -1,4 +1,6 @@
 /* From scripted side-band records and samples to the context in each event's JSON. */
+#include <stdio.h>
+
 #include "rig.h"
 
 #define STARTS "[subscription a]\nevent = test:start\n"
@@ -273,6 +275,65 @@ static void test_context_outlives_the_subscription_that_first_asked_for_it(void 
 	rig_expect(rig, PROGRAM " /process/uid", "server /bin/server [/bin/server] 7");
 }
 
+static void exec_as_user_at_the_switch(enum mock_tracepoint tracepoint, bool enabled)
+{
+	if (tracepoint == MOCK_START)
+		mock_kernel_exec(PID_A, 1000, "/bin/sh");
+}
+
+static void test_exec_while_another_subscription_starts_has_its_own_ids(void **state)
+{
+	struct rig *rig = *state;
+
+	rig_load(rig, EXECS);
+	spawn(rig, PID_A, 0, "/bin/su");
+	rig_expect(rig, "/process/exe /process/uid", "/bin/su 0");
+	mock_kernel_on_switch(exec_as_user_at_the_switch);
+	rig_load(rig, EXECS STARTS WITH_PROCESS);
+	rig_expect(rig, "/process/exe /process/uid", "/bin/sh 1000");
+}
+
+/* The kernel ends the events of a `pid` scope at such an exec, before the program is mapped. */
+static void test_library_is_not_taken_for_the_program_of_a_set_uid_exec(void **state)
+{
+	struct rig *rig = *state;
+	char config[256];
+	int pid = getppid();
+	int length =
+		sprintf(config, "[subscription b]\nevent = test:end\npid = %d\n" WITH_PROCESS, pid);
+
+	rig_load(rig, config);
+	rig_fork(rig, OLD_PID, pid);
+	mock_kernel_set_comm(pid, "sudo", true);
+	mock_kernel_exit(pid);
+	rig_run(rig);
+	strcpy(config + length, STARTS WITH_PROCESS);
+	rig_load(rig, config);
+	mock_kernel_mmap(pid, 0x10000, "/lib/libpam.so");
+	hit(pid);
+	rig_expect(rig, "/comm /process/exe", "sudo null");
+}
+
+static void test_lost_copies_in_one_scope_cost_another_none_of_its_frames(void **state)
+{
+	struct rig *rig = *state;
+	char config[256];
+	int pid = getppid();
+
+	sprintf(config,
+		STARTS
+		"stack = user\n"
+		"[subscription b]\nevent = test:end\npid = %d\ncontext = cmdline\nbuffer = 4K",
+		pid);
+	rig_load(rig, config);
+	spawn(rig, PID_A, 0, "/bin/server");
+	mock_kernel_mmap(PID_A, 0x10000, "/lib/libc.so");
+	for (int i = 0; i < 20; i++)
+		mock_kernel_exec(pid, 0, "/bin/filler");
+	hit_at(PID_A, 0x10020);
+	rig_expect(rig, FRAME, "/lib/libc.so 32");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -293,6 +354,9 @@ int main(void)
 		WITH_OLD_PROCESS(test_frame_is_in_the_file_that_was_mapped_at_its_moment),
 		WITH_OLD_PROCESS(test_equal_chains_have_one_id_wherever_each_process_maps_the_file),
 		WITH_OLD_PROCESS(test_context_outlives_the_subscription_that_first_asked_for_it),
+		WITH_OLD_PROCESS(test_exec_while_another_subscription_starts_has_its_own_ids),
+		WITH_OLD_PROCESS(test_library_is_not_taken_for_the_program_of_a_set_uid_exec),
+		WITH_OLD_PROCESS(test_lost_copies_in_one_scope_cost_another_none_of_its_frames),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
