@@ -27,6 +27,16 @@ def with_many_cpus(directory, count):
             "env": {**PRETEND, "PRETEND_CPUS": str(count), "PRETEND_ON_CPU": str(harness.CPUS[-1])}}
 
 
+def small_disk(path, cleanup):
+    """A file system of 64 KiB, mounted in a namespace of its own."""
+    path.mkdir()
+    holder = cleanup.enter_context(harness.Process(
+        ["unshare", "--mount", "sh", "-ec",
+         f"mount -t tmpfs -o size=64k tmpfs {path}; echo '{{}}'; read line"]))
+    holder.output.line()
+    return Path(f"/proc/{holder.pid}/root{path}")
+
+
 def descriptors(daemon):
     return len(os.listdir(f"/proc/{daemon.pid}/fd"))
 

@@ -1,4 +1,4 @@
-"""Random reloads, client churn and floods against one daemon, with every ledger checked.
+"""Random reloads, client churn, floods, refusals and a full disk, with every ledger checked.
 
 It works in rounds. Each ends in the same quiet state, where memory and descriptors are measured.
 """
@@ -6,8 +6,10 @@ It works in rounds. Each ends in the same quiet state, where memory and descript
 import argparse
 import collections
 import contextlib
+import os
 import random
 import secrets
+import socket
 import sys
 import tempfile
 import time
@@ -20,6 +22,38 @@ from harness import CPUS, RequestError
 ACTIONS_PER_ROUND = 40
 STEADY_RATE = 2000
 GROWTH_ALLOWED_KIB = 512
+BUDGET_MIB = 32 * len(CPUS)  # A ring of 32M on each CPU does not fit.
+
+
+class Forwarding:
+    """A forwarder of `steady` to a loopback port, with its cursor on a disk that can be filled."""
+
+    def __init__(self, daemon, cleanup):
+        self.disk = probes.small_disk(daemon.directory / "disk", cleanup)
+        self.server = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+        self.server.settimeout(harness.TIMEOUT)
+        log = cleanup.enter_context((daemon.directory / "forwarder.log").open("w"))
+        self.process = cleanup.enter_context(harness.Process(
+            [*daemon.ctl_argv, "forward", "tcp://127.0.0.1:%d" % self.server.getsockname()[1],
+             "steady", "--cursor-file", self.disk / "cursor"], stderr=log))
+        self.reader = harness.Reader(cleanup.enter_context(self.server.accept()[0]).fileno())
+        harness.wait_for((self.disk / "cursor").exists)
+        self.received = 0
+
+    def toggle_disk(self):
+        filler = self.disk / "filler"
+        if filler.exists():
+            filler.unlink()
+        else:
+            with contextlib.suppress(OSError):
+                filler.write_bytes(bytes(1 << 20))
+            assert os.statvfs(self.disk).f_bavail == 0
+
+    def receive(self, total):
+        """Each event arrives once, whatever the disk has done."""
+        numbers = harness.numbers(self.reader.events(total - self.received))
+        assert numbers == list(range(self.received, total))
+        self.received = total
 
 
 class Soak:
@@ -37,6 +71,7 @@ class Soak:
         self.floods, self.idlers = [], []
         self.numbered = self.flooded = self.summed = 0
         self.follower = self.connect(["steady", "sums"], "oldest")
+        self.forwarding = Forwarding(self.daemon, cleanup)
 
     def section(self, name, magic, keys="", turn=0):
         return (f"[subscription {name}]\nevent = sys_enter_lseek\n"
@@ -50,6 +85,7 @@ class Soak:
                   "interval = 50ms\nby = comm, offset", "sample_every = 7", "context = cgroup",
                   "until = sys_enter_lseek\nuntil_filter = whence == %d\nmatch = tid" % flood]
         return "".join([
+            f"[daemon]\nmax_memory = {BUDGET_MIB}M\n",
             self.section("steady", self.magic, "buffer = 4M\nbacklog = 2M", turn),
             self.section("flood", flood, "buffer = 64K\nbacklog = 256K"),
             self.section("limited", flood, "max_rate = 1000\nbacklog = 64K"),
@@ -86,6 +122,24 @@ class Soak:
             self.daemon.reload(self.config(varied=True) + self.section("bad", "&&"))
             raise AssertionError("a broken config was accepted")
 
+    def refused_reload(self):
+        self.expect_refusal(self.daemon.reload, self.config(varied=True)
+                            + self.section("huge", self.magic, "buffer = 32M"))
+
+    def refused_trace(self):
+        self.expect_refusal(self.daemon.request, "trace", event="sys_enter_lseek", buffer="32M",
+                            filter=f"whence == {self.magic}")
+
+    def expect_refusal(self, call, *args, **params):
+        try:
+            call(*args, **params)
+        except RequestError as error:
+            assert "max_memory" in error.message, error
+        else:
+            raise AssertionError("rings past the budget were accepted")
+        memory = self.daemon.status()["memory"]
+        assert memory["used_bytes"] <= memory["budget_bytes"] == BUDGET_MIB << 20, memory
+
     def start_flood(self):
         count = self.random.randrange(100_000)
         self.floods.append(harness.Process(
@@ -114,7 +168,8 @@ class Soak:
 
     def play_round(self):
         actions = [self.reload, self.reload, self.broken_reload, self.start_flood, self.add_idler,
-                   self.end_idler, self.end_idler, self.resume_follower, self.trace]
+                   self.end_idler, self.end_idler, self.resume_follower, self.trace,
+                   self.refused_reload, self.refused_trace, self.forwarding.toggle_disk]
         with harness.Process(self.steady.argv(count=STEADY_RATE, rate=STEADY_RATE,
                                               start=self.numbered)) as steady:
             for action in self.random.choices(actions, k=ACTIONS_PER_ROUND):
@@ -123,6 +178,7 @@ class Soak:
                 self.follow()
             steady.finish()
         self.numbered += STEADY_RATE
+        self.forwarding.receive(self.numbered)
         while self.floods:
             with self.floods.pop() as flood:
                 flood.finish()

@@ -6,6 +6,7 @@ import socket
 from pathlib import Path
 
 import harness
+import probes
 import pytest
 import servers
 
@@ -147,13 +148,8 @@ def test_rsyslog_set_up_as_documented_receives_events_whole(start, workload, for
 
 
 @pytest.fixture
-def small_disk(spawn, scratch):
-    """A file system of 64 KiB, mounted in a namespace of its own."""
-    (scratch / "disk").mkdir()
-    holder = spawn(["unshare", "--mount", "sh", "-ec",
-                    f"mount -t tmpfs -o size=64k tmpfs {scratch}/disk; echo '{{}}'; read line"])
-    holder.output.line()
-    return Path(f"/proc/{holder.pid}/root{scratch}/disk")
+def small_disk(cleanup, scratch):
+    return probes.small_disk(scratch / "disk", cleanup)
 
 
 def fill(disk):

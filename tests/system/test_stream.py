@@ -95,7 +95,7 @@ def test_events_of_all_cpus_and_subscriptions_come_in_time_order(start, workload
 
 
 @pytest.mark.parametrize("events", ["sys_enter_lseek", "syscalls:sys_enter_[lf]*"],
-                         ids=["one tracepoint", "too many for doorbells"])
+                         ids=["one tracepoint", "too many for wake-up events"])
 def test_each_lone_event_is_delivered_with_no_other_to_push_it(start, workload, magic, events):
     stream = start(f'[subscription a]\nevent = {events}\nfilter = COMM == "w{magic}"').stream()
     for number in range(5):

@@ -178,11 +178,11 @@ static void test_impossible_size_is_one_error_and_the_ring_goes_on(void **state)
 static void test_sample_of_an_unknown_event_or_longer_than_its_record_is_counted(void **state)
 {
 	struct rig *rig = *state;
-	struct record stranger = sample_at(10), overlong = sample_at(11);
+	struct record unknown_id = sample_at(10), overlong = sample_at(11);
 
-	stranger.id++;
+	unknown_id.id++;
 	overlong.raw_size = RAW_BYTES + 1;
-	put(rig, 0, stranger);
+	put(rig, 0, unknown_id);
 	put(rig, 0, overlong);
 	put(rig, 0, sample_at(12));
 	expect(rig, 20, "bad=1 bad=1 12@0: ");
