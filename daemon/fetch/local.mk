@@ -18,3 +18,6 @@ libdaemon_a_SOURCES += daemon/fetch/kernel_types.c
 else
 libdaemon_a_SOURCES += daemon/fetch/kernel_types_none.c
 endif
+
+unit_tests += tests/unit/test_fetch
+fuzzers += tests/fuzz/fuzz_fetch
