@@ -83,13 +83,15 @@ unsigned summary_context(const struct summary *summary)
 	return context;
 }
 
-static bool read_measure(const struct key_expr *expr, const struct hit *hit, uint64_t *ret)
+/* A null field adds nothing to a sum, but has no place in a histogram. */
+static bool read_measure(const struct key_expr *expr, const struct hit *hit, bool takes_null,
+			 uint64_t *ret)
 {
 	struct key_value value = { 0 };
 	bool is_read = !expr->fields || key_expr_read(expr, hit, &value);
 
 	*ret = value.number;
-	return is_read;
+	return is_read && (takes_null || !value.field || value.kind != VALUE_UNKNOWN);
 }
 
 static int add_to_group(struct summary *summary, const struct hit *hit)
@@ -100,8 +102,8 @@ static int add_to_group(struct summary *summary, const struct hit *hit)
 
 	if (r < 0)
 		return r;
-	if (!read_measure(&summary->sum, hit, &sum) ||
-	    !read_measure(&summary->histogram, hit, &histogram))
+	if (!read_measure(&summary->sum, hit, true, &sum) ||
+	    !read_measure(&summary->histogram, hit, false, &histogram))
 		return -EBADMSG;
 
 	struct group *group = group_table_find(table, &summary->key);

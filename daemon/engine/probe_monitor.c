@@ -43,21 +43,31 @@ void probe_monitor_expire_cache(struct engine *engine)
 		loop_timer_set(engine->cache_timer, CACHE_NS);
 }
 
+/* A slow lookup may have run since the timer fired. */
 static void forget(struct job *job)
 {
-	source_forget();
-	free(job);
+	if (clock_mono_ns() - source_last_lookup_ns() >= CACHE_NS / 2)
+		source_forget();
+}
+
+static void on_forgotten(struct job *job)
+{
+	struct collection *collection = CONTAINER_OF(job, struct collection, job);
+
+	probe_monitor_expire_cache(collection->engine);
+	free(collection);
 }
 
 void probe_monitor_on_cache_timer(int fd, short what, void *userdata)
 {
 	struct engine *engine = userdata;
-	struct job *job = calloc(1, sizeof(*job));
+	struct collection *collection = malloc(sizeof(*collection));
 
-	if (!job)
+	if (!collection)
 		return;
-	job->run = forget;
-	worker_submit_last(engine->runtime.worker, job);
+	*collection =
+		(struct collection){ { .run = forget, .done = on_forgotten }, .engine = engine };
+	worker_submit_last(engine->runtime.worker, &collection->job);
 }
 
 static void collect(struct job *job)

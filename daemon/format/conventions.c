@@ -19,7 +19,7 @@ static const struct convention {
 	{ "syscalls:*", "?(old|new|*_)dfd", &constants_directory },
 	{ OPEN_CALLS, "flags", &constants_open_flags },
 	{ "kprobe:*", "?(old|new|*_)dfd", &constants_directory },
-	{ "kprobe:*", "?(sk_|skc_|sa_|sin_|sin6_)family", &constants_family },
+	{ "@(kprobe|syscalls):*", "?(sk_|skc_|sa_|sin_|sin6_)family", &constants_family },
 	{ "kprobe:*", "@(f_flags|open_flag?(s))", &constants_open_flags },
 	{ "kprobe:*capable*", "cap", &constants_capability },
 };

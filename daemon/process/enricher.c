@@ -213,7 +213,8 @@ static void find_subject(struct enricher *enricher, struct proc_query *query,
 
 	context->has_subject = field;
 	context->subject_pid =
-		field && field_read_integer(field, sample->raw, sample->raw_size, &tid)
+		field && !field_is_null(field, sample->raw, sample->raw_size) &&
+				field_read_integer(field, sample->raw, sample->raw_size, &tid)
 			? (int64_t)tid
 			: -1;
 

@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <stdatomic.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "fetch/fetch.h"
 #include "fetch/kernel_types.h"
@@ -18,6 +19,7 @@ static const struct source_kind *const kinds[] = { &source_cpu_clock, &source_kp
 						   &source_uprobe, &source_tracepoint };
 
 static atomic_bool has_cache;
+static uint64_t last_lookup_ns;
 
 static const struct source_kind *kind_of(const char *pattern)
 {
@@ -77,6 +79,11 @@ bool source_has_cache(void)
 	return has_cache;
 }
 
+uint64_t source_last_lookup_ns(void)
+{
+	return last_lookup_ns;
+}
+
 void source_forget(void)
 {
 	elf_query_forget();
@@ -101,6 +108,7 @@ static void check_cache(void)
 /* Returns r. */
 static int note_cache(int r)
 {
+	last_lookup_ns = clock_mono_ns();
 	has_cache =
 		kernel_types_are_loaded() || kernel_functions_are_loaded() || elf_query_has_cache();
 	return r;

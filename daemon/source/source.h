@@ -132,6 +132,7 @@ int source_compile_filter(struct event_source *source, const char *text, char **
  */
 bool source_has_cache(void);
 void source_forget(void);
+uint64_t source_last_lookup_ns(void);
 
 /* Any thread, after the evlists that use the source have been freed. It takes all zeros. */
 void source_release(struct event_source *source);

@@ -71,18 +71,23 @@ static bool lacks_types(const struct source_request *request, const struct probe
 {
 	const struct fetch_target target = { "", .is_return = name->is_return,
 					     .function = name->function };
+	CLEANUP(strv_clear) struct strv at_entry = { 0 };
+	CLEANUP(strv_clear) struct strv at_return = { 0 };
+	const struct spec *spec = request->spec;
 	struct fetch_plan *plan = NULL;
 
-	if (!request->spec || !request->spec->optional || kernel_types_load(NULL, NULL))
+	if (!spec || !spec->optional || request->is_end || kernel_types_load(NULL, NULL))
 		return false;
 
-	int r = fetch_compile(&target, request->fetch, &plan, NULL);
+	int r = fetch_divide(&spec->fetch, &at_entry, &at_return)
+			?: fetch_compile(&target, name->is_return ? &at_return : &at_entry, &plan,
+					 NULL);
 
 	fetch_plan_free(plan);
 	if (r == -EINVAL)
-		log_about(LOG_WARNING, request->spec->name,
-			  "%s: what it fetches from %s needs BTF, which is missing",
-			  request->spec->name, name->function);
+		log_about(LOG_WARNING, spec->name,
+			  "%s: what it fetches from %s needs BTF, which is missing", spec->name,
+			  name->function);
 	return r == -EINVAL;
 }
 

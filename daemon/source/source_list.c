@@ -71,13 +71,14 @@ static int apply_keys(struct resolution *work, struct source_item *item, const s
 		return spec_locate(spec, "sample_every", EINVAL, err);
 	}
 
-	int r = filter ? source_compile_filter(&item->source, filter, &item->filter, err) : 0;
+	/* A hidden return would leave its call open for another's, so pairs.c runs this filter. */
+	if (!filter || (is_end && spec_until_return(spec)))
+		return 0;
+
+	int r = source_compile_filter(&item->source, filter, &item->filter, err);
 
 	if (r < 0 && names->count > 1 && !strstr(err->message, name))
 		error_prefix(err, r, "for %s, ", name);
-	/* A hidden return would leave its call open for another's, so pairs.c runs this filter. */
-	if (is_end && spec_until_return(spec))
-		free(TAKE(item->filter));
 	return r < 0 ? spec_locate(spec, is_end ? "until_filter" : "filter", r, err) : 0;
 }
 

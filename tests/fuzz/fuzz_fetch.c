@@ -26,7 +26,8 @@ static void encode(const struct event_format *format, const struct sample *sampl
 	CLEANUP(json_extras_clear) struct json_extras extras = { 0 };
 	struct field_encoder *encoder;
 
-	if (field_encoder_new(&(struct field_encoder_config){ .format = format }, &encoder, NULL) < 0)
+	if (field_encoder_new(&(struct field_encoder_config){ .format = format }, &encoder, NULL) <
+	    0)
 		abort();
 
 	CLEANUP(freep) char *out = malloc(field_encoder_max_bytes(encoder, sample->raw_size));
@@ -73,7 +74,8 @@ static void try_target(const struct fetch_target *target, char *text, const uint
 		return;
 	}
 	check_arguments(fetch_plan_arguments(plan));
-	if (probe_format_predict(target->event, false, fetch_plan_arguments(plan), &format, &err) < 0 ||
+	if (probe_format_predict(target->event, false, fetch_plan_arguments(plan), &format, &err) <
+		    0 ||
 	    fetch_plan_bind(plan, format, &err) < 0)
 		abort();
 	fetch_plan_filter(plan, target->filter, &compiled, &err);
@@ -107,7 +109,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	const struct fetch_target targets[] = {
 		{ "uprobe:f", .is_user = true, .filter = filter },
-		{ "kprobe:f", .function = "vfs_fsync_range", .filter = filter },
+		/* Finding a function in BTF is slow, and casts reach the same types. */
+		{ "kprobe:f", .filter = filter },
 		{ SYSCALL_NAME, .system_call = call, .filter = filter },
 	};
 

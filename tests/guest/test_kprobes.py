@@ -137,6 +137,7 @@ def test_values_have_their_types(start, scratch, cleanup):
         null=f'{connect}\nfilter = not missing == 0 and nothing !~ "*"',
         never=f'{connect}\nfilter = missing != 7 or nothing != "x"',
         groups=f"{connect}\ninterval = 1s\nby = port, missing\nsum = skc_reuse",
+        unknown=f"{connect}\ninterval = 1s\nhistogram = missing",
         seek="event = kprobe:vfs_llseek, kprobe:generic_file_llseek_size\nuntil = return\n"
              "fetch = (s64)arg1 as raw, file->f_inode->i_size, file->f_path.dentry->d_iname[1]",
     )).stream()
@@ -151,8 +152,10 @@ def test_values_have_their_types(start, scratch, cleanup):
         first.connect(("127.1.2.3", port))
         second.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         second.connect(("::1", port))
-    records = stream.until(lambda record: record.get("groups"))
-    records += stream.until("summary")
+    records = []
+    while (sum(record["count"] for record in records if record.get("sub") == "groups") < 2 or
+           sum(record["lost"] for record in records if record.get("sub") == "unknown") < 2):
+        records.append(stream.record())
     four, six = [record for record in records if record.get("sub") == "all"]
     assert four["fields"].items() >= {
         "port": port, "v4": "127.1.2.3", "skc_reuse": 0, "sk_uid": 0, "missing": None,
@@ -216,8 +219,9 @@ def test_a_system_call_has_its_whole_path_and_its_other_fields(start):
     plain = [event for event in events if event["sub"] == "plain"][1:]
     fetched = [event for event in events if event["sub"] == "fetched"]
     assert [(event["fields"].pop("path"), event.get("truncated"), event["end"]["text"]["ret"])
-            for event in fetched] == [(long, None, "ENOENT"), ("", None, "ENOENT"),
-                                      (None, None, "EFAULT"), ("y" * 4096, ["path"], "ENAMETOOLONG")]
+            for event in fetched] == [
+        (long, None, "ENOENT"), ("", None, "ENOENT"), (None, None, "EFAULT"),
+        ("y" * 4096, ["path"], "ENAMETOOLONG")]
     for member in "event", "fields", "text":
         assert [event[member] for event in fetched] == [event[member] for event in plain]
 
@@ -227,8 +231,8 @@ def test_errors_name_their_cause_and_modules_have_types(start, cleanup):
     cleanup.callback(harness.run, ["modprobe", "--remove", "sunrpc"], status=None)
     daemon = start()
     listed = daemon.request("list", pattern="kprobe:vmlinux:*.isra.0")["events"]
-    everything = {name.split(":")[1] for name in daemon.request("list", pattern="kprobe:*")["events"]}
-    changed = next(name for each in listed if (name := re.split("[:.]", each)[2]) not in everything)
+    whole = {name.split(":")[1] for name in daemon.request("list", pattern="kprobe:*")["events"]}
+    changed = next(name for each in listed if (name := re.split("[:.]", each)[2]) not in whole)
     for event, fetch, message in [
         ("kprobe:vfs_raed", "", "no such kernel function 'vfs_raed'.*did you mean 'vfs_read'"),
         (f"kprobe:{changed}", "", f"inlined or changed {changed}, and left {changed}\\."),
@@ -253,7 +257,7 @@ def test_errors_name_their_cause_and_modules_have_types(start, cleanup):
 
 
 def test_without_btf_only_numbered_arguments_work(start, scratch):
-    hide = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "-"]
+    hide = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "-"]
     daemon = start(config(a="event = kprobe:vfs_fsync_range\nfetch = (loff_t)arg2 as end\n"
                             "until = return", b=f"{SYNC}\noptional = yes"), prefix=hide)
     stream = daemon.stream()

@@ -438,58 +438,49 @@ def test_failed_pathless_opens_sees_io_uring_and_file_handles(recipe, cleanup):
     assert stream.next("event")["end"]["text"]["res"] == "ENOENT"
 
 
-def test_opens_gives_the_file_behind_a_link(recipe, scratch):
-    stream = recipe("opens")
-    (scratch / "link").symlink_to("/etc/../etc/passwd")
+def test_the_recipes_with_kprobes_fire(installation, service, scratch):
+    """They share a daemon, since it takes seconds here to read the kernel's functions."""
+    names = "opens", "slow-file-io", "denied-capabilities", "mounts"
+    stream = service("".join((installation.recipes / f"{name}.conf").read_text()
+                             for name in names)).stream()
+    seen = []
+
+    def expect(sub, event=None, **fields):
+        seen.extend(stream.until(
+            lambda record: record["type"] == "event" and record["sub"] == sub and
+            event in (None, record["event"]) and fields.items() <= record["fields"].items()))
+        return seen[-1]
+
+    (scratch / "link").symlink_to("/etc/../etc/fstab")
     Path("/proc/self/status").read_text()
-    os.close(os.open(scratch / "link", os.O_RDWR | os.O_NOATIME))
-    own = [record for record in stream.until(lambda record: "O_NOATIME" in str(record))
-           if record.get("pid") == os.getpid()]
-    assert own[-1]["fields"]["path"] == "/etc/passwd"
-    assert own[-1]["text"]["f_flags"].startswith("O_RDWR|")
-    assert not [event for event in own if event["fields"]["path"].startswith("/proc/")]
+    os.close(os.open(scratch / "link", os.O_RDWR | os.O_CREAT))
+    assert expect("opens", path="/etc/fstab")["text"]["f_flags"].startswith("O_RDWR|")
 
-
-def test_slow_file_io_sees_a_large_write_and_no_pipe(recipe, scratch):
-    stream = recipe("slow-file-io")
     harness.run(["sh", "-c", "sleep 0.1 | cat"])
     with open(scratch / "large", "wb", buffering=0) as file:
         file.write(bytes(32 << 20))
         os.fdatasync(file.fileno())
-    events = stream.until(lambda record: record.get("event") == "kprobe:ext4_sync_file" and
-                          record["pid"] == os.getpid())
-    assert all(event["fields"]["path"] for event in events if event["type"] == "event")
-    write, sync = [event for event in events if str(scratch) in str(event.get("fields"))]
-    assert (write["event"], write["end"]["fields"]["ret"]) == ("kprobe:vfs_write", 32 << 20)
-    assert write["fields"]["path"] == sync["fields"]["path"] == str(scratch / "large")
+    write = expect("slow-file-io", "kprobe:vfs_write", path=str(scratch / "large"))
+    assert write["end"]["fields"]["ret"] == 32 << 20
+    expect("slow-file-io", "kprobe:ext4_sync_file", path=str(scratch / "large"))
+    paths = [record["fields"]["path"] for record in seen if "path" in record.get("fields", {})]
+    assert all(path and not path.startswith("/proc/") for path in paths)
 
-
-def test_denied_capabilities_names_the_capability(recipe):
-    stream = recipe("denied-capabilities")
-    harness.run(["chroot", "/", "true"])
-    harness.run(["chroot", "/", "true"], status=125, **harness.as_user())
-    event = event_where(stream, lambda event: event["comm"] == "chroot")
-    assert (event["text"]["cap"], event["end"]["text"]["ret"]) == ("CAP_SYS_CHROOT", "EPERM")
-
-
-def test_mounts_sees_both_ways_to_mount_and_an_unmount(recipe, scratch):
-    stream = recipe("mounts")
-
-    def expect(sub):
-        event = event_where(stream, lambda event: event["fields"]["target"] == str(scratch))
-        assert event["sub"] == sub
-        return event
+    os.chroot("/")
+    with harness.as_user(), pytest.raises(PermissionError):
+        os.chroot("/")
+    denial = expect("denied-capabilities", cap=18)
+    assert (denial["text"]["cap"], denial["end"]["text"]["ret"]) == ("CAP_SYS_CHROOT", "EPERM")
 
     harness.run(["mount", "-t", "tmpfs", "mine", scratch])
     harness.run(["umount", scratch])
-    fields = expect("mounts")["fields"]
-    assert (fields["source"], fields["type"]) == ("mine", "tmpfs")
-    expect("unmounts")
+    expect("mounts", source="mine", target=str(scratch), type="tmpfs")
+    expect("unmounts", target=str(scratch))
     tree = syscall(428, -100, b"/etc", 1)  # open_tree, with OPEN_TREE_CLONE
     assert syscall(429, tree, b"", -100, bytes(scratch), 4) == 0  # move_mount
     os.close(tree)
     harness.run(["umount", scratch])
-    assert expect("mount-moves")["fields"]["source"] == "/etc"
+    expect("mount-moves", source="/etc", target=str(scratch))
 
 
 def test_each_recipe_can_be_tried_at_once(installation, service):

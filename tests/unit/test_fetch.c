@@ -294,8 +294,8 @@ static void test_no_filter_on_a_path_drops_a_match(void **state)
 			if (!is_cut)
 				assert_string_equal(string_in(&sample, "path"), full);
 			if (is_match ? !in_kernel || !in_daemon : in_daemon && !is_cut)
-				fail_msg("%s on %s: %d in the kernel (%s), %d in the daemon", filter,
-					 full, in_kernel, compiled, in_daemon);
+				fail_msg("%s on %s: %d in the kernel (%s), %d in the daemon",
+					 filter, full, in_kernel, compiled, in_daemon);
 			matches += is_match;
 			rejected += !in_kernel;
 			cut += is_cut;
@@ -333,7 +333,8 @@ int main(void)
 		cmocka_unit_test_teardown(test_casts_and_pointers_need_no_types, forget),
 		cmocka_unit_test_teardown(test_mistakes_are_named, forget),
 		cmocka_unit_test_teardown(test_the_kernel_runs_what_it_can_of_a_filter, forget),
-		cmocka_unit_test_teardown(test_strings_that_the_kernel_could_not_read_are_null, forget),
+		cmocka_unit_test_teardown(test_strings_that_the_kernel_could_not_read_are_null,
+					  forget),
 		cmocka_unit_test_teardown(test_no_filter_on_a_path_drops_a_match, forget),
 		cmocka_unit_test_teardown(test_btf_resolves_the_names_in_a_print_line, forget),
 	};
