@@ -44,8 +44,8 @@ Past *max_clients*, a connection gets the error *too_many_clients* in place of *
 
 *lost*
 	Exactly *count* events of *sub*, from *seq* on, are missing. The *reason* is
-	*ring_full*, *slow_reader*, *rate_limit*, *expired*, *no_memory* or *undecodable*. It comes
-	within a second, even if no event follows.
+	*ring_full*, *slow_reader*, *rate_limit*, *expired*, *no_memory*, *feedback* or
+	*undecodable*. It comes within a second, even if no event follows.
 
 *gap*
 	An unknown number of events of *sub* may be missing. The *reason* is *cpu_online*,
@@ -60,6 +60,11 @@ Past *max_clients*, a connection gets the error *too_many_clients* in place of *
 
 *mark*
 	*text*, *uid*, *time* and *mono_ns*, in its place among the events.
+
+*feedback*
+	This client causes the events of *sub* by reading them, and gets one batch a second
+	for as long as it does. If each batch causes a larger one, it also loses records, as
+	*feedback*. The record comes once for each *sub*, and has *time*.
 
 *bye*
 	The last record. The *reason* is *shutdown*, or *limit* after *limit_exceeded*.
@@ -115,7 +120,7 @@ records that the client has yet to read.
 	*failed_reloads* and *subscriptions*. Each of those has *state* (*active*, *paused*
 	or *waiting*), *kind* (*events*, *pairs* or *summary*), *events*, *next_seq*,
 	*published*, *lost* by reason, *late*, *readers*, *buffer_bytes*, *backlog_bytes* (in
-	use) and perhaps *pairs*. *slow_reader* and *expired* add up what all readers have
+	use) and perhaps *pairs*. *slow_reader*, *expired* and *feedback* add up what all readers have
 	been told, and the rare reasons appear once they have occurred. With
 	*sample_every* there is a *weight*.
 

@@ -10,11 +10,30 @@
 
 DEFINE_CLEANUP(struct engine *, engine_free);
 
+static void on_feedback_due(struct stream_timer *timer)
+{
+	struct engine *engine = CONTAINER_OF(timer, struct engine, feedback_timer);
+
+	feedback_advance(&engine->feedback, timer->at_ns, clock_mono_ns());
+}
+
 static void on_flush(void *userdata)
 {
-	registry_flush(engine_registry(userdata));
+	struct engine *engine = userdata;
+	struct stream_timer *timer = &engine->feedback_timer;
+
+	if (engine->status.is_stopping)
+		feedback_release_all(&engine->feedback);
+	else
+		feedback_observe(&engine->feedback, clock_mono_ns());
+	registry_flush(&engine->registry);
 	backlog_make_room(0);
 	memory_limits_adjust_oom_score();
+
+	uint64_t due_ns = feedback_due_ns(&engine->feedback);
+
+	if (due_ns != FEEDBACK_NEVER && (!stream_timer_is_set(timer) || due_ns < timer->at_ns))
+		stream_timer_set(timer, engine->runtime.drain, due_ns);
 }
 
 static void on_passed(void *userdata, uint64_t oldest_ns)
@@ -71,6 +90,8 @@ int engine_new(struct event_base *base, struct tracefs *tracefs, const char *con
 	if (!engine)
 		return error_no_memory(err);
 	registry_init(&engine->registry);
+	feedback_init(&engine->feedback, &engine->registry);
+	stream_timer_init(&engine->feedback_timer, on_feedback_due);
 	sideband_set_init(&engine->sideband);
 	list_init(&engine->subscriptions);
 	list_init(&engine->transactions);

@@ -46,6 +46,9 @@ struct channel_registry *engine_registry(struct engine *engine);
 /* A reader has taken records, so a subscription that waits for it can go on. */
 void engine_note_reader_progress(struct engine *engine);
 
+/* Finds out in the background whether a reader that has just subscribed is a shipped service. */
+void engine_identify_reader(struct engine *engine, struct reader *reader);
+
 /* Runs a job on the thread that owns the catalog. Only such a job may use the catalog. */
 void engine_submit_lookup(struct engine *engine, struct job *job);
 /* Call it when such a job is done. */

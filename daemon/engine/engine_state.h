@@ -1,10 +1,15 @@
 /* The inside of the engine, for engine/ alone. */
 #pragma once
 
+#include "engine/shipped_services.h"
 #include "engine/sideband_set.h"
+#include "stream/feedback.h"
 
 struct engine {
 	struct channel_registry registry;
+	struct feedback feedback;
+	struct stream_timer feedback_timer;
+	struct unit_lookup unit_lookup;
 	struct runtime runtime;
 	struct engine_hooks hooks;
 	struct engine_status status;

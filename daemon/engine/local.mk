@@ -12,6 +12,7 @@ libdaemon_a_SOURCES += \
 	daemon/engine/rate_limit.c daemon/engine/rate_limit.h \
 	daemon/engine/reload_report.c daemon/engine/reload_report.h \
 	daemon/engine/runtime.h \
+	daemon/engine/shipped_services.c daemon/engine/shipped_services.h \
 	daemon/engine/sideband_set.c daemon/engine/sideband_set.h \
 	daemon/engine/sub_op.c daemon/engine/sub_op.h \
 	daemon/engine/subscription.c daemon/engine/subscription.h \

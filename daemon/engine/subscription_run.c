@@ -1,6 +1,7 @@
 /* The path of each sample through a running subscription, and its timers. */
 #include "base/clock.h"
 #include "base/log.h"
+#include "engine/shipped_services.h"
 #include "engine/subscription.h"
 
 /* Starts expire in batches. An end that comes in between is still found to be too late. */
@@ -161,6 +162,8 @@ static bool take_end(struct subscription *sub, const struct sample *sample)
 /* The kernel's filter leaves out the client's first thread, and this finds the others. */
 static bool is_left_out(const struct subscription *sub, const struct sample *sample)
 {
+	if (UNLIKELY(sub->channel->shipped_readers) && shipped_services_caused(sub, sample))
+		return true;
 	return UNLIKELY(sample->pid == sub->client_pid || sample->pid == sub->own_pid) &&
 	       sample->pid &&
 	       !event_format_in_irq(source_list_format(&sub->sources, sample->event), sample->raw,

@@ -14,6 +14,7 @@ const char *const loss_reason_names[LOSS_REASON_COUNT] = {
 	[LOSS_RING_FULL] = "ring_full",     [LOSS_SLOW_READER] = "slow_reader",
 	[LOSS_RATE_LIMIT] = "rate_limit",   [LOSS_EXPIRED] = "expired",
 	[LOSS_UNDECODABLE] = "undecodable", [LOSS_NO_MEMORY] = "no_memory",
+	[LOSS_FEEDBACK] = "feedback",
 };
 
 void timeline_init(struct timeline *timeline)

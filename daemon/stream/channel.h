@@ -18,6 +18,7 @@ enum loss_reason {
 	LOSS_EXPIRED,
 	LOSS_UNDECODABLE,
 	LOSS_NO_MEMORY,
+	LOSS_FEEDBACK,
 	LOSS_REASON_COUNT,
 };
 
@@ -48,6 +49,7 @@ struct channel {
 	struct timeline *timeline;
 	struct backlog backlog;
 	struct list cursors, changed_link;
+	unsigned shipped_readers; /* see reader_set_shipped() */
 
 	struct acl acl;
 	uint64_t acl_seq; /* records before this seq were published under another ACL */

@@ -187,10 +187,10 @@ void registry_review(struct channel_registry *registry, struct reader *reader)
 			follow_if_wanted(reader, channel);
 }
 
-static void mark_ready(struct reader *reader, struct list *ready)
+void registry_mark_ready(struct channel_registry *registry, struct reader *reader)
 {
 	if (!reader->is_blocked && list_empty(&reader->ready_link))
-		list_append(ready, &reader->ready_link);
+		list_append(&registry->ready, &reader->ready_link);
 }
 
 void registry_announce(struct channel_registry *registry, struct notice *notice)
@@ -201,7 +201,7 @@ void registry_announce(struct channel_registry *registry, struct notice *notice)
 		channel_report_losses(channel);
 	LIST_EACH(struct reader, reader, &registry->readers, registry_link) {
 		wanted_index = MIN(wanted_index, reader->notice_index);
-		mark_ready(reader, &registry->ready);
+		registry_mark_ready(registry, reader);
 	}
 	notice->order = registry->timeline.next_order++;
 	notices_add(&registry->notices, notice, wanted_index);
@@ -214,7 +214,7 @@ void registry_flush(struct channel_registry *registry)
 		list_remove(&channel->changed_link);
 		LIST_EACH(struct cursor, cursor, &channel->cursors, channel_link) {
 			reader_notify(cursor);
-			mark_ready(cursor->reader, &registry->ready);
+			registry_mark_ready(registry, cursor->reader);
 		}
 	}
 	while (!list_empty(&registry->ready)) {

@@ -61,5 +61,8 @@ void registry_review(struct channel_registry *registry, struct reader *reader);
 /* Takes ownership of notice, and queues it for each subscribed reader after the records so far. */
 void registry_announce(struct channel_registry *registry, struct notice *notice);
 
+/* Has the next registry_flush() call the reader's ready(). */
+void registry_mark_ready(struct channel_registry *registry, struct reader *reader);
+
 /* Calls ready() of each reader that has something new. */
 void registry_flush(struct channel_registry *registry);

@@ -88,14 +88,14 @@ void cursor_seek(struct cursor *cursor, uint64_t seq, uint64_t floor_seq)
 			     has_gap_between(cursor->channel, 0, cursor->place.index);
 }
 
-void cursor_skip(struct cursor *cursor)
+void cursor_skip(struct cursor *cursor, enum loss_reason reason)
 {
 	struct position before = cursor->place;
 
 	cursor_seek_end(cursor);
 	cursor->unsent_gap |= has_gap_between(cursor->channel, before.index, cursor->place.index);
 	cursor->unsent_lost = cursor->place.seq - before.seq;
-	cursor->unsent_reason = LOSS_SLOW_READER;
+	cursor->unsent_reason = reason;
 	cursor->place.seq = before.seq;
 }
 
@@ -117,13 +117,24 @@ uint64_t cursor_order(struct cursor *cursor)
 	return chunk_entry(position->chunk, position->index)->order;
 }
 
+uint64_t cursor_order_after(const struct cursor *cursor, uint64_t count)
+{
+	const struct backlog *backlog = &cursor->channel->backlog;
+	uint64_t index = MAX(cursor->place.index, backlog->first_index) + count;
+
+	for (const struct chunk *chunk = backlog->oldest; chunk; chunk = chunk->next)
+		if (index < chunk_end_index(chunk))
+			return chunk_entry(chunk, index)->order;
+	return CURSOR_NO_ORDER;
+}
+
 static char *put_lost(struct cursor *cursor, uint64_t count, enum loss_reason reason, char *out)
 {
 	if (!count)
 		return out;
 	out = channel_put_lost(cursor->channel, cursor->place.seq, count, reason, out);
 	cursor->place.seq += count;
-	if (reason == LOSS_SLOW_READER || reason == LOSS_EXPIRED)
+	if (reason == LOSS_SLOW_READER || reason == LOSS_EXPIRED || reason == LOSS_FEEDBACK)
 		cursor->channel->lost[reason] += count;
 	return out;
 }

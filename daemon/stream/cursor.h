@@ -10,6 +10,16 @@ struct position {
 	uint64_t index, seq;
 };
 
+/* How busy the channel has been for this reader. It belongs to feedback.c. */
+struct activity {
+	uint64_t start_ns, start_seq, start_bytes;
+	uint64_t rate;  /* in the last second; 0 for a lone burst, or if the reader took nothing */
+	uint64_t bytes; /* that the reader took in it */
+	uint64_t trial_rate, next_trial_ns, backoff_ns;
+	unsigned batches;
+	bool is_reported;
+};
+
 struct cursor {
 	struct channel *channel;
 	struct reader *reader;
@@ -20,6 +30,8 @@ struct cursor {
 	bool owes_restart, unsent_gap;
 	enum loss_reason unsent_reason;
 	uint64_t unsent_lost;
+
+	struct activity activity;
 };
 
 /* Consecutive whole lines in one chunk. */
@@ -43,7 +55,7 @@ void cursor_seek(struct cursor *cursor, uint64_t seq, uint64_t floor_seq);
 /*
  * Moves the cursor after the newest record. The reader will get a lost record for those in between.
  */
-void cursor_skip(struct cursor *cursor);
+void cursor_skip(struct cursor *cursor, enum loss_reason reason);
 
 static inline bool cursor_has_unsent(const struct cursor *cursor)
 {
@@ -52,6 +64,9 @@ static inline bool cursor_has_unsent(const struct cursor *cursor)
 
 /* Returns the `order` of the cursor's next record, or CURSOR_NO_ORDER if it has none. */
 uint64_t cursor_order(struct cursor *cursor);
+
+/* The same for the record that follows the next `count` that are still in the backlog. */
+uint64_t cursor_order_after(const struct cursor *cursor, uint64_t count);
 
 /* Returns whether the next thing to send is a lost or gap record from cursor_put_missed(). */
 static inline bool cursor_has_missed(const struct cursor *cursor)

@@ -4,6 +4,7 @@ libdaemon_a_SOURCES += \
 	daemon/stream/channel.c daemon/stream/channel.h \
 	daemon/stream/channel_registry.c daemon/stream/channel_registry.h \
 	daemon/stream/cursor.c daemon/stream/cursor.h \
+	daemon/stream/feedback.c daemon/stream/feedback.h \
 	daemon/stream/notices.c daemon/stream/notices.h \
 	daemon/stream/reader.c daemon/stream/reader.h
 

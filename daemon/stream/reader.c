@@ -31,11 +31,16 @@ struct batch {
 void reader_init(struct reader *reader, struct timeline *timeline, const struct peer_creds *creds,
 		 void (*ready)(struct reader *reader))
 {
-	*reader = (struct reader){ .timeline = timeline, .creds = creds, .ready = ready };
+	*reader = (struct reader){ .timeline = timeline,
+				   .creds = creds,
+				   .fd = -1,
+				   .ready = ready,
+				   .until_order = CURSOR_NO_ORDER };
 	list_init(&reader->cursors);
 	list_init(&reader->pending);
 	list_init(&reader->registry_link);
 	list_init(&reader->ready_link);
+	list_init(&reader->feedback_link);
 }
 
 void reader_unsubscribe(struct reader *reader)
@@ -44,6 +49,8 @@ void reader_unsubscribe(struct reader *reader)
 		reader_drop(cursor);
 	list_remove(&reader->registry_link);
 	list_remove(&reader->ready_link);
+	list_remove(&reader->feedback_link);
+	reader->until_order = CURSOR_NO_ORDER;
 	strv_clear(&reader->patterns);
 	reader->notices = NULL;
 }
@@ -56,6 +63,20 @@ void reader_clear(struct reader *reader)
 	free(reader->heap);
 	reader->heap = NULL;
 	reader->heap_capacity = 0;
+}
+
+static void count_as_shipped(struct cursor *cursor)
+{
+	list_remove(&cursor->channel_link);
+	list_append(cursor->channel->cursors.next, &cursor->channel_link);
+	cursor->channel->shipped_readers++;
+}
+
+void reader_set_shipped(struct reader *reader)
+{
+	reader->unit = UNIT_SHIPPED;
+	LIST_EACH(struct cursor, cursor, &reader->cursors, reader_link)
+		count_as_shipped(cursor);
 }
 
 struct cursor *reader_follow(struct reader *reader, struct channel *channel)
@@ -79,6 +100,8 @@ struct cursor *reader_follow(struct reader *reader, struct channel *channel)
 	list_append(&reader->cursors, &cursor->reader_link);
 	list_init(&cursor->pending_link);
 	reader->cursor_count++;
+	if (reader->unit == UNIT_SHIPPED)
+		count_as_shipped(cursor);
 	channel->gap_is_known = false;
 	cursor_seek_end(cursor);
 	return cursor;
@@ -94,6 +117,9 @@ struct cursor *reader_find(const struct reader *reader, const struct channel *ch
 
 void reader_drop(struct cursor *cursor)
 {
+	if (cursor->reader->suspect == cursor)
+		cursor->reader->suspect = NULL;
+	cursor->channel->shipped_readers -= cursor->reader->unit == UNIT_SHIPPED;
 	cursor->reader->cursor_count--;
 	list_remove(&cursor->channel_link);
 	list_remove(&cursor->reader_link);
@@ -116,7 +142,7 @@ void reader_skip_all(struct reader *reader)
 	if (reader->notices && reader->notice_index < reader->notices->next_index)
 		skip_notices(reader, reader->notices->next_index);
 	LIST_EACH(struct cursor, cursor, &reader->cursors, reader_link) {
-		cursor_skip(cursor);
+		cursor_skip(cursor, LOSS_SLOW_READER);
 		if (cursor_has_unsent(cursor))
 			cursor_put_missed(cursor, &reader->own);
 	}
@@ -220,7 +246,7 @@ static void fill_batch(struct reader *reader, struct batch *batch)
 		uint64_t notice = notice_order(reader), first = order_at(batch, 0);
 		bool may_make_lines = !batch->count && reader->own.length < OWN_KEPT_BYTES;
 
-		if (first == CURSOR_NO_ORDER && notice == CURSOR_NO_ORDER)
+		if (MIN(first, notice) >= reader->until_order)
 			break;
 		if (notice < first) {
 			if (!may_make_lines)
@@ -230,9 +256,10 @@ static void fill_batch(struct reader *reader, struct batch *batch)
 		}
 
 		struct cursor *cursor = batch->heap[0].cursor;
+		uint64_t end = MIN(notice, reader->until_order);
 
 		if (!cursor_has_missed(cursor))
-			take_range(batch, MIN(notice, MIN(order_at(batch, 1), order_at(batch, 2))));
+			take_range(batch, MIN(end, MIN(order_at(batch, 1), order_at(batch, 2))));
 		else if (may_make_lines)
 			reader->fell_behind |= cursor_put_missed(cursor, &reader->own);
 		else
@@ -264,6 +291,7 @@ static void account_for_write(struct reader *reader, const struct batch *batch, 
 {
 	size_t of_own = MIN(written, batch->parts[0].iov_len);
 
+	reader->written_bytes += written;
 	reader->own_written += of_own;
 	if (reader->own_written == reader->own.length) {
 		reader->own_written = 0;
@@ -287,7 +315,7 @@ int reader_write(struct reader *reader, reader_write_fn *write, void *userdata)
 		size_t wanted = batch.parts[0].iov_len + batch.bytes;
 
 		if (!wanted) {
-			reader->fell_behind = false;
+			reader->fell_behind &= order_at(&batch, 0) != CURSOR_NO_ORDER;
 			return 0;
 		}
 

@@ -9,9 +9,29 @@
 #include "stream/cursor.h"
 #include "stream/notices.h"
 
+/* What is known of its systemd unit; see engine/shipped_services.h. */
+enum reader_unit {
+	UNIT_OTHER,
+	UNIT_TO_READ,
+	UNIT_BEING_READ,
+	UNIT_SHIPPED,
+};
+
+/* The current second of a reader that gets one batch in each. It belongs to feedback.c. */
+struct damping {
+	uint64_t due_ns, seq;
+	uint64_t sent, echo; /* the records in the batch, and the events that followed */
+	unsigned growth;
+	bool has_echo;
+};
+
 struct reader {
 	struct timeline *timeline;
 	const struct peer_creds *creds;
+	pid_t pid; /* of the peer, or 0 */
+	uid_t uid;
+	enum reader_unit unit;
+	int fd; /* its socket, or -1; only to ask how much is unread */
 	/*
 	 * Called, unless it is blocked, when it has something to write or its last stream has
 	 * ended. It must not free the reader.
@@ -35,7 +55,13 @@ struct reader {
 
 	bool is_blocked;
 	bool fell_behind; /* and has not caught up since */
-	uint64_t progress_ns;
+	uint64_t progress_ns, written_bytes;
+
+	/* Set by feedback.c. Records and notices from until_order on are not written yet. */
+	uint64_t until_order;
+	struct list feedback_link;
+	struct cursor *suspect; /* whose events it may be causing */
+	struct damping damping;
 };
 
 /* Like writev(), but returns a negative errno. */
@@ -53,6 +79,9 @@ struct cursor *reader_follow(struct reader *reader, struct channel *channel);
 struct cursor *reader_find(const struct reader *reader, const struct channel *channel);
 void reader_drop(struct cursor *cursor);
 
+/* Its cursors, now and later, count in `shipped_readers`, and come first in their channels. */
+void reader_set_shipped(struct reader *reader);
+
 /*
  * Skips every record and notice that the reader has yet to get, and queues lost and gap records for
  * them.
@@ -67,8 +96,8 @@ static inline void reader_notify(struct cursor *cursor)
 }
 
 /*
- * Writes whole lines, in order. Returns 0 when nothing is left, 1 when more is left but other work
- * should run first, -EAGAIN when the socket is full, or another error.
+ * Writes whole lines, in order. Returns 0 when nothing before until_order is left, 1 when more is
+ * left but other work should run first, -EAGAIN when the socket is full, or another error.
  */
 int reader_write(struct reader *reader, reader_write_fn *write, void *userdata);
 

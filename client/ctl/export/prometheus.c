@@ -73,7 +73,7 @@ static const struct metric metrics[] = {
 	{ SUB, "published", "published_total", "counter",
 	  .help = "Events, pairs or summaries published." },
 	{ SUB, "lost", "lost_total", "counter",
-	  "Records lost. slow_reader and expired add up over readers.", "reason" },
+	  "Records lost. slow_reader, expired and feedback add up over readers.", "reason" },
 	{ SUB, "late", "late_total", "counter", .help = "Events delivered out of time order." },
 	{ SUB, "readers", "readers", "gauge", .help = "Connections that follow the subscription." },
 	{ SUB, "buffer_bytes", "buffer_bytes", "gauge", .help = "Size of the kernel rings." },

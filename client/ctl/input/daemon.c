@@ -38,6 +38,8 @@ static enum tpd_state daemon_read(struct input *input, const struct tpd_record *
 		notify("no subscription matches yet; 'tracepointctl status' lists them");
 	if (state == TPD_OK && (*ret)->check != TPD_IN_ORDER)
 		notify("%s", input_describe_check(*ret));
+	if (state == TPD_OK)
+		input_explain_feedback(*ret);
 	return state;
 }
 

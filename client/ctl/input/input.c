@@ -23,6 +23,20 @@ void input_complain(struct input *input, const char *format, ...)
 	       input->problems > PROBLEMS_SHOWN ? "further problems are not listed" : problem);
 }
 
+void input_explain_feedback(const struct tpd_record *record)
+{
+	char type[16];
+
+	if (record->type == TPD_UNKNOWN &&
+	    tpd_record_string(record, "type", type, sizeof(type)) > 0 &&
+	    strcmp(type, "feedback") == 0)
+		notify("feedback loop: this output causes the events of %s, so they now come once "
+		       "a "
+		       "second; leave out the programs that handle it, with a filter such as "
+		       "COMM != \"jq\"",
+		       record->sub);
+}
+
 const char *input_describe_check(const struct tpd_record *record)
 {
 	static const char *const faults[] = {

@@ -57,6 +57,9 @@ void input_erase_progress(struct input *input);
 /* Says what is wrong with a record's place in its ledger. The text is valid until the next call. */
 const char *input_describe_check(const struct tpd_record *record);
 
+/* Tells the user if the record says that this reader causes its own events. */
+void input_explain_feedback(const struct tpd_record *record);
+
 /* The first member of each filter's own structure, which comes from malloc(). */
 struct filter {
 	/*

@@ -91,6 +91,8 @@ static enum tpd_state trace_read(struct input *input, const struct tpd_record **
 					      : tpd_connection_error(self->connection));
 		return TPD_ERROR;
 	}
+	if (state == TPD_OK)
+		input_explain_feedback(*ret);
 	if (state != TPD_OK || ((*ret)->type != TPD_REPLY && (*ret)->type != TPD_REFUSAL))
 		return state;
 
