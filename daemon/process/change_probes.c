@@ -14,10 +14,10 @@
 /* For each attribute, the first that the kernel has is taken. */
 static struct way {
 	enum proc_attr attr;
+	bool has_opened;
 	const char *function; /* for a kprobe */
 	uint64_t config;
 	const char *tracepoints[6], *filter;
-	bool has_opened;
 } ways[] = {
 	/* commit_creds() calls this once the new ids are in place, and only if they differ. */
 	{ PROC_IDS, .function = "proc_id_connector" },

@@ -90,8 +90,7 @@ void watch_set_free(struct watch_set *set)
 		if (--own[i]->users)
 			continue;
 		inotify_rm_watch(set->inotify_fd, own[i]->descriptor);
-		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds this watch.
-		 */
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in the table. */
 		HASH_DEL(watches, own[i]);
 		free(own[i]);
 	}
