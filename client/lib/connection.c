@@ -23,6 +23,9 @@
 #define READ_BYTES (256 * 1024)
 #define RETRY_FIRST_MS 50
 #define RETRY_LAST_MS 2000
+/* Other clients can keep the daemon's listen queue full, with only brief gaps. */
+#define FULL_QUEUE_RETRY_MS 1
+#define FULL_QUEUE_TRIES 10000
 
 enum phase {
 	DOWN,
@@ -40,6 +43,7 @@ struct tpd_connection {
 	bool follows;      /* tpd_connection_subscribe() was called */
 	bool retries;      /* a break is not the end */
 	unsigned retry_ms; /* the current delay; 0 while there is none */
+	unsigned full_queue_tries;
 	int last_id;
 	int *start_ids; /* of the unanswered requests that start ledgers, oldest first */
 	size_t start_count;
@@ -131,6 +135,17 @@ enum severity {
 	TRANSIENT
 };
 
+static bool retry_after(struct tpd_connection *connection, unsigned ms)
+{
+	struct itimerspec delay = { .it_value = { ms / 1000, ms % 1000 * 1000000 } };
+
+	connection->retry_ms = ms;
+	if (timerfd_settime(connection->timer_fd, 0, &delay, NULL) < 0)
+		return false;
+	connection->phase = DOWN;
+	return true;
+}
+
 __attribute__((format(printf, 3, 4))) static void
 fail_connection(struct tpd_connection *connection, enum severity severity, const char *format, ...)
 {
@@ -144,12 +159,7 @@ fail_connection(struct tpd_connection *connection, enum severity severity, const
 	if (severity == FATAL || !connection->retries)
 		return;
 
-	unsigned ms = MIN(MAX(2 * connection->retry_ms, RETRY_FIRST_MS), RETRY_LAST_MS);
-	struct itimerspec delay = { .it_value = { ms / 1000, ms % 1000 * 1000000 } };
-
-	connection->retry_ms = ms;
-	if (timerfd_settime(connection->timer_fd, 0, &delay, NULL) == 0)
-		connection->phase = DOWN;
+	retry_after(connection, MIN(MAX(2 * connection->retry_ms, RETRY_FIRST_MS), RETRY_LAST_MS));
 }
 
 static const char *remedy(int code)
@@ -167,9 +177,18 @@ static void connect_socket(struct tpd_connection *connection)
 
 	connection->socket_fd = fd;
 	connection->phase = AWAITING_HELLO;
-	if (fd < 0 ||
-	    connect(fd, (struct sockaddr *)&connection->address, sizeof(connection->address)) < 0 ||
-	    watch(connection, fd) < 0)
+
+	int r = fd < 0 ? fd
+		       : connect(fd, (struct sockaddr *)&connection->address,
+				 sizeof(connection->address));
+
+	if (r < 0 && errno == EAGAIN && ++connection->full_queue_tries < FULL_QUEUE_TRIES &&
+	    retry_after(connection, FULL_QUEUE_RETRY_MS)) {
+		disconnect(connection);
+		return;
+	}
+	connection->full_queue_tries = 0;
+	if (r < 0 || watch(connection, fd) < 0)
 		fail_connection(connection, TRANSIENT, "cannot connect to %s: %m%s",
 				connection->address.sun_path, remedy(errno));
 }

@@ -1,8 +1,12 @@
 """Who may do what, and that a hidden subscription leaves no trace."""
 
+import errno
 import grp
 import json
+import socket
 import stat
+import subprocess
+import sys
 
 import harness
 import pytest
@@ -183,3 +187,28 @@ def test_readers_leave_descriptors_for_an_admin_and_a_reload(start, lseeks):
     assert limit / 2 < len(connect_as(daemon, 1000, limit)) < limit * 3 / 4
     assert daemon.reload(f"{DAEMON}[subscription a]\n{lseeks}")["added"] == ["a"]
     assert len(connect_as(daemon, 1001, 3)) == 3
+
+
+KNOCK = """
+import socket, sys
+print("{}", flush=True)
+while True:
+    with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as knock:
+        knock.connect_ex(sys.argv[1])
+"""
+
+
+def test_a_reload_waits_for_room_in_a_listen_queue_that_a_reader_keeps_full(start, spawn):
+    def is_full():
+        with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as knock:
+            return knock.connect_ex(str(path)) == errno.EAGAIN
+
+    daemon = start(DAEMON)
+    path = daemon.runtime_dir / "api.sock"
+    with daemon.frozen():
+        spawn([sys.executable, "-c", KNOCK, path], user=USERS, group=USERS).output.line()
+        harness.wait_for(is_full)
+        reload = daemon.spawn_ctl("reload")
+        with pytest.raises(subprocess.TimeoutExpired):
+            reload.wait(0.3)
+    reload.finish()
