@@ -113,7 +113,10 @@ void conventions_apply(struct event_format *format)
 			value_names_clear(names);
 		if (names->kind != NAMES_NONE)
 			continue;
-		if (field->type == FIELD_INTEGER)
+		/* Older kernels print the place of a drop with %p, and newer ones with %pS. */
+		if (strcmp(field->name, "location") == 0 && matches("skb:*", format->name))
+			names->kind = NAMES_SYMBOL;
+		else if (field->type == FIELD_INTEGER)
 			name_integer(format, field);
 		else if (field->type == FIELD_ARRAY && field->width == 1)
 			name_bytes(field);

@@ -109,3 +109,19 @@ def test_a_module_is_named_each_time_that_it_is_loaded(service):
             harness.wait_for(lambda: "dummy_xmit+" in send())
         finally:
             harness.run(["rmmod", "dummy"])
+
+
+def test_the_place_of_a_drop_in_a_module_is_named(service, cleanup):
+    stream = service("[subscription a]\nevent = skb:kfree_skb\ninterval = 200ms\n"
+                     "by = location").stream()
+    harness.run(["ip", "link", "add", "tunnel", "up", "type", "ipip", "local", "127.0.0.1"])
+    cleanup.callback(harness.run, ["modprobe", "--remove", "ipip"])
+
+    def drop():
+        """The tunnel has no other end, so it drops the packet."""
+        with socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM) as sender:
+            sender.sendto(b"\x45" + bytes(63), ("tunnel", 0x800))
+        groups = stream.next("summary")["groups"]
+        return any("tunnel_xmit+" in group.get("text", {}).get("location", "") for group in groups)
+
+    harness.wait_for(drop)
