@@ -67,7 +67,8 @@ Past *max_clients*, a connection gets the error *too_many_clients* in place of *
 	*feedback*. The record comes once for each *sub*, and has *time*.
 
 *bye*
-	The last record. The *reason* is *shutdown*, or *limit* after *limit_exceeded*.
+	The last record. The *reason* is *shutdown*, or *limit* after *limit_exceeded*
+	and when the connection gives its place to another user's.
 
 _records.md_ in _/usr/share/doc/tracepointd_ explains each member, and
 _/usr/share/tracepointd/records.schema.json_ is their JSON Schema.

@@ -46,7 +46,9 @@ A list takes commas or spaces. A _SIZE_ is like 64K, 4M or 4 MiB, in powers of
 	so choose this group as you would for sudo.
 
 *max_clients* = _N_
-	Connections at once, up to 65536. The default is 1024.
+	Connections at once, up to 65536. The default is 1024. Past it, a user
+	takes the place of one who has at least two more. Each admin may have
+	this many, whatever others hold.
 
 *max_memory* = _SIZE_
 	The budget for rings, backlogs and tables together, from 1M; see *MEMORY*. The
