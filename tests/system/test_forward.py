@@ -3,7 +3,6 @@
 import json
 import select
 import socket
-from pathlib import Path
 
 import harness
 import probes
