@@ -49,7 +49,7 @@ Past *max_clients*, a connection gets the error *too_many_clients* in place of *
 
 *gap*
 	An unknown number of events of *sub* may be missing. The *reason* is *cpu_online*,
-	*restart*, *paused*, *reattached*, *throttled* or *probe_missed*, which comes about a second
+	*restart*, *paused*, *reattached*, *throttled*, *detached* or *probe_missed*, which comes about a second
 	after the kernel has missed a kprobe. With *notices* it has no *sub*: the client fell
 	more than 1024 *reload* and *mark* records, or 4 MiB of them, behind, or had
 	stalled with some unread when the daemon stopped.

@@ -41,6 +41,12 @@ static void on_passed(void *userdata, uint64_t oldest_ns)
 	tracker_trim(((struct engine *)userdata)->runtime.tracker, oldest_ns);
 }
 
+static void on_detached(void *userdata, const struct process *process)
+{
+	LIST_EACH(struct subscription, sub, &((struct engine *)userdata)->subscriptions, link)
+		subscription_report_detached(sub, process);
+}
+
 static void on_host_changed(void *userdata, unsigned what)
 {
 	struct engine *engine = userdata;
@@ -78,6 +84,8 @@ static int start_parts(struct engine *engine, struct event_base *base, struct er
 		return r;
 	runtime->tracker->stacks.ksyms = runtime->ksyms;
 	runtime->inotify_fd = runtime->catalog.inotify_fd = host_monitor_inotify_fd(engine->host);
+	runtime->tracker->cache.tasks.on_detached = on_detached;
+	runtime->tracker->cache.tasks.userdata = engine;
 	return self_learn(&runtime->self, runtime->worker, engine->proc_worker,
 			  runtime->catalog.tracefs, err);
 }

@@ -92,5 +92,8 @@ void subscription_report_misses(struct subscription *sub);
 /* Publishes the part of an interval that has passed. Returns whether open pairs were given up. */
 bool subscription_stop(struct subscription *sub, uint64_t now_ns);
 
+/* Gives a gap if the process, which the kernel has taken its events from, was in the scope. */
+void subscription_report_detached(struct subscription *sub, const struct process *process);
+
 /* Takes over the counts that `status` and `totals` show. */
 void subscription_inherit(struct subscription *sub, struct subscription *from);

@@ -207,10 +207,27 @@ static struct task *find_or_add(struct tasks *tasks, int32_t pid, int32_t tid, u
 	return add(tasks, pid, tid, task && task->process ? time_ns : tasks->whole_since_ns);
 }
 
+/*
+ * At the exec of a set-uid program, the kernel takes the task's own perf events away and writes an
+ * exit record. Only a later record of that task tells this from a real exit.
+ */
+static void note_if_detached(struct tasks *tasks, struct task *task)
+{
+	struct process *process = task && task->exited && leads(task) ? task->process : NULL;
+
+	if (!process || !process->exec_ns || process->detached_ns == process->exec_ns)
+		return;
+	process->detached_ns = process->exec_ns;
+	if (tasks->on_detached)
+		tasks->on_detached(tasks->userdata, process);
+}
+
 static void apply_fork(struct tasks *tasks, const struct sideband *record, uint64_t time_ns)
 {
 	struct task *task = add(tasks, record->pid, record->tid, time_ns);
-	const struct task *creator = tasks_find(tasks, record->parent_tid);
+	struct task *creator = tasks_find(tasks, record->parent_tid);
+
+	note_if_detached(tasks, creator);
 
 	if (!task)
 		return;
@@ -251,7 +268,9 @@ void tasks_apply(struct tasks *tasks, const struct sideband *record, uint64_t ti
 	if (record->kind == SIDEBAND_FORK) {
 		apply_fork(tasks, record, time_ns);
 	} else if (record->kind == SIDEBAND_EXIT) {
-		if ((task = find_or_add(tasks, record->pid, record->tid, time_ns)))
+		task = find_or_add(tasks, record->pid, record->tid, time_ns);
+		note_if_detached(tasks, task);
+		if (task)
 			mark_exited(tasks, task, time_ns);
 	} else if ((record->kind == SIDEBAND_EXEC || record->kind == SIDEBAND_RENAME) &&
 		   (task = find_or_add(tasks, record->pid, record->tid, time_ns))) {

@@ -43,6 +43,7 @@ struct process {
 	int32_t parent_pid;     /* of the process that forked it; -1 if unknown */
 	struct process *parent; /* or NULL. Once that has left the table, it has only its comm. */
 	uint64_t born_ns, exec_ns; /* Each is 0 if no record told of it. */
+	uint64_t detached_ns; /* The last exec that is known to have cost it its perf events. */
 	bool is_from_other_thread; /* It was not forked by its parent's first thread. */
 	unsigned references, running_threads;
 	struct list threads;
@@ -59,6 +60,9 @@ struct tasks_hooks {
 
 struct tasks {
 	const struct tasks_hooks *hooks;
+	/* An exec has taken the process out of every `pid` scope. It may be NULL. */
+	void (*on_detached)(void *userdata, const struct process *process);
+	void *userdata;
 	bool (*exists)(int32_t pid);       /* now, whatever the records say; or NULL */
 	struct task *table;                /* the latest holder of each tid */
 	struct task *recent[TASKS_RECENT]; /* A cache of it by tid, for tasks that have samples. */

@@ -1,6 +1,7 @@
 """pid and cgroup. `unit` needs systemd, and is tested in the guest."""
 
 import contextlib
+import shutil
 from pathlib import Path
 
 import harness
@@ -151,3 +152,17 @@ def test_wake_up_is_one_event_whichever_tasks_are_in_the_scope(start, spawn, mag
     waker.finish()
     daemon.stop()
     assert sum(record.get("count", record["type"] == "event") for record in stream.rest()) == 50
+
+
+@pytest.mark.parametrize("mode, gaps", [(0o4755, ["detached"]), (0o755, [])])
+def test_set_uid_program_that_leaves_a_pid_scope_gives_a_gap(start, spawn, lseeks, scratch, mode,
+                                                             gaps):
+    program = Path(shutil.copy("/bin/true", scratch))
+    program.chmod(mode)
+    shell = spawn(["sh", "-c", f"read line; {program}; true"], user=harness.NOBODY)
+    daemon = start(f"[subscription a]\n{lseeks}\npid = {shell.pid}")
+    stream = daemon.stream()
+    shell.release()
+    shell.finish()
+    daemon.stop()
+    assert [record["reason"] for record in stream.rest() if record["type"] == "gap"] == gaps
