@@ -109,6 +109,7 @@ def test_watches_end_with_the_last_scope_that_needs_them(start, lseeks, actor, c
     harness.wait_for(lambda: watch_count(daemon) == 0)
 
 
+@pytest.mark.host_only
 def test_a_cgroup_is_still_noticed_after_a_flood_of_others(start, lseeks, cgroup):
     daemon = start(f"[subscription a]\n{lseeks}\ncgroup = {cgroup.path}/last\noptional = yes")
     for _ in range(1000):
