@@ -53,6 +53,7 @@ struct event_source {
 	/* dynamic_event_acquire() sets these for a probe. */
 	struct dynamic_event *probe;
 	uint32_t stack_pointer_offset; /* in the raw data, where it takes 8 bytes */
+	bool cannot_miss;              /* whatever the kernel counts as its misses */
 	struct fetch_plan *plan;       /* probe_acquire() sets it. */
 
 	/* A kind's `acquire` may set any of these. */

@@ -227,7 +227,8 @@ uint64_t source_list_misses(const struct source_list *sources)
 	uint64_t misses = 0;
 
 	for (size_t i = 0; i < sources->count; i++)
-		misses += dynamic_event_misses(sources->items[i].source.probe);
+		if (!sources->items[i].source.cannot_miss)
+			misses += dynamic_event_misses(sources->items[i].source.probe);
 	return misses;
 }
 

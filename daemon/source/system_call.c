@@ -50,6 +50,8 @@ static int define(const struct source_request *request, const struct fetch_targe
 		return r;
 	}
 	probe.traits = source->traits;
+	/* It never fires within another probe, but old kernels count each failed read as a miss. */
+	probe.cannot_miss = true;
 	source_release(source);
 	*source = probe;
 	return 0;

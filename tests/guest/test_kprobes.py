@@ -14,6 +14,7 @@ import harness
 import pytest
 
 LIBC = ctypes.CDLL(None)
+READS_ZERO_BYTES = not os.uname().release.startswith("5.10.")
 SYNC = "event = kprobe:vfs_fsync_range\nfetch = path(file)"
 
 
@@ -204,12 +205,12 @@ def test_a_system_call_has_its_whole_path_and_its_other_fields(start):
         plain=f"{call}\nfilter = flags & O_NOATIME",
         fetched=f"{call}\nfetch = str(filename) as path\nuntil = return\n"
                 'filter = flags & O_NOATIME and dfd == AT_FDCWD and filename !~ "/skipped/*"',
-        connect="event = syscalls:sys_enter_connect\nfilter = port == 80\n"
+        connect="event = syscalls:sys_enter_connect\nfilter = sa_family == AF_INET\n"
                 "fetch = uservaddr->sa_family, ((struct sockaddr_in *)uservaddr)->sin_port as port",
     )).stream()
     with socket.socket(type=socket.SOCK_DGRAM) as datagram:
         datagram.connect(("127.0.0.1", 80))
-    assert stream.next("event")["text"] == {"sa_family": "AF_INET"}
+    assert stream.next("event")["fields"]["port"] == (80 if READS_ZERO_BYTES else None)
     long = "/absent/" + "/".join(["x" * 99] * 30)
     kernel_address = ctypes.c_void_p(int(Path("/proc/kallsyms").open().readline(16), 16) or
                                      0xffffffff81000000)
@@ -220,8 +221,8 @@ def test_a_system_call_has_its_whole_path_and_its_other_fields(start):
     fetched = [event for event in events if event["sub"] == "fetched"]
     assert [(event["fields"].pop("path"), event.get("truncated"), event["end"]["text"]["ret"])
             for event in fetched] == [
-        (long, None, "ENOENT"), ("", None, "ENOENT"), (None, None, "EFAULT"),
-        ("y" * 4096, ["path"], "ENAMETOOLONG")]
+        (long, None, "ENOENT"), ("" if READS_ZERO_BYTES else None, None, "ENOENT"),
+        (None, None, "EFAULT"), ("y" * 4096, ["path"], "ENAMETOOLONG")]
     for member in "event", "fields", "text":
         assert [event[member] for event in fetched] == [event[member] for event in plain]
 
