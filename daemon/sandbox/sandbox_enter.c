@@ -69,7 +69,8 @@ static bool filter_system_calls(void)
 		ALLOW(munmap),
 		ALLOW(madvise),
 		ALLOW(futex),
-		ALLOW(sysinfo), /* qsort() asks how much memory there is. */
+		ALLOW(sysinfo),     /* qsort() asks how much memory there is. */
+		ALLOW(sigaltstack), /* AddressSanitizer asks before _exit(). */
 		ALLOW(exit_group),
 		RETURN(SECCOMP_RET_ERRNO | EPERM),
 	};
