@@ -72,7 +72,7 @@ static void describe_event(struct job *job)
 	CLEANUP(strv_clear) struct strv names = { 0 };
 	CLEANUP(freep) char *filter = NULL;
 
-	if (find(lookup, &names) < 0)
+	if (find(lookup, &names) != 0)
 		return;
 	if (names.count > 1) {
 		error_set(&lookup->err, EINVAL, "'%s' matches %zu events; name one, such as %s",
