@@ -209,7 +209,7 @@ static void on_mark_due(struct stream_timer *timer)
 		stream_timer_set(timer, drain, clock_mono_ns());
 		return;
 	}
-	registry_announce(&mark->engine->registry, mark->notice);
+	registry_add_notice(&mark->engine->registry, mark->notice);
 	mark->done(mark->userdata);
 	free(mark);
 }

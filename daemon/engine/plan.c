@@ -75,7 +75,7 @@ static int prepare(struct transaction *txn, struct spec *spec, const struct subs
 	return r;
 }
 
-static bool asks_the_same(const struct subscription *a, const struct subscription *b)
+static bool has_same_spec_and_acl(const struct subscription *a, const struct subscription *b)
 {
 	return spec_equal(a->spec, b->spec) && acl_equal(&a->acl, &b->acl);
 }
@@ -93,7 +93,7 @@ static void put_off_reopening(struct transaction *txn, struct subscription *sub,
 		struct sub_op *op = plan_add_op(txn, sub, sub);
 
 		if (op)
-			op->comes_late = true;
+			op->missed_hits = true;
 	}
 	sub->failed_to_reopen = true;
 	txn->wants_retry |= is_hosts_fault(code) || code == -ENOBUFS;
@@ -152,13 +152,13 @@ static void open_version(struct transaction *txn, const struct planned_sub *plan
 
 	bool both_wait = from && !from->evlist && !to->evlist &&
 			 from->scope.cgroup.id == to->scope.cgroup.id;
-	bool is_same = from && asks_the_same(to, from);
+	bool is_same = from && has_same_spec_and_acl(to, from);
 	struct sub_op *op =
 		is_same && (planned->keeps_evlist || both_wait) ? NULL : plan_add_op(txn, from, to);
 
 	if (op) {
 		op->keeps_evlist = planned->keeps_evlist;
-		op->comes_late = is_same && (!from->evlist || !subscription_fits_evlist(to, from));
+		op->missed_hits = is_same && (!from->evlist || !subscription_fits_evlist(to, from));
 	}
 }
 

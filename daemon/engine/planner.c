@@ -213,7 +213,7 @@ static void plan_sideband(struct transaction *txn)
 	if (r < 0 && (kind == ENGINE_LOAD || kind == ENGINE_TRACE || kind == ENGINE_RESUME))
 		plan_fail(txn, r, &err);
 	else if (r < 0)
-		txn->keeps_sideband = txn->wants_retry = true;
+		txn->sideband_failed = txn->wants_retry = true;
 }
 
 void planner_run(struct transaction *txn)

@@ -19,8 +19,13 @@ void rate_limit_stop(struct rate_limit *limit);
 
 bool rate_limit_check(struct rate_limit *limit, uint64_t time_ns);
 
-/* If so, the caller adds one to `used` once it has taken the sample. */
+/* A sample that is put off comes again, so it counts only with rate_limit_take(). */
 static inline bool rate_limit_admits(struct rate_limit *limit, uint64_t time_ns)
 {
 	return !limit->max_rate || rate_limit_check(limit, time_ns);
+}
+
+static inline void rate_limit_take(struct rate_limit *limit)
+{
+	limit->used++;
 }

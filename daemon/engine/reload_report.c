@@ -8,7 +8,7 @@
 
 static void log_op(const struct transaction *txn, const struct sub_op *op)
 {
-	const char *name = sub_op_subject(op)->spec->name;
+	const char *name = sub_op_subscription(op)->spec->name;
 
 	if (op->to && op->to != op->from)
 		subscription_log_warnings(op->to);
@@ -29,7 +29,7 @@ static void announce_failure(struct transaction *txn)
 	struct notice *notice = notice_new(NOTICE_FAILED_RELOAD, reason.data ?: "", 0);
 
 	if (notice)
-		registry_announce(&txn->engine->registry, notice);
+		registry_add_notice(&txn->engine->registry, notice);
 }
 
 static void announce_reload(struct transaction *txn)
@@ -50,16 +50,16 @@ static void announce_reload(struct transaction *txn)
 	if (!notice)
 		return;
 	LIST_EACH(struct sub_op, op, &txn->ops, link) {
-		struct amendment *amendment = &notice->amendments[notice->count++];
+		struct sub_change *change = &notice->changes[notice->count++];
 
-		snprintf(amendment->name, sizeof(amendment->name), "%s",
-			 sub_op_subject(op)->spec->name);
-		if ((amendment->existed = op->from))
-			amendment->before = op->from->acl;
-		if ((amendment->exists = op->to))
-			amendment->after = op->to->acl;
+		snprintf(change->name, sizeof(change->name), "%s",
+			 sub_op_subscription(op)->spec->name);
+		if ((change->existed = op->from))
+			change->before = op->from->acl;
+		if ((change->exists = op->to))
+			change->after = op->to->acl;
 	}
-	registry_announce(&txn->engine->registry, notice);
+	registry_add_notice(&txn->engine->registry, notice);
 }
 
 /* Only a best-effort start is done and has errors too. */

@@ -176,7 +176,7 @@ int sideband_set_attach(struct sideband_set *set, struct runtime *runtime, struc
 	int r = 0;
 
 	LIST_EACH(struct input, input, &set->opened, link) {
-		tracker_input_listen(input->handler, input->evlist);
+		tracker_input_set_handler(input->handler, input->evlist);
 		r = r ?: evlist_attach(input->evlist, runtime->drain, err);
 	}
 	return r;
@@ -199,13 +199,13 @@ void sideband_set_abandon(struct sideband_set *set)
 	set->keeps_cgroups = set->preloads_all = false;
 }
 
-void sideband_set_start(struct sideband_set *set)
+void sideband_set_enable(struct sideband_set *set)
 {
 	LIST_EACH(struct input, input, &set->opened, link)
 		evlist_switch(NULL, input->evlist);
 }
 
-void sideband_set_started(struct sideband_set *set, struct tracker *tracker)
+void sideband_set_begin_following(struct sideband_set *set, struct tracker *tracker)
 {
 	uint64_t now_ns = clock_mono_ns();
 
@@ -222,7 +222,7 @@ void sideband_set_started(struct sideband_set *set, struct tracker *tracker)
 	}
 }
 
-void sideband_set_finish(struct sideband_set *set, struct runtime *runtime)
+void sideband_set_retire_old(struct sideband_set *set, struct runtime *runtime)
 {
 	drain_sideband(runtime->drain);
 	LIST_EACH(struct input, input, &set->running, link)

@@ -28,11 +28,11 @@ int sideband_set_attach(struct sideband_set *set, struct runtime *runtime, struc
 void sideband_set_abandon(struct sideband_set *set);
 
 /* Worker. Enables the new evlists. The old ones run on, for the last samples of subscriptions. */
-void sideband_set_start(struct sideband_set *set);
+void sideband_set_enable(struct sideband_set *set);
 
 /* Loop. */
-void sideband_set_started(struct sideband_set *set, struct tracker *tracker);
-void sideband_set_finish(struct sideband_set *set, struct runtime *runtime);
+void sideband_set_begin_following(struct sideband_set *set, struct tracker *tracker);
+void sideband_set_retire_old(struct sideband_set *set, struct runtime *runtime);
 
 /* Worker. */
 void sideband_set_close_retired(struct sideband_set *set);

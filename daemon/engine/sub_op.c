@@ -20,7 +20,7 @@ int sub_op_attach(struct sub_op *op, struct channel_registry *registry, struct d
 	else if (to->tracer.serial)
 		to->channel = channel_new(&registry->timeline, to->spec->name, 0);
 	else
-		to->channel = registry_provide(registry, to->spec->name);
+		to->channel = registry_get_or_create(registry, to->spec->name);
 	if (!to->channel)
 		return error_no_memory(err);
 	return to->evlist ? evlist_attach(to->evlist, drain, err) : 0;
@@ -55,7 +55,7 @@ void sub_op_commit(struct sub_op *op, uint64_t now_ns)
 	op->was_running = from && from->evlist && !from->is_paused;
 	op->will_run = sub_op_evlist(op) && !op->pauses;
 	if (to && !op->keeps_evlist)
-		subscription_listen(to);
+		subscription_set_handler(to);
 	if (op->keeps_evlist && op->was_running == op->will_run)
 		return;
 
@@ -93,7 +93,7 @@ static void hand_over(struct sub_op *op)
 		if (!op->starts)
 			to->misses = from->misses;
 
-		subscription_listen(to);
+		subscription_set_handler(to);
 	}
 	subscription_inherit(to, from);
 
@@ -113,7 +113,7 @@ static void add_gaps(const struct sub_op *op, bool gave_up_pairs)
 			channel_add_gap(channel, (struct gap){ "paused", -1 });
 	} else if (from->is_paused) {
 		/* Readers that have come since the pause have not seen its gap. */
-		if (!channel->gap_is_known)
+		if (!channel->gap_seen_by_all)
 			channel_add_gap(channel, (struct gap){ "paused", -1 });
 	} else if (cpuset_count(&from->stale) && op->will_run) {
 		CPUSET_EACH(cpu, &from->stale)
@@ -121,7 +121,7 @@ static void add_gaps(const struct sub_op *op, bool gave_up_pairs)
 		if (!op->is_exact)
 			channel_add_gap(channel, (struct gap){ "reattached", -1 });
 	} else if (op->will_run &&
-		   (!op->is_exact || !op->was_running || op->comes_late || gave_up_pairs)) {
+		   (!op->is_exact || !op->was_running || op->missed_hits || gave_up_pairs)) {
 		channel_add_gap(channel, (struct gap){ "reattached", -1 });
 	}
 }

@@ -11,14 +11,14 @@ struct sub_op {
 	struct subscription *from, *to;
 	bool keeps_evlist; /* `to` has none, and takes over that of `from`. */
 	bool pauses;       /* `to` is paused afterwards. */
-	bool comes_late; /* What `to` attaches to was there before it, so hits have been missed. */
+	bool missed_hits; /* What `to` attaches to was there before it, so hits have been missed. */
 
 	struct evlist *stops, *starts;
 	bool was_running, will_run, overlaps, is_exact;
 };
 
 /* The version that it leads to, or else the one that it removes. */
-static inline const struct subscription *sub_op_subject(const struct sub_op *op)
+static inline const struct subscription *sub_op_subscription(const struct sub_op *op)
 {
 	assert(op->to || op->from);
 	return op->to ?: op->from;

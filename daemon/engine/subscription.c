@@ -162,7 +162,7 @@ bool subscription_fits_evlist(const struct subscription *sub, const struct subsc
  * The switch relies on both evlists seeing each hit, the newer one first. Events of one task are
  * ordered otherwise, a period starts afresh, and a pair's two halves could go to different evlists.
  */
-static bool has_twin_hits(const struct subscription *sub)
+static bool can_overlap(const struct subscription *sub)
 {
 	for (size_t i = 0; i < sub->config.count; i++) {
 		const struct evsel *event = &sub->config.events[i];
@@ -190,7 +190,7 @@ static bool keeps_its_events(const struct subscription *sub, const struct subscr
 
 bool subscription_may_overlap(const struct subscription *sub, const struct subscription *before)
 {
-	return has_twin_hits(sub) && has_twin_hits(before) && keeps_its_events(sub, before) &&
+	return can_overlap(sub) && can_overlap(before) && keeps_its_events(sub, before) &&
 	       scope_equal(&sub->scope, &before->scope) &&
 	       !sub->config.ring_bytes == !before->config.ring_bytes;
 }

@@ -82,7 +82,7 @@ void subscription_free(struct subscription *sub);
 /* subscription_run.c: handling samples. These run on the loop. */
 
 /* Makes it the handler of its evlist, if it has one. */
-void subscription_listen(struct subscription *sub);
+void subscription_set_handler(struct subscription *sub);
 
 void subscription_start(struct subscription *sub, uint64_t now_ns);
 

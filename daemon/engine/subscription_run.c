@@ -85,7 +85,7 @@ static void on_loss(void *userdata, const struct evlist_loss *loss)
 /* While the rings have room, they hold what a reader that is keeping up cannot take yet. */
 static bool should_wait_for_reader(struct subscription *sub, const struct hit *hit, size_t bytes)
 {
-	return !hit->end && reader_is_in_the_way(sub->channel, bytes) &&
+	return !hit->end && channel_would_drop_unread(sub->channel, bytes) &&
 	       evlist_may_wait(sub->evlist) &&
 	       clock_mono_ns() < hit->sample->time_ns + DRAIN_WAIT_MAX_NS;
 }
@@ -192,11 +192,11 @@ static bool on_sample(void *userdata, const struct sample *sample)
 	}
 	if (!(is_end ? take_end(sub, sample) : take_event(sub, sample)))
 		return false;
-	sub->rate_limit.used++;
+	rate_limit_take(&sub->rate_limit);
 	return true;
 }
 
-void subscription_listen(struct subscription *sub)
+void subscription_set_handler(struct subscription *sub)
 {
 	static const struct evlist_handler handler = { on_sample, on_record, .loss = on_loss };
 

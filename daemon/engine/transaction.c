@@ -122,7 +122,7 @@ static void install(struct transaction *txn, struct sub_op *op)
 {
 	struct engine *engine = txn->engine;
 	struct subscription *from = op->from, *to = op->to;
-	const struct subscription *either = sub_op_subject(op);
+	const struct subscription *either = sub_op_subscription(op);
 
 	if (to == from)
 		return;
@@ -170,8 +170,8 @@ static void finish(struct stream_timer *timer)
 		sub_op_finish(op, timer->at_ns);
 		install(txn, op);
 	}
-	if (!txn->keeps_sideband)
-		sideband_set_finish(&engine->sideband, &engine->runtime);
+	if (!txn->sideband_failed)
+		sideband_set_retire_old(&engine->sideband, &engine->runtime);
 	conclude(txn);
 	engine_sweep(engine);
 }
@@ -181,8 +181,8 @@ static void on_switched(struct job *job)
 	struct transaction *txn = transaction_of(job);
 	struct runtime *runtime = &txn->engine->runtime;
 
-	if (!txn->keeps_sideband)
-		sideband_set_started(&txn->engine->sideband, runtime->tracker);
+	if (!txn->sideband_failed)
+		sideband_set_begin_following(&txn->engine->sideband, runtime->tracker);
 	LIST_EACH(struct sub_op, op, &txn->ops, link)
 		if (op->will_run && op->to->enricher.need.attrs & ATTR(NAMESPACES))
 			tracker_preload(runtime->tracker,
@@ -196,7 +196,7 @@ static void switch_evlists(struct job *job)
 	struct transaction *txn = transaction_of(job);
 	struct dynamic_events *probes = txn->engine->runtime.catalog.dynamic_events;
 
-	sideband_set_start(&txn->engine->sideband);
+	sideband_set_enable(&txn->engine->sideband);
 	dynamic_events_read_misses(probes);
 	LIST_EACH(struct sub_op, op, &txn->ops, link)
 		sub_op_switch(op);
@@ -244,7 +244,7 @@ static void on_planned(struct job *job)
 	const struct engine_request *request = &txn->request;
 	struct error err;
 
-	if (txn->keeps_sideband)
+	if (txn->sideband_failed)
 		sideband_set_abandon(sideband);
 
 	bool is_idle = request->kind == ENGINE_FOLLOW_HOST && list_empty(&txn->ops) &&
@@ -331,5 +331,5 @@ void engine_request_each_subscription(const struct engine_request *request,
 				      subscription_visitor *visit, void *userdata)
 {
 	LIST_EACH(struct sub_op, op, &CONTAINER_OF(request, struct transaction, request)->ops, link)
-		engine_visit(sub_op_subject(op), visit, userdata);
+		engine_visit(sub_op_subscription(op), visit, userdata);
 }

@@ -26,9 +26,9 @@ struct transaction {
 	uint64_t max_memory;
 	size_t traces_before, budget_before;
 	struct list ops;
-	struct list unused;  /* subscriptions to close */
-	bool keeps_sideband; /* The side-band set stays as it is. */
-	bool cannot_open;    /* Even a dummy event cannot be opened. */
+	struct list unused;   /* subscriptions to close */
+	bool sideband_failed; /* The side-band set stays as it is. */
+	bool cannot_open;     /* Even a dummy event cannot be opened. */
 	bool wants_retry;
 };
 

@@ -187,16 +187,16 @@ static void corrupt(struct merge_source *source)
 	report(buffer_of(source), EVLIST_UNDECODABLE, 1, clock_mono_ns());
 }
 
-static bool crowded_since(const struct cpu_buffer *buffer, uint64_t tail)
+static bool was_nearly_full(const struct cpu_buffer *buffer, uint64_t tail)
 {
 	const struct ring *ring = &buffer->ring.source.ring;
 
 	return ring_head(ring) - tail + buffer->evlist->record_max_bytes > ring->size;
 }
 
-bool cpu_buffer_is_crowded(const struct cpu_buffer *buffer)
+bool cpu_buffer_is_nearly_full(const struct cpu_buffer *buffer)
 {
-	return crowded_since(buffer, ring_tail(&buffer->ring.source.ring));
+	return was_nearly_full(buffer, ring_tail(&buffer->ring.source.ring));
 }
 
 static bool begin_pass(struct drain_ring *ring)
@@ -209,7 +209,7 @@ static bool begin_pass(struct drain_ring *ring)
 		return false;
 	}
 	buffer->armed_ns = 0;
-	buffer->may_have_lost |= cpu_buffer_is_crowded(buffer);
+	buffer->may_have_lost |= cpu_buffer_is_nearly_full(buffer);
 	return true;
 }
 
@@ -238,7 +238,7 @@ static enum drain_need end_pass(struct drain_ring *ring, uint64_t limit_ns)
 	/* The ring was at its fullest just before the release. */
 	merge_source_release(source);
 	if (ring_tail(&source->ring) != tail)
-		buffer->may_have_lost |= crowded_since(buffer, tail);
+		buffer->may_have_lost |= was_nearly_full(buffer, tail);
 
 	if (buffer->hits_ns && limit_ns > buffer->hits_ns && !source->count)
 		report_missing_samples(buffer);

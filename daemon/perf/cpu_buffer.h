@@ -78,7 +78,7 @@ void cpu_buffer_detach(struct cpu_buffer *buffer);
 struct perf_fd_counts cpu_buffer_read(const struct cpu_buffer *buffer);
 
 /* Whether the next record might not fit. */
-bool cpu_buffer_is_crowded(const struct cpu_buffer *buffer);
+bool cpu_buffer_is_nearly_full(const struct cpu_buffer *buffer);
 
 /* Asks the kernel for losses that no record has told of. If stopped, no hit is in progress. */
 void cpu_buffer_report_losses(struct cpu_buffer *buffer, bool stopped);

@@ -91,9 +91,10 @@ void evlist_pause_rings(struct evlist *evlist, bool paused)
 	if (evlist->held || !evlist->ring_bytes || paused == evlist->paused)
 		return;
 	EVLIST_EACH_BUFFER(buffer, evlist) {
-		if (paused && (buffer->may_have_lost || cpu_buffer_is_crowded(buffer)))
+		if (paused && (buffer->may_have_lost || cpu_buffer_is_nearly_full(buffer)))
 			cpu_buffer_report_losses(buffer, false);
 		perf_fd_pause_ring(buffer->ring_fd, paused);
+		/* After unpausing too, the losses up to the next report are still the pause's. */
 		buffer->was_paused = true;
 	}
 	evlist->paused = paused;

@@ -36,7 +36,7 @@ static uint64_t loss_mark(const struct evlist *evlist)
 	EVLIST_EACH_BUFFER(buffer, evlist) {
 		if (perf_fd_counts_losses())
 			mark += cpu_buffer_read(buffer).lost;
-		else if (cpu_buffer_is_crowded(buffer))
+		else if (cpu_buffer_is_nearly_full(buffer))
 			return clock_mono_ns();
 	}
 	return mark;

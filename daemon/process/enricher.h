@@ -23,7 +23,7 @@ struct enricher {
 	struct proc_queue *queue;
 
 	uint64_t waiting_sample_ns, waited_at_ns;
-	uint64_t delay_ns; /* that waiting has caused of late */
+	uint64_t delay_ns; /* Time spent waiting for /proc. It drains while nothing waits. */
 };
 
 /*
@@ -36,6 +36,7 @@ int enricher_init(struct enricher *enricher, struct tracker *tracker, const stru
 /* Loop. All zeros can be cleared. */
 void enricher_clear(struct enricher *enricher);
 
+/* The slow path of enricher_enrich(). */
 bool enricher_look_up(struct enricher *enricher, const struct sample *sample, bool is_published);
 
 /*

@@ -15,7 +15,7 @@ static void add_bytes(struct proc_cache *cache, struct proc_info *info, ptrdiff_
 	cache->bytes += bytes;
 }
 
-struct proc_info *proc_cache_open(struct proc_cache *cache, struct process *process)
+struct proc_info *proc_cache_get(struct proc_cache *cache, struct process *process)
 {
 	/* A process without threads has left the table. */
 	if (!process || LIKELY(process->info) || list_empty(&process->threads))
@@ -28,7 +28,7 @@ struct proc_info *proc_cache_open(struct proc_cache *cache, struct process *proc
 	*info = (struct proc_info){ .process = process };
 	ATTRS_EACH(attr, ATTRS_ALL)
 		info->attrs[attr].since_ns =
-			MAX(process->leader.since_ns, cache->whole_since_ns[attr]);
+			MAX(process->leader.since_ns, cache->complete_since_ns[attr]);
 	ATTRS_EACH(attr, ATTRS_ENDED_BY_EXEC)
 		info->attrs[attr].since_ns = MAX(info->attrs[attr].since_ns, process->exec_ns);
 	list_append(&cache->infos, &info->link);
@@ -66,7 +66,7 @@ void proc_cache_lose_changes(struct proc_cache *cache, unsigned attrs, uint64_t 
 			     uint64_t until_ns)
 {
 	ATTRS_EACH(attr, attrs)
-		cache->whole_since_ns[attr] = MAX(cache->whole_since_ns[attr], until_ns);
+		cache->complete_since_ns[attr] = MAX(cache->complete_since_ns[attr], until_ns);
 	LIST_EACH(struct proc_info, info, &cache->infos, link)
 		change(cache, info, attrs, from_ns, until_ns);
 	if (attrs & ATTR(MAPS))
@@ -87,8 +87,8 @@ static void on_fork(struct tasks *tasks, struct process *child)
 {
 	struct proc_cache *cache = cache_of(tasks);
 	bool is_wanted = cache->followed && cache->bytes < PROC_CACHE_MAX_BYTES;
-	struct proc_info *from = is_wanted ? proc_cache_open(cache, child->parent) : NULL;
-	struct proc_info *info = from ? proc_cache_open(cache, child) : NULL;
+	struct proc_info *from = is_wanted ? proc_cache_get(cache, child->parent) : NULL;
+	struct proc_info *info = from ? proc_cache_get(cache, child) : NULL;
 
 	if (!info)
 		return;
@@ -143,6 +143,7 @@ void proc_cache_trim(struct proc_cache *cache, uint64_t oldest_ns, uint64_t now_
 			CONTAINER_OF(cache->infos.next, struct proc_info, link)->process);
 		/* The entry was the only trace of that process's changes since its exec. */
 		ATTRS_EACH(attr, ATTRS_ALL & ~(ATTR(EXE) | ATTR(ARGV)))
-			cache->whole_since_ns[attr] = MAX(cache->whole_since_ns[attr], now_ns);
+			cache->complete_since_ns[attr] =
+				MAX(cache->complete_since_ns[attr], now_ns);
 	}
 }

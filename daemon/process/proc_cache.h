@@ -26,7 +26,7 @@ struct proc_cache {
 	struct list infos; /* oldest first */
 	size_t bytes;
 	unsigned followed; /* The attributes whose changes the kernel reports. */
-	uint64_t whole_since_ns[PROC_ATTR_COUNT]; /* An earlier change may have been missed. */
+	uint64_t complete_since_ns[PROC_ATTR_COUNT]; /* An earlier change may have been missed. */
 };
 
 /* tasks_clear() empties it. */
@@ -40,7 +40,7 @@ void proc_cache_lose_changes(struct proc_cache *cache, unsigned attrs, uint64_t 
 			     uint64_t until_ns);
 
 /* Finds a process's entry or starts an empty one. Returns NULL for NULL, or without memory. */
-struct proc_info *proc_cache_open(struct proc_cache *cache, struct process *process);
+struct proc_info *proc_cache_get(struct proc_cache *cache, struct process *process);
 
 /* These attributes have just changed, to values that are not known yet. */
 void proc_cache_change(struct proc_cache *cache, struct proc_info *info, unsigned attrs,

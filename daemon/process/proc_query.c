@@ -34,7 +34,8 @@ struct task *proc_query_task(struct proc_query *query, int32_t tid)
 	/* /proc shows only the present holder of the tid, under its present name. */
 	struct task *holder = tasks_find(tasks, tid);
 
-	if (tid <= 0 || query->time_ns < (holder ? holder->comm.since_ns : tasks->whole_since_ns) ||
+	if (tid <= 0 ||
+	    query->time_ns < (holder ? holder->comm.since_ns : tasks->complete_since_ns) ||
 	    !proc_queue_keeps_up(tracker->scans))
 		return task;
 	if (!tracker->is_scanning && (holder || (holder = tasks_add_placeholder(tasks, tid))) &&
@@ -258,10 +259,10 @@ static void look_up(struct proc_query *query, struct process *process, unsigned 
 		    void **values, unsigned ancestors)
 {
 	struct tracker *tracker = query->tracker;
-	struct proc_info *info = wanted ? proc_cache_open(&tracker->cache, process) : NULL;
+	struct proc_info *info = wanted ? proc_cache_get(&tracker->cache, process) : NULL;
 	unsigned missing = 0;
 
-	if (UNLIKELY(!tracker->hears_of_ids) && info && wanted & ATTR(IDS) &&
+	if (UNLIKELY(!tracker->follows_id_changes) && info && wanted & ATTR(IDS) &&
 	    query->time_ns > info->attrs[PROC_IDS].since_ns + IDS_MAX_AGE_NS)
 		proc_cache_change(&tracker->cache, info, ATTR(IDS) | ATTR(EXEC_IDS),
 				  query->time_ns);

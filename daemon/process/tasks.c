@@ -36,7 +36,7 @@ static void set_parent(struct process *process, struct process *parent)
 	process->parent = parent;
 }
 
-static void queue_exited(struct tasks *tasks, struct task *task, uint64_t time_ns)
+static void lru_add(struct tasks *tasks, struct task *task, uint64_t time_ns)
 {
 	task->exit_ns = time_ns;
 	if (list_empty(&task->exited_link)) {
@@ -45,7 +45,7 @@ static void queue_exited(struct tasks *tasks, struct task *task, uint64_t time_n
 	}
 }
 
-static void unqueue_exited(struct tasks *tasks, struct task *task)
+static void lru_remove(struct tasks *tasks, struct task *task)
 {
 	tasks->exited_count -= !list_empty(&task->exited_link);
 	list_remove(&task->exited_link);
@@ -60,9 +60,9 @@ static void mark_exited(struct tasks *tasks, struct task *task, uint64_t time_ns
 	task->exited = true;
 	task->exit_ns = time_ns;
 	if (!leads(task))
-		queue_exited(tasks, task, time_ns);
+		lru_add(tasks, task, time_ns);
 	if (process && --process->running_threads == 0)
-		queue_exited(tasks, &process->leader, time_ns);
+		lru_add(tasks, &process->leader, time_ns);
 }
 
 /* From time_ns on, the tid may be another task's. A first thread takes the others with it. */
@@ -91,7 +91,7 @@ static void free_task(struct tasks *tasks, struct task *task)
 	struct process *process = leads(task) ? task->process : NULL;
 
 	unhash(tasks, task);
-	unqueue_exited(tasks, task);
+	lru_remove(tasks, task);
 	list_remove(&task->sibling);
 	if (task->later)
 		task->later->earlier = task->earlier;
@@ -121,7 +121,7 @@ static void free_task(struct tasks *tasks, struct task *task)
  * The exec of a set-uid program is followed by an exit record that looks like any other. So a
  * process that still exists goes to the back of the queue, as far as there is room.
  */
-static bool deserves_another_turn(const struct tasks *tasks, const struct task *task, size_t turns)
+static bool still_exists(const struct tasks *tasks, const struct task *task, size_t turns)
 {
 	return leads(task) && task->process->exec_ns && task->until_ns == STILL_HOLDS &&
 	       turns < TASKS_EXITED_MAX / 2 && tasks->exists && tasks->exists(task->tid);
@@ -135,9 +135,9 @@ void tasks_trim(struct tasks *tasks, uint64_t oldest_ns)
 
 		if (task->exit_ns >= oldest_ns && tasks->exited_count < TASKS_MAX / 4)
 			break;
-		if (deserves_another_turn(tasks, task, turns)) {
-			unqueue_exited(tasks, task);
-			queue_exited(tasks, task, task->exit_ns);
+		if (still_exists(tasks, task, turns)) {
+			lru_remove(tasks, task);
+			lru_add(tasks, task, task->exit_ns);
 			turns++;
 		} else {
 			free_task(tasks, task);
@@ -186,14 +186,14 @@ static struct task *add(struct tasks *tasks, int32_t pid, int32_t tid, uint64_t 
 		process->references = 1;
 		list_init(&process->threads);
 	} else if (!(process = tasks_find_process(tasks, pid)) &&
-		   !(process = (struct process *)add(tasks, pid, pid, tasks->whole_since_ns))) {
+		   !(process = (struct process *)add(tasks, pid, pid, tasks->complete_since_ns))) {
 		free_task(tasks, task);
 		return NULL;
 	}
 	task->process = process;
 	list_append(&process->threads, &task->sibling);
 	process->running_threads++;
-	unqueue_exited(tasks, &process->leader);
+	lru_remove(tasks, &process->leader);
 	return task;
 }
 
@@ -204,7 +204,7 @@ static struct task *find_or_add(struct tasks *tasks, int32_t pid, int32_t tid, u
 
 	if (task && task->process && task->process->pid == pid)
 		return task;
-	return add(tasks, pid, tid, task && task->process ? time_ns : tasks->whole_since_ns);
+	return add(tasks, pid, tid, task && task->process ? time_ns : tasks->complete_since_ns);
 }
 
 /*
@@ -250,7 +250,7 @@ static void apply_exec(struct tasks *tasks, struct process *process, uint64_t ti
 	process->exec_ns = time_ns;
 	process->running_threads += process->leader.exited;
 	process->leader.exited = false;
-	unqueue_exited(tasks, &process->leader);
+	lru_remove(tasks, &process->leader);
 	if (process->running_threads > 1)
 		LIST_EACH(struct task, thread, &process->threads, sibling)
 			if (!leads(thread))
@@ -263,7 +263,7 @@ void tasks_apply(struct tasks *tasks, const struct sideband *record, uint64_t ti
 {
 	struct task *task;
 
-	if (record->pid <= 0 || record->tid <= 0 || time_ns < tasks->whole_since_ns)
+	if (record->pid <= 0 || record->tid <= 0 || time_ns < tasks->complete_since_ns)
 		return;
 	if (record->kind == SIDEBAND_FORK) {
 		apply_fork(tasks, record, time_ns);
@@ -283,7 +283,7 @@ void tasks_apply(struct tasks *tasks, const struct sideband *record, uint64_t ti
 
 void tasks_lose_records(struct tasks *tasks, uint64_t from_ns, uint64_t until_ns)
 {
-	tasks->whole_since_ns = MAX(tasks->whole_since_ns, until_ns);
+	tasks->complete_since_ns = MAX(tasks->complete_since_ns, until_ns);
 	for (struct task *task = tasks->table; task; task = task->hh.next)
 		end_task(tasks, task, from_ns);
 }
@@ -298,7 +298,7 @@ static bool changed_after(struct tasks *tasks, int32_t tid, uint64_t time_ns)
 void tasks_learn(struct tasks *tasks, const struct task_stat *stat, uint64_t began_ns)
 {
 	/* /proc may have shown the previous holder of either number. */
-	if (began_ns < tasks->whole_since_ns || changed_after(tasks, stat->tid, began_ns) ||
+	if (began_ns < tasks->complete_since_ns || changed_after(tasks, stat->tid, began_ns) ||
 	    changed_after(tasks, stat->pid, began_ns))
 		return;
 
@@ -325,10 +325,10 @@ void tasks_link_parent(struct tasks *tasks, int32_t pid, uint64_t began_ns)
 
 struct task *tasks_add_placeholder(struct tasks *tasks, int32_t tid)
 {
-	struct task *task = add_task(tasks, tid, tasks->whole_since_ns, sizeof(*task));
+	struct task *task = add_task(tasks, tid, tasks->complete_since_ns, sizeof(*task));
 
 	if (task)
-		mark_exited(tasks, task, tasks->whole_since_ns);
+		mark_exited(tasks, task, tasks->complete_since_ns);
 	return task;
 }
 

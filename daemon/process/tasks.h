@@ -69,7 +69,7 @@ struct tasks {
 	struct list exited_lru;            /* oldest first */
 	size_t exited_count;
 	struct history history;
-	uint64_t whole_since_ns; /* Records before this may be missing. */
+	uint64_t complete_since_ns; /* Records before this may be missing. */
 };
 
 void tasks_init(struct tasks *tasks, const struct tasks_hooks *hooks);

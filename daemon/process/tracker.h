@@ -19,7 +19,7 @@ struct tracker {
 		*last_namespaces; /* Most processes have the same as the one before. */
 	uint64_t record_ns;       /* of the last side-band record */
 	uint64_t ids_followed_ns; /* Since when PROC_IDS has been followed without a break. */
-	bool hears_of_ids;        /* The kernel can report a change of ids. */
+	bool follows_id_changes;  /* The kernel can report a change of ids. */
 
 	/* These never change, so any thread may read them. */
 	int proc_fd;                  /* or -1 */
@@ -37,7 +37,7 @@ struct tracker {
 
 	bool knows_code, is_scanning_code;
 
-	bool keeps_cgroups, is_scanning_cgroups, misses_cgroupfs;
+	bool keeps_cgroups, is_scanning_cgroups, warned_of_cgroupfs;
 	struct cgroups cgroups;
 	struct cgroupfs cgroupfs; /* Once it is found, it never changes. */
 	uint64_t cgroup_scan_ns;

@@ -60,11 +60,11 @@ static void on_scanned(struct proc_job *job)
 			"systemd.unified_cgroup_hierarchy=1");
 	if (!tracker->cgroupfs.mount)
 		tracker->cgroupfs = scan->fs;
-	if (!found->length && !tracker->misses_cgroupfs)
+	if (!found->length && !tracker->warned_of_cgroupfs)
 		log_warning(
 			"cgroups older than the daemon will stay unknown: no cgroup2 file system "
 			"is mounted; mount the host's on /sys/fs/cgroup");
-	tracker->misses_cgroupfs = !found->length;
+	tracker->warned_of_cgroupfs = !found->length;
 	for (size_t at = 0; tracker->keeps_cgroups && !found->failed && at < found->length;) {
 		const char *path = found->data + at + sizeof(uint64_t);
 		uint64_t id;

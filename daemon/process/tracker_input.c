@@ -55,7 +55,7 @@ static struct proc_info *open_info(struct tracker_input *input, int32_t tid, uin
 	const struct task *task = tasks_find_at(&cache->tasks, tid, time_ns);
 
 	input->tracker->record_ns = time_ns;
-	return task ? proc_cache_open(cache, task->process) : NULL;
+	return task ? proc_cache_get(cache, task->process) : NULL;
 }
 
 /* Takes value, and makes it the attribute's present one, unless a change may have been missed. */
@@ -243,8 +243,10 @@ static void on_record(void *userdata, const struct perf_event_header *header, ui
 	else if (input->tasks)
 		tasks_apply(&tracker->cache.tasks, &record, time_ns);
 	else if (record.kind == SIDEBAND_EXEC &&
-		 time_ns >= tracker->cache.whole_since_ns[PROC_MAPS] &&
+		 time_ns >= tracker->cache.complete_since_ns[PROC_MAPS] &&
 		 (info = open_info(input, record.pid, time_ns)))
+		/* This is a scope's own copy of the record. The next file to be mapped is the
+		 * program. */
 		info->awaits_mmap |= input->attrs;
 	else if (record.kind == SIDEBAND_MMAP && (info = open_info(input, record.pid, time_ns)))
 		on_mmap(input, info, &record, time_ns);
@@ -286,7 +288,7 @@ static void on_woken(void *userdata)
 	drain_sideband(input->tracker->prefetches->drain);
 }
 
-void tracker_input_listen(struct tracker_input *input, struct evlist *evlist)
+void tracker_input_set_handler(struct tracker_input *input, struct evlist *evlist)
 {
 	static const struct evlist_handler handler = { on_sample, on_record, on_loss, on_woken };
 
@@ -295,7 +297,7 @@ void tracker_input_listen(struct tracker_input *input, struct evlist *evlist)
 	/* A set-uid exec ends a `pid` scope's records before the program is mapped. */
 	if (input->attrs & (ATTR(EXE) | ATTR(MAPS)))
 		proc_cache_await_no_mmap(&input->tracker->cache);
-	input->tracker->hears_of_ids |= input->ids_end > input->hooks_end;
+	input->tracker->follows_id_changes |= input->ids_end > input->hooks_end;
 }
 
 static int add_hook(struct tracker_input *input, const struct hook *hook,

@@ -19,4 +19,4 @@ int tracker_input_new(struct tracker *tracker, const struct tracker_need *need,
 void tracker_input_free(struct tracker_input *input);
 
 /* Loop. Makes it the handler of the evlist that was opened from that config. */
-void tracker_input_listen(struct tracker_input *input, struct evlist *evlist);
+void tracker_input_set_handler(struct tracker_input *input, struct evlist *evlist);

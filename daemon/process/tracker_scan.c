@@ -59,7 +59,7 @@ static void on_scanned(struct proc_job *job)
 	}
 	if (scan->tid)
 		tracker_continue_preload(tracker);
-	else if (scan->began_ns < tasks->whole_since_ns)
+	else if (scan->began_ns < tasks->complete_since_ns)
 		tracker_scan_all(tracker);
 	else
 		tracker_preload(tracker, 0);

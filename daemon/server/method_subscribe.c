@@ -65,7 +65,7 @@ static void seek(struct cursor *cursor, const struct start *start)
 		cursor_seek(cursor, json_object_get_uint64(seq), floor_seq);
 	else
 		cursor_seek(cursor, MAX(channel->backlog.first_seq, floor_seq), floor_seq);
-	cursor->owes_restart = start->is_restart;
+	cursor->unsent_restart = start->is_restart;
 	reader_notify(cursor);
 }
 

@@ -268,7 +268,8 @@ static int configure(void *userdata, const struct settings *settings, struct err
 		if (was_admin && !client->peer.creds.is_admin && client->has_traced)
 			client_free(client);
 		else if (was_admin != client->peer.creds.is_admin)
-			registry_review(engine_registry(server->clients.engine), &client->reader);
+			registry_recheck_acls(engine_registry(server->clients.engine),
+					      &client->reader);
 	}
 	return 0;
 }

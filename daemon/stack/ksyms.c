@@ -31,7 +31,7 @@ struct ksyms {
 	struct maps *generated; /* Each path is a name. */
 	struct removed removed[REMOVED_MAX];
 	size_t removed_count; /* The newest overwrites the oldest. */
-	uint64_t whole_since_ns, unloaded_ns, changed_ns;
+	uint64_t complete_since_ns, unloaded_ns, changed_ns;
 	char path[];
 };
 
@@ -147,7 +147,7 @@ void ksyms_apply(struct ksyms *ksyms, const struct sideband *record, uint64_t ti
 	const struct mapping *old = maps_find(ksyms->generated, record->start);
 	struct sideband code = *record;
 
-	if (time_ns < ksyms->whole_since_ns)
+	if (time_ns < ksyms->complete_since_ns)
 		return;
 	ksyms->changed_ns = MAX(ksyms->changed_ns, time_ns);
 	if (old && record->kind == SIDEBAND_CODE_REMOVED) {
@@ -162,7 +162,7 @@ void ksyms_lose_records(struct ksyms *ksyms, uint64_t from_ns, uint64_t until_ns
 	for (size_t i = 0; ksyms->generated && i < ksyms->generated->count; i++)
 		remember(ksyms, &ksyms->generated->mappings[i], from_ns);
 	ref_drop(TAKE(ksyms->generated));
-	ksyms->whole_since_ns = MAX(ksyms->whole_since_ns, until_ns);
+	ksyms->complete_since_ns = MAX(ksyms->complete_since_ns, until_ns);
 	ksyms->changed_ns = MAX(ksyms->changed_ns, until_ns);
 }
 
@@ -183,7 +183,7 @@ void ksyms_add_listed(struct ksyms *ksyms, const struct sideband *function)
 
 	if (!maps_find_range(ksyms->generated, function->start, function->end))
 		add(ksyms, *function, is_same ? symbol.name : function->name,
-		    ksyms->whole_since_ns);
+		    ksyms->complete_since_ns);
 }
 
 static const struct mapping *find_generated(const struct ksyms *ksyms, uint64_t address,

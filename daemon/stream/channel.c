@@ -134,6 +134,6 @@ void channel_add_gap(struct channel *channel, struct gap gap)
 	channel->last_gap = gap;
 	channel->last_gap_index = channel->backlog.next_index;
 	channel->last_gap_seq = channel->backlog.next_seq;
-	channel->gap_is_known = true;
+	channel->gap_seen_by_all = true;
 	add_line(channel, line, channel_put_gap(channel, gap, line), 0, TAG_GAP);
 }

@@ -65,7 +65,7 @@ struct channel {
 
 	struct gap last_gap;
 	uint64_t last_gap_index, last_gap_seq;
-	bool gap_is_known; /* no reader has joined since last_gap */
+	bool gap_seen_by_all; /* no reader has joined since last_gap */
 
 	uint64_t published, late, lost[LOSS_REASON_COUNT];
 	uint64_t next_warning_ns;

@@ -38,7 +38,7 @@ struct channel *registry_find(const struct channel_registry *registry, const cha
 	return channel && acl_admits(&channel->acl, creds) ? channel : NULL;
 }
 
-struct channel *registry_provide(struct channel_registry *registry, const char *name)
+struct channel *registry_get_or_create(struct channel_registry *registry, const char *name)
 {
 	struct channel *channel = find_in(&registry->retired, name);
 
@@ -177,7 +177,7 @@ int registry_subscribe(struct channel_registry *registry, struct reader *reader,
 	return 0;
 }
 
-void registry_review(struct channel_registry *registry, struct reader *reader)
+void registry_recheck_acls(struct channel_registry *registry, struct reader *reader)
 {
 	LIST_EACH(struct cursor, cursor, &reader->cursors, reader_link)
 		if (!acl_admits(&cursor->channel->acl, reader->creds))
@@ -193,7 +193,7 @@ void registry_mark_ready(struct channel_registry *registry, struct reader *reade
 		list_append(&registry->ready, &reader->ready_link);
 }
 
-void registry_announce(struct channel_registry *registry, struct notice *notice)
+void registry_add_notice(struct channel_registry *registry, struct notice *notice)
 {
 	uint64_t wanted_index = registry->notices.next_index;
 

@@ -28,7 +28,7 @@ struct channel *registry_find(const struct channel_registry *registry, const cha
 			      const struct peer_creds *creds);
 
 /* The channel for a subscription that is being added. It counts as retired until it is listed. */
-struct channel *registry_provide(struct channel_registry *registry, const char *name);
+struct channel *registry_get_or_create(struct channel_registry *registry, const char *name);
 
 /* Those who may no longer see the channel lose their cursors at once. */
 void registry_set_acl(struct channel *channel, const struct acl *acl);
@@ -56,10 +56,10 @@ int registry_subscribe(struct channel_registry *registry, struct reader *reader,
 /*
  * Call it after reader->creds has changed. It drops and adds cursors to match the channels' ACLs.
  */
-void registry_review(struct channel_registry *registry, struct reader *reader);
+void registry_recheck_acls(struct channel_registry *registry, struct reader *reader);
 
 /* Takes ownership of notice, and queues it for each subscribed reader after the records so far. */
-void registry_announce(struct channel_registry *registry, struct notice *notice);
+void registry_add_notice(struct channel_registry *registry, struct notice *notice);
 
 /* Has the next registry_flush() call the reader's ready(). */
 void registry_mark_ready(struct channel_registry *registry, struct reader *reader);

@@ -154,12 +154,12 @@ bool cursor_put_missed(struct cursor *cursor, struct text *text)
 			has_gap_between(channel, position->index, backlog->first_index);
 		position->index = backlog->first_index;
 	}
-	if (cursor->owes_restart)
+	if (cursor->unsent_restart)
 		out = channel_put_gap(channel, (struct gap){ "restart", -1 }, out);
 	out = put_lost(cursor, cursor->unsent_lost, cursor->unsent_reason, out);
 	if (cursor->unsent_gap)
 		out = channel_put_gap(channel, channel->last_gap, out);
-	cursor->owes_restart = cursor->unsent_gap = false;
+	cursor->unsent_restart = cursor->unsent_gap = false;
 	cursor->unsent_lost = 0;
 	text_append(text, lines, out - lines);
 	return fell_behind;

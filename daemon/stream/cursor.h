@@ -27,7 +27,7 @@ struct cursor {
 	struct position place;
 
 	/* The gap and lost records that the reader must get before the record at `place`. */
-	bool owes_restart, unsent_gap;
+	bool unsent_restart, unsent_gap;
 	enum loss_reason unsent_reason;
 	uint64_t unsent_lost;
 
@@ -59,7 +59,7 @@ void cursor_skip(struct cursor *cursor, enum loss_reason reason);
 
 static inline bool cursor_has_unsent(const struct cursor *cursor)
 {
-	return cursor->owes_restart || cursor->unsent_gap || cursor->unsent_lost;
+	return cursor->unsent_restart || cursor->unsent_gap || cursor->unsent_lost;
 }
 
 /* Returns the `order` of the cursor's next record, or CURSOR_NO_ORDER if it has none. */

@@ -15,7 +15,7 @@ enum effect {
 
 struct notice *notice_new(enum notice_kind kind, const char *text, size_t capacity)
 {
-	struct notice *notice = calloc(1, sizeof(*notice) + capacity * sizeof(struct amendment));
+	struct notice *notice = calloc(1, sizeof(*notice) + capacity * sizeof(struct sub_change));
 
 	if (!notice || (text && !(notice->text = strdup(text)))) {
 		free(notice);
@@ -27,28 +27,28 @@ struct notice *notice_new(enum notice_kind kind, const char *text, size_t capaci
 }
 
 /* A reader who gains or loses access to a subscription sees it as added or removed. */
-static enum effect effect_for(const struct amendment *amendment, const struct peer_creds *creds)
+static enum effect effect_for(const struct sub_change *change, const struct peer_creds *creds)
 {
-	bool saw = amendment->existed && acl_admits(&amendment->before, creds);
-	bool sees = amendment->exists && acl_admits(&amendment->after, creds);
+	bool saw = change->existed && acl_admits(&change->before, creds);
+	bool sees = change->exists && acl_admits(&change->after, creds);
 
 	if (saw)
 		return sees ? CHANGED : REMOVED;
 	return sees ? ADDED : UNSEEN;
 }
 
-static void put_amendments(const struct notice *notice, const struct peer_creds *creds,
-			   notice_seq_fn *seq_of, void *userdata, struct text *out)
+static void put_changes(const struct notice *notice, const struct peer_creds *creds,
+			notice_seq_fn *seq_of, void *userdata, struct text *out)
 {
 	static const char *const names[] = { "added", "changed", "removed" };
-	const struct amendment *end = notice->amendments + notice->count;
+	const struct sub_change *end = notice->changes + notice->count;
 	const char *comma;
 	uint64_t seq;
 
 	for (enum effect effect = ADDED; effect < UNSEEN; effect++) {
 		text_printf(out, ",\"%s\":[", names[effect]);
 		comma = "";
-		for (const struct amendment *each = notice->amendments; each < end; each++) {
+		for (const struct sub_change *each = notice->changes; each < end; each++) {
 			if (effect_for(each, creds) == effect) {
 				text_printf(out, "%s\"%s\"", comma, each->name);
 				comma = ",";
@@ -58,7 +58,7 @@ static void put_amendments(const struct notice *notice, const struct peer_creds 
 	}
 	text_puts(out, ",\"subscriptions\":{");
 	comma = "";
-	for (const struct amendment *each = notice->amendments; each < end; each++) {
+	for (const struct sub_change *each = notice->changes; each < end; each++) {
 		if (effect_for(each, creds) == ADDED && seq_of(userdata, each->name, &seq)) {
 			text_printf(out, "%s\"%s\":{\"next_seq\":%" PRIu64 "}", comma, each->name,
 				    seq);
@@ -90,13 +90,14 @@ void notice_put_members(const struct notice *notice, const struct peer_creds *cr
 		text_put_json(out,
 			      creds->is_admin ? notice->text : "the daemon's log has the reason");
 	}
-	put_amendments(notice, creds, seq_of, userdata, out);
+	put_changes(notice, creds, seq_of, userdata, out);
 	text_printf(out, ",\"time\":%.*s", (int)sizeof(time), time);
 }
 
 static size_t notice_bytes(const struct notice *notice)
 {
-	return notice->count * sizeof(struct amendment) + (notice->text ? strlen(notice->text) : 0);
+	return notice->count * sizeof(struct sub_change) +
+	       (notice->text ? strlen(notice->text) : 0);
 }
 
 static void drop_oldest(struct notices *notices)

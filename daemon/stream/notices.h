@@ -10,7 +10,7 @@
 #define NOTICES_MAX_BYTES (4 * MIB)
 
 /* What a reload did to one subscription. */
-struct amendment {
+struct sub_change {
 	char name[SPEC_NAME_MAX + 1];
 	bool existed, exists;
 	struct acl before, after;
@@ -28,7 +28,7 @@ struct notice {
 	char *text; /* of a mark, or why a reload failed */
 	uid_t uid;
 	size_t count;
-	struct amendment amendments[];
+	struct sub_change changes[];
 };
 
 /* All zeros is an empty one. */
@@ -38,7 +38,7 @@ struct notices {
 	size_t bytes;
 };
 
-/* Returns NULL without memory. text may be NULL. There is room for `capacity` amendments. */
+/* Returns NULL without memory. text may be NULL. There is room for `capacity` changes. */
 struct notice *notice_new(enum notice_kind kind, const char *text, size_t capacity);
 
 /* Gives the seq at which a reader's ledger for a name starts, if the reader follows that name. */

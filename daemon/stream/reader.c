@@ -102,7 +102,7 @@ struct cursor *reader_follow(struct reader *reader, struct channel *channel)
 	reader->cursor_count++;
 	if (reader->unit == UNIT_SHIPPED)
 		count_as_shipped(cursor);
-	channel->gap_is_known = false;
+	channel->gap_seen_by_all = false;
 	cursor_seek_end(cursor);
 	return cursor;
 }
@@ -334,7 +334,7 @@ int reader_write(struct reader *reader, reader_write_fn *write, void *userdata)
 	return 1;
 }
 
-bool reader_is_in_the_way(const struct channel *channel, size_t size)
+bool channel_would_drop_unread(const struct channel *channel, size_t size)
 {
 	uint64_t kept_index = backlog_first_index_after(&channel->backlog, size);
 

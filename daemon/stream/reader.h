@@ -105,4 +105,4 @@ int reader_write(struct reader *reader, reader_write_fn *write, void *userdata);
  * Returns whether adding a line of this size would drop records that a reader still needs. Readers
  * that have stalled or fallen behind do not count.
  */
-bool reader_is_in_the_way(const struct channel *channel, size_t size);
+bool channel_would_drop_unread(const struct channel *channel, size_t size);

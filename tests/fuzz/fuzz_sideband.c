@@ -18,7 +18,7 @@ static void apply(struct proc_cache *cache, struct cgroups *cgroups, struct side
 	tasks_apply(&cache->tasks, record, time_ns);
 
 	struct proc_info *info =
-		proc_cache_open(cache, tasks_find_process(&cache->tasks, record->pid));
+		proc_cache_get(cache, tasks_find_process(&cache->tasks, record->pid));
 
 	if (record->kind == SIDEBAND_CGROUP)
 		cgroups_add(cgroups, record->cgroup_id, record->name);

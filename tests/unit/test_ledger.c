@@ -152,19 +152,19 @@ static void add_or_remove(struct model *model, int index)
 {
 	struct model_sub *sub = &model->subs[index];
 	struct notice *notice = notice_new(NOTICE_RELOAD, NULL, 1);
-	struct amendment *amendment = &notice->amendments[notice->count++];
+	struct sub_change *change = &notice->changes[notice->count++];
 
-	amendment->name[0] = (char)('a' + index);
-	amendment->existed = sub->channel && sub->channel->is_listed;
-	amendment->exists = !amendment->existed;
-	if (amendment->existed) {
+	change->name[0] = (char)('a' + index);
+	change->existed = sub->channel && sub->channel->is_listed;
+	change->exists = !change->existed;
+	if (change->existed) {
 		registry_retire(&model->registry, sub->channel, model->now_ns);
 	} else {
-		sub->channel = registry_provide(&model->registry, amendment->name);
+		sub->channel = registry_get_or_create(&model->registry, change->name);
 		backlog_set_limit(&sub->channel->backlog, 4 * KIB << random() % 5);
 		registry_list(&model->registry, sub->channel);
 	}
-	registry_announce(&model->registry, notice);
+	registry_add_notice(&model->registry, notice);
 }
 
 /* It resumes where it was, or a little earlier, as one with an older cursor file would. */

@@ -64,7 +64,7 @@ static const char *comm(int32_t tid)
 
 static struct proc_info *info(int32_t pid)
 {
-	return proc_cache_open(&cache, tasks_find_process(tasks, pid));
+	return proc_cache_get(&cache, tasks_find_process(tasks, pid));
 }
 
 /* The attributes of a process that have a value, or that it shares with its parent. */
