@@ -292,6 +292,9 @@ struct client *client_new(struct clients *clients, int fd, struct peer *peer, bo
 	client->takes_requests = takes_requests;
 	reader_init(&client->reader, &engine_registry(clients->engine)->timeline,
 		    &client->peer.creds, on_ready);
+	client->reader.pid = peer->pid;
+	client->reader.uid = peer->uid;
+	client->reader.fd = fd;
 	list_append(&clients->all, &client->link);
 	list_init(&client->deferred_link);
 	clients->count++;

@@ -92,9 +92,6 @@ void method_subscribe(struct call *call)
 	LIST_EACH(struct cursor, cursor, &reader->cursors, reader_link)
 		if (start.from_oldest && cursor->channel->is_listed)
 			seek(cursor, &start);
-	reader->pid = call->client->peer.pid;
-	reader->uid = call->client->peer.uid;
-	reader->fd = call->client->fd;
 	engine_identify_reader(call->engine, reader);
 	visible_subs_put_followed(reader, &call->result);
 	call_reply(call);

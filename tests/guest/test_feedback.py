@@ -64,7 +64,7 @@ def test_a_loop_through_journald_is_damped(forwarded):
     unit, pid = forwarded('[subscription a]\nevent = raw_syscalls:sys_enter\n'
                           'filter = COMM == "systemd-journal"')
     harness.run(["logger", "start"])
-    harness.wait_for(lambda: unit.status("a")["lost"]["feedback"])
+    harness.wait_for(lambda: unit.status("a")["lost"].get("feedback"))
     before = unit.status("a")["next_seq"]
     time.sleep(4)
     assert unit.status("a")["next_seq"] - before < 8000

@@ -83,7 +83,7 @@ def test_a_trace_on_a_terminal_is_damped_and_ends_whole(start, named, spawn, cle
     spawn([named("/bin/cat")], stdin=master, stdout=subprocess.DEVNULL)
     trace = daemon.spawn_ctl("trace", "sys_enter_write", "--filter", named.filter,
                              stdout=terminal, stderr=subprocess.PIPE)
-    daemon.wait_log(WARNING)
+    daemon.wait_log(f"pid {trace.pid} {WARNING}")
     assert events_in(daemon, 2, "trace.1") < 100
     trace.terminate()
     trace.finish()
