@@ -13,7 +13,7 @@
 #define ROUNDS 3
 #define SETTLE_NS (20 * NS_PER_MS)
 #define ECHO_NS (60 * NS_PER_MS)
-#define ECHO_WINDOWS 3
+#define ECHO_WINDOWS 5
 /* How long the effects of earlier output may go on after the suspect's socket is empty. */
 #define PATIENCE_SHORT_NS (150 * NS_PER_MS)
 #define PATIENCE_LONG_NS NS_PER_S
@@ -210,9 +210,11 @@ static void open_window(struct trial *trial, enum trial_phase phase, const struc
 {
 	trial->windows = phase == trial->phase ? trial->windows + 1 : 1;
 	trial->phase = phase;
-	trial->window_ns = phase == TRIAL_SETTLE  ? SETTLE_NS
-			   : phase == TRIAL_QUIET ? quiet_ns[trial->round]
-						  : ECHO_NS;
+	trial->window_ns = phase == TRIAL_SETTLE ? SETTLE_NS : ECHO_NS;
+	/* The programs behind a reader that lags can pause for longer than a short window. */
+	if (phase == TRIAL_QUIET)
+		trial->window_ns =
+			MAX(quiet_ns[trial->round], MIN(trial->patience_ns, PATIENCE_LONG_NS) / 3);
 	trial->due_ns = now_ns + trial->window_ns;
 	trial->window_seq = channel_next_seq(suspect->channel);
 }
@@ -221,6 +223,7 @@ static void begin_round(struct trial *trial, struct cursor *suspect, uint64_t no
 {
 	suspect->reader->until_order = 0;
 	trial->hold_ns = trial->behind_ns = now_ns;
+	trial->hold_seq = channel_next_seq(suspect->channel);
 	open_window(trial, TRIAL_SETTLE, suspect, now_ns);
 }
 
@@ -260,12 +263,18 @@ static void begin_trial(struct feedback *feedback, struct cursor *suspect, uint6
 static bool waits_for_suspect(struct feedback *feedback, struct cursor *suspect, uint64_t now_ns)
 {
 	struct trial *trial = &feedback->trial;
+	uint64_t count = channel_next_seq(suspect->channel) - trial->hold_seq;
+	uint64_t usual = trial->rate * (now_ns - trial->hold_ns) / NS_PER_S;
 
+	/* A growing loop has more under way than the last second's rate suggests. */
+	if (trial->patience_ns >= PATIENCE_LONG_NS && 2 * count > 3 * usual)
+		trial->behind_ns = now_ns;
 	if (is_behind(suspect->reader)) {
 		trial->behind_ns = now_ns;
 		trial->patience_ns = MAX(trial->patience_ns, PATIENCE_LONG_NS);
 	}
-	if (now_ns > MIN(trial->behind_ns + trial->patience_ns, trial->hold_ns + HOLD_MAX_NS))
+	if (now_ns > MIN(trial->behind_ns + (trial->round + 1) * trial->patience_ns,
+			 trial->hold_ns + HOLD_MAX_NS))
 		return false;
 	LIST_EACH(struct reader, reader, &feedback->held, feedback_link)
 		if (!reader->suspect && !reader->fell_behind)
@@ -273,18 +282,31 @@ static bool waits_for_suspect(struct feedback *feedback, struct cursor *suspect,
 	return true;
 }
 
-/* The suspect gets no more than it needs for one window, so that the next round is short. */
+/*
+ * The suspect gets no more than it needs for one window, so that the next round is short. One that
+ * lags starts with less, since each of its records may cause many events.
+ */
+static void send_for_echo(struct feedback *feedback, struct cursor *suspect, uint64_t now_ns)
+{
+	struct trial *trial = &feedback->trial;
+	uint64_t needed = MAX(LARGE_ECHO, trial->rate * ECHO_NS / NS_PER_S);
+
+	open_window(trial, TRIAL_ECHO, suspect, now_ns);
+	if (trial->patience_ns && trial->windows < ECHO_WINDOWS)
+		needed /= 8;
+	trial->sent += MIN(records_waiting(suspect), needed);
+	write_until(feedback, suspect->reader, cursor_order_after(suspect, needed));
+}
+
 static void begin_echo(struct feedback *feedback, struct cursor *suspect, uint64_t now_ns)
 {
 	struct trial *trial = &feedback->trial;
 	uint64_t waiting = records_waiting(suspect);
-	uint64_t needed = MAX(LARGE_ECHO, trial->rate * ECHO_NS / NS_PER_S);
 
 	trial->growth += trial->round && waiting > trial->waiting + trial->sent / 4;
-	trial->sent = MIN(waiting, needed);
 	trial->waiting = waiting;
-	write_until(feedback, suspect->reader, cursor_order_after(suspect, needed));
-	open_window(trial, TRIAL_ECHO, suspect, now_ns);
+	trial->sent = 0;
+	send_for_echo(feedback, suspect, now_ns);
 }
 
 static void advance_trial(struct feedback *feedback, struct cursor *suspect, uint64_t now_ns)
@@ -299,12 +321,12 @@ static void advance_trial(struct feedback *feedback, struct cursor *suspect, uin
 			trial->round++;
 			begin_round(trial, suspect, now_ns);
 		} else if (trial->windows < (trial->patience_ns ? ECHO_WINDOWS : 1)) {
-			open_window(trial, TRIAL_ECHO, suspect, now_ns);
+			send_for_echo(feedback, suspect, now_ns);
 		} else {
 			acquit(feedback, suspect, now_ns);
 		}
-	} else if (trial->phase == TRIAL_SETTLE ||
-		   (!is_quiet && waits_for_suspect(feedback, suspect, now_ns))) {
+	} else if (trial->phase == TRIAL_SETTLE || ((!is_quiet || is_behind(suspect->reader)) &&
+						    waits_for_suspect(feedback, suspect, now_ns))) {
 		open_window(trial, TRIAL_QUIET, suspect, now_ns);
 	} else if (trial->round == ROUNDS) {
 		convict(feedback, suspect, now_ns);

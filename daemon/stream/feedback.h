@@ -24,7 +24,7 @@ struct trial {
 	uint64_t rate; /* events a second, before the trial */
 	uint64_t due_ns, window_ns, window_seq;
 	uint64_t hold_ns, behind_ns; /* when the round began; when the suspect was last behind */
-	uint64_t patience_ns;
+	uint64_t hold_seq, patience_ns;
 	uint64_t waiting, sent; /* the records that it was owed in the last round, and got */
 	bool was_losing;
 };
