@@ -61,11 +61,12 @@ def test_no_other_reader_is_left_out(service, spawn, place):
 
 
 def test_a_loop_through_journald_is_damped(forwarded):
-    unit, pid = forwarded('[subscription a]\nevent = raw_syscalls:sys_enter\n'
+    unit, pid = forwarded('[subscription a]\nevent = sys_enter_recvmsg\n'
                           'filter = COMM == "systemd-journal"')
     harness.run(["logger", "start"])
-    harness.wait_for(lambda: unit.status("a")["lost"].get("feedback"))
+    while f"the reader with pid {pid} causes the events" not in unit.log:
+        assert unit.status("a")["uptime_ns"] < harness.TIMEOUT * 10**9
+        time.sleep(3)  # Asking more often would add to journald's events.
     before = unit.status("a")["next_seq"]
     time.sleep(4)
-    assert unit.status("a")["next_seq"] - before < 8000
-    assert f"the reader with pid {pid} causes the events" in unit.log
+    assert unit.status("a")["next_seq"] - before < 100
