@@ -319,3 +319,13 @@ def test_the_daemon_outlives_a_helper_that_dies_or_floods(start, scratch, app):
         helper.chmod(0o755)
         with pytest.raises(harness.RequestError, match=cause):
             daemon.request("describe", event=f"uprobe:{app}:work")
+
+
+def test_fetched_field_matches_a_start_with_its_end(start, app, run):
+    stream = start(config(f"uprobe:{app}:work_down", f"""
+        fetch = (long)arg0 as depth
+        until = uretprobe:{app}:work_down
+        match = depth:ret""")).stream()
+    run(app, "down 3")
+    assert [(pair["fields"]["depth"], pair["end"]["fields"]["ret"])
+            for pair in stream.events(4)] == [(0, 0), (1, 1), (2, 2), (3, 3)]
