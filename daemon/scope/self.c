@@ -28,8 +28,9 @@ static int learn_from_samples(struct self *self, struct worker *worker, struct w
 			      struct tracefs *tracefs, struct error *err)
 {
 	struct event_format *sched_switch = NULL;
-	struct whoami_job jobs[SELF_THREADS];
-	pthread_barrier_t done;
+	/* The other threads may still be leaving the barrier when this returns. */
+	static struct whoami_job jobs[SELF_THREADS];
+	static pthread_barrier_t done;
 	int r = tracefs_load(tracefs, "sched:sched_switch", &sched_switch, err);
 
 	if (r < 0)
@@ -43,7 +44,6 @@ static int learn_from_samples(struct self *self, struct worker *worker, struct w
 			worker_submit(i == 1 ? worker : proc_worker, &jobs[i].job);
 	}
 	run_whoami(&jobs[0].job);
-	pthread_barrier_destroy(&done);
 	event_format_free(sched_switch);
 	for (size_t i = 0; i < SELF_THREADS; i++)
 		if ((self->tids[i] = jobs[i].result) < 0)
