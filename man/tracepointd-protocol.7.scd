@@ -116,6 +116,9 @@ records that the client has yet to read.
 	error. What has left the backlog is lost as *expired*. Another *run* gives a
 	*restart* gap, and then the oldest record.
 
+	With *"damping":false*, this connection is never held or damped as a feedback
+	loop. It is for a program that causes events on purpose, and awaits each.
+
 *status*
 	The result has *version*, *run*, *pid*, *uptime_ns*, *cpus*, *clients*, *reloads*,
 	*failed_reloads* and *subscriptions*. Each of those has *state* (*active*, *paused*

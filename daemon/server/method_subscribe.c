@@ -73,6 +73,7 @@ void method_subscribe(struct call *call)
 {
 	CLEANUP(strv_clear) struct strv patterns = { 0 };
 	struct reader *reader = &call->client->reader;
+	struct json_object *damping = json_object_object_get(call->request.params, "damping");
 	struct start start;
 	struct error err;
 
@@ -87,6 +88,11 @@ void method_subscribe(struct call *call)
 		call_fail(call, "invalid_params", err.message);
 		return;
 	}
+	if (damping && !json_object_is_type(damping, json_type_boolean)) {
+		call_fail(call, "invalid_params", "damping must be true or false");
+		return;
+	}
+	reader->refuses_damping = damping && !json_object_get_boolean(damping);
 	call->result.failed =
 		registry_subscribe(engine_registry(call->engine), reader, &patterns) < 0;
 	LIST_EACH(struct cursor, cursor, &reader->cursors, reader_link)

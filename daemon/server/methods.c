@@ -13,7 +13,7 @@ struct method {
 };
 
 static const struct method methods[] = {
-	{ "subscribe", method_subscribe, .params = { "subs", "from" } },
+	{ "subscribe", method_subscribe, .params = { "subs", "from", "damping" } },
 	{ "status", .run = method_status },
 	{ "totals", method_totals, .params = { "subs" } },
 	{ "list", method_list, .params = { "pattern" } },

@@ -9,6 +9,12 @@
 /* A channel is busy with this many events in a second, if they come in enough batches. */
 #define BUSY_EVENTS 35
 #define BUSY_BATCHES 16
+/* Until its first trial, a reader is busy as soon as this many have come in this many batches. */
+#define EARLY_EVENTS 48
+#define EARLY_BATCHES 6
+/* One event in each batch does little harm, and may be a program that awaits each. It gets longer.
+ */
+#define LOCKSTEP_NS (3 * NS_PER_S)
 
 #define ROUNDS 3
 #define SETTLE_NS (20 * NS_PER_MS)
@@ -251,7 +257,8 @@ static void begin_trial(struct feedback *feedback, struct cursor *suspect, uint6
 	suspect->reader->suspect = suspect;
 	list_append(&feedback->held, &suspect->reader->feedback_link);
 	LIST_EACH(struct cursor, cursor, &suspect->channel->cursors, channel_link) {
-		if (list_empty(&cursor->reader->feedback_link)) {
+		if (list_empty(&cursor->reader->feedback_link) &&
+		    !cursor->reader->refuses_damping) {
 			list_append(&feedback->held, &cursor->reader->feedback_link);
 			cursor->reader->until_order = 0;
 		}
@@ -361,11 +368,21 @@ static void measure(struct cursor *cursor, uint64_t now_ns)
 	uint64_t elapsed_ns = now_ns - activity->start_ns, seq = channel_next_seq(cursor->channel);
 
 	activity->batches++;
-	if (elapsed_ns < NS_PER_S)
+
+	uint64_t count = seq - activity->start_seq;
+	bool is_lockstep = 4 * count <= 5 * (uint64_t)activity->batches;
+	bool is_early = !activity->trial_rate && !is_lockstep && elapsed_ns >= NS_PER_MS &&
+			elapsed_ns < NS_PER_S && activity->batches >= EARLY_BATCHES &&
+			count >= EARLY_EVENTS;
+
+	if (elapsed_ns <
+		    (is_lockstep && activity->batches >= BUSY_BATCHES ? LOCKSTEP_NS : NS_PER_S) &&
+	    !is_early)
 		return;
-	activity->rate = (seq - activity->start_seq) * 1000 / (elapsed_ns / NS_PER_MS);
-	activity->bytes = cursor->reader->written_bytes - activity->start_bytes;
-	if (activity->batches < BUSY_BATCHES || !activity->bytes)
+	activity->rate = count * 1000 / (elapsed_ns / NS_PER_MS);
+	activity->bytes = (cursor->reader->written_bytes - activity->start_bytes) * 1000 /
+			  (MIN(elapsed_ns, NS_PER_S) / NS_PER_MS);
+	if ((activity->batches < BUSY_BATCHES && !is_early) || !activity->bytes)
 		activity->rate = 0;
 	activity->start_ns = now_ns;
 	activity->start_seq = seq;
@@ -375,7 +392,8 @@ static void measure(struct cursor *cursor, uint64_t now_ns)
 
 static bool is_due_for_trial(const struct cursor *cursor, uint64_t now_ns)
 {
-	return cursor->activity.rate >= BUSY_EVENTS && now_ns >= cursor->activity.next_trial_ns &&
+	return !cursor->reader->refuses_damping && cursor->activity.rate >= BUSY_EVENTS &&
+	       now_ns >= cursor->activity.next_trial_ns &&
 	       list_empty(&cursor->reader->feedback_link) &&
 	       (cursor->reader->fell_behind || !is_at_risk(cursor));
 }

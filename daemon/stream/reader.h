@@ -54,7 +54,8 @@ struct reader {
 	bool has_cursor; /* scratch space for registry_list() */
 
 	bool is_blocked;
-	bool fell_behind; /* and has not caught up since */
+	bool refuses_damping; /* It has asked never to be held: see feedback.h. */
+	bool fell_behind;     /* and has not caught up since */
 	uint64_t progress_ns, written_bytes;
 
 	/* Set by feedback.c. Records and notices from until_order on are not written yet. */

@@ -16,10 +16,10 @@ WARNING = "causes the events that it reads"
 class Echo(threading.Thread):
     """A reader that makes `gain` calls for each event of `a`, until the stream ends."""
 
-    def __init__(self, daemon, magic, gain):
+    def __init__(self, daemon, magic, gain, **params):
         super().__init__(daemon=True)
         self.client, self.magic, self.gain = daemon.api(), magic, gain
-        self.client.request("subscribe")
+        self.client.request("subscribe", **params)
         self.ledger, self.told, self.has_ended = self.client.ledger, [], False
         self.start()
 
@@ -142,3 +142,12 @@ def test_a_busy_reader_is_not_taken_for_a_loop(start, lseeks, workload, rate):
     workload.spawn(count=3 * rate, rate=rate)
     assert {record["type"] for record in stream.account("a", 3 * rate)} == {"event"}
     assert WARNING not in daemon.log
+
+
+@pytest.mark.host_only
+def test_a_reader_can_refuse_damping(start, lseeks, magic, workload):
+    daemon = start(f"[subscription a]\n{lseeks}")
+    echo = Echo(daemon, magic, gain=1, damping=False)
+    workload.run(10)
+    harness.wait_for(lambda: echo.ledger.total("a") > 1500)
+    assert not echo.told and WARNING not in daemon.log
