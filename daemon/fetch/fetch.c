@@ -67,7 +67,7 @@ static int add_output(struct compiler *compiler, const struct item *item)
 	struct output *output = &outputs[plan->output_count++];
 
 	*output = (struct output){ .field.name = strndup(item->name.at, item->name.length),
-				   .witness = -1,
+				   .fault_check = -1,
 				   .string_of = -1 };
 	if (!output->field.name)
 		return error_no_memory(compiler->err);
@@ -171,7 +171,7 @@ static int add_spare(struct compiler *compiler)
 	struct fetch_plan *plan = compiler->plan;
 
 	for (size_t i = 0; i < plan->output_count && !compiler->target->is_user; i++)
-		if (plan->outputs[i].witness >= 0 && !plan->outputs[i].field.is_path)
+		if (plan->outputs[i].fault_check >= 0 && !plan->outputs[i].field.is_path)
 			return plan->spare = plan_add_argument(compiler, &nowhere, "string");
 	return 0;
 }
@@ -283,8 +283,8 @@ int fetch_plan_bind(struct fetch_plan *plan, struct event_format *format, struct
 		struct field *field = move_field(output, format);
 
 		field->offset = plan->arguments[output->argument].field->offset;
-		if (output->witness >= 0)
-			field->state_offset = plan->arguments[output->witness].field->offset;
+		if (output->fault_check >= 0)
+			field->state_offset = plan->arguments[output->fault_check].field->offset;
 		if (field->names.kind == NAMES_NONE)
 			conventions_name_value(format, field);
 		if (output->string_of < 0)

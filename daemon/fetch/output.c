@@ -50,8 +50,8 @@ static int add_number(struct compiler *compiler, const struct value *value, unsi
 	output->reads = value->reads + value->in_memory;
 	output->field.size = output->field.width = size;
 	output->field.is_signed = output->field.kernel_signed = is_signed;
-	if (value->in_memory && (output->witness = plan_add_string(compiler, value)) < 0)
-		return output->witness;
+	if (value->in_memory && (output->fault_check = plan_add_string(compiler, value)) < 0)
+		return output->fault_check;
 	output->argument = plan_add_argument(compiler, value, type);
 	return MIN(output->argument, 0);
 }
@@ -151,7 +151,7 @@ int output_str(struct compiler *compiler, struct value *value, struct output *ou
 
 	if (r < 0 || (r = plan_add_string(compiler, value)) < 0)
 		return r;
-	output->argument = output->witness = r;
+	output->argument = output->fault_check = r;
 	output->reads = value->reads + 1;
 	output->field.storage = STORED_DATA_LOC;
 	output->field.size = sizeof(uint32_t);

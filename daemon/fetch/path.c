@@ -109,7 +109,7 @@ int output_path(struct compiler *compiler, struct value *value, struct output *o
 	if ((r = add_dentry(compiler, *value, path)) < 0 ||
 	    (!plan->mounts && (r = mount_table_acquire(&plan->mounts, compiler->err)) < 0))
 		return r;
-	output->argument = output->witness = path->names;
+	output->argument = output->fault_check = path->names;
 	output->field.type = FIELD_STRING;
 	output->field.storage = STORED_DATA_LOC;
 	output->field.size = sizeof(uint32_t);

@@ -3,7 +3,7 @@
  * internal fields of the probe's format, and each output is a further field that lies over them.
  *
  * The kernel leaves stale bytes where it cannot read a number, but marks a string that it cannot
- * read. So a number in memory has a witness: a string that is fetched from the same address.
+ * read. So a number in memory has a fault check: a string that is fetched from the same address.
  */
 #pragma once
 
@@ -30,8 +30,8 @@ struct path_arguments {
 struct output {
 	struct field field; /* The format takes it over. */
 	int argument;
-	int witness;    /* the string that says whether it could be read, or -1 */
-	unsigned reads; /* of memory, on the way to it */
+	int fault_check; /* the string that says whether it could be read, or -1 */
+	unsigned reads;  /* of memory, on the way to it */
 
 	bool is_swapped;      /* from big-endian */
 	unsigned signed_bits; /* of a signed bit field */

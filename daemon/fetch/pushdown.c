@@ -60,14 +60,14 @@ static struct node *push_path(struct pushdown *work, const struct output *output
 	return add_verbatim(work, &text);
 }
 
-/* Returns "test && witness has bytes", or "test || it has none". A glob of "*" tells which. */
-static struct node *join_witness(struct pushdown *work, const struct output *output,
-				 struct node *test, enum node_kind kind)
+/* Returns "test && the check has bytes", or "test || it has none". A glob of "*" tells which. */
+static struct node *join_fault_check(struct pushdown *work, const struct output *output,
+				     struct node *test, enum node_kind kind)
 {
 	struct text text = { 0 };
 
 	text_printf(&text, kind == NODE_AND ? "%s~\"*\"" : "!(%s~\"*\")",
-		    work->plan->arguments[output->witness].field->name);
+		    work->plan->arguments[output->fault_check].field->name);
 	if (!(test->next = add_verbatim(work, &text)))
 		return NULL;
 	return filter_tree_add(&work->tree, &(struct node){ .kind = kind, .first = test });
@@ -81,13 +81,13 @@ static struct node *allow_for_null(struct pushdown *work, const struct output *o
 				   struct node *test, bool is_negated)
 {
 	if (is_negated)
-		return output->reads > 1 ? NULL : join_witness(work, output, test, NODE_AND);
+		return output->reads > 1 ? NULL : join_fault_check(work, output, test, NODE_AND);
 
 	bool may_match_empty =
 		test->kind == NODE_STRING && (test->op == OP_NE || *test->text.at == '!' ||
 					      strspn(test->text.at, "*") >= test->text.length);
 
-	return may_match_empty ? join_witness(work, output, test, NODE_OR) : test;
+	return may_match_empty ? join_fault_check(work, output, test, NODE_OR) : test;
 }
 
 static struct node *push_test(struct pushdown *work, struct node *test, bool is_negated)
@@ -105,8 +105,8 @@ static struct node *push_test(struct pushdown *work, struct node *test, bool is_
 	const struct output *output = &plan->outputs[field - first];
 	bool is_order = test->op != OP_EQ && test->op != OP_NE && test->op != OP_BITS;
 
-	work->is_exact &=
-		output->witness < 0 && !output->signed_bits && !(output->is_swapped && is_order);
+	work->is_exact &= output->fault_check < 0 && !output->signed_bits &&
+			  !(output->is_swapped && is_order);
 	if (field->is_path)
 		return push_path(work, output, test, is_negated);
 	if (output->signed_bits || (output->is_swapped && is_order))
@@ -118,7 +118,7 @@ static struct node *push_test(struct pushdown *work, struct node *test, bool is_
 	test->field = plan->arguments[output->argument].field;
 	if (test->kind == NODE_STRING)
 		test->suffix = "";
-	return output->witness >= 0 ? allow_for_null(work, output, test, is_negated) : test;
+	return output->fault_check >= 0 ? allow_for_null(work, output, test, is_negated) : test;
 }
 
 static struct node *push_node(struct pushdown *work, struct node *node, bool is_negated)
