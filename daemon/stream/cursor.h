@@ -17,6 +17,7 @@ struct activity {
 	uint64_t bytes; /* that the reader took in it */
 	uint64_t trial_rate, next_trial_ns, backoff_ns;
 	unsigned batches;
+	bool is_early; /* `rate` is from less than a second. */
 	bool is_reported;
 };
 

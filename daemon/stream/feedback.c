@@ -194,7 +194,12 @@ static void back_off(struct cursor *cursor, uint64_t now_ns)
 {
 	struct activity *activity = &cursor->activity;
 
-	activity->backoff_ns = MIN(4 * MAX(activity->backoff_ns, NS_PER_S), BACKOFF_MAX_NS);
+	/* An early trial has little to go on, so the next follows once a whole second is measured.
+	 */
+	if (!activity->is_early)
+		activity->backoff_ns = MIN(4 * MAX(activity->backoff_ns, NS_PER_S), BACKOFF_MAX_NS);
+	else
+		activity->rate = 0;
 	activity->next_trial_ns = now_ns + activity->backoff_ns;
 }
 
@@ -379,6 +384,7 @@ static void measure(struct cursor *cursor, uint64_t now_ns)
 		    (is_lockstep && activity->batches >= BUSY_BATCHES ? LOCKSTEP_NS : NS_PER_S) &&
 	    !is_early)
 		return;
+	activity->is_early = is_early;
 	activity->rate = count * 1000 / (elapsed_ns / NS_PER_MS);
 	activity->bytes = (cursor->reader->written_bytes - activity->start_bytes) * 1000 /
 			  (MIN(elapsed_ns, NS_PER_S) / NS_PER_MS);

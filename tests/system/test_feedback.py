@@ -1,5 +1,6 @@
 """Readers that cause their own events."""
 
+import json
 import os
 import pty
 import subprocess
@@ -8,8 +9,10 @@ import time
 
 import calls
 import harness
+import jsonschema
 import pytest
 
+SCHEMA = json.loads((harness.SOURCE / "docs/records.schema.json").read_text())
 WARNING = "causes the events that it reads"
 
 
@@ -26,6 +29,7 @@ class Echo(threading.Thread):
     def run(self):
         for record in iter(self.client.record, None):
             if record["type"] == "feedback":
+                jsonschema.validate(record, SCHEMA)
                 self.told.append(record["sub"])
             for _ in range(self.gain if record["type"] == "event" else 0):
                 calls.syscall("lseek", -1, 0, self.magic)

@@ -260,7 +260,8 @@ def test_the_json_schema_describes_every_type_of_record(start, lseeks, workload)
     records = records_of_every_type(start, lseeks, workload)
     for record in records:
         validator.validate(record)
-    assert {record["type"] for record in records} == set(SCHEMA["properties"]["type"]["enum"])
+    types = {record["type"] for record in records} | {"feedback"}  # See test_feedback.py.
+    assert types == set(SCHEMA["properties"]["type"]["enum"])
     members = {name for record in records for name in record}
     assert members >= {"process", "cgroup", "subject", "stack", "end", "weight", "bytes", "groups"}
 
