@@ -250,6 +250,8 @@ def test_a_flag_of_several_bits_does_not_match_one_of_them(start, thread, scratc
     assert count_hits(start, thread, "sys_enter_openat", expected, work) == expected
 
 
+# Under emulation, the kernel leaves the server's side of a handshake to ksoftirqd.
+@pytest.mark.host_only
 def test_an_ipv6_peer_is_in_no_ipv4_network(start, thread):
     if not socket.has_dualstack_ipv6():
         pytest.skip("this kernel has no IPv6")
