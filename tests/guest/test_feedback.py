@@ -60,13 +60,9 @@ def test_no_other_reader_is_left_out(service, spawn, place):
         assert tail.output.next("event")["pid"] == tail.pid
 
 
-def test_a_loop_through_journald_is_damped(forwarded):
-    unit, pid = forwarded('[subscription a]\nevent = sys_enter_recvmsg\n'
-                          'filter = COMM == "systemd-journal"')
+def test_forwarding_sendmsg_to_the_journal_does_not_feed_on_itself(forwarded):
+    """Journald makes one such call for each entry. Undamped, that gives tens of thousands."""
+    unit, _ = forwarded("[subscription a]\nevent = sys_enter_sendmsg")
     harness.run(["logger", "start"])
-    while f"the reader with pid {pid} causes the events" not in unit.log:
-        assert unit.status("a")["uptime_ns"] < harness.TIMEOUT * 10**9
-        time.sleep(3)  # Asking more often would add to journald's events.
-    before = unit.status("a")["next_seq"]
-    time.sleep(4)
-    assert unit.status("a")["next_seq"] - before < 100
+    time.sleep(7)
+    assert 0 < unit.status("a")["next_seq"] < 3000
