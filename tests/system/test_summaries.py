@@ -270,7 +270,7 @@ def test_a_trace_can_be_a_summary(start, magic, workload):
 
 
 def test_misspelt_fields_are_refused_and_context_opens_nothing(start, check, lseeks):
-    config = f"[subscription a]\n{lseeks}\ninterval = 1s\nby = fd\n"
+    config = f"[subscription a]\n{lseeks}\ninterval = 1h\nby = fd\n"
     assert "did you mean 'offset'" in check(config + "fields = ofset").stderr
     plain, with_context = start(config), start(config + "context = process, cmdline")
     assert plain.status()["memory"] == with_context.status()["memory"]
