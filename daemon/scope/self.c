@@ -10,8 +10,8 @@
 /* Each thread has to ask for itself. The barrier keeps one thread from taking two of these jobs. */
 struct whoami_job {
 	struct job job;
-	uint32_t switch_id;
 	pthread_barrier_t *done;
+	uint32_t switch_id;
 	int result;
 	struct error err;
 };
