@@ -16,7 +16,7 @@ struct activity {
 	uint64_t rate;  /* in the last second; 0 for a lone burst, or if the reader took nothing */
 	uint64_t bytes; /* that the reader took in it */
 	uint64_t trial_rate, next_trial_ns, backoff_ns;
-	unsigned batches;
+	unsigned batches, retries;
 	bool is_early; /* `rate` is from less than a second. */
 	bool is_reported;
 };

@@ -17,6 +17,7 @@
 #define LOCKSTEP_NS (3 * NS_PER_S)
 
 #define ROUNDS 3
+#define RETRIES_MAX 3
 #define SETTLE_NS (20 * NS_PER_MS)
 #define ECHO_NS (60 * NS_PER_MS)
 #define ECHO_WINDOWS 5
@@ -207,6 +208,14 @@ static void back_off(struct cursor *cursor, uint64_t now_ns)
 static void acquit(struct feedback *feedback, struct cursor *suspect, uint64_t now_ns)
 {
 	bool went_on = feedback->trial.phase != TRIAL_ECHO;
+
+	/* Events that stopped at least once point to a loop, on a host that is too busy to show it.
+	 */
+	if ((!went_on || feedback->trial.round) && suspect->activity.retries++ < RETRIES_MAX) {
+		suspect->activity.rate = 0;
+		release_each(feedback, &feedback->held);
+		return;
+	}
 
 	LIST_EACH(struct cursor, cursor, &suspect->channel->cursors, channel_link)
 		if (cursor == suspect ||
