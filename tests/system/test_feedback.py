@@ -98,7 +98,8 @@ def test_a_growing_echo_is_skipped_for_its_reader_alone(start, lseeks, magic, wo
     daemon = start(f"[subscription a]\n{lseeks}\nbacklog = 256K")
     echo = Echo(daemon, magic, gain=3)
     workload.run(1)
-    harness.wait_for(lambda: echo.ledger.lost["a"]["feedback"])
+    # On a busy machine a trial can fail, and the fourth comes after 84 s.
+    harness.wait_for(lambda: echo.ledger.lost["a"]["feedback"], timeout=120)
     bystander = Echo(daemon, magic, gain=0)
     workload.run(100)
     assert events_in(daemon, 2) < 1000
