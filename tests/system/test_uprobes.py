@@ -94,7 +94,8 @@ def test_each_recursive_call_gets_its_own_result(start, app, run):
     (PROBED, "work"), (PROBED_FIXED, "work"), (LIBC, "getaddrinfo")], ids=["pie", "fixed", "libc"])
 def test_the_place_is_the_one_that_perf_probe_finds(check, scratch, program, function):
     copy = install(program, scratch / "copy")
-    theirs = harness.run(["perf", "probe", "--exec", copy, "--definition", function],
+    theirs = harness.run(["unshare", "--mount",  # perf mounts tracefs wherever it runs.
+                          "perf", "probe", "--exec", copy, "--definition", function],
                          env={**os.environ, "HOME": str(scratch)}).stdout
     ours = check(config(f"uprobe:{copy}:{function}"), "--log-level=debug").stderr
     assert re.findall(r":0x\w+", ours) == re.findall(r":0x\w+", theirs) != []
