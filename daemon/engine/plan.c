@@ -96,9 +96,10 @@ static void put_off_reopening(struct transaction *txn, struct subscription *sub,
 			op->missed_hits = true;
 	}
 	sub->failed_to_reopen = true;
-	txn->wants_retry |= is_hosts_fault(code) || code == -ENOBUFS;
-	if (is_hosts_fault(code) || code == -ENOBUFS)
+	if (is_hosts_fault(code) || code == -ENOBUFS) {
+		txn->wants_retry = true;
 		sub->sources.stamp = 0;
+	}
 }
 
 /* from is the version that runs, if the one that has failed asks for the same. */

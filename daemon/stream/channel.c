@@ -8,8 +8,6 @@
 #include "base/log.h"
 #include "base/put.h"
 
-#define WARNING_INTERVAL_NS (60 * NS_PER_S)
-
 const char *const loss_reason_names[LOSS_REASON_COUNT] = {
 	[LOSS_RING_FULL] = "ring_full",     [LOSS_SLOW_READER] = "slow_reader",
 	[LOSS_RATE_LIMIT] = "rate_limit",   [LOSS_EXPIRED] = "expired",
@@ -107,9 +105,8 @@ void channel_report_losses(struct channel *channel)
 void channel_count_lost(struct channel *channel, enum loss_reason reason, uint64_t count)
 {
 	channel->lost[reason] += count;
-	if (reason != LOSS_NO_MEMORY || clock_mono_ns() < channel->next_warning_ns)
+	if (reason != LOSS_NO_MEMORY || !log_is_due(&channel->warned_ns))
 		return;
-	channel->next_warning_ns = clock_mono_ns() + WARNING_INTERVAL_NS;
 	log_about(LOG_WARNING, channel->name,
 		  "%s: losing events, since the daemon gets no memory; free some, or lower "
 		  "max_memory",

@@ -68,7 +68,7 @@ struct channel {
 	bool gap_seen_by_all; /* no reader has joined since last_gap */
 
 	uint64_t published, late, lost[LOSS_REASON_COUNT];
-	uint64_t next_warning_ns;
+	uint64_t warned_ns;
 
 	/* These belong to the channel registry. */
 	struct list link;
