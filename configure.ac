@@ -23,13 +23,14 @@ AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing: install utha
 
 dnl TPD_OPTIONAL(VARIABLE, package, what it is for): used when found, unless --without-package.
 AC_DEFUN([TPD_OPTIONAL], [
-	AC_ARG_WITH([$2], [AS_HELP_STRING([--without-$2], [leave out $3])], [], [with_$2=auto])
-	AS_IF([test "$with_$2" != no],
+	AC_ARG_WITH([$2], [AS_HELP_STRING([--without-$2], [leave out $3])])
+	wanted=${AS_TR_SH([with_$2]):-auto}
+	AS_IF([test "$wanted" != no],
 	      [PKG_CHECK_MODULES([$1], [$2],
-				 [with_$2=yes; AC_DEFINE([HAVE_$1], [1], [$2 is available])],
-				 [AS_IF([test "$with_$2" = yes], [AC_MSG_ERROR([$2 is missing])],
+				 [wanted=yes; AC_DEFINE([HAVE_$1], [1], [$2 is available])],
+				 [AS_IF([test "$wanted" = yes], [AC_MSG_ERROR([$2 is missing])],
 					[AC_MSG_WARN([$2 is missing: leaving out $3])])])])
-	AM_CONDITIONAL([HAVE_$1], [test "$with_$2" = yes])
+	AM_CONDITIONAL([HAVE_$1], [test "$wanted" = yes])
 ])
 TPD_OPTIONAL([BPF], [libbpf], [the names and types of kernel parameters, from BTF])
 TPD_OPTIONAL([DW], [libdw], [names for user stack frames])
@@ -37,6 +38,11 @@ dnl The helper that reads ELF files knows these two kinds of CPU.
 AS_CASE([$host_cpu], [x86_64|aarch64], [], [with_libelf=no])
 TPD_OPTIONAL([ELF], [libelf], [uprobes and USDT markers])
 TPD_OPTIONAL([NATS], [libnats], [forwarding to NATS])
+TPD_OPTIONAL([SQLITE], [sqlite3], [history])
+TPD_OPTIONAL([CURL], [libcurl], [forwarding over OTLP])
+TPD_OPTIONAL([PROTOBUF], [libprotobuf-c], [OTLP and pprof])
+TPD_OPTIONAL([ZLIB], [zlib], [OTLP and pprof])
+AM_MISSING_PROG([PROTOC_C], [protoc-c])
 TPD_OPTIONAL([CMOCKA], [cmocka], [the unit tests])
 
 dnl TPD_DIRECTORY(variable, default, what goes there). The defaults follow the prefix.
