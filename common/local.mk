@@ -1,6 +1,7 @@
 # What the daemon and the client share. It depends on neither.
 noinst_LIBRARIES += libcommon.a
 libcommon_a_SOURCES = \
+	common/member_name.h \
 	common/units.c common/units.h \
 	common/utf8.h
 

@@ -6,6 +6,7 @@
 #include "base/suggest.h"
 
 #define END_PREFIX "end."
+#define SUBJECT_PREFIX "subject."
 #define GLOBAL_TID "common_pid"
 
 static const char *const member_names[] = {
@@ -13,38 +14,54 @@ static const char *const member_names[] = {
 	[MEMBER_TID] = "tid",
 	[MEMBER_CPU] = "cpu",
 	[MEMBER_DURATION] = "duration_ns",
-	[MEMBER_COMM] = "comm",
+	[MEMBER_SUBJECT_PID] = SUBJECT_PREFIX "pid",
 	[MEMBER_EVENT] = "event",
-	[MEMBER_UNIT] = "unit",
-	[MEMBER_CONTAINER] = "container",
-	[MEMBER_SUBJECT_COMM] = "subject.comm",
-	[MEMBER_SUBJECT_UNIT] = "subject.unit",
-	[MEMBER_SUBJECT_CONTAINER] = "subject.container",
 };
 
-static enum member find_member(const char *name, struct suggestion *near)
+/* Leaves MEMBER_FIELD in expr if near->wanted is no member's name. */
+static void find_member(struct key_expr *expr, struct suggestion *near)
 {
+	const char *name = near->wanted;
+
+	expr->of_subject = strncasecmp(name, SUBJECT_PREFIX, strlen(SUBJECT_PREFIX)) == 0;
 	for (size_t member = MEMBER_PID; member < ARRAY_SIZE(member_names); member++) {
-		if (strcasecmp(name, member_names[member]) == 0)
-			return member;
+		if (strcasecmp(name, member_names[member]) == 0) {
+			expr->member = member;
+			return;
+		}
 		suggest_offer(near, member_names[member]);
 	}
-	return MEMBER_FIELD;
+
+	struct suggestion in_subject = { .wanted =
+						 name + strlen(SUBJECT_PREFIX) * expr->of_subject };
+	char whole[sizeof(SUBJECT_PREFIX) + SUGGEST_WORD_MAX];
+
+	expr->context_member =
+		context_member_find(in_subject.wanted, expr->of_subject ? &in_subject : near);
+	if (expr->context_member)
+		expr->member = MEMBER_CONTEXT;
+	if (in_subject.best[0]) {
+		strcpy(stpcpy(whole, SUBJECT_PREFIX), in_subject.best);
+		suggest_offer(near, whole);
+	}
 }
 
-static int check_member(const struct key_expr *expr, enum key_use use, const struct spec *spec,
-			struct error *err)
+static int check_member(const struct key_expr *expr, const char *name, enum key_use use,
+			const struct spec *spec, struct error *err)
 {
-	const char *name = member_names[expr->member];
-	bool in_match = use < USE_GROUP_KEY;
+	/* Ends come from the whole host, so no more than their comm and cgroup is looked up. */
+	bool end_has_it = expr->member != MEMBER_DURATION && expr->member != MEMBER_EVENT &&
+			  !(key_expr_context(expr) & ~CONTEXT_CGROUP);
 
-	if (in_match && (expr->member == MEMBER_DURATION || expr->member == MEMBER_EVENT))
+	if (use < USE_GROUP_KEY && !end_has_it)
 		return error_set(err, EINVAL, "%s cannot tell which end belongs to a start", name);
 	if (expr->member == MEMBER_DURATION && !spec->until.count)
 		return error_set(err, EINVAL, "only pairs have duration_ns; add until and match");
-	if (expr->member >= MEMBER_SUBJECT_COMM && !spec->subject)
+	if (expr->of_subject && !spec->subject)
 		return error_set(err, EINVAL, "%s needs subject, the field with that task's pid",
 				 name);
+	if (expr->context_member && !expr->context_member->get)
+		return error_set(err, EINVAL, "%s is a list, which only keep can test", name);
 	return 0;
 }
 
@@ -56,9 +73,10 @@ static bool any_end_has(const struct source_list *sources, const char *name)
 	return false;
 }
 
-static int refuse_name(const struct source_list *sources, size_t event, enum key_use use,
+static int refuse_name(const struct key_expr *expr, size_t event, enum key_use use,
 		       struct suggestion *near, struct error *err)
 {
+	const struct source_list *sources = expr->sources;
 	const struct event_format *format = source_list_format(sources, event);
 	const char *name = near->wanted;
 
@@ -66,7 +84,7 @@ static int refuse_name(const struct source_list *sources, size_t event, enum key
 		return error_set(err, EINVAL, "%s has no field '%s'; for the end's, write %s%s",
 				 source_list_name(sources, event), name,
 				 use == USE_START_KEY ? "NAME:" : END_PREFIX, name);
-	if (event >= sources->start_count && find_member(name, near))
+	if (event >= sources->start_count && expr->member != MEMBER_FIELD)
 		return error_set(err, EINVAL, "an end has no '%s'; leave out '" END_PREFIX "'",
 				 name);
 	for (size_t i = 0; i < format->field_count; i++)
@@ -98,6 +116,12 @@ static void bind_field(struct key_expr *expr, size_t event, const struct field *
 	expr->has_text |= !field_is_number(field);
 }
 
+static bool member_is_text(const struct key_expr *expr)
+{
+	return expr->member == MEMBER_CONTEXT ? expr->context_member->type == MEMBER_IS_TEXT
+					      : expr->member == MEMBER_EVENT;
+}
+
 static void bind_member(struct key_expr *expr, size_t event, enum key_use use)
 {
 	const struct event_format *format = source_list_format(expr->sources, event);
@@ -105,8 +129,10 @@ static void bind_member(struct key_expr *expr, size_t event, enum key_use use)
 	/* A sample's tid does not tell apart tasks that are reaped, or in another pid namespace. */
 	if (expr->member == MEMBER_TID && use < USE_GROUP_KEY)
 		expr->fields[event] = event_format_field(format, GLOBAL_TID, NULL);
-	expr->has_numbers |= expr->member < MEMBER_COMM;
-	expr->has_text |= expr->member >= MEMBER_COMM;
+	if (member_is_text(expr))
+		expr->has_text = true;
+	else
+		expr->has_numbers = true;
 }
 
 int key_expr_init(struct key_expr *expr, const char *name, enum key_use use,
@@ -121,11 +147,11 @@ int key_expr_init(struct key_expr *expr, const char *name, enum key_use use,
 	*expr = (struct key_expr){
 		.sources = sources,
 		.fields = calloc(sources->count + 1, sizeof(void *)),
-		.member = find_member(near.wanted, &near),
 		.of_end = of_end,
 	};
 	if (!expr->fields)
 		return error_no_memory(err);
+	find_member(expr, &near);
 
 	for (size_t i = in_ends ? sources->start_count : 0;
 	     i < (in_ends ? sources->count : sources->start_count); i++) {
@@ -141,14 +167,14 @@ int key_expr_init(struct key_expr *expr, const char *name, enum key_use use,
 		else if (has_member(expr))
 			bind_member(expr, i, use);
 		else
-			return refuse_name(sources, i, use, &near, err);
+			return refuse_name(expr, i, use, &near, err);
 		uses_member |= !field;
 	}
 	if (use == USE_MEASURE && expr->has_text)
 		return error_set(err, EINVAL, "'%s' is not a number", name);
 	if (!uses_member)
 		expr->member = MEMBER_FIELD;
-	return uses_member ? check_member(expr, use, spec, err) : 0;
+	return uses_member ? check_member(expr, name, use, spec, err) : 0;
 }
 
 void key_expr_clear(struct key_expr *expr)
@@ -159,28 +185,7 @@ void key_expr_clear(struct key_expr *expr)
 
 unsigned key_expr_context(const struct key_expr *expr)
 {
-	return expr->member >= MEMBER_UNIT && expr->member != MEMBER_SUBJECT_COMM ? CONTEXT_CGROUP
-										  : 0;
-}
-
-static const char *member_text(const struct key_expr *expr, const struct hit *hit,
-			       const struct sample *sample)
-{
-	const struct task_context *task =
-		expr->member >= MEMBER_SUBJECT_COMM ? &hit->context->subject : &hit->context->task;
-
-	switch (expr->member) {
-	case MEMBER_EVENT:
-		return source_list_name(expr->sources, sample->event);
-	case MEMBER_UNIT:
-	case MEMBER_SUBJECT_UNIT:
-		return task->cgroup ? task->cgroup->unit : NULL;
-	case MEMBER_CONTAINER:
-	case MEMBER_SUBJECT_CONTAINER:
-		return task->cgroup ? task->cgroup->container : NULL;
-	default:
-		return blob_data(task->comm);
-	}
+	return expr->member == MEMBER_CONTEXT ? expr->context_member->context : 0;
 }
 
 /* Id 0 is the idle task's, and also that of every task outside the daemon's pid namespace. */
@@ -194,19 +199,31 @@ static bool is_outsider(const struct key_expr *expr, const struct sample *sample
 	return field && field_read_integer(field, sample->raw, sample->raw_size, &tid) && tid;
 }
 
-/* Negative where it is unknown. */
-static int64_t member_number(const struct key_expr *expr, const struct hit *hit,
-			     const struct sample *sample)
+static struct member_value number_unless_negative(int64_t number)
+{
+	return (struct member_value){ number >= 0, .number = MAX(number, 0) };
+}
+
+static struct member_value read_member(const struct key_expr *expr, const struct hit *hit,
+				       const struct sample *sample)
 {
 	switch (expr->member) {
 	case MEMBER_PID:
-		return is_outsider(expr, sample) ? -1 : sample->pid;
+		return number_unless_negative(is_outsider(expr, sample) ? -1 : sample->pid);
 	case MEMBER_TID:
-		return is_outsider(expr, sample) ? -1 : sample->tid;
+		return number_unless_negative(is_outsider(expr, sample) ? -1 : sample->tid);
 	case MEMBER_CPU:
-		return sample->cpu;
+		return number_unless_negative(sample->cpu);
+	case MEMBER_DURATION:
+		return number_unless_negative((int64_t)(hit->end->time_ns - hit->sample->time_ns));
+	case MEMBER_SUBJECT_PID:
+		return number_unless_negative(hit->context->subject_pid);
+	case MEMBER_EVENT:
+		return (struct member_value){ true, .text = source_list_name(expr->sources,
+									     sample->event) };
 	default:
-		return (int64_t)(hit->end->time_ns - hit->sample->time_ns);
+		return expr->context_member->get(expr->of_subject ? &hit->context->subject
+								  : &hit->context->task);
 	}
 }
 
@@ -227,16 +244,13 @@ bool key_expr_read(const struct key_expr *expr, const struct hit *hit, struct ke
 		return field_read_bytes(field, sample->raw, sample->raw_size, &ret->data,
 					&ret->size);
 	}
-	if (expr->member < MEMBER_COMM) {
-		int64_t number = member_number(expr, hit, sample);
 
-		ret->number = MAX(number, 0);
-		ret->kind = number < 0 ? VALUE_UNKNOWN : VALUE_NUMBER;
-	} else {
-		ret->data = member_text(expr, hit, sample);
-		ret->size = ret->data ? strlen(ret->data) : 0;
-		ret->kind = ret->data ? VALUE_BYTES : VALUE_UNKNOWN;
-	}
+	struct member_value value = read_member(expr, hit, sample);
+
+	ret->kind = !value.is_known ? VALUE_UNKNOWN : value.text ? VALUE_BYTES : VALUE_NUMBER;
+	ret->number = value.number;
+	ret->data = value.text;
+	ret->size = value.text ? strlen(value.text) : 0;
 	return true;
 }
 

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "process/context_member.h"
 #include "process/hit.h"
 #include "source/source_list.h"
 
@@ -18,13 +19,9 @@ enum member {
 	MEMBER_TID,
 	MEMBER_CPU,
 	MEMBER_DURATION,
-	MEMBER_COMM, /* this and those after it are text */
+	MEMBER_SUBJECT_PID,
 	MEMBER_EVENT,
-	MEMBER_UNIT,
-	MEMBER_CONTAINER,
-	MEMBER_SUBJECT_COMM,
-	MEMBER_SUBJECT_UNIT,
-	MEMBER_SUBJECT_CONTAINER,
+	MEMBER_CONTEXT, /* a row of the table in context_member.c */
 };
 
 /* All zeros can be cleared. */
@@ -32,6 +29,8 @@ struct key_expr {
 	const struct source_list *sources;
 	const struct field **fields; /* by event; NULL where `member` applies */
 	enum member member;
+	const struct context_member *context_member;
+	bool of_subject; /* it is subject.NAME */
 	bool of_end;     /* it is end.NAME */
 	bool has_fields; /* for some event */
 	bool is_signed;  /* for some event */

@@ -141,7 +141,7 @@ void pairs_free(struct pairs *pairs)
 bool pairs_enrich_ends(const struct pairs *pairs)
 {
 	for (size_t i = 0; i < pairs->key_count; i++)
-		if (pairs->end_keys[i].member >= MEMBER_COMM)
+		if (pairs->end_keys[i].member >= MEMBER_SUBJECT_PID)
 			return true;
 	return pairs->keep || pairs->until_filter;
 }

@@ -76,7 +76,7 @@ void summary_free(struct summary *summary)
 
 unsigned summary_context(const struct summary *summary)
 {
-	unsigned context = 0;
+	unsigned context = key_expr_context(&summary->sum) | key_expr_context(&summary->histogram);
 
 	for (size_t i = 0; i < summary->spec->by.count; i++)
 		context |= key_expr_context(&summary->keys[i]);
@@ -91,7 +91,8 @@ static bool read_measure(const struct key_expr *expr, const struct hit *hit, boo
 	bool is_read = !expr->fields || key_expr_read(expr, hit, &value);
 
 	*ret = value.number;
-	return is_read && (takes_null || !value.field || value.kind != VALUE_UNKNOWN);
+	return is_read && (takes_null || value.kind != VALUE_UNKNOWN ||
+			   (!value.field && expr->member != MEMBER_CONTEXT));
 }
 
 static int add_to_group(struct summary *summary, const struct hit *hit)

@@ -133,7 +133,7 @@ static inline bool take_event(struct subscription *sub, const struct sample *sam
 {
 	struct hit hit = { sample, NULL, &sub->enricher.context };
 
-	if (!enrich(sub, sample, !sub->summary))
+	if (!enrich(sub, sample, true))
 		return false;
 	if (!sub->pairs)
 		return publish(sub, &hit);

@@ -111,7 +111,7 @@ int enricher_init(struct enricher *enricher, struct tracker *tracker, const stru
 		  const struct source_list *sources, unsigned also_context, struct error *err)
 {
 	/* A summary shows no context, and needs only that of its keys. */
-	unsigned context = spec->interval_ns ? 0 : spec->context;
+	unsigned context = (spec->interval_ns ? 0 : spec->context) | also_context;
 	long long frames_max = 0;
 	int r;
 
@@ -119,10 +119,10 @@ int enricher_init(struct enricher *enricher, struct tracker *tracker, const stru
 		file_read_number(FRAMES_MAX_PATH, &frames_max);
 	*enricher = (struct enricher){
 		.tracker = tracker,
-		.is_plain = !context && !also_context && !spec->stack && !spec->subject,
+		.is_plain = !context && !spec->stack && !spec->subject,
 		.spec = spec,
 		.sources = sources,
-		.wanted = context | also_context,
+		.wanted = context,
 		.shown = (context & CONTEXT_PROCESS ? ATTR(EXE) | ATTR(IDS) : 0) |
 			 (context & CONTEXT_CMDLINE ? ATTR(ARGV) : 0),
 		.frames_max = frames_max > 0 ? frames_max : PERF_MAX_STACK_DEPTH,

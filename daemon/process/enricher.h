@@ -40,8 +40,8 @@ void enricher_clear(struct enricher *enricher);
 bool enricher_look_up(struct enricher *enricher, const struct sample *sample, bool is_published);
 
 /*
- * Loop. Fills enricher->context, which holds until the next call. Unless is_published, as for a
- * summary or the end of a pair, it fills only comms and cgroups. Returns false if a read of /proc
+ * Loop. Fills enricher->context, which holds until the next call. Unless is_published, as for
+ * the end of a pair, it fills only comms and cgroups. Returns false if a read of /proc
  * may give more in a moment.
  */
 static inline bool enricher_enrich(struct enricher *enricher, const struct sample *sample,

@@ -7,6 +7,7 @@ libdaemon_a_SOURCES += \
 	daemon/process/change_probes.c daemon/process/change_probes.h \
 	daemon/process/cmdline.c daemon/process/cmdline.h \
 	daemon/process/context.c daemon/process/context.h \
+	daemon/process/context_member.c daemon/process/context_member.h \
 	daemon/process/enricher.c daemon/process/enricher.h \
 	daemon/process/exec_stack.c daemon/process/exec_stack.h \
 	daemon/process/history.c daemon/process/history.h \
