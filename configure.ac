@@ -18,7 +18,7 @@ AM_MISSING_PROG([SCDOC], [scdoc])
 PKG_CHECK_MODULES([EVENT], [libevent_core >= 2.1])
 PKG_CHECK_MODULES([EVENT_HTTP], [libevent_extra >= 2.1 libevent_core])
 PKG_CHECK_MODULES([SYSTEMD], [libsystemd])
-PKG_CHECK_MODULES([JSON], [json-c >= 0.15])
+PKG_CHECK_MODULES([JSON], [json-c >= 0.14])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing: install uthash-dev])])
 
 dnl TPD_OPTIONAL(VARIABLE, package, what it is for): used when found, unless --without-package.

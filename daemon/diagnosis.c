@@ -105,15 +105,13 @@ static bool check_perf(int cpu)
 static void check_limits(const struct perf_rights *rights, unsigned cpu_count)
 {
 	struct rlimit files = { 0 }, locked = { 0 };
-	long long allowance_kib = 0;
 
 	getrlimit(RLIMIT_NOFILE, &files);
 	getrlimit(RLIMIT_MEMLOCK, &locked);
-	file_read_number("/proc/sys/kernel/perf_event_mlock_kb", &allowance_kib);
 
 	bool few = files.rlim_cur <
 		   SUBSCRIPTIONS * DESCRIPTORS_PER_CPU * cpu_count + DESCRIPTORS_BESIDES;
-	unsigned long long kib = locked.rlim_cur / KIB + allowance_kib * cpu_count;
+	unsigned long long kib = locked.rlim_cur / KIB + rights->mlock_kib * cpu_count;
 	bool little = kib < SUBSCRIPTIONS * MIN(cpu_count, 16) * KIB;
 
 	diagnosis_print(few ? VERDICT_WARNING : VERDICT_OK, "descriptors", "up to %ju%s",

@@ -5,6 +5,7 @@ tracepointd_SOURCES = \
 	daemon/notify.c daemon/notify.h \
 	daemon/one_shot.c daemon/one_shot.h \
 	daemon/options.c daemon/options.h \
+	daemon/platform.c daemon/platform.h \
 	daemon/self_test.c daemon/self_test.h \
 	daemon/service.c daemon/service.h
 tracepointd_LDADD = $(daemon_libs)

@@ -11,6 +11,7 @@
 #include "base/cleanup.h"
 #include "diagnosis.h"
 #include "engine/engine.h"
+#include "platform.h"
 
 #define BASE_CALLS 111
 /* No real call has such a `whence`. The daemon's pid is added, to tell two self-tests apart. */
@@ -211,6 +212,8 @@ int self_test_run(struct event_base *base, const char *tracefs_dir)
 	struct error err;
 	bool passed = diagnosis_run(tracefs_dir, &tracefs);
 
+	if (passed)
+		platform_print(tracefs);
 	if (passed && engine_new(base, tracefs, NULL, &engine, &err) < 0)
 		passed = diagnosis_print(VERDICT_FAILED, "start", "%s", err.message);
 	passed = passed && run_pipeline(base, engine);

@@ -66,8 +66,9 @@ Each of these does a job and exits, whether or not a daemon is running:
 
 *--self-test*
 	Check lockdown, tracefs, capabilities, the paranoid level and limits, with a
-	remedy for each fault. Then make 111 + _N_ system calls on each CPU _N_, and
-	check that each is counted and delivered.
+	remedy for each fault. Print which of the features in _platforms.md_ this host
+	has and lacks. Then make 111 + _N_ system calls on each CPU _N_, and check that
+	each is counted and delivered.
 
 *--remove-probes*
 	Remove the probes of daemons that are dead; see *PROBES*.

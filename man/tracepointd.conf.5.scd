@@ -96,6 +96,11 @@ A name has up to 64 letters, digits, *\_* and *-*. Only *event* is required.
 	kprobe is attached when its module loads, or at a reload; a uprobe when its file
 	comes; a cgroup when it is created.
 
+*optional_fields* = _FIELD_...
+	Fields that some kernels lack, with *end.* in front for those of an end. A missing
+	one is only a warning. If *by* names it, its value is null, and if *fields* does, it
+	is left out. Otherwise the subscription does not run on that kernel.
+
 *enabled* = *yes*|*no*
 	With *no*, it starts paused. A *pause* or *resume* lasts through reloads that
 	leave this key as it is.

@@ -5,7 +5,6 @@
 #include "base/put.h"
 #include "base/suggest.h"
 
-#define END_PREFIX "end."
 #define SUBJECT_PREFIX "subject."
 #define GLOBAL_TID "common_pid"
 
@@ -166,6 +165,8 @@ int key_expr_init(struct key_expr *expr, const char *name, enum key_use use,
 			bind_field(expr, i, field, use);
 		else if (has_member(expr))
 			bind_member(expr, i, use);
+		else if (strv_contains(&sources->missing_fields, name))
+			continue;
 		else
 			return refuse_name(expr, i, use, &near, err);
 		uses_member |= !field;
@@ -233,7 +234,8 @@ bool key_expr_read(const struct key_expr *expr, const struct hit *hit, struct ke
 	const struct field *field = expr->fields[sample->event];
 
 	*ret = (struct key_value){ .field = field, .sample = sample, .kind = VALUE_NUMBER };
-	if (field && field_is_null(field, sample->raw, sample->raw_size)) {
+	if (field ? field_is_null(field, sample->raw, sample->raw_size)
+		  : expr->member == MEMBER_FIELD) {
 		ret->kind = VALUE_UNKNOWN;
 		return true;
 	}

@@ -24,6 +24,7 @@ static const struct key keys[] = {
 	{ "buffer", KEY_BYTES, AT(buffer_bytes), .min = 4 * KIB, .max = GIB, KEEPS_TOTALS },
 	{ "backlog", KEY_BYTES, AT(backlog_bytes), "4M", .min = 4 * KIB, .max = GIB, KEEPS_TOTALS },
 	{ "optional", KEY_YES_NO, AT(optional), .fallback = "no", KEEPS_TOTALS },
+	{ "optional_fields", KEY_LIST, AT(optional_fields), KEEPS_TOTALS },
 	{ "enabled", KEY_YES_NO, AT(enabled), .fallback = "yes", KEEPS_TOTALS },
 	{ "readers", KEY_LIST, AT(readers) },
 	{ "cpus", KEY_CPUS, AT(cpus), KEEPS_TOTALS },

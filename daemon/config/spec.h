@@ -8,7 +8,7 @@
 #include "base/strv.h"
 
 #define SPEC_NAME_MAX 64
-#define SPEC_KEYS_MAX 40
+#define SPEC_KEYS_MAX 48
 #define SPEC_KEY_NAMES_MAX 8
 
 enum {
@@ -40,6 +40,7 @@ struct spec {
 	uint64_t frequency, sample_every, max_rate;
 	uint64_t buffer_bytes, backlog_bytes;
 	bool optional, enabled;
+	struct strv optional_fields;
 	struct strv readers;
 
 	struct cpuset cpus;

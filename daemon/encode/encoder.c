@@ -5,7 +5,6 @@
 #include "encode/context_encoder.h"
 #include "encode/field_encoder.h"
 
-#define END_PREFIX "end."
 /* The most that a record takes besides its event's name, fields and context, with some to spare. */
 #define ENVELOPE_MAX_BYTES 960
 #define TASK_CACHE_SIZE 16
@@ -107,7 +106,7 @@ static int find_end_fields(const struct spec *spec, const struct source_list *so
 		if (!is_end && any_has_field(sources, 0, starts, bare, err))
 			continue;
 		if (!any_has_field(sources, starts, all, bare, is_end ? err : NULL) &&
-		    !sources->missing.count)
+		    !sources->missing.count && !strv_contains(&sources->missing_fields, name))
 			return spec_locate(spec, "fields", EINVAL, err);
 		if (all > starts && strv_add(of_end, bare) < 0)
 			return error_no_memory(err);

@@ -99,7 +99,7 @@ static int make_field_encoder(struct summary_encoder *encoder, size_t event, str
 	CLEANUP(strv_clear) struct strv names = { 0 };
 	struct field_encoder_config config = {
 		source_list_format(encoder->summary->sources, event), &names,
-		event < encoder->summary->sources->start_count ? "" : "end.", ksyms
+		event < encoder->summary->sources->start_count ? "" : END_PREFIX, ksyms
 	};
 
 	for (size_t i = 0; i < encoder->summary->spec->by.count; i++) {

@@ -94,7 +94,6 @@ static void read_locked(struct memory_limit *limit, unsigned cpu_count)
 {
 	struct perf_rights rights = explain_rights();
 	struct rlimit memlock = { RLIM_INFINITY, RLIM_INFINITY };
-	long long allowance_kib = 0;
 
 	*limit = (struct memory_limit){
 		SIZE_MAX, .remedy = "raise LimitMEMLOCK= (ulimit -l) or grant CAP_IPC_LOCK"
@@ -102,11 +101,10 @@ static void read_locked(struct memory_limit *limit, unsigned cpu_count)
 	getrlimit(RLIMIT_MEMLOCK, &memlock);
 	if (rights.ipc_lock || rights.paranoid < 0 || memlock.rlim_cur == RLIM_INFINITY)
 		return;
-	file_read_number("/proc/sys/kernel/perf_event_mlock_kb", &allowance_kib);
-	limit->bytes = allowance_kib * KIB * cpu_count + memlock.rlim_cur;
+	limit->bytes = rights.mlock_kib * KIB * cpu_count + memlock.rlim_cur;
 	snprintf(limit->origin, sizeof(limit->origin),
 		 "kernel.perf_event_mlock_kb (%lld KiB a CPU) plus the memlock limit (%ju KiB)",
-		 allowance_kib, (uintmax_t)memlock.rlim_cur / KIB);
+		 rights.mlock_kib, (uintmax_t)memlock.rlim_cur / KIB);
 }
 
 static void read_available(struct memory_limit *limit)

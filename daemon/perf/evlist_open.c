@@ -33,13 +33,6 @@ static int open_one(struct opening *opening, const struct evsel *event,
 	int cgroup_fd = event->unscoped ? -1 : opening->target->cgroup_fd;
 	int fd = perf_fd_open(attr, cgroup_fd >= 0 ? cgroup_fd : tid, cgroup_fd >= 0, cpu);
 
-	/* CGROUP records came with Linux 5.7, and build ids with 5.12. */
-	if (fd == -EINVAL && (attr->cgroup || attr->build_id)) {
-		struct perf_event_attr plain = *attr;
-
-		plain.cgroup = plain.build_id = plain.ksymbol = 0;
-		return open_one(opening, event, &plain, tid, cpu);
-	}
 	if (fd < 0)
 		return explain_open(opening->err, fd, event->name, cpu);
 

@@ -19,6 +19,7 @@ struct perf_rights explain_rights(void)
 	rights.sys_admin = sets[0].effective & CAP_TO_MASK(CAP_SYS_ADMIN);
 	rights.ipc_lock = sets[0].effective & CAP_TO_MASK(CAP_IPC_LOCK);
 	file_read_number("/proc/sys/kernel/perf_event_paranoid", &rights.paranoid);
+	file_read_number("/proc/sys/kernel/perf_event_mlock_kb", &rights.mlock_kib);
 	return rights;
 }
 
@@ -84,19 +85,16 @@ int explain_open(struct error *err, int code, const char *what, int cpu)
 
 int explain_map(struct error *err, int code, size_t ring_bytes, unsigned cpu_count)
 {
-	long long allowance_kib = 0;
-
 	if (abs(code) != EPERM)
 		return error_set(err, code,
 				 "cannot map a ring of %zu KiB on each of %u CPUs: %m; "
 				 "lower `buffer`",
 				 ring_bytes / KIB, cpu_count);
-	file_read_number("/proc/sys/kernel/perf_event_mlock_kb", &allowance_kib);
 	return error_set(err, code,
 			 "cannot lock a ring of %zu KiB on each of %u CPUs: all rings together may "
 			 "take kernel.perf_event_mlock_kb (%lld KiB a CPU) plus the memlock limit "
 			 "(%llu KiB); lower `buffer`, raise LimitMEMLOCK= (ulimit -l) or grant "
 			 "CAP_IPC_LOCK",
-			 ring_bytes / KIB, cpu_count, allowance_kib,
+			 ring_bytes / KIB, cpu_count, explain_rights().mlock_kib,
 			 soft_limit(RLIMIT_MEMLOCK) / KIB);
 }

@@ -7,7 +7,8 @@
 
 /* What the process may do, as far as perf is concerned. */
 struct perf_rights {
-	long long paranoid; /* kernel.perf_event_paranoid */
+	long long paranoid;  /* kernel.perf_event_paranoid */
+	long long mlock_kib; /* kernel.perf_event_mlock_kb, for each CPU */
 	bool perfmon, sys_admin, ipc_lock;
 };
 

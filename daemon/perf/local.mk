@@ -1,4 +1,5 @@
 libdaemon_a_SOURCES += \
+	daemon/perf/abi.h \
 	daemon/perf/cpu_buffer.c daemon/perf/cpu_buffer.h \
 	daemon/perf/cpus.c daemon/perf/cpus.h \
 	daemon/perf/drain.c daemon/perf/drain.h \

@@ -1,5 +1,6 @@
 #include "perf/perf_fd.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -8,23 +9,12 @@
 
 #include "perf/sample.h"
 
-/* PERF_FORMAT_LOST, which headers before 6.0 lack. */
-#define FORMAT_LOST (1U << 4)
-
 static atomic_bool kernel_counts_losses = true;
+static bool is_supported[PERF_FEATURE_COUNT];
 
 bool perf_fd_counts_losses(void)
 {
 	return kernel_counts_losses;
-}
-
-void perf_fd_prepare(struct perf_event_attr *attr)
-{
-	attr->size = sizeof(*attr);
-	attr->disabled = attr->sample_id_all = attr->use_clockid = 1;
-	attr->sample_type |= SAMPLE_TYPE_BASE;
-	attr->clockid = CLOCK_MONOTONIC;
-	attr->read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_ID;
 }
 
 static int open_as(struct perf_event_attr attr, bool with_lost, int target, bool is_cgroup, int cpu)
@@ -35,6 +25,49 @@ static int open_as(struct perf_event_attr attr, bool with_lost, int target, bool
 		attr.read_format |= FORMAT_LOST;
 	long fd = syscall(SYS_perf_event_open, &attr, target, cpu, -1, flags);
 	return fd < 0 ? -errno : (int)fd;
+}
+
+/* The kernel checks the attributes first, so asking about a task that cannot exist opens nothing.
+ */
+static void probe_features(void)
+{
+	struct perf_event_attr attrs[PERF_FEATURE_COUNT] = {
+		[PERF_FEATURE_KSYMBOL].ksymbol = 1,
+		[PERF_FEATURE_CGROUP] = { .cgroup = 1, .sample_type = PERF_SAMPLE_CGROUP },
+	};
+
+	ATTR_BUILD_ID(&attrs[PERF_FEATURE_BUILD_ID]) = 1;
+	for (size_t i = 0; i < ARRAY_SIZE(attrs); i++) {
+		attrs[i].size = sizeof(attrs[i]);
+		attrs[i].type = PERF_TYPE_SOFTWARE;
+		attrs[i].config = PERF_COUNT_SW_DUMMY;
+		is_supported[i] = open_as(attrs[i], false, INT32_MAX, false, -1) != -EINVAL;
+	}
+}
+
+bool perf_fd_supports(enum perf_feature feature)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, probe_features);
+	return is_supported[feature];
+}
+
+void perf_fd_prepare(struct perf_event_attr *attr)
+{
+	attr->size = sizeof(*attr);
+	attr->disabled = attr->sample_id_all = attr->use_clockid = 1;
+	attr->sample_type |= SAMPLE_TYPE_BASE;
+	attr->clockid = CLOCK_MONOTONIC;
+	attr->read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_ID;
+	if (!perf_fd_supports(PERF_FEATURE_KSYMBOL))
+		attr->ksymbol = 0;
+	if (!perf_fd_supports(PERF_FEATURE_BUILD_ID))
+		ATTR_BUILD_ID(attr) = 0;
+	if (!perf_fd_supports(PERF_FEATURE_CGROUP)) {
+		attr->cgroup = 0;
+		attr->sample_type &= ~(uint64_t)PERF_SAMPLE_CGROUP;
+	}
 }
 
 int perf_fd_open(const struct perf_event_attr *attr, int target, bool is_cgroup, int cpu)

@@ -1,12 +1,12 @@
 /* One perf event descriptor: the only place that calls perf_event_open() and its ioctls. */
 #pragma once
 
-#include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "perf/abi.h"
 
 struct perf_fd_counts {
 	uint64_t hits;       /* that passed the filter */
@@ -18,7 +18,21 @@ struct perf_fd_counts {
 /* Whether the kernel has PERF_FORMAT_LOST (6.0 and later). Valid after the first open. */
 bool perf_fd_counts_losses(void);
 
-/* Adds what all of the daemon's events have: they start disabled, with one clock and layout. */
+/* What older kernels refuse in an event's attributes, with the version of Linux that brought it. */
+enum perf_feature {
+	PERF_FEATURE_KSYMBOL,  /* 5.1: records of the kernel's new code */
+	PERF_FEATURE_CGROUP,   /* 5.7: a sample's cgroup, and records of new cgroups */
+	PERF_FEATURE_BUILD_ID, /* 5.12: build ids in the records of mappings */
+	PERF_FEATURE_COUNT,
+};
+
+/* Asks the kernel at the first call. The answer is yes if the kernel refuses for another reason. */
+bool perf_fd_supports(enum perf_feature feature);
+
+/*
+ * Adds what all of the daemon's events have: they start disabled, with one clock and layout. Takes
+ * out what this kernel does not support.
+ */
 void perf_fd_prepare(struct perf_event_attr *attr);
 
 /* target is a thread, -1 for all, or with is_cgroup a cgroup's descriptor. Returns a descriptor. */

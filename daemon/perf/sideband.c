@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "perf/abi.h"
+
 struct task_record {
 	struct perf_event_header header;
 	int32_t pid, parent_pid, tid, parent_tid;

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "filter/filter.h"
+#include "perf/perf_fd.h"
 #include "process/argv.h"
 #include "process/proc_query.h"
 
@@ -97,7 +98,8 @@ static int find_need(struct enricher *enricher)
 		need->attrs |= ATTR(EXEC_IDS) | ATTR(NAMESPACES) | ATTR(ID_MAPS);
 	if (spec->stack & STACK_USER)
 		need->attrs |= ATTR(MAPS);
-	if (spec->subject && enricher->wanted & CONTEXT_CGROUP)
+	if (enricher->wanted & CONTEXT_CGROUP &&
+	    (spec->subject || !perf_fd_supports(PERF_FEATURE_CGROUP)))
 		need->attrs |= ATTR(CGROUP);
 	if (only_execs && sources->items[0].filter &&
 	    !(need->exec_filter = strdup(sources->items[0].filter)))
@@ -203,6 +205,19 @@ static bool subject_is_ours(struct enricher *enricher, struct proc_query *query,
 	return namespaces && namespaces->pids == enricher->tracker->namespaces.pids;
 }
 
+/* id is 0 for a subject, and for every sample before Linux 5.7. Then /proc has to tell. */
+static void find_cgroup(struct proc_query *query, struct process *process, uint64_t id,
+			struct task_context *ret)
+{
+	void *values[PROC_ATTR_COUNT];
+
+	if (UNLIKELY(!id)) {
+		proc_query_attrs(query, process, ATTR(CGROUP), values);
+		id = values[PROC_CGROUP] ? *(const uint64_t *)blob_data(values[PROC_CGROUP]) : 0;
+	}
+	query->is_pending |= tracker_find_cgroup(query->tracker, id, &ret->cgroup);
+}
+
 static void find_subject(struct enricher *enricher, struct proc_query *query,
 			 const struct sample *sample, unsigned shown, struct process *cause)
 {
@@ -228,11 +243,8 @@ static void find_subject(struct enricher *enricher, struct proc_query *query,
 	proc_query_attrs(query, process, shown | cgroup, values);
 	describe_process(enricher, query, process, shown, values, false, &context->subject);
 
-	const uint64_t *id = cgroup ? blob_data(values[PROC_CGROUP]) : &sample->cgroup_id;
-
-	if (enricher->wanted & CONTEXT_CGROUP && id)
-		query->is_pending |=
-			tracker_find_cgroup(enricher->tracker, *id, &context->subject.cgroup);
+	if (enricher->wanted & CONTEXT_CGROUP)
+		find_cgroup(query, process, is_cause ? sample->cgroup_id : 0, &context->subject);
 }
 
 bool enricher_look_up(struct enricher *enricher, const struct sample *sample, bool is_published)
@@ -263,8 +275,7 @@ bool enricher_look_up(struct enricher *enricher, const struct sample *sample, bo
 			 enricher->sources->items[sample->event].source.traits & SOURCE_IS_EXEC,
 			 &context->task);
 	if (enricher->wanted & CONTEXT_CGROUP)
-		query.is_pending |=
-			tracker_find_cgroup(tracker, sample->cgroup_id, &context->task.cgroup);
+		find_cgroup(&query, process, sample->cgroup_id, &context->task);
 	context->stack = stack ? stack_table_intern(&tracker->stacks, sample, values[PROC_MAPS],
 						    enricher->frames_max)
 			       : NULL;

@@ -3,6 +3,14 @@
 #include <elf.h>
 #include <string.h>
 
+#include "base/util.h"
+
+/* The gap is up to 8 KiB on x86, and up to a page on arm64. */
+#define GAP_BYTES (8 * KIB)
+#define BESIDES_GAP_BYTES (8 * KIB)
+/* A record's size has 16 bits. The kernel shortens the copy to leave room for the rest. */
+#define COPY_MAX_BYTES (64 * KIB - 8)
+
 struct copy {
 	const char *bytes;
 	size_t size, word_bytes, word_count;
@@ -85,4 +93,9 @@ struct exec_stack exec_stack_parse(const void *bytes, size_t size, uint64_t addr
 		index++;
 	stack.has_ids = find_ids(&copy, index + 1, &stack.ids);
 	return stack;
+}
+
+uint32_t exec_stack_copy_bytes(size_t page_bytes)
+{
+	return MIN(MAX(page_bytes, GAP_BYTES) + BESIDES_GAP_BYTES, COPY_MAX_BYTES);
 }

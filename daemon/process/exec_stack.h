@@ -22,3 +22,6 @@ struct exec_stack {
 /* address is that of the copy's first byte in the process, and a word has 4 or 8 bytes. */
 struct exec_stack exec_stack_parse(const void *copy, size_t size, uint64_t address,
 				   size_t word_bytes);
+
+/* How much of the stack to copy, so as to reach across the gap to the arguments. */
+uint32_t exec_stack_copy_bytes(size_t page_bytes);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/loop.h"
+#include "perf/abi.h"
 #include "process/argv.h"
 #include "process/argv_prefetch.h"
 #include "process/change_probes.h"
@@ -13,6 +14,7 @@
 #define RINGS_TOTAL_BYTES (8 * MIB)
 /* A copy of a stack takes its full size in the ring, however little of it was readable. */
 #define COPY_RING_MAX_BYTES (4 * MIB)
+#define COPIES_MIN 16UL
 
 /* The exec that follows a chroot has usually happened by then. */
 #define AFTER_CHROOT_NS (100 * NS_PER_MS)
@@ -112,7 +114,7 @@ static void on_exit_sample(struct tracker_input *input, const struct sample *sam
 {
 	struct proc_info *info = open_info(input, sample->pid, sample->time_ns);
 
-	if (info && !info->attrs[PROC_CGROUP].value)
+	if (info && sample->cgroup_id && !info->attrs[PROC_CGROUP].value)
 		set(input, info, PROC_CGROUP,
 		    blob_new(&sample->cgroup_id, sizeof(sample->cgroup_id)), sample->time_ns);
 }
@@ -341,6 +343,7 @@ static size_t ring_bytes(const struct tracker_need *need, unsigned cpu_count)
 	if (tracker_need_copy_bytes(need)) {
 		size_t grown = need->attrs & ATTR(ARGV) ? 4 * need->ring_bytes : 0;
 
+		bytes = MAX(bytes, COPIES_MIN * tracker_need_copy_bytes(need));
 		return MAX(MAX(need->ring_bytes, bytes), MIN(grown, COPY_RING_MAX_BYTES));
 	}
 	while (bytes > TRACKER_INPUT_RING_MIN_BYTES && bytes * cpu_count > RINGS_TOTAL_BYTES)
@@ -379,7 +382,7 @@ int tracker_input_new(struct tracker *tracker, const struct tracker_need *need,
 	dummy.attr.comm = dummy.attr.comm_exec = need->tasks || with_mmaps;
 	dummy.attr.cgroup = dummy.attr.ksymbol = need->tasks;
 	dummy.attr.mmap = dummy.attr.mmap2 = with_mmaps;
-	dummy.attr.build_id = (need->attrs & ATTR(MAPS)) != 0;
+	ATTR_BUILD_ID(&dummy.attr) = (need->attrs & ATTR(MAPS)) != 0;
 	dummy.attr.namespaces = with_namespaces;
 	if (r == 0 && (dummy.attr.task || with_mmaps) && evlist_config_add(config, &dummy) < 0)
 		return error_no_memory(err);

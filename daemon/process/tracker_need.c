@@ -1,18 +1,19 @@
 #include "process/tracker_need.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/cleanup.h"
 #include "filter/filter.h"
+#include "process/exec_stack.h"
 
-/* The stack holds pointers and the auxiliary vector, then a gap of up to 8 KiB, then arguments. */
+/* The pointers and the auxiliary vector come first on the stack. */
 #define COPY_BYTES_FOR_IDS (4 * KIB)
-#define COPY_BYTES_FOR_ARGV (16 * KIB)
 
 uint32_t tracker_need_copy_bytes(const struct tracker_need *need)
 {
 	if (need->attrs & ATTR(ARGV))
-		return COPY_BYTES_FOR_ARGV;
+		return exec_stack_copy_bytes(getpagesize());
 	return need->attrs & ATTR(EXEC_IDS) ? COPY_BYTES_FOR_IDS : 0;
 }
 

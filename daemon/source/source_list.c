@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "fetch/fetch.h"
 #include "filter/filter.h"
+#include "format/span.h"
 #include "source/dynamic_event.h"
 
 struct resolution {
@@ -55,11 +56,13 @@ static int match_patterns(struct resolution *work, const struct strv *patterns, 
 }
 
 /* Checks the keys that depend on what the source turned out to be. */
-static int apply_keys(struct resolution *work, struct source_item *item, const struct strv *names)
+static int apply_keys(struct resolution *work, size_t index)
 {
 	const struct spec *spec = work->spec;
+	struct source_item *item = &work->sources->items[index];
+	bool is_end = index >= work->sources->start_count;
 	const char *name = item->source.format->name;
-	bool is_end = names == &work->ends;
+	const struct strv *names = is_end ? &work->ends : &work->starts;
 	const char *filter = is_end ? spec->until_filter : spec->filter;
 	struct error *err = work->err;
 
@@ -114,8 +117,6 @@ static int acquire_all(struct resolution *work, const struct strv *names)
 			return spec_locate(spec, "fetch", r, work->err);
 		if (r < 0)
 			return spec_locate(spec, request.is_end ? "until" : "event", r, work->err);
-		if ((r = apply_keys(work, item, names)) < 0)
-			return r;
 	}
 	return 0;
 }
@@ -131,6 +132,45 @@ static int name_returns(struct resolution *work)
 			return spec_locate(work->spec, "until", r, work->err);
 	}
 	return strv_add_all(&work->named, &work->ends) < 0 ? error_no_memory(work->err) : 0;
+}
+
+static bool has_field(const struct source_list *sources, const char *name)
+{
+	bool of_end = starts_with(name, END_PREFIX);
+
+	for (size_t i = of_end ? sources->start_count : 0;
+	     i < (of_end ? sources->count : sources->start_count); i++)
+		if (!event_format_field(source_list_format(sources, i),
+					name + (of_end ? strlen(END_PREFIX) : 0), NULL))
+			return false;
+	return true;
+}
+
+static void release_all(struct source_list *sources)
+{
+	for (size_t i = 0; i < sources->count; i++) {
+		source_release(&sources->items[i].source);
+		free(sources->items[i].filter);
+	}
+	sources->count = sources->start_count = 0;
+}
+
+/* A field that is only shown can be null. One that selects or pairs hits cannot be done without. */
+static int find_missing_fields(struct resolution *work)
+{
+	const struct spec *spec = work->spec;
+	bool can_run = true;
+
+	STRV_EACH(name, &spec->optional_fields) {
+		if (has_field(work->sources, name))
+			continue;
+		if (strv_add(&work->sources->missing_fields, name) < 0)
+			return error_no_memory(work->err);
+		can_run &= strv_contains(&spec->by, name) || strv_contains(&spec->fields, name);
+	}
+	if (!can_run)
+		release_all(work->sources);
+	return 0;
 }
 
 static void resolution_clear(struct resolution *work)
@@ -166,16 +206,17 @@ int source_list_resolve(struct source_list *sources, const struct spec *spec,
 	sources->start_count = sources->count;
 	if (r == 0 && has_returns)
 		r = name_returns(&work);
-	return r ?: acquire_all(&work, &work.ends);
+	r = r ?: acquire_all(&work, &work.ends) ?: find_missing_fields(&work);
+	for (size_t i = 0; i < sources->count && r == 0; i++)
+		r = apply_keys(&work, i);
+	return r;
 }
 
 void source_list_clear(struct source_list *sources)
 {
-	for (size_t i = 0; i < sources->count; i++) {
-		source_release(&sources->items[i].source);
-		free(sources->items[i].filter);
-	}
+	release_all(sources);
 	free(sources->items);
+	strv_clear(&sources->missing_fields);
 	strv_clear(&sources->missing);
 	*sources = (struct source_list){ 0 };
 }
@@ -259,6 +300,10 @@ void source_list_log_warnings(const struct source_list *sources, const struct sp
 	log_warning_of(sources, spec, "filter", spec->filter, 0);
 	log_warning_of(sources, spec, "until_filter", spec->until_filter, sources->start_count);
 	log_warning_of(sources, spec, "keep", spec->keep, sources->start_count);
+	STRV_EACH(name, &sources->missing_fields)
+		log_about(LOG_WARNING, spec->name,
+			  "%s: this kernel's events lack the field %s, so %s", spec->name, name,
+			  sources->count ? "it goes without" : "it does not run");
 	STRV_EACH(pattern, &sources->missing)
 		log_about(LOG_WARNING, spec->name, "%s: %s no %s; it is attached if %s brings it",
 			  spec->name, source_names_file(pattern) ? "there is" : "this kernel has",

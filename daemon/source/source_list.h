@@ -3,6 +3,9 @@
 
 #include "source/source.h"
 
+/* In front of a field's name in a key, it stands for the end of a pair. */
+#define END_PREFIX "end."
+
 struct source_item {
 	struct event_source source;
 	char *filter;  /* in the kernel's syntax, or NULL */
@@ -15,7 +18,8 @@ struct source_list {
 	struct source_item *items;
 	size_t start_count, count;
 	struct strv missing; /* the patterns of an optional subscription that match nothing */
-	uint64_t stamp;      /* of its files, from before they were read */
+	struct strv missing_fields; /* those of `optional_fields` that its events lack */
+	uint64_t stamp;             /* of its files, from before they were read */
 };
 
 /* Where a list is resolved. */
@@ -26,7 +30,10 @@ struct source_origin {
 	const struct source_list *before; /* of the version that is being replaced, or NULL */
 };
 
-/* Blocks. The list is empty if an optional subscription lacks all its starts or all its ends. */
+/*
+ * Blocks. The list is empty if an optional subscription lacks all its starts or all its ends, or if
+ * it cannot do without one of its optional fields.
+ */
 int source_list_resolve(struct source_list *sources, const struct spec *spec,
 			const struct source_origin *origin, struct error *err);
 void source_list_clear(struct source_list *sources);

@@ -2,19 +2,20 @@
  * Preloaded into the daemon, it makes the real kernel look like another host's.
  *
  * PRETEND_OLD_KERNEL  perf_event_open() refuses PERF_FORMAT_LOST, as before Linux 6.0.
+ * PRETEND_LINUX_5_4   It also refuses cgroups in samples and records, and build ids.
  * PRETEND_CPUS=N      Each of N CPUs, a power of two, is really PRETEND_ON_CPU. CPU n gets the
  *                     workload's calls whose number is n modulo N, and CPU 0 the task records.
  */
 #include <dlfcn.h>
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define FORMAT_LOST (1U << 4)
+#include "perf/abi.h"
 
 int ioctl(int fd, unsigned long request, ...);
 
@@ -37,7 +38,11 @@ static long real_syscall(long number, const void *first, const long *rest)
 
 static long open_event(struct perf_event_attr attr, long *rest)
 {
-	if (getenv("PRETEND_OLD_KERNEL") && attr.read_format & FORMAT_LOST) {
+	bool needs_5_7 =
+		attr.cgroup || attr.sample_type & PERF_SAMPLE_CGROUP || ATTR_BUILD_ID(&attr);
+
+	if ((getenv("PRETEND_OLD_KERNEL") && attr.read_format & FORMAT_LOST) ||
+	    (getenv("PRETEND_LINUX_5_4") && needs_5_7)) {
 		errno = EINVAL;
 		return -1;
 	}

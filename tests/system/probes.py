@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import time
 from pathlib import Path
 
@@ -11,6 +12,16 @@ SANITIZED = bool(re.search(b"__[at]san_init", harness.TRACEPOINTD.read_bytes()))
 PRETEND = {"LD_PRELOAD": str(harness.program("tests/system/pretend")),
            "ASAN_OPTIONS": "verify_asan_link_order=0"}
 OLD_KERNEL = {**PRETEND, "PRETEND_OLD_KERNEL": "1"}
+LINUX_5_4 = {**OLD_KERNEL, "PRETEND_LINUX_5_4": "1"}
+RECIPES = sorted(harness.SOURCE.glob("conf/recipes/*.conf"))
+
+
+def text_to_check(path, scratch):
+    """Even --check puts a uprobe in place for a moment, so it gets a copy of the library."""
+    text = path.read_text()
+    if "uprobe:libc:" in text:
+        text = text.replace("uprobe:libc:", f"uprobe:{shutil.copy(harness.LIBC, scratch)}:")
+    return text
 
 
 def with_cpu_lists(directory, online, possible):

@@ -2,22 +2,13 @@
 
 import os
 import shlex
-import shutil
 import subprocess
 
 import harness
 import pytest
+from probes import RECIPES, text_to_check
 
 CONF = harness.SOURCE / "conf"
-RECIPES = sorted(CONF.glob("recipes/*.conf"))
-
-
-def text_to_check(path, scratch):
-    """Even --check puts a uprobe in place for a moment, so it gets a copy of the library."""
-    text = path.read_text()
-    if "uprobe:libc:" in text:
-        text = text.replace("uprobe:libc:", f"uprobe:{shutil.copy(harness.LIBC, scratch)}:")
-    return text
 
 
 @pytest.mark.parametrize("path", [*CONF.glob("*.conf"), *RECIPES], ids=lambda path: path.stem)

@@ -64,6 +64,11 @@ bool perf_fd_counts_losses(void)
 	return true;
 }
 
+bool perf_fd_supports(enum perf_feature feature)
+{
+	return true;
+}
+
 void perf_fd_prepare(struct perf_event_attr *attr)
 {
 	attr->sample_type |= SAMPLE_TYPE_BASE;
@@ -468,7 +473,7 @@ static void name_sideband(const struct mock_event *event, struct text *word)
 	else if (attr->type == PERF_TYPE_TRACEPOINT && attr->config == MOCK_SETUID)
 		text_puts(word, "setuid");
 	else if (attr->mmap2)
-		text_puts(word, attr->build_id ? "mmaps-with-build-ids" : "mmaps");
+		text_puts(word, ATTR_BUILD_ID(attr) ? "mmaps-with-build-ids" : "mmaps");
 	else if (attr->namespaces)
 		text_puts(word, "namespaces");
 	else if (attr->task)

@@ -183,6 +183,14 @@ static void test_a_pointer_into_the_environment_is_not_followed(void **state)
 	assert_null(exec_stack_parse(copy, sizeof(copy), BASE, 8).arguments);
 }
 
+static void test_the_copy_reaches_across_the_gap_with_any_page_size(void **state)
+{
+	assert_int_equal(exec_stack_copy_bytes(4 * KIB), 16 * KIB);
+	assert_int_equal(exec_stack_copy_bytes(16 * KIB), 24 * KIB);
+	/* The kernel takes only a multiple of 8 that is below 65,535. */
+	assert_int_equal(exec_stack_copy_bytes(64 * KIB), 65528);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -195,6 +203,7 @@ int main(void)
 		cmocka_unit_test(test_the_stack_gives_arguments_and_ids_in_either_word_size),
 		cmocka_unit_test(test_a_short_copy_gives_what_it_holds_and_never_the_environment),
 		cmocka_unit_test(test_a_pointer_into_the_environment_is_not_followed),
+		cmocka_unit_test(test_the_copy_reaches_across_the_gap_with_any_page_size),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
