@@ -49,7 +49,6 @@ libctl_a_SOURCES = \
 	client/ctl/export/export.h \
 	client/ctl/export/folded.c \
 	client/ctl/export/prometheus.c client/ctl/export/prometheus.h \
-	client/ctl/export/prometheus_totals.c \
 	client/ctl/input/child.c client/ctl/input/child.h \
 	client/ctl/input/cursor_file.c client/ctl/input/cursor_file.h \
 	client/ctl/input/daemon.c \
@@ -58,6 +57,8 @@ libctl_a_SOURCES = \
 	client/ctl/input/since.c \
 	client/ctl/input/trace.c \
 	client/ctl/input/unit_names.c client/ctl/input/unit_names.h \
+	client/ctl/metric/metric.c client/ctl/metric/metric.h \
+	client/ctl/metric/summary_metrics.c client/ctl/metric/summary_metrics.h \
 	client/ctl/net/address.c client/ctl/net/address.h \
 	client/ctl/net/backoff.h \
 	client/ctl/net/nats_config.c client/ctl/net/nats_config.h \

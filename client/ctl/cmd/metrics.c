@@ -41,7 +41,7 @@ static int write_metrics(const struct ctl *ctl, FILE *out)
 		status = request_call(connection, "status", NULL, &health);
 	if (!status)
 		status = request_call(connection, "totals", NULL, &totals);
-	prometheus_sample(&up, "", "", "%d", !status);
+	prometheus_sample(&up, "", NULL, "%d", !status);
 	if (status)
 		return status;
 	prometheus_write_status(out, without_traces(health));

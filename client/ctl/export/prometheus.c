@@ -1,9 +1,32 @@
 #include "ctl/export/prometheus.h"
 
-#include "common/utf8.h"
+#include "ctl/metric/summary_metrics.h"
 
-void prometheus_sample(struct metric_family *family, const char *suffix, const char *labels,
-		       const char *format, ...)
+/*
+ * Every histogram of a kind has the same buckets, whatever was observed: a series that appears late
+ * would mislead rate(), and differing bounds cannot be summed over hosts.
+ */
+#define DURATION_FIRST_LOG2 10 /* 1 us */
+#define DURATION_LAST_LOG2 37  /* 137 s */
+#define VALUE_LAST_LOG2 32
+
+static void write_labels(FILE *out, const struct labels *labels)
+{
+	LABELS_EACH(name, labels) {
+		fprintf(out, "%c%s=\"", name == labels->argz ? '{' : ',', name);
+		for (const char *at = LABEL_VALUE(name); *at; at++) {
+			if (strchr("\n\"\\", *at))
+				fputc('\\', out);
+			fputc(*at == '\n' ? 'n' : *at, out);
+		}
+		fputc('"', out);
+	}
+	if (labels->size)
+		fputc('}', out);
+}
+
+void prometheus_sample(struct metric_family *family, const char *suffix,
+		       const struct labels *labels, const char *format, ...)
 {
 	va_list arguments;
 
@@ -12,8 +35,8 @@ void prometheus_sample(struct metric_family *family, const char *suffix, const c
 			family->name, family->help, family->name, family->type);
 	family->started = true;
 	fprintf(family->out, "tracepointd_%s%s", family->name, suffix);
-	if (labels[0])
-		fprintf(family->out, "{%s}", labels);
+	if (labels)
+		write_labels(family->out, labels);
 	fputc(' ', family->out);
 	va_start(arguments, format);
 	vfprintf(family->out, format, arguments);
@@ -21,34 +44,8 @@ void prometheus_sample(struct metric_family *family, const char *suffix, const c
 	fputc('\n', family->out);
 }
 
-char *prometheus_label(const char *labels, const char *name, const char *value)
-{
-	char *text;
-	FILE *out = memstream_open(&text);
-
-	fprintf(out, "%s%s%s=\"", labels, labels[0] ? "," : "", name);
-	/* The format has three escapes. Other unsafe characters are spelled out, as for a terminal.
-	 */
-	for (size_t size; *value; value += size) {
-		uint32_t code;
-
-		size = utf8_decode(value, SIZE_MAX, &code);
-		if (code == '\n' || code == '"' || code == '\\')
-			fprintf(out, "\\%c", code == '\n' ? 'n' : *value);
-		else if (code == UTF8_INVALID || (code < 0x80 && utf8_needs_escape(code)))
-			fprintf(out, "\\\\x%02x", (unsigned char)*value);
-		else if (utf8_needs_escape(code))
-			fprintf(out, code > 0xffff ? "\\\\U%08x" : "\\\\u%04x", code);
-		else
-			fwrite(value, 1, size, out);
-	}
-	fputc('"', out);
-	fclose(out);
-	return text;
-}
-
 /* A member of the reply to `status`, and the metric that shows it. */
-struct metric {
+struct status_metric {
 	enum {
 		DAEMON,
 		SUB
@@ -58,7 +55,7 @@ struct metric {
 	const char *label; /* for the names in such an object */
 };
 
-static const struct metric metrics[] = {
+static const struct status_metric metrics[] = {
 	{ DAEMON, "cpus", "cpus", "gauge", .help = "Online CPUs." },
 	{ DAEMON, "clients", "clients", "gauge", .help = "Connections to both sockets." },
 	{ DAEMON, "reloads", "reloads_total", "counter", .help = "Reloads of the config." },
@@ -88,18 +85,17 @@ static const struct metric metrics[] = {
 	  .help = "Starts dropped at the limit of open pairs." },
 };
 
-static void write_metric(struct metric_family *family, const struct metric *metric,
-			 const char *labels, json_object *owner)
+static void write_metric(struct metric_family *family, const struct status_metric *metric,
+			 const struct labels *labels, json_object *owner)
 {
 	json_object *value = value_at(owner, metric->path);
 
 	if (json_object_is_type(value, json_type_int))
 		prometheus_sample(family, "", labels, "%s", value_json(value));
 	MEMBERS_EACH(entry, metric->label ? value : NULL) {
-		CLEANUP(freep)
-		char *more = prometheus_label(labels, metric->label, MEMBER_NAME(entry));
+		LABELS more = labels_with(labels, metric->label, MEMBER_NAME(entry));
 
-		prometheus_sample(family, "", more, "%s", value_json(MEMBER_VALUE(entry)));
+		prometheus_sample(family, "", &more, "%s", value_json(MEMBER_VALUE(entry)));
 	}
 }
 
@@ -123,25 +119,84 @@ void prometheus_write_status(FILE *out, json_object *status)
 		out, "config_degraded", "gauge",
 		.help = "1 if the config has errors, and is not running as written."
 	};
-	CLEANUP(freep)
-	char *version = prometheus_label("", "version", value_string(status, "version"));
+	LABELS none = { 0 };
+	LABELS version = labels_with(&none, "version", value_string(status, "version"));
 
-	prometheus_sample(&info, "", version, "1");
-	prometheus_sample(&uptime, "", "", "%.3f", value_double(status, "uptime_ns") / 1e9);
-	prometheus_sample(&degraded, "", "", "%d", value_at(status, "degraded") != NULL);
+	prometheus_sample(&info, "", &version, "1");
+	prometheus_sample(&uptime, "", NULL, "%.3f", value_double(status, "uptime_ns") / 1e9);
+	prometheus_sample(&degraded, "", NULL, "%d", value_at(status, "degraded") != NULL);
 	MEMBERS_EACH(sub, value_at(status, "subscriptions"))
 		add_states(MEMBER_VALUE(sub));
-	for (const struct metric *metric = metrics; metric < metrics + ARRAY_SIZE(metrics);
+	for (const struct status_metric *metric = metrics; metric < metrics + ARRAY_SIZE(metrics);
 	     metric++) {
 		struct metric_family family = { out, metric->name, metric->type,
 						.help = metric->help };
 
 		if (metric->scope == DAEMON)
-			write_metric(&family, metric, "", status);
+			write_metric(&family, metric, &none, status);
 		MEMBERS_EACH(sub, metric->scope == SUB ? value_at(status, "subscriptions") : NULL) {
-			CLEANUP(freep) char *labels = prometheus_label("", "sub", MEMBER_NAME(sub));
+			LABELS labels = labels_with(&none, "sub", MEMBER_NAME(sub));
 
-			write_metric(&family, metric, labels, MEMBER_VALUE(sub));
+			write_metric(&family, metric, &labels, MEMBER_VALUE(sub));
+		}
+	}
+}
+
+static void write_value(struct metric_family *family, const char *suffix,
+			const struct series *series)
+{
+	bool is_time = series->metric->is_time;
+
+	prometheus_sample(family, suffix, &series->labels, "%.*Lf", is_time ? 9 : 0,
+			  series->value / (is_time ? 1e9L : 1));
+}
+
+static void write_histogram(struct metric_family *family, const struct series *series)
+{
+	bool is_time = series->metric->is_time;
+	uint64_t count = 0;
+	size_t used = 0;
+
+	for (int order = is_time ? DURATION_FIRST_LOG2 : 0;
+	     order <= (is_time ? DURATION_LAST_LOG2 : VALUE_LAST_LOG2); order++) {
+		long double bound = (UINT64_C(1) << order) - 1;
+		CLEANUP(freep)
+		char *text = xasprintf("%.*Lf", is_time ? 9 : 0, bound / (is_time ? 1e9L : 1));
+		LABELS labels = labels_with(&series->labels, "le", text);
+
+		while (used < series->bucket_count && series->buckets[used].last <= bound)
+			count += series->buckets[used++].count;
+		prometheus_sample(family, "_bucket", &labels, "%" PRIu64, count);
+	}
+
+	LABELS all = labels_with(&series->labels, "le", "+Inf");
+
+	while (used < series->bucket_count)
+		count += series->buckets[used++].count;
+	prometheus_sample(family, "_bucket", &all, "%" PRIu64, count);
+	write_value(family, "_sum", series);
+	prometheus_sample(family, "_count", &series->labels, "%" PRIu64, count);
+}
+
+void prometheus_write_totals(FILE *out, json_object *totals)
+{
+	static const char *const types[] = { [METRIC_COUNTER] = "counter",
+					     [METRIC_SUM] = "gauge",
+					     [METRIC_HISTOGRAM] = "histogram" };
+	CLEANUP(metric_set_clear) struct metric_set set = { 0 };
+
+	MEMBERS_EACH(sub, value_at(totals, "subscriptions"))
+		summary_metrics_add(&set, MEMBER_NAME(sub), MEMBER_VALUE(sub));
+	/* The format wants each family in one piece. */
+	for (const struct metric *metric = summary_metrics; metric->prometheus_name; metric++) {
+		struct metric_family family = { out, metric->prometheus_name, types[metric->type],
+						.help = metric->help };
+
+		SERIES_EACH(series, &set) {
+			if (series->metric == metric && metric->type == METRIC_HISTOGRAM)
+				write_histogram(&family, series);
+			else if (series->metric == metric)
+				write_value(&family, "", series);
 		}
 	}
 }

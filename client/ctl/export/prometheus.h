@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ctl/base/value.h"
+#include "ctl/metric/metric.h"
 
 /* Writes the samples of one metric family, and its HELP and TYPE lines before the first. */
 struct metric_family {
@@ -11,12 +12,9 @@ struct metric_family {
 	bool started;
 };
 
-/* labels is "" or text from prometheus_label(). suffix is "" or such as "_bucket". */
-void prometheus_sample(struct metric_family *family, const char *suffix, const char *labels,
-		       const char *format, ...) PRINTF(4, 5);
-
-/* Returns labels, which may be "", with one more label. The caller frees the result. */
-char *prometheus_label(const char *labels, const char *name, const char *value);
+/* labels may be NULL. suffix is "" or such as "_bucket". */
+void prometheus_sample(struct metric_family *family, const char *suffix,
+		       const struct labels *labels, const char *format, ...) PRINTF(4, 5);
 
 /* The daemon's health, from the result of `status`. */
 void prometheus_write_status(FILE *out, json_object *status);

@@ -20,7 +20,7 @@ char *summary_group_name(json_object *group);
 struct formatted summary_amount(json_object *summary, const char *member, double value);
 
 /*
- * Bars and metrics merge the daemon's fine buckets into powers of two. Bucket 0 holds values up to
+ * Bars merge the daemon's fine buckets into powers of two. Bucket 0 holds values up to
  * zero, and bucket k holds those up to 2^k - 1.
  */
 #define LOG2_BUCKETS 65
