@@ -109,7 +109,7 @@ static int open_input(struct input *input, struct runtime *runtime, size_t room_
 		      struct error *err)
 {
 	CLEANUP(evlist_config_clear) struct evlist_config config = { .cpus = runtime->online };
-	int r = tracker_input_new(runtime->tracker, &input->need, runtime->catalog.tracefs,
+	int r = tracker_input_new(runtime->tracker, &input->need, &runtime->catalog,
 				  cpuset_count(&runtime->online), &config, &input->handler, err);
 
 	if (r < 0)
@@ -235,8 +235,11 @@ void sideband_set_retire_old(struct sideband_set *set, struct runtime *runtime)
 	sideband_set_abandon(set);
 }
 
-void sideband_set_close_retired(struct sideband_set *set)
+bool sideband_set_close_retired(struct sideband_set *set)
 {
+	bool has_any = !list_empty(&set->retired);
+
 	LIST_EACH(struct input, input, &set->retired, link)
 		input_free(input);
+	return has_any;
 }

@@ -34,5 +34,5 @@ void sideband_set_enable(struct sideband_set *set);
 void sideband_set_begin_following(struct sideband_set *set, struct tracker *tracker);
 void sideband_set_retire_old(struct sideband_set *set, struct runtime *runtime);
 
-/* Worker. */
-void sideband_set_close_retired(struct sideband_set *set);
+/* Worker. Returns whether there were any, whose probes may now be unused. */
+bool sideband_set_close_retired(struct sideband_set *set);

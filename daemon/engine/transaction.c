@@ -36,7 +36,7 @@ static void close_unused(struct job *job)
 
 	LIST_EACH(struct subscription, sub, &txn->unused, link)
 		evlist_free(TAKE(sub->evlist));
-	sideband_set_close_retired(&txn->engine->sideband);
+	txn->closed_sideband = sideband_set_close_retired(&txn->engine->sideband);
 	config_free(txn->request.config);
 }
 
@@ -61,7 +61,7 @@ static void on_closed(struct job *job)
 {
 	struct transaction *txn = transaction_of(job);
 	struct engine *engine = txn->engine;
-	bool has_freed = txn->request.config || !list_empty(&txn->unused);
+	bool has_freed = txn->request.config || txn->closed_sideband || !list_empty(&txn->unused);
 
 	LIST_EACH(struct subscription, sub, &txn->unused, link)
 		subscription_free(sub);

@@ -28,7 +28,8 @@ struct transaction {
 	struct list ops;
 	struct list unused;   /* subscriptions to close */
 	bool sideband_failed; /* The side-band set stays as it is. */
-	bool cannot_open;     /* Even a dummy event cannot be opened. */
+	bool closed_sideband;
+	bool cannot_open; /* Even a dummy event cannot be opened. */
 	bool wants_retry;
 };
 

@@ -6,8 +6,12 @@
 #include "base/file.h"
 #include "format/event_format.h"
 #include "perf/perf_fd.h"
+#include "source/dynamic_event.h"
 
-/* A probe of this PMU needs no write to tracefs, and ends with its descriptor. */
+/*
+ * A probe of this PMU needs no write to tracefs. But each descriptor is a probe of its own, which
+ * the kernel is slow to add and to remove, so it serves only where tracefs is read-only.
+ */
 #define KPROBE_TYPE_PATH "/sys/bus/event_source/devices/kprobe/type"
 #define KPROBE_AT_RETURN 1
 
@@ -40,7 +44,6 @@ static struct perf_event_attr attr_of(const struct way *way, uint32_t type, uint
 	return (struct perf_event_attr){
 		.type = type,
 		.config = config,
-		.kprobe_func = (uintptr_t)way->function,
 		.sample_period = 1,
 		.sample_type = PERF_SAMPLE_PERIOD,
 		/* What a chrooted process runs can be learnt only while it lives. */
@@ -58,7 +61,7 @@ static bool can_open(struct perf_event_attr attr)
 	return fd >= 0;
 }
 
-static int add_kprobe(struct way *way, struct evlist_config *config, struct error *err)
+static int add_pmu_kprobe(struct way *way, struct evlist_config *config, struct error *err)
 {
 	long long type;
 
@@ -67,8 +70,24 @@ static int add_kprobe(struct way *way, struct evlist_config *config, struct erro
 
 	struct evsel event = { way->function, .attr = attr_of(way, type, way->config) };
 
+	event.attr.kprobe_func = (uintptr_t)way->function;
 	way->has_opened = way->has_opened || can_open(event.attr);
 	return way->has_opened && evlist_config_add(config, &event) < 0 ? error_no_memory(err) : 0;
+}
+
+static int add_kprobe(struct way *way, struct source_catalog *catalog, struct evlist_config *config,
+		      struct event_source *probe, struct error *err)
+{
+	int r = dynamic_event_acquire_own(catalog, way->function, way->config == KPROBE_AT_RETURN,
+					  NULL, probe, err);
+
+	if (r < 0)
+		return r == -EACCES ? add_pmu_kprobe(way, config, err) : r == -ENOMEM ? r : 0;
+
+	struct evsel event = { way->function,
+			       .attr = attr_of(way, probe->attr.type, probe->attr.config) };
+
+	return evlist_config_add(config, &event) < 0 ? error_no_memory(err) : 0;
 }
 
 static int add_tracepoint(const struct way *way, const char *name, struct tracefs *tracefs,
@@ -87,8 +106,8 @@ static int add_tracepoint(const struct way *way, const char *name, struct tracef
 	return evlist_config_add(config, &event) < 0 ? error_no_memory(err) : 0;
 }
 
-int change_probes_add(enum proc_attr attr, struct tracefs *tracefs, struct evlist_config *config,
-		      struct error *err)
+int change_probes_add(enum proc_attr attr, struct source_catalog *catalog,
+		      struct evlist_config *config, struct event_source *probe, struct error *err)
 {
 	size_t before = config->count;
 	int r = 0;
@@ -98,10 +117,10 @@ int change_probes_add(enum proc_attr attr, struct tracefs *tracefs, struct evlis
 		if (way->attr != attr)
 			continue;
 		if (way->function)
-			r = add_kprobe(way, config, err);
+			r = add_kprobe(way, catalog, config, probe, err);
 		for (size_t i = 0;
 		     i < ARRAY_SIZE(way->tracepoints) && way->tracepoints[i] && r == 0; i++)
-			r = add_tracepoint(way, way->tracepoints[i], tracefs, config, err);
+			r = add_tracepoint(way, way->tracepoints[i], catalog->tracefs, config, err);
 	}
 	return r;
 }

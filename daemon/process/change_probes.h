@@ -7,8 +7,11 @@
 
 #include "perf/evlist_config.h"
 #include "process/proc_attrs.h"
-#include "source/tracefs.h"
+#include "source/source.h"
 
-/* Worker. Adds the events for PROC_IDS or PROC_ROOT to config, or none if the kernel has none. */
-int change_probes_add(enum proc_attr attr, struct tracefs *tracefs, struct evlist_config *config,
-		      struct error *err);
+/*
+ * Worker. Adds the events for PROC_IDS or PROC_ROOT to config, or none if the kernel has none.
+ * The caller releases probe once they are closed.
+ */
+int change_probes_add(enum proc_attr attr, struct source_catalog *catalog,
+		      struct evlist_config *config, struct event_source *probe, struct error *err);

@@ -49,6 +49,7 @@ struct tracker_input {
 	size_t hooks_end, ids_end;
 	sample_fn *handlers[ARRAY_SIZE(hooks)];
 	struct event_format *formats[ARRAY_SIZE(hooks)];
+	struct event_source ids_probe, root_probe;
 };
 
 static struct proc_info *open_info(struct tracker_input *input, int32_t tid, uint64_t time_ns)
@@ -352,8 +353,8 @@ static size_t ring_bytes(const struct tracker_need *need, unsigned cpu_count)
 }
 
 int tracker_input_new(struct tracker *tracker, const struct tracker_need *need,
-		      struct tracefs *tracefs, unsigned cpu_count, struct evlist_config *config,
-		      struct tracker_input **ret, struct error *err)
+		      struct source_catalog *catalog, unsigned cpu_count,
+		      struct evlist_config *config, struct tracker_input **ret, struct error *err)
 {
 	struct tracker_input *input = *ret = calloc(1, sizeof(*input));
 	struct evsel dummy = { "a perf event", .attr = { .type = PERF_TYPE_SOFTWARE,
@@ -369,13 +370,13 @@ int tracker_input_new(struct tracker *tracker, const struct tracker_need *need,
 	config->ring_bytes = ring_bytes(need, cpu_count);
 	for (size_t i = 0; i < ARRAY_SIZE(hooks) && r == 0; i++)
 		if (hooks[i].attrs & need->attrs)
-			r = add_hook(input, &hooks[i], need, tracefs, config, err);
+			r = add_hook(input, &hooks[i], need, catalog->tracefs, config, err);
 	input->hooks_end = config->count;
 	if (r == 0 && need->attrs & ATTR(IDS))
-		r = change_probes_add(PROC_IDS, tracefs, config, err);
+		r = change_probes_add(PROC_IDS, catalog, config, &input->ids_probe, err);
 	input->ids_end = config->count;
 	if (r == 0 && need->attrs & ATTR(ROOT))
-		r = change_probes_add(PROC_ROOT, tracefs, config, err);
+		r = change_probes_add(PROC_ROOT, catalog, config, &input->root_probe, err);
 
 	/* Without `task`, the kernel does not count the event among those that want NAMESPACES. */
 	dummy.attr.task = need->tasks || with_namespaces;
@@ -396,5 +397,7 @@ void tracker_input_free(struct tracker_input *input)
 	argv_prefetch_clear(&input->prefetch);
 	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)
 		event_format_free(input->formats[i]);
+	source_release(&input->ids_probe);
+	source_release(&input->root_probe);
 	free(input);
 }
