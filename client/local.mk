@@ -72,7 +72,11 @@ libctl_a_SOURCES = \
 	client/ctl/sink/verify.c \
 	client/ctl/symbols/mapped_file.c client/ctl/symbols/mapped_file.h \
 	client/ctl/symbols/symbols.c client/ctl/symbols/symbols.h \
+	client/ctl/view/context.c client/ctl/view/context.h \
+	client/ctl/view/event.c client/ctl/view/event.h \
 	client/ctl/view/format.c client/ctl/view/format.h \
+	client/ctl/view/line.c client/ctl/view/line.h \
+	client/ctl/view/members.h \
 	client/ctl/view/print.c client/ctl/view/print.h \
 	client/ctl/view/summary.c client/ctl/view/summary.h \
 	client/ctl/view/table.c client/ctl/view/table.h \

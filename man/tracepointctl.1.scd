@@ -30,6 +30,10 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 *--json*, *--text*
 	Print for programs, or for people, wherever the output goes.
 
+*-v*, *--verbose*
+	In the form for people, leave nothing out of an event. See *THE FORM FOR
+	PEOPLE* below.
+
 *-h*, *--help*
 	List the commands, or explain one.
 
@@ -174,6 +178,36 @@ the damage, and the exit status 1. Unpack a compressed file into a pipe.
 	instant on its thread, a pair a slice, and a summary a counter. *folded*
 	writes stacks and their counts, for flame graphs; kernel frames end in \_[k].
 
+# THE FORM FOR PEOPLE
+
+An event has its time and subscription, then who caused it, what happened, the
+result after *->*, and its context. The arguments come last, after *$*. The form
+may change between releases, so programs should read the JSON.
+
+```
+09:12:01.250117 opens cat[812] sys_enter_openat filename=/x -> ret=ENOENT in 9.10us
+09:12:07.031840 execs id[815] sched_process_exec /usr/bin/id user=ann $ id -u
+```
+
+On a terminal, or if *COLUMNS* is set, a long line is wrapped between words. Otherwise
+an event takes one line, with further ones only for its subject and its stack.
+
+These are left out, unless *--verbose* is given:
+
+- Fields that are null or empty, and raw pointers, meaning text such as
+  0x7f3a10 that has no readable form. An event that has nothing else keeps its
+  pointers, and *trace* shows whatever *--fields* or *--fetch* names.
+- Values that the line has already, such as the fields that the end of a pair
+  shares with its start, and a few minor fields of signals, execs, exits and OOM kills.
+- The CPU, the system of a tracepoint, and the kind and file of a probe.
+- The task that an interrupt happened to interrupt. *(irq)* takes its place.
+- Of the context: *id*, *parent_id*, *gid*, *session*, a number or path whose name is
+  known, and the unit of a container.
+- The offsets of kernel frames, which stand in one row, innermost first.
+
+A connection is shown as _LOCAL_ *<>* _PEER_, and a field whose name ends in \_ns
+as a duration.
+
 # USER STACKS
 
 The daemon gives a user frame as a file, an offset, and a build id or else a
@@ -293,7 +327,7 @@ is 0.
 	A directory to search before the installed recipes.
 
 *COLUMNS*
-	The width of tables and bars, where the output is no terminal.
+	The width of events, tables and bars, where the output is no terminal.
 
 # EXIT STATUS
 

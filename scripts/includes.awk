@@ -29,7 +29,7 @@ function refuse(why) {
 	program = substr(FILENAME, 1, length("daemon"))
 	from = folder(FILENAME)
 	to = quoted[2] ~ /\// ? folder(quoted[2]) : from
-	if (program == "client" && quoted[2] ~ /\// && quoted[2] !~ /^(ctl|common)\//)
+	if (program == "client" && quoted[2] ~ /\// && quoted[2] !~ /^(ctl|common|lib)\//)
 		refuse("the client knows the daemon only by its protocol")
 	else if (!((program, from) in layer) || !((program, to) in layer))
 		refuse("not a known folder")

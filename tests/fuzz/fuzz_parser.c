@@ -26,7 +26,10 @@ static void check_record(const struct tpd_record *record)
 
 	FILE *out = must(open_memstream(&text, &length));
 
-	print_record(out, record);
+	for (unsigned style = 0; style < 4; style++) {
+		print_set_style((struct print_style){ style & 1, style & 2, "n" });
+		print_record(out, record);
+	}
 	fclose(out);
 	for (size_t i = 0; i < length; i++)
 		if ((unsigned char)text[i] < ' ' && text[i] != '\n')

@@ -49,7 +49,8 @@ def test_show_prints_a_line_a_record_with_readable_values():
     assert shown(HELLO, event(0, fields={"sig": 9, "path": "a b"}, text={"sig": "SIGKILL"}),
                  lost(1, 17)) == [
         "-- tracepointd 1 on web1; following a",
-        '2026-01-02 03:04:05.000000 a nginx[80/81] cpu1 demo:call sig=SIGKILL path="a b"',
+        "2026-01-02 03:04:05.000000 a nginx[80/81] call",
+        '    sig=SIGKILL path="a b"',
         "2026-01-02 03:04:06.000000 a -- LOST 17: reason=ring_full"]
 
 
@@ -63,7 +64,7 @@ def test_64_bit_values_stay_exact(form):
 def test_text_from_a_process_cannot_act_on_the_terminal():
     text = "\x1b[2J\n\x9b"
     lines = shown(event(0, comm=text, fields={text: [text]}, process={"exe": text}))
-    assert len(lines) == 2
+    assert "".join(lines).count("\\x1b[2J\\n\\u009b") == 3
     assert all(line.isprintable() for line in lines)
 
 

@@ -25,6 +25,7 @@ void args_print_help(const struct ctl *ctl)
 	     "                     $TRACEPOINTD_RUNTIME_DIR, then /run/tracepointd)\n"
 	     "  --json             print JSON lines (the default for a pipe or a file)\n"
 	     "  --text             print for people (the default for a terminal)\n"
+	     "  -v, --verbose      in that form, leave nothing out of an event\n"
 	     "  -h, --help         print this help; after a command, that command's\n"
 	     "  --version          print the version");
 }
@@ -70,6 +71,8 @@ static bool take_global_flag(struct ctl *ctl, const char *word)
 		puts("tracepointctl " PACKAGE_VERSION);
 		exit(output_flush());
 	}
+	if (strcmp(word, "--verbose") == 0 || strcmp(word, "-v") == 0)
+		return ctl->verbose = true;
 	if (strcmp(word, "--json") != 0 && strcmp(word, "--text") != 0)
 		return false;
 	ctl->json = strcmp(word, "--json") == 0;

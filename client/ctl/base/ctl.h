@@ -44,6 +44,8 @@ struct ctl {
 	const char *runtime_dir;               /* NULL for the default */
 	bool json;                             /* print for programs, not for people */
 	bool format_chosen;                    /* by --json or --text */
+	bool verbose;                          /* Text for people leaves nothing out. */
+	const char *asked_fields;              /* what a trace gave as fields and fetch, or NULL */
 	char **args; /* NULL-terminated; after args_parse(), only the operands */
 };
 

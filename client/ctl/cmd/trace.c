@@ -63,6 +63,12 @@ static int run(struct ctl *ctl)
 		return EXIT_FAILURE;
 	if (config)
 		value_set_string(params, "config", config);
+
+	CLEANUP(freep)
+	char *asked = xasprintf("%s %s", value_string(params, "fields"),
+				value_json(value_member(params, "fetch")));
+
+	ctl->asked_fields = asked;
 	ctl->json |= trace.output && !ctl->format_chosen;
 	pipeline.input = input_open_trace(ctl, &trace);
 	pipeline.sink = sink_open_stdout(ctl);

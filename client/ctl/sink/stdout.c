@@ -15,5 +15,7 @@ static void write_text(struct sink *sink, const struct tpd_record *record)
 
 struct sink *sink_open_stdout(const struct ctl *ctl)
 {
+	print_set_style((struct print_style){
+		ctl->verbose, isatty(STDOUT_FILENO) || getenv("COLUMNS"), ctl->asked_fields });
 	return NEW(struct sink, .write = ctl->json ? write_json : write_text);
 }

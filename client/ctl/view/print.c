@@ -1,10 +1,17 @@
 #include "ctl/view/print.h"
 
-#include "ctl/symbols/symbols.h"
+#include "ctl/view/event.h"
 #include "ctl/view/summary.h"
 
 /* The subscriptions of the last hello. It gives those of a recipe their names, beside trace.N. */
 static json_object *subscriptions;
+
+static struct print_style style;
+
+void print_set_style(struct print_style chosen)
+{
+	style = chosen;
+}
 
 /* json-c would allocate a buffer for each number, and most values are numbers. */
 static void print_integer(FILE *out, json_object *value)
@@ -42,99 +49,6 @@ void print_fields(FILE *out, json_object *fields, json_object *text)
 
 		print_named(out, MEMBER_NAME(entry), blank ? MEMBER_VALUE(entry) : readable);
 	}
-}
-
-static void print_task(FILE *out, json_object *task)
-{
-	json_object *pid = value_at(task, "pid"), *tid = value_at(task, "tid");
-
-	print_value(out, value_at(task, "comm"));
-	fputc('[', out);
-	print_value(out, pid);
-	if (tid && !json_object_equal(pid, tid)) {
-		fputc('/', out);
-		print_value(out, tid);
-	}
-	fputc(']', out);
-}
-
-/* Prints context on lines of its own below the event, and leaves out what is unknown. */
-static void print_context(FILE *out, json_object *task, const char *label)
-{
-	static const char *const parts[] = { "process", "cgroup" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-		bool started = false;
-
-		MEMBERS_EACH(entry, value_at(task, parts[i])) {
-			if (!MEMBER_VALUE(entry))
-				continue;
-			if (!started)
-				fprintf(out, "\n    %s%s:", label, parts[i]);
-			started = true;
-			print_named(out, MEMBER_NAME(entry), MEMBER_VALUE(entry));
-		}
-	}
-}
-
-static void print_stack(FILE *out, json_object *event, const char *host)
-{
-	json_object *kernel = value_at(event, "stack.kernel"),
-		    *user = value_at(event, "stack.user");
-
-	for (size_t i = 0; i < value_length(kernel); i++) {
-		fputs("\n        ", out);
-		print_value(out, value_item(kernel, i));
-		fputs(" (kernel)", out);
-	}
-	for (size_t i = 0; i < value_length(user); i++) {
-		json_object *frame = value_item(user, i);
-		const char *file = value_string(frame, "file");
-		const char *name = symbols_name(event, host, i);
-
-		fputs("\n        ", out);
-		terminal_puts(out, name ? name : "?");
-		if (file[0]) {
-			fputs(" (", out);
-			terminal_puts(out, file);
-			fprintf(out, "+0x%" PRIx64 ")", value_uint64(frame, "offset"));
-		}
-	}
-}
-
-static void print_event(FILE *out, json_object *event, const char *host)
-{
-	static const char *const remarks[] = { "irq", "late", "weight", "truncated" };
-	json_object *end = value_at(event, "end"), *subject = value_at(event, "subject");
-
-	print_task(out, event);
-	fprintf(out, " cpu%" PRIu64 " ", value_uint64(event, "cpu"));
-	print_value(out, value_at(event, "event"));
-	print_fields(out, value_at(event, "fields"), value_at(event, "text"));
-	if (end) {
-		fprintf(out, " -> %s ", format_duration(value_double(event, "duration_ns")).text);
-		print_value(out, value_at(end, "event"));
-		print_fields(out, value_at(end, "fields"), value_at(end, "text"));
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(remarks); i++) {
-		json_object *remark = value_at(event, remarks[i]);
-
-		if (!remark)
-			continue;
-		fprintf(out, " (%s", remarks[i]);
-		if (!json_object_is_type(remark, json_type_boolean)) {
-			fputc(' ', out);
-			print_value(out, remark);
-		}
-		fputc(')', out);
-	}
-	print_context(out, event, "");
-	if (subject) {
-		fputs("\n    subject: ", out);
-		print_task(out, subject);
-		print_context(out, subject, "subject's ");
-	}
-	print_stack(out, event, host);
 }
 
 void print_reload(FILE *out, json_object *reload)
@@ -179,23 +93,78 @@ static void print_hello(FILE *out, json_object *hello)
 	}
 }
 
-/* Writes the time, the host if the record names it, and the subscription. */
-static void print_head(FILE *out, const struct tpd_record *record, json_object *tree)
+/* The daemon writes 2026-12-25T04:00:00.123456789Z, and the next record mostly has that second. */
+static void put_time(struct line *line, struct json_span time)
 {
+	enum {
+		SECOND = sizeof("\"2026-12-25T04:00:00.") - 1,
+		MICROS = 6,
+		USUAL = SECOND + 11
+	};
+	static char second[SECOND];
+	static struct formatted local;
+	static size_t length;
+	bool is_usual = span_length(time) == USUAL && time.end[-2] == 'Z';
+	char text[64];
 	uint64_t ns;
 
-	if (clock_parse_rfc3339(value_string(tree, "time"), &ns))
-		fprintf(out, "%s ", format_time(ns).text);
-	if (record->type != TPD_HELLO && value_at(tree, "host")) {
-		print_value(out, value_at(tree, "host"));
-		fputc(' ', out);
+	if (is_usual && memcmp(second, time.start, SECOND) == 0) {
+		line_append(line, local.text, length - MICROS);
+		line_escape(line, time.start + SECOND, MICROS);
+	} else if (time.start && scan_string(time, text, sizeof(text)) > 0 &&
+		   clock_parse_rfc3339(text, &ns)) {
+		local = format_time(ns);
+		length = strlen(local.text);
+		second[0] = '\0';
+		if (is_usual)
+			memcpy(second, time.start, SECOND);
+		line_append(line, local.text, length);
+	} else {
+		return;
 	}
-	if (record->sub[0]) {
-		json_object *name = value_at(value_member(subscriptions, record->sub), "name");
+	line_puts(line, " ");
+}
 
-		print_value(out, name ? name : value_at(tree, "sub"));
-		fputc(' ', out);
+/* Appends the time, the host if the record names it, and the subscription. */
+static void put_head(struct line *line, const struct event *members)
+{
+	const struct tpd_record *record = members->record;
+	bool is_trace = strncmp(record->sub, "trace.", strlen("trace.")) == 0;
+	const char *name =
+		is_trace ? value_string(value_member(subscriptions, record->sub), "name") : "";
+
+	put_time(line, members->time);
+	if (record->type != TPD_HELLO && !span_is_empty(members->host)) {
+		line_value(line, members->host);
+		line_puts(line, " ");
 	}
+	/* The number of a trace that has no name tells nothing. */
+	if (!record->sub[0] ||
+	    (is_trace && !name[0] && record->type == TPD_EVENT && !style.is_verbose))
+		return;
+	if (name[0])
+		line_escape(line, name, strlen(name));
+	else
+		line_value(line, members->sub);
+	line_puts(line, " ");
+}
+
+static void print_capture(FILE *out, json_object *capture)
+{
+	json_object *trigger = value_at(capture, "trigger.sub");
+	uint64_t from_ns, until_ns;
+
+	fputs("capture, triggered by ", out);
+	if (trigger)
+		print_value(out, trigger);
+	else
+		fputs("request", out);
+	if (clock_parse_rfc3339(value_string(capture, "from"), &from_ns) &&
+	    clock_parse_rfc3339(value_string(capture, "until"), &until_ns))
+		fprintf(out, ": from %s until %s", format_time(from_ns).text,
+			format_time(until_ns).text);
+	if (!json_object_get_boolean(value_at(capture, "complete")))
+		fputs(" (INCOMPLETE)", out);
 }
 
 static void print_notice(FILE *out, const struct tpd_record *record, json_object *tree)
@@ -209,6 +178,9 @@ static void print_notice(FILE *out, const struct tpd_record *record, json_object
 	fputs("-- ", out);
 	if (record->type == TPD_LOST) {
 		fprintf(out, "LOST %" PRIu64 ":", record->count);
+	} else if (strcmp(value_string(tree, "type"), "capture") == 0) {
+		print_capture(out, tree);
+		return;
 	} else if (record->type < ARRAY_SIZE(titles) && titles[record->type]) {
 		fprintf(out, "%s:", titles[record->type]);
 	} else {
@@ -221,14 +193,38 @@ static void print_notice(FILE *out, const struct tpd_record *record, json_object
 			print_named(out, *name, value_at(tree, *name));
 }
 
+/* Asking for the terminal's width at each event would cost as much as printing it. */
+static void update_columns(struct line *line, const struct tpd_record *record)
+{
+	static uint64_t second;
+
+	if (!style.wraps)
+		line->columns = 0;
+	else if (!line->columns || record->mono_ns / NS_PER_S != second)
+		line->columns = terminal_size().columns;
+	second = record->mono_ns / NS_PER_S;
+}
+
 void print_record(FILE *out, const struct tpd_record *record)
 {
+	static struct line line;
+	struct event event;
+
+	event_read(record, &event);
+	update_columns(&line, record);
+	put_head(&line, &event);
+	if (record->type == TPD_EVENT) {
+		event_put(&line, &event, &(struct event_style){ style.is_verbose, style.asked });
+		line_flush(&line, out);
+		return;
+	}
+
 	OWNED *tree = json_tokener_parse(record->json);
 
-	print_head(out, record, tree);
-	if (record->type == TPD_EVENT) {
-		print_event(out, tree, record->host);
-	} else if (record->type == TPD_SUMMARY) {
+	if (line.length)
+		fwrite(line.data, 1, line.length, out);
+	line.length = 0;
+	if (record->type == TPD_SUMMARY) {
 		summary_print(out, tree, terminal_size().columns);
 	} else if (record->type == TPD_HELLO) {
 		print_hello(out, tree);

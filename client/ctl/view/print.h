@@ -4,6 +4,15 @@
 #include "ctl/base/terminal.h"
 #include "ctl/base/value.h"
 
+/* How events are printed. At first, all of this is off. */
+struct print_style {
+	bool is_verbose;   /* Nothing is left out. */
+	bool wraps;        /* Lines are wrapped to the width of standard output. */
+	const char *asked; /* Fields whose names are words of this are not left out; or NULL. */
+};
+
+void print_set_style(struct print_style style);
+
 void print_record(FILE *out, const struct tpd_record *record);
 
 /* Writes " name=value" for each member of fields, in its readable form if `text` has one. */
