@@ -139,7 +139,8 @@ The kernel applies these. *pid*, *cgroup* and *unit* exclude each other.
 
 *context* = *process*, *cmdline*, *cgroup*
 	Add any of these: parent, ids and executable; arguments; the cgroup with its
-	unit, container and pod.
+	unit, container and pod, and the container's name, image, pod name and namespace
+	as its runtime's files give them.
 
 *subject* = _FIELD_
 	This field holds another task's pid, and that task gets context too.

@@ -5,6 +5,7 @@ libdaemon_a_SOURCES += \
 	daemon/base/cpuset.c daemon/base/cpuset.h \
 	daemon/base/error.c daemon/base/error.h \
 	daemon/base/file.c daemon/base/file.h \
+	daemon/base/json_pick.c daemon/base/json_pick.h \
 	daemon/base/list.h \
 	daemon/base/log.c daemon/base/log.h \
 	daemon/base/loop.h \

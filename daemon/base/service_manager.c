@@ -13,6 +13,11 @@ bool is_system_service(void)
 	return getppid() == 1 && getenv("INVOCATION_ID");
 }
 
+bool is_in_container(void)
+{
+	return getenv("container") || getenv("KUBERNETES_SERVICE_HOST");
+}
+
 void service_drop_dac_override(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };

@@ -76,10 +76,16 @@ static void put_process(const struct json_out *to, const struct task_context *ta
 
 static void put_cgroup(const struct json_out *to, const struct cgroup *cgroup)
 {
+	const struct container_names *names = cgroup_container_names(cgroup);
+
 	put_text(to, ",\"cgroup\":{\"path\":", "cgroup.path", cgroup->path);
 	put_text(to, ",\"unit\":", "cgroup.unit", cgroup->unit);
 	put_text(to, ",\"container\":", "cgroup.container", cgroup->container);
 	put_text(to, ",\"pod\":", "cgroup.pod", cgroup->pod);
+	put_text(to, ",\"container_name\":", "cgroup.container_name", names->container_name);
+	put_text(to, ",\"image\":", "cgroup.image", names->image);
+	put_text(to, ",\"pod_name\":", "cgroup.pod_name", names->pod_name);
+	put_text(to, ",\"namespace\":", "cgroup.namespace", names->namespace);
 	text_puts(to->json, "}");
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cleanup.h"
 #include "base/util.h"
 
 #define ID_LENGTH 64
@@ -205,4 +206,17 @@ char *cgroup_name_pod(const char *path)
 	for (char *at = uid; at && (at = strchr(at, '_'));)
 		*at = '-';
 	return uid;
+}
+
+size_t cgroup_name_container_length(const char *path)
+{
+	struct part parent = { "", 0 };
+
+	for (struct part part = { path, 0 }; advance(&part); parent = part)
+		if (find_container(parent, part).length)
+			return part.text + part.length - path;
+
+	CLEANUP(freep) char *pod = cgroup_name_pod(path);
+
+	return pod ? strlen(path) : 0;
 }

@@ -175,3 +175,21 @@ uint64_t cgroupfs_id_of_task(const struct cgroupfs *fs, const char *memberships)
 		return 0;
 	return stat(directory, &status) < 0 ? 0 : status.st_ino;
 }
+
+bool cgroupfs_only_root_can_make(const struct cgroupfs *fs, const char *path)
+{
+	size_t root_length = strlen(fs->root);
+	char directory[PATH_MAX];
+	struct stat top, status;
+
+	if (strncmp(path, fs->root, root_length) != 0 || path[root_length] != '/' ||
+	    stat(fs->mount, &top) < 0)
+		return false;
+	path += root_length;
+	for (const char *end = path; (end = strchr(end + 1, '/'));)
+		if (snprintf(directory, sizeof(directory), "%s%.*s", fs->mount, (int)(end - path),
+			     path) >= PATH_MAX ||
+		    stat(directory, &status) < 0 || !file_has_sole_writer(&status, top.st_uid))
+			return false;
+	return true;
+}

@@ -28,3 +28,6 @@ void cgroupfs_walk(const struct cgroupfs *fs,
 
 /* The id of the cgroup that the text of a /proc/PID/cgroup names, or 0 if that is gone. */
 uint64_t cgroupfs_id_of_task(const struct cgroupfs *fs, const char *memberships);
+
+/* Whether no other user may create cgroups in any directory above this one, which may be gone. */
+bool cgroupfs_only_root_can_make(const struct cgroupfs *fs, const char *path);

@@ -54,6 +54,10 @@ TEXT_GETTER(cgroup_path, task->cgroup ? task->cgroup->path : NULL);
 TEXT_GETTER(unit, task->cgroup ? task->cgroup->unit : NULL);
 TEXT_GETTER(container, task->cgroup ? task->cgroup->container : NULL);
 TEXT_GETTER(pod, task->cgroup ? task->cgroup->pod : NULL);
+TEXT_GETTER(container_name, cgroup_container_names(task->cgroup)->container_name);
+TEXT_GETTER(image, cgroup_container_names(task->cgroup)->image);
+TEXT_GETTER(pod_name, cgroup_container_names(task->cgroup)->pod_name);
+TEXT_GETTER(namespace, cgroup_container_names(task->cgroup)->namespace);
 
 static const struct context_member members[] = {
 	{ "comm", 0, MEMBER_IS_TEXT, .get = get_comm },
@@ -70,6 +74,10 @@ static const struct context_member members[] = {
 	{ "cgroup.unit", CONTEXT_CGROUP, MEMBER_IS_TEXT, .get = get_unit },
 	{ "cgroup.container", CONTEXT_CGROUP, MEMBER_IS_TEXT, .get = get_container },
 	{ "cgroup.pod", CONTEXT_CGROUP, MEMBER_IS_TEXT, .get = get_pod },
+	{ "cgroup.container_name", CONTEXT_CGROUP, MEMBER_IS_TEXT, .get = get_container_name },
+	{ "cgroup.image", CONTEXT_CGROUP, MEMBER_IS_TEXT, .get = get_image },
+	{ "cgroup.pod_name", CONTEXT_CGROUP, MEMBER_IS_TEXT, .get = get_pod_name },
+	{ "cgroup.namespace", CONTEXT_CGROUP, MEMBER_IS_TEXT, .get = get_namespace },
 };
 
 const struct context_member *context_member_find(const char *name, struct suggestion *near)

@@ -6,6 +6,7 @@ libdaemon_a_SOURCES += \
 	daemon/process/cgroups.c daemon/process/cgroups.h \
 	daemon/process/change_probes.c daemon/process/change_probes.h \
 	daemon/process/cmdline.c daemon/process/cmdline.h \
+	daemon/process/container_files.c daemon/process/container_files.h \
 	daemon/process/context.c daemon/process/context.h \
 	daemon/process/context_member.c daemon/process/context_member.h \
 	daemon/process/enricher.c daemon/process/enricher.h \
@@ -28,9 +29,13 @@ libdaemon_a_SOURCES += \
 	daemon/process/tracker.c daemon/process/tracker.h \
 	daemon/process/tracker_cgroups.c \
 	daemon/process/tracker_code.c \
+	daemon/process/tracker_containers.c \
 	daemon/process/tracker_input.c daemon/process/tracker_input.h \
 	daemon/process/tracker_need.c daemon/process/tracker_need.h \
 	daemon/process/tracker_scan.c
+
+unit_tests += tests/unit/test_containers
+fuzzers += tests/fuzz/fuzz_json_pick
 
 unit_tests += tests/unit/test_cgroups tests/unit/test_cmdline tests/unit/test_tasks
 fuzzers += tests/fuzz/fuzz_exec_stack tests/fuzz/fuzz_sideband

@@ -35,6 +35,8 @@ int tracker_new(struct drain *drain, struct worker *proc_worker, struct tracker 
 			    "daemon stay unknown; mount a proc file system of its own there");
 	tracker->has_global_pids = procfs_has_global_pids(tracker->proc_fd);
 	procfs_read_namespaces(tracker->proc_fd, getpid(), &tracker->namespaces);
+	if (!tracker_init_containers(tracker, proc_worker, drain))
+		return error_no_memory(err);
 	tracker->scans = proc_queue_new(proc_worker, drain);
 	tracker->prefetches = proc_queue_new(proc_worker, drain);
 	tracker->scan_timer = evtimer_new(drain_base(drain), on_scan_timer, tracker);
@@ -52,6 +54,8 @@ void tracker_free(struct tracker *tracker)
 	loop_event_free(tracker->chroot_timer);
 	tasks_clear(&tracker->cache.tasks);
 	stack_table_clear(&tracker->stacks);
+	loop_event_free(tracker->container_timer);
+	ref_drop(tracker->container_lookups);
 	cgroups_clear(&tracker->cgroups);
 	cgroupfs_clear(&tracker->cgroupfs);
 	for (int cpu = 0; tracker->idle_comms && cpu < CPUSET_MAX; cpu++)

@@ -42,6 +42,8 @@ struct tracker {
 	struct cgroupfs cgroupfs; /* Once it is found, it never changes. */
 	uint64_t cgroup_scan_ns;
 	size_t scanned_cgroup_bytes;
+	struct proc_queue *container_lookups;
+	struct event *container_timer;
 };
 
 /* /proc is read on proc_worker, which must be freed first. The caller sets stacks.ksyms. */
@@ -87,5 +89,17 @@ void tracker_scan_code(struct tracker *tracker);
 void tracker_add_cgroup(struct tracker *tracker, const struct sideband *record);
 void tracker_scan_cgroups(struct tracker *tracker);
 
-/* Sets *ret to the cgroup or to NULL. Returns true if a scan that may find it is under way. */
+/* Sets *ret to the cgroup or to NULL. Returns true if a job that may add to that is under way. */
 bool tracker_find_cgroup(struct tracker *tracker, uint64_t id, const struct cgroup **ret);
+
+/* tracker_containers.c */
+
+/* Returns false without memory. */
+bool tracker_init_containers(struct tracker *tracker, struct worker *worker, struct drain *drain);
+
+/* If the host turns out to have a container runtime, new cgroups are looked for each second. */
+void tracker_look_for_runtimes(struct tracker *tracker);
+
+/* Looks up the names that it lacks, if that is due. Returns true while that is worth waiting for.
+ */
+bool tracker_name_container(struct tracker *tracker, struct container *container);

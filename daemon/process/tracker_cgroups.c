@@ -70,13 +70,14 @@ static void on_scanned(struct proc_job *job)
 		uint64_t id;
 
 		memcpy(&id, found->data + at, sizeof(id));
-		cgroups_add(&tracker->cgroups, id, path);
+		tracker_name_container(tracker, cgroups_add(&tracker->cgroups, id, path));
 		at += sizeof(id) + strlen(path) + 1;
 	}
 	cgroups_sweep(&tracker->cgroups);
 	tracker->scanned_cgroup_bytes = tracker->cgroups.bytes;
 	tracker->is_scanning_cgroups = false;
 	text_clear(&scan->found);
+	tracker_look_for_runtimes(tracker);
 	tracker_continue_preload(tracker);
 }
 
@@ -97,8 +98,9 @@ void tracker_add_cgroup(struct tracker *tracker, const struct sideband *record)
 {
 	if (!tracker->keeps_cgroups)
 		return;
-	cgroups_add(&tracker->cgroups, record->cgroup_id,
-		    strlen(record->name) <= RECORD_PATH_MAX ? record->name : "");
+	tracker_name_container(
+		tracker, cgroups_add(&tracker->cgroups, record->cgroup_id,
+				     strlen(record->name) <= RECORD_PATH_MAX ? record->name : ""));
 	if (tracker->cgroups.bytes >=
 		    MIN(tracker->scanned_cgroup_bytes / 2 * 3 + GROWTH_BYTES, CGROUPS_MAX_BYTES) &&
 	    clock_mono_ns() > tracker->cgroup_scan_ns + SWEEP_GAP_NS)
@@ -108,7 +110,11 @@ void tracker_add_cgroup(struct tracker *tracker, const struct sideband *record)
 bool tracker_find_cgroup(struct tracker *tracker, uint64_t id, const struct cgroup **ret)
 {
 	*ret = cgroups_find(&tracker->cgroups, id);
-	if (LIKELY(*ret) || !id || !proc_queue_keeps_up(tracker->scans))
+	if (LIKELY(*ret)) {
+		*ret = cgroups_update_names(&tracker->cgroups, *ret);
+		return tracker_name_container(tracker, (*ret)->owner);
+	}
+	if (!id || !proc_queue_keeps_up(tracker->scans))
 		return false;
 	if (clock_mono_ns() > tracker->cgroup_scan_ns + SCAN_GAP_NS)
 		tracker_scan_cgroups(tracker);

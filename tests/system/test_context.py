@@ -14,6 +14,7 @@ from actors import ACTOR, CONTAINER
 EVERYTHING = "context = process, cmdline, cgroup"
 OWN_COMM = Path("/proc/self/comm").read_text()[:-1]
 TRUE = os.path.realpath("/bin/true")
+NO_NAMES = dict.fromkeys(["container_name", "image", "pod_name", "namespace"])
 # Without a random gap before its strings, the copy of a stack always reaches them.
 NO_GAP = ["exec", shutil.which("setarch"), "--addr-no-randomize"]
 # The pointers to these alone fill the copy of a stack, so arguments must come from /proc.
@@ -40,13 +41,13 @@ def test_an_event_names_its_process_and_cgroup(watch, actor, cgroup, is_older):
     assert event["process"] == {"ppid": os.getpid(), "parent_comm": OWN_COMM, "uid": 0, "gid": 7,
                                 "euid": 8, "exe": str(ACTOR), "cmdline": actor.argv(steps)}
     assert event["cgroup"] == {"path": inner.path, "unit": "web.service", "container": CONTAINER,
-                               "pod": "12-ab"}
+                               "pod": "12-ab", **NO_NAMES}
 
 
 @pytest.mark.parametrize("keys, members", [
     ("", {}), ("context = cmdline", {"process": ["cmdline"]}),
     ("context = process", {"process": ["ppid", "parent_comm", "uid", "gid", "euid", "exe"]}),
-    ("context = cgroup", {"cgroup": ["path", "unit", "container", "pod"]})])
+    ("context = cgroup", {"cgroup": ["path", "unit", "container", "pod", *NO_NAMES]})])
 def test_an_event_has_only_the_context_that_was_asked_for(watch, actor, keys, members):
     stream = watch(keys).stream()
     actor.run("call")
@@ -341,7 +342,8 @@ def test_a_subject_is_named_after_it_and_its_cgroup_are_gone(start, actor, cgrou
         "pid": target.pid, "comm": "target",
         "process": {"ppid": os.getpid(), "parent_comm": OWN_COMM, "uid": 0, "gid": 0, "euid": 0,
                     "exe": str(ACTOR), "cmdline": argv},
-        "cgroup": {"path": home.path, "unit": "db.service", "container": None, "pod": None}}
+        "cgroup": {"path": home.path, "unit": "db.service", "container": None, "pod": None,
+                   **NO_NAMES}}
 
 
 def test_a_pid_from_another_namespace_names_no_subject(watch, actor):
