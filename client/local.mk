@@ -69,6 +69,7 @@ libctl_a_SOURCES = \
 	client/ctl/sink/sink.c client/ctl/sink/sink.h \
 	client/ctl/sink/socket.c \
 	client/ctl/sink/stdout.c \
+	client/ctl/sink/tree.c \
 	client/ctl/sink/verify.c \
 	client/ctl/symbols/mapped_file.c client/ctl/symbols/mapped_file.h \
 	client/ctl/symbols/symbols.c client/ctl/symbols/symbols.h \
@@ -78,6 +79,7 @@ libctl_a_SOURCES = \
 	client/ctl/view/line.c client/ctl/view/line.h \
 	client/ctl/view/members.h \
 	client/ctl/view/print.c client/ctl/view/print.h \
+	client/ctl/view/process_tree.c client/ctl/view/process_tree.h \
 	client/ctl/view/summary.c client/ctl/view/summary.h \
 	client/ctl/view/table.c client/ctl/view/table.h \
 	client/ctl/view/top.c client/ctl/view/top.h

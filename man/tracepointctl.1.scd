@@ -90,6 +90,11 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 		Trace the subscriptions of an installed recipe, or of a file if _NAME_
 		has a slash or ends in .conf. Keys on the command line override it.
 
+	*--tree*
+		When the trace ends, print its execs and exits as a tree of processes,
+		in text also into a pipe. See *PROCESS TREES* below. Without an _EVENT_,
+		it implies *--recipe processes*.
+
 	*--count* _N_
 		Stop after _N_ events or summaries.
 
@@ -157,6 +162,19 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 *mark* _TEXT_...
 	Put a note into every reader's stream.
 
+# PROCESS TREES
+
+*--tree* gives each process a line, below the one that forked it: its start, its
+pid, how long it ran, how it ended, and its arguments. Each further program of the same
+process follows on a line that begins with "exec". A process that was not
+seen to exec has its name in brackets, and "..." stands for arguments that are
+unknown or cut.
+
+The status is "exit" and a code, or a signal with any "core" or "oom". It is "ended" if
+the cause is unknown, and "no exit" if the records end first. A last line counts any losses
+and gaps. Other events are left out. Past 128 MiB of memory, the tree so far is
+printed and another is begun.
+
 # SAVED STREAMS
 
 A saved stream is the JSON lines of *tail*, *trace*, *forward* or events.sock. As
@@ -165,7 +183,7 @@ nothing. A damaged or cut file gives every whole record, the line and byte of
 the damage, and the exit status 1. Unpack a compressed file into a pipe.
 
 *show* _FILE_
-	Print the records.
+	Print the records or, with *--tree*, their processes. See *PROCESS TREES*.
 
 *verify* _FILE_
 	Check that every number of every subscription was delivered or reported

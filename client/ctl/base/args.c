@@ -100,6 +100,12 @@ static void take_option(struct ctl *ctl, const struct syntax *syntax, char ***wo
 			option = each;
 	if (!option && !syntax->other)
 		usage_error(ctl, "unknown option '%s'", word);
+	if (option && option->flag && *equals)
+		usage_error(ctl, "--%s takes no value", name);
+	if (option && option->flag) {
+		*option->flag = true;
+		return;
+	}
 
 	const char *value = *equals ? equals + 1 : *++*words;
 

@@ -5,16 +5,23 @@
 
 static int run_show(struct ctl *ctl)
 {
-	args_parse(ctl, &(struct syntax){ .min_operands = 1, .max_operands = 1 });
-	return pipeline_run(&(struct pipeline){ input_open_file(ctl->args[0], true),
-						.sink = sink_open_stdout(ctl) });
+	bool as_tree = false;
+	const struct arg options[] = { { "tree", .flag = &as_tree }, { 0 } };
+
+	args_parse(ctl, &(struct syntax){ options, .min_operands = 1, .max_operands = 1 });
+
+	struct sink *sink = as_tree ? sink_open_tree(ctl) : sink_open_stdout(ctl);
+
+	return pipeline_run(
+		&(struct pipeline){ input_open_file(ctl->args[0], true), .sink = sink });
 }
 
 const struct command command_show = {
 	"show", "FILE", "Print a saved stream",
 	"FILE holds JSON lines, as from 'tracepointctl tail > FILE'; - is standard input.\n"
 	"A damaged file gives every whole record, and the exit status 1. For a pager:\n\n"
-	"  tracepointctl show --text FILE | less\n",
+	"  tracepointctl show --text FILE | less\n\n"
+	"  --tree  print execs and exits as a tree of processes\n",
 	run_show
 };
 

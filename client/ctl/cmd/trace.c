@@ -41,8 +41,10 @@ static int run(struct ctl *ctl)
 	struct trace_options trace = { .params = params };
 	struct pipeline pipeline = { 0 };
 	const char *recipe = NULL;
+	bool as_tree = false;
 	const struct arg options[] = {
 		{ "recipe", .text = &recipe },
+		{ "tree", .flag = &as_tree },
 		{ "output", .text = &trace.output },
 		{ "count", .number = &pipeline.max_count },
 		{ "duration", .duration_ns = &trace.duration_ns },
@@ -53,6 +55,10 @@ static int run(struct ctl *ctl)
 					  .userdata = params, .rest = &trace.command });
 	for (char **event = ctl->args; *event; event++)
 		append_event(params, "event", *event);
+	if (as_tree && !recipe && !value_member(params, "event"))
+		recipe = "processes";
+	if (as_tree && !recipe && !value_member(params, "context"))
+		value_set_string(params, "context", "process, cmdline");
 	if (!recipe && !value_member(params, "event"))
 		usage_error(ctl, "name an event, or give --recipe");
 	if (trace.command && !trace.command[0])
@@ -70,8 +76,8 @@ static int run(struct ctl *ctl)
 
 	ctl->asked_fields = asked;
 	ctl->json |= trace.output && !ctl->format_chosen;
+	pipeline.sink = as_tree ? sink_open_tree(ctl) : sink_open_stdout(ctl);
 	pipeline.input = input_open_trace(ctl, &trace);
-	pipeline.sink = sink_open_stdout(ctl);
 	return pipeline_run(&pipeline);
 }
 
@@ -87,6 +93,7 @@ const struct command command_trace = {
 	"  counts   --interval --by --sum --histogram\n"
 	"  memory   --buffer --backlog\n\n"
 	"  --recipe NAME    trace an installed recipe, or a file; keys given here win\n"
+	"  --tree           at the end, print execs and exits as a tree of processes\n"
 	"  --count N        stop after N events or summaries\n"
 	"  --duration TIME  stop after this time (10s, 5m)\n"
 	"  --output FILE    write the records here, apart from the command's output\n\n"

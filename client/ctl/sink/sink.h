@@ -31,6 +31,9 @@ struct sink {
 /* Prints records as JSON lines or for people, as ctl->json says. */
 struct sink *sink_open_stdout(const struct ctl *ctl);
 
+/* For --tree: prints execs and exits as a tree of processes, at the end. It exits after --json. */
+struct sink *sink_open_tree(const struct ctl *ctl);
+
 /* Checks that the stream adds up, and prints its ledgers at the end. */
 struct sink *sink_open_verify(const struct ctl *ctl);
 
