@@ -24,5 +24,5 @@ fuzzers += tests/fuzz/fuzz_elf
 tests_fuzz_fuzz_elf_LDADD = $(elf_libs)
 tests_fuzz_fuzz_elf_LDFLAGS = -fsanitize=fuzzer
 unit_tests += tests/unit/test_elf
-tests_unit_test_elf_LDADD = $(elf_libs) $(CMOCKA_LIBS)
+tests_unit_test_elf_LDADD = $(elf_libs) $(CMOCKA_LIBS) -ldl
 endif

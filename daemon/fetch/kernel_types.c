@@ -1,11 +1,10 @@
 #include "fetch/kernel_types.h"
 
-#include <bpf/btf.h>
-#include <bpf/libbpf.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "fetch/libbpf_compat.h"
 #include "format/bits.h"
 
 #define BTF_DIRECTORY "/sys/kernel/btf/"

@@ -14,7 +14,7 @@ libdaemon_a_SOURCES += \
 	daemon/fetch/value.c daemon/fetch/value.h
 
 if HAVE_BPF
-libdaemon_a_SOURCES += daemon/fetch/kernel_types.c
+libdaemon_a_SOURCES += daemon/fetch/kernel_types.c daemon/fetch/libbpf_compat.h
 else
 libdaemon_a_SOURCES += daemon/fetch/kernel_types_none.c
 endif

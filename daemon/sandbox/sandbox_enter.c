@@ -80,6 +80,15 @@ static bool filter_system_calls(void)
 	       prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
 }
 
+#if !__GLIBC_PREREQ(2, 34)
+static void closefrom(int first)
+{
+	if (syscall(__NR_close_range, first, ~0U, 0) < 0)
+		for (long fd = sysconf(_SC_OPEN_MAX); fd >= first; fd--)
+			close((int)fd);
+}
+#endif
+
 int sandbox_enter(size_t memory_bytes, struct error *err)
 {
 	/* Standard error leads to the daemon's log. */

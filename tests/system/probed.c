@@ -13,7 +13,7 @@
 #include "probed.h"
 
 /* A test renames this section in a copy, which then passes for a Go program. */
-__attribute__((used, retain, section(".no.buildinfo"))) static const char build_info[] = "none";
+__attribute__((used, section(".no.buildinfo"))) static const char build_info[] = "none";
 
 long probed_total = 1234;
 

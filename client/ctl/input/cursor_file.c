@@ -77,7 +77,7 @@ static bool overwrite(const struct cursor_file *file)
 		return false;
 
 	off_t old_size = lseek(fd, 0, SEEK_END);
-	char line[OVERWRITE_BYTES_MAX + 1];
+	char line[OVERWRITE_BYTES_MAX + sizeof("\n")];
 	int size = snprintf(line, sizeof(line), "%-*s\n",
 			    (int)MIN(MAX(old_size - 1, 0), OVERWRITE_BYTES_MAX), file->text);
 	bool saved = old_size > 0 && size <= OVERWRITE_BYTES_MAX &&
