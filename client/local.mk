@@ -54,6 +54,7 @@ libctl_a_SOURCES = \
 	client/ctl/input/daemon.c \
 	client/ctl/input/file.c \
 	client/ctl/input/input.c client/ctl/input/input.h \
+	client/ctl/input/keep.c client/ctl/input/keep.h \
 	client/ctl/input/since.c \
 	client/ctl/input/trace.c \
 	client/ctl/input/unit_names.c client/ctl/input/unit_names.h \

@@ -1,7 +1,12 @@
 # What the daemon and the client share. It depends on neither.
 noinst_LIBRARIES += libcommon.a
 libcommon_a_SOURCES = \
+	common/comparison.c common/comparison.h \
+	common/constant_names.h \
+	common/filter_glob.c \
+	common/filter_syntax.c common/filter_syntax.h \
 	common/member_name.h \
+	common/span.h \
 	common/units.c common/units.h \
 	common/utf8.h
 

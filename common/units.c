@@ -59,6 +59,14 @@ int units_parse(enum units_kind kind, const char *text, uint64_t *ret)
 	return __builtin_add_overflow(value, fraction, ret) ? -ERANGE : 0;
 }
 
+int units_parse_size_or_time(const char *text, uint64_t *ret)
+{
+	bool is_minutes = *text && text[strlen(text) - 1] == 'm';
+	int r = is_minutes ? -EINVAL : units_parse(UNITS_SIZE, text, ret);
+
+	return r == -EINVAL ? units_parse(UNITS_DURATION, text, ret) : r;
+}
+
 const char *units_format(enum units_kind kind, uint64_t value, char buffer[static 32])
 {
 	const struct unit *unit = units[kind];

@@ -20,5 +20,8 @@ enum units_kind {
 
 int units_parse(enum units_kind kind, const char *text, uint64_t *ret);
 
+/* Reads either, as filters do. Only here does case count: 5m is a time, and 5M a size. */
+int units_parse_size_or_time(const char *text, uint64_t *ret);
+
 /* Writes the exact value in the largest unit that divides it, days aside, and returns buffer. */
 const char *units_format(enum units_kind kind, uint64_t value, char buffer[static 32]);

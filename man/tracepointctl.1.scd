@@ -57,6 +57,9 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 		Start this far back. If the daemon started later, or a *backlog* or the
 		NATS stream holds less, standard error says how far back it reaches.
 
+	*--keep* _FILTER_
+		Print only the events and summaries that pass. See *CHOOSING RECORDS* below.
+
 	*--cursor-file* _FILE_
 		Keep the position in _FILE_, and go on from it the next time; it then
 		overrides *--since*. The file is replaced atomically, at most twice a
@@ -94,6 +97,10 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 		When the trace ends, print its execs and exits as a tree of processes,
 		in text also into a pipe. See *PROCESS TREES* below. Without an _EVENT_,
 		it implies *--recipe processes*.
+
+	*--and* _FILTER_
+		Narrow the recipe, where *--filter* and *--keep* would replace its own
+		tests. It runs in the kernel if it can, and otherwise as *keep* does.
 
 	*--count* _N_
 		Stop after _N_ events or summaries.
@@ -226,6 +233,22 @@ These are left out, unless *--verbose* is given:
 A connection is shown as _LOCAL_ *<>* _PEER_, and a field whose name ends in \_ns
 as a duration.
 
+# CHOOSING RECORDS
+
+*--keep* _FILTER_, on *tail*, *show* and *export*, tests each event and summary in the
+language of the key *keep*. All other records pass, so the output has every loss
+and gap. It has holes in its numbers, which *verify* reports.
+
+```
+tracepointctl tail execs --keep 'uid != 0 and cgroup.unit ~ "web*"'
+tracepointctl show --keep 'ret == -EACCES or duration_ns > 10ms' opens.jsonl
+```
+
+A name is a field, or the path of any member of the record, such as *sub*, *host*,
+*process.exe* or *stack.kernel*. A list passes if one of its items does. What a record
+lacks fails every test but *== null*, so the subscription needs the *context* that
+is tested. At the end, standard error names what no record had.
+
 # USER STACKS
 
 The daemon gives a user frame as a file, an offset, and a build id or else a
@@ -305,6 +328,7 @@ Every name starts with tracepointd\_. For the daemon:
 For each configured subscription, with the label *sub*:
 
 	subscription_state{state}, published_total, lost_total{reason}, late_total,
+	discarded_total,
 	readers, buffer_bytes, backlog_bytes, pairs_open, pairs_unmatched_total,
 	pairs_expired_total, pairs_dropped_total
 

@@ -50,7 +50,8 @@ Past *max_clients*, a connection gets the error *too_many_clients* in place of *
 *gap*
 	An unknown number of events of *sub* may be missing. The *reason* is *cpu_online*,
 	*restart*, *paused*, *reattached*, *throttled*, *detached* or *probe_missed*, which comes about a second
-	after the kernel has missed a kprobe. With *notices* it has no *sub*: the client fell
+	after the kernel has missed a kprobe. *uncounted* stands for a summary that had
+	losses, and that *having* held back. With *notices* it has no *sub*: the client fell
 	more than 1024 *reload* and *mark* records, or 4 MiB of them, behind, or had
 	stalled with some unread when the daemon stopped.
 
@@ -75,8 +76,8 @@ _/usr/share/tracepointd/records.schema.json_ is their JSON Schema.
 
 # THE LEDGER
 
-Each event that the kernel hands to perf for a subscription takes one *seq*, from
-0. On a connection, each *event* and *summary* covers one number and each *lost*
+Each event that the kernel hands to perf for a subscription, and that passes its
+*keep*, takes one *seq*, from 0. On a connection, each *event* and *summary* covers one number and each *lost*
 covers *count*, with no hole and no overlap. So delivered plus lost is what the
 kernel saw, and any client can check it. Within a *run*, a name's *seq* never goes
 back, even if the subscription is removed and added again; a client that resumes
@@ -123,7 +124,7 @@ records that the client has yet to read.
 	The result has *version*, *run*, *pid*, *uptime_ns*, *cpus*, *clients*, *reloads*,
 	*failed_reloads* and *subscriptions*. Each of those has *state* (*active*, *paused*
 	or *waiting*), *kind* (*events*, *pairs* or *summary*), *events*, *next_seq*,
-	*published*, *lost* by reason, *late*, *readers*, *buffer_bytes*, *backlog_bytes* (in
+	*published*, *lost* by reason, *discarded* by *keep*, *late*, *readers*, *buffer_bytes*, *backlog_bytes* (in
 	use) and perhaps *pairs*. *slow_reader*, *expired* and *feedback* add up what all readers have
 	been told, and the rare reasons appear once they have occurred. With
 	*sample_every* there is a *weight*.

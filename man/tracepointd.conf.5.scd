@@ -87,6 +87,17 @@ A name has up to 64 letters, digits, *\_* and *-*. Only *event* is required.
 *filter* = _FILTER_
 	Runs in the kernel; see *FILTERS*.
 
+*keep* = _FILTER_
+	Runs in the daemon, where it can also test context and IPv6 addresses:
+	*process.uid != 0 and cgroup.unit ~ "web\*"*. What it drops takes no *seq*, and
+	*status* counts it as *discarded*. With *until* it tests pairs: a bare name is the
+	end's field, as in *ret < 0*, and *fields.*_NAME_ is the start's.
+
+*and* = _FILTER_
+	A further test, for narrowing a recipe in *tracepointctl trace*. It joins *filter* if
+	the kernel can run it, and otherwise runs beside *keep*. A bare name is the
+	start's field, else the end's.
+
 *fields* = _FIELD_...
 	Publish only these. A data buffer, such as the bytes given to *write*(2),
 	appears only if it is named here.
@@ -193,10 +204,6 @@ The kernel applies these. *pid*, *cgroup* and *unit* exclude each other.
 	What a start and its end have in common: *tid*; *dev, sector*; or
 	*pid:next_pid*, where their names for it differ.
 
-*keep* = _FILTER_
-	Publish only pairs whose end passes this test, such as *ret < 0*. It runs in the
-	daemon.
-
 *until_filter* = _FILTER_
 	A filter on ends that runs in the kernel, and only saves work. If it hides a
 	start's own end, that start pairs with a later, wrong one: use *keep* to choose
@@ -212,7 +219,7 @@ The kernel applies these. *pid*, *cgroup* and *unit* exclude each other.
 
 *interval* = _TIME_
 	Publish a summary this often, from 10ms to 24h, in place of events. With none of
-	the next three keys and no *until*, the kernel does the counting.
+	the next three keys, no *until* and no *keep*, the kernel does the counting.
 
 *by* = _NAME_...
 	Count each combination of these apart.
@@ -223,9 +230,15 @@ The kernel applies these. *pid*, *cgroup* and *unit* exclude each other.
 *histogram* = _NAME_
 	Give the buckets and quantiles of this in each group.
 
+*having* = _FILTER_
+	Publish only the groups that pass this test of *count*, *sum*, *min*, *max*, *p50*,
+	*p90* or *p99*, and no summary if none does: *count > 100*, or *p99 >= 50ms*.
+
 A _NAME_ is the event's field if it has one. Otherwise it is one of *comm*, *pid*,
-*tid*, *cpu*, *event*, *unit*, *container* and *duration_ns*, which capitals
-force; or *subject.unit*, *subject.container* or *end.*_FIELD_.
+*tid*, *cpu*, *event* and *duration_ns*, which capitals force; *end.*_FIELD_; or any
+member of the context, such as *process.uid* or *cgroup.unit*. That is looked up
+without the key *context*, and may be short: *uid*, *exe*, *unit*, *container*. After
+*subject.* it is the subject's. *keep* takes the same names.
 
 # FILTERS
 
@@ -242,7 +255,11 @@ The operators are *==*, *!=*, *<*, *<=*, *>*, *>=*, *&*, *in*, and for globs *~*
 *!~*. Tests combine with *and*, *or* and *not*, or *&&*, *||* and *!*. A value is a
 number, a quoted string, a signal, an errno, or a name that *tracepointctl describe*
 lists. *COMM* and *CPU* are the running task's name and CPU. The kernel's own
-syntax is always valid. What the kernel cannot evaluate is refused.
+syntax is always valid. What the kernel cannot evaluate is refused in *filter*.
+
+A number may be a size or a time, which counts in nanoseconds: *4K*, *10ms*. *keep* also
+takes IPv6 networks, as in *daddr_v6 != 2001:db8::/32*, and *null*. A value that is
+unknown fails every test but *== null*.
 
 # RELOADING
 

@@ -59,7 +59,7 @@ static int check_member(const struct key_expr *expr, const char *name, enum key_
 	if (expr->of_subject && !spec->subject)
 		return error_set(err, EINVAL, "%s needs subject, the field with that task's pid",
 				 name);
-	if (expr->context_member && !expr->context_member->get)
+	if (expr->context_member && !expr->context_member->get && use != USE_TEST)
 		return error_set(err, EINVAL, "%s is a list, which only keep can test", name);
 	return 0;
 }
@@ -178,6 +178,20 @@ int key_expr_init(struct key_expr *expr, const char *name, enum key_use use,
 	return uses_member ? check_member(expr, name, use, spec, err) : 0;
 }
 
+int key_expr_init_member(struct key_expr *expr, struct suggestion *near, bool of_end,
+			 const struct spec *spec, const struct source_list *sources,
+			 struct error *err)
+{
+	*expr = (struct key_expr){ sources, .of_end = of_end };
+	find_member(expr, near);
+	if (expr->member == MEMBER_FIELD)
+		return 0;
+	if (!has_member(expr))
+		return refuse_name(expr, sources->start_count, USE_TEST, near, err);
+	bind_member(expr, 0, USE_TEST);
+	return check_member(expr, near->wanted, USE_TEST, spec, err);
+}
+
 void key_expr_clear(struct key_expr *expr)
 {
 	free(expr->fields);
@@ -205,9 +219,24 @@ static struct member_value number_unless_negative(int64_t number)
 	return (struct member_value){ number >= 0, .number = MAX(number, 0) };
 }
 
-static struct member_value read_member(const struct key_expr *expr, const struct hit *hit,
-				       const struct sample *sample)
+static const struct task_context *task_of(const struct key_expr *expr, const struct hit *hit)
 {
+	return expr->of_subject ? &hit->context->subject : &hit->context->task;
+}
+
+size_t key_expr_count_items(const struct key_expr *expr, const struct hit *hit)
+{
+	const struct context_member *member = expr->context_member;
+
+	return member && member->count ? member->count(task_of(expr, hit)) : 1;
+}
+
+struct member_value key_expr_read_member(const struct key_expr *expr, const struct hit *hit,
+					 size_t item)
+{
+	const struct sample *sample = expr->of_end ? hit->end : hit->sample;
+	const struct context_member *member = expr->context_member;
+
 	switch (expr->member) {
 	case MEMBER_PID:
 		return number_unless_negative(is_outsider(expr, sample) ? -1 : sample->pid);
@@ -223,8 +252,8 @@ static struct member_value read_member(const struct key_expr *expr, const struct
 		return (struct member_value){ true, .text = source_list_name(expr->sources,
 									     sample->event) };
 	default:
-		return expr->context_member->get(expr->of_subject ? &hit->context->subject
-								  : &hit->context->task);
+		return member->get ? member->get(task_of(expr, hit))
+				   : member->get_item(task_of(expr, hit), item);
 	}
 }
 
@@ -247,7 +276,7 @@ bool key_expr_read(const struct key_expr *expr, const struct hit *hit, struct ke
 					&ret->size);
 	}
 
-	struct member_value value = read_member(expr, hit, sample);
+	struct member_value value = key_expr_read_member(expr, hit, 0);
 
 	ret->kind = !value.is_known ? VALUE_UNKNOWN : value.text ? VALUE_BYTES : VALUE_NUMBER;
 	ret->number = value.number;

@@ -11,6 +11,7 @@ enum key_use {
 	USE_END_KEY,   /* and after it; it is read from a hit that holds just the end's sample */
 	USE_GROUP_KEY,
 	USE_MEASURE,
+	USE_TEST,
 };
 
 enum member {
@@ -54,6 +55,24 @@ struct key_value {
 int key_expr_init(struct key_expr *expr, const char *name, enum key_use use,
 		  const struct spec *spec, const struct source_list *sources, struct error *err);
 void key_expr_clear(struct key_expr *expr);
+
+/*
+ * For `keep`, which reads fields itself: finds the member near->wanted, or else leaves MEMBER_FIELD
+ * and the nearest name. It allocates nothing.
+ */
+int key_expr_init_member(struct key_expr *expr, struct suggestion *near, bool of_end,
+			 const struct spec *spec, const struct source_list *sources,
+			 struct error *err);
+
+/* A member has one item, unless it is a list. */
+size_t key_expr_count_items(const struct key_expr *expr, const struct hit *hit);
+struct member_value key_expr_read_member(const struct key_expr *expr, const struct hit *hit,
+					 size_t item);
+
+static inline bool key_expr_reads_context(const struct key_expr *expr)
+{
+	return expr->member == MEMBER_CONTEXT || expr->member == MEMBER_SUBJECT_PID;
+}
 
 /* The CONTEXT_* that reading it takes. */
 unsigned key_expr_context(const struct key_expr *expr);

@@ -1,6 +1,8 @@
 libdaemon_a_SOURCES += \
 	daemon/aggregate/group_table.c daemon/aggregate/group_table.h \
+	daemon/aggregate/having.c daemon/aggregate/having.h \
 	daemon/aggregate/histogram.c daemon/aggregate/histogram.h \
+	daemon/aggregate/keep.c daemon/aggregate/keep.h \
 	daemon/aggregate/key_expr.c daemon/aggregate/key_expr.h \
 	daemon/aggregate/pairs.c daemon/aggregate/pairs.h \
 	daemon/aggregate/summary.c daemon/aggregate/summary.h

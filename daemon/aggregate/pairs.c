@@ -30,7 +30,7 @@ struct pairs {
 	const struct key_expr *thread_key; /* if both sides match on tid */
 	bool has_returns;
 	/* By event. A return must close its call in any case, so its until_filter is run here. */
-	struct predicate **keep, **until_filter;
+	struct predicate **until_filter;
 
 	struct start *open; /* in the order of their times */
 	struct start *closed;
@@ -74,24 +74,17 @@ static int add_key(struct pairs *pairs, const char *both, struct error *err)
 	return r;
 }
 
-static int compile_for_ends(const struct pairs *pairs, const char *key, const char *text,
-			    struct predicate ***ret, struct error *err)
+static int compile_until_filter(struct pairs *pairs, struct error *err)
 {
 	const struct source_list *sources = pairs->sources;
 	int r = 0;
 
-	if (text && !(*ret = calloc(sources->count + 1, sizeof(void *))))
+	if (!(pairs->until_filter = calloc(sources->count + 1, sizeof(void *))))
 		return error_no_memory(err);
-	for (size_t i = sources->start_count; text && i < sources->count && r == 0; i++)
-		r = predicate_new(source_list_format(sources, i), text, &(*ret)[i], err);
-	return r < 0 ? spec_locate(pairs->spec, key, r, err) : 0;
-}
-
-static void free_predicates(const struct pairs *pairs, struct predicate **by_event)
-{
-	for (size_t i = 0; by_event && i < pairs->sources->count; i++)
-		predicate_free(by_event[i]);
-	free(by_event);
+	for (size_t i = sources->start_count; i < sources->count && r == 0; i++)
+		r = predicate_new(source_list_format(sources, i), pairs->spec->until_filter,
+				  &pairs->until_filter[i], err);
+	return r < 0 ? spec_locate(pairs->spec, "until_filter", r, err) : 0;
 }
 
 int pairs_new(const struct spec *spec, const struct source_list *sources, struct pairs **ret,
@@ -113,10 +106,7 @@ int pairs_new(const struct spec *spec, const struct source_list *sources, struct
 	STRV_EACH(name, &spec->match)
 		if ((r = add_key(pairs, name, err)) < 0)
 			return spec_locate(spec, "match", r, err);
-	if ((r = compile_for_ends(pairs, "keep", spec->keep, &pairs->keep, err)) < 0 ||
-	    (r = compile_for_ends(pairs, "until_filter",
-				  pairs->has_returns ? spec->until_filter : NULL,
-				  &pairs->until_filter, err)) < 0)
+	if (pairs->has_returns && spec->until_filter && (r = compile_until_filter(pairs, err)) < 0)
 		return r;
 	*ret = TAKE(pairs);
 	return 0;
@@ -131,8 +121,9 @@ void pairs_free(struct pairs *pairs)
 		key_expr_clear(&pairs->start_keys[i]);
 		key_expr_clear(&pairs->end_keys[i]);
 	}
-	free_predicates(pairs, pairs->keep);
-	free_predicates(pairs, pairs->until_filter);
+	for (size_t i = 0; pairs->until_filter && i < pairs->sources->count; i++)
+		predicate_free(pairs->until_filter[i]);
+	free(pairs->until_filter);
 	start_free(pairs->closed);
 	text_clear(&pairs->key);
 	free(pairs);
@@ -141,9 +132,9 @@ void pairs_free(struct pairs *pairs)
 bool pairs_enrich_ends(const struct pairs *pairs)
 {
 	for (size_t i = 0; i < pairs->key_count; i++)
-		if (pairs->end_keys[i].member >= MEMBER_SUBJECT_PID)
+		if (key_expr_reads_context(&pairs->end_keys[i]))
 			return true;
-	return pairs->keep || pairs->until_filter;
+	return pairs->until_filter;
 }
 
 unsigned pairs_context(const struct pairs *pairs)
@@ -370,8 +361,7 @@ int pairs_end(struct pairs *pairs, const struct hit *hit, struct hit *pair)
 		return 0;
 	}
 	*pair = (struct hit){ &start->sample, end, &start->context };
-	return duration_ns >= pairs->spec->min_duration_ns && passes(pairs->keep, hit) &&
-	       passes(pairs->until_filter, hit);
+	return duration_ns >= pairs->spec->min_duration_ns && passes(pairs->until_filter, hit);
 }
 
 void pairs_distrust(struct pairs *pairs, uint64_t until_ns)

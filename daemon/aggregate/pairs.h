@@ -35,7 +35,7 @@ bool pairs_stay_in_thread(const struct pairs *pairs);
 int pairs_start(struct pairs *pairs, const struct hit *start);
 
 /*
- * Returns 1 and fills pair if end closes one that passes `min_duration` and `keep`, and 0
+ * Returns 1 and fills pair if end closes one that passes `min_duration`, and 0
  * otherwise. The pair holds until the next call.
  */
 int pairs_end(struct pairs *pairs, const struct hit *end, struct hit *pair);

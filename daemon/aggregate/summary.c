@@ -43,7 +43,7 @@ int summary_new(const struct spec *spec, const struct source_list *sources, stru
 	summary->spec = spec;
 	summary->sources = sources;
 
-	int r = init_key_exprs(summary, err);
+	int r = init_key_exprs(summary, err) ?: having_new(spec, &summary->having, err);
 
 	if (r < 0)
 		return r;
@@ -66,6 +66,7 @@ void summary_free(struct summary *summary)
 		key_expr_clear(&summary->keys[i]);
 	key_expr_clear(&summary->sum);
 	key_expr_clear(&summary->histogram);
+	having_free(summary->having);
 
 	group_table_clear(&summary->interval);
 	group_table_clear(&summary->totals);

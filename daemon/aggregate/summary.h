@@ -1,13 +1,14 @@
 /* Counts a subscription's hits by `by`, `sum` and `histogram`, for each interval and in total. */
 #pragma once
 
-#include "aggregate/group_table.h"
+#include "aggregate/having.h"
 #include "aggregate/key_expr.h"
 
 struct summary {
 	const struct spec *spec;
 	const struct source_list *sources;
 	struct key_expr keys[SPEC_KEY_NAMES_MAX], sum, histogram;
+	struct having *having; /* or NULL */
 	struct group_table interval, totals;
 	struct text key;
 	bool sum_has_negative; /* So its total can fall. */

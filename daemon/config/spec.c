@@ -16,6 +16,7 @@
 static const struct key keys[] = {
 	{ "event", KEY_LIST, AT(events), .repeats = true },
 	{ "filter", KEY_FILTER, AT(filter), KEEPS_TOTALS },
+	{ "and", KEY_FILTER, AT(narrowing), KEEPS_TOTALS },
 	{ "fields", KEY_LIST, AT(fields), KEEPS_TOTALS },
 	{ "fetch", KEY_TEXTS, AT(fetch), .max = 64, .repeats = true, .is_code = true },
 	{ "frequency", KEY_COUNT, AT(frequency), .min = 1, .max = 10000 },
@@ -49,6 +50,7 @@ static const struct key keys[] = {
 	{ "by", KEY_LIST, AT(by) },
 	{ "sum", KEY_WORD, AT(sum) },
 	{ "histogram", KEY_WORD, AT(histogram) },
+	{ "having", KEY_FILTER, AT(having), KEEPS_TOTALS },
 	{ 0 },
 };
 
@@ -61,12 +63,12 @@ struct rule {
 static const struct rule needs[] = {
 	{ "until_filter", "until", "the event that it filters" },
 	{ "match", "until", "the event that ends a pair" },
-	{ "keep", "until", "since it tests the end of a pair; for single events use filter" },
 	{ "timeout", "until", "the event that ends a pair" },
 	{ "min_duration", "until", "the event that ends a pair" },
 	{ "by", "interval", "such as 'interval = 10s'" },
 	{ "sum", "interval", "such as 'interval = 10s'" },
 	{ "histogram", "interval", "such as 'interval = 10s'" },
+	{ "having", "interval", "such as 'interval = 10s'" },
 	{ "from_exec", "pid", "the process whose exec starts the subscription" },
 };
 
@@ -197,7 +199,7 @@ int spec_locate_event(const struct spec *spec, size_t index, int code, struct er
 bool spec_only_counts(const struct spec *spec)
 {
 	return spec->interval_ns && !spec->by.count && !spec->sum && !spec->histogram &&
-	       !spec->until.count;
+	       !spec->until.count && !spec->keep && !spec->narrowing;
 }
 
 bool spec_until_return(const struct spec *spec)

@@ -8,7 +8,7 @@
 #include "base/strv.h"
 
 #define SPEC_NAME_MAX 64
-#define SPEC_KEYS_MAX 48
+#define SPEC_KEYS_MAX 64
 #define SPEC_KEY_NAMES_MAX 8
 
 enum {
@@ -34,6 +34,7 @@ struct spec {
 
 	struct strv events;
 	char *filter;
+	char *narrowing; /* the key `and`, unless it has become a part of filter */
 	struct strv fields;
 	struct strv
 		fetch; /* a text for each time that it is given, with commas between its items */
@@ -58,7 +59,7 @@ struct spec {
 
 	uint64_t interval_ns;
 	struct strv by;
-	char *sum, *histogram;
+	char *sum, *histogram, *having;
 };
 
 /* file may be NULL. */

@@ -178,9 +178,12 @@ static void put_histogram(const struct histogram *histogram, bool is_signed, str
 }
 
 static void put_group(const struct group_table_shape *shape, const struct group *group,
-		      bool is_first, struct text *out)
+		      const struct having *having, struct text *out)
 {
-	text_puts(out, is_first ? "{" : ",{");
+	if (!having_passes_group(having, shape, group))
+		return;
+	text_separate(out);
+	text_puts(out, "{");
 	text_append(out, group->data + group->key_length, group->label_length);
 	if (!group->label_length)
 		text_puts(out, "\"key\":null");
@@ -196,7 +199,7 @@ static void put_group(const struct group_table_shape *shape, const struct group 
 }
 
 /* Writes "count", "lost", "per_cpu" and "groups". */
-static void put_table(struct group_table *table, struct text *out)
+static void put_table(struct group_table *table, const struct having *having, struct text *out)
 {
 	const char *comma = "";
 
@@ -215,9 +218,9 @@ static void put_table(struct group_table *table, struct text *out)
 	group_table_sort(table);
 	text_puts(out, ",\"groups\":[");
 	for (const struct group *group = table->groups; group; group = group->hh.next)
-		put_group(&table->shape, group, group == table->groups, out);
+		put_group(&table->shape, group, having, out);
 	if (table->overflow)
-		put_group(&table->shape, table->overflow, !table->groups, out);
+		put_group(&table->shape, table->overflow, having, out);
 	text_puts(out, "]");
 }
 
@@ -245,6 +248,13 @@ void summary_encoder_publish(struct summary_encoder *encoder, struct channel *ch
 	CLEANUP(text_clear) struct text line = { 0 };
 	char time[WALLCLOCK_TEXT_BYTES];
 
+	if (!having_passes_table(summary->having, &summary->interval)) {
+		/* The hits that were lost might have made a group pass. */
+		if (summary->interval.lost)
+			channel_add_gap(channel, (struct gap){ "uncounted", -1 });
+		group_table_absorb(&summary->totals, &summary->interval);
+		return;
+	}
 	wallclock_put(&channel->timeline->clock, end_ns, time);
 	text_printf(&line,
 		    "{\"type\":\"summary\",\"sub\":\"%s\",\"seq\":%" PRIu64 ",\"time\":%.*s,"
@@ -252,7 +262,7 @@ void summary_encoder_publish(struct summary_encoder *encoder, struct channel *ch
 		    channel->name, channel_next_seq(channel), (int)sizeof(time), time, end_ns,
 		    end_ns - start_ns);
 	put_measures(summary, false, &line);
-	put_table(&summary->interval, &line);
+	put_table(&summary->interval, summary->having, &line);
 	text_puts(&line, "}\n");
 	group_table_absorb(&summary->totals, &summary->interval);
 
@@ -275,6 +285,6 @@ void summary_encoder_put_totals(struct summary_encoder *encoder, struct text *ou
 	put_measures(summary, true, out);
 	if (summary->sum_has_negative)
 		text_puts(out, "\"sum_has_negative\":true,");
-	put_table(&summary->totals, out);
+	put_table(&summary->totals, NULL, out);
 	text_puts(out, "}");
 }

@@ -12,7 +12,10 @@ int summary_encoder_new(struct summary *summary, struct ksyms *ksyms, struct sum
 			struct error *err);
 void summary_encoder_free(struct summary_encoder *encoder);
 
-/* Publishes what was counted as the interval between the two times, and adds it to the totals. */
+/*
+ * Publishes what was counted as the interval between the two times, as far as it passes `having`.
+ * All of it is added to the totals.
+ */
 void summary_encoder_publish(struct summary_encoder *encoder, struct channel *channel,
 			     uint64_t start_ns, uint64_t end_ns);
 

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "engine/evlist_builder.h"
 #include "engine/groups.h"
+#include "filter/filter.h"
 
 /* Builds what stands between a sample and its record. */
 static int build_pipeline(struct subscription *sub, struct error *err)
@@ -21,15 +22,16 @@ static int build_pipeline(struct subscription *sub, struct error *err)
 				&sub->encoder, err);
 	if (r == 0 && spec->until.count)
 		r = pairs_new(spec, &sub->sources, &sub->pairs, err);
-	if (r < 0)
+	if (r < 0 || (r = keep_new(spec, &sub->sources, &sub->keep, err)) < 0)
 		return r;
-	sub->enriches_ends = sub->pairs && pairs_enrich_ends(sub->pairs);
+	sub->enriches_ends =
+		sub->pairs && (pairs_enrich_ends(sub->pairs) || keep_enriches_ends(sub->keep));
 	for (size_t i = 0; i < sub->sources.count; i++)
 		if (!(sub->sources.items[i].source.traits & SOURCE_CAN_FILTER))
 			sub->own_pid = getpid();
 
 	unsigned for_keys = (sub->summary ? summary_context(sub->summary) : 0) |
-			    (sub->pairs ? pairs_context(sub->pairs) : 0);
+			    (sub->pairs ? pairs_context(sub->pairs) : 0) | keep_context(sub->keep);
 
 	return enricher_init(&sub->enricher, runtime->tracker, spec, &sub->sources, for_keys, err);
 }
@@ -69,6 +71,30 @@ static int resolve_sources(struct subscription *sub, const struct subscription *
 	return source_list_resolve(&sub->sources, sub->spec, &origin, err);
 }
 
+/* `and` joins the filter if the kernel can run it. Otherwise it stays, and runs as `keep` does. */
+static int resolve_narrowed(struct subscription *sub, const struct subscription *before,
+			    struct error *err)
+{
+	struct spec *spec = sub->spec;
+	char *filter = spec->filter, *narrowing = spec->narrowing, *both;
+
+	if (narrowing && filter_is_whole(narrowing) &&
+	    asprintf(&both, filter ? "(%s) && (%s)" : "%s", narrowing, filter) >= 0) {
+		spec->filter = both;
+		spec->narrowing = NULL;
+		if (resolve_sources(sub, before, err) == 0 && sub->sources.count) {
+			free(filter);
+			free(narrowing);
+			return 0;
+		}
+		source_list_clear(&sub->sources);
+		free(both);
+		spec->filter = filter;
+		spec->narrowing = narrowing;
+	}
+	return resolve_sources(sub, before, err);
+}
+
 int subscription_new(struct spec *spec, struct tracer tracer, const struct subscription *before,
 		     struct runtime *runtime, struct subscription **ret, struct error *err)
 {
@@ -94,7 +120,7 @@ int subscription_new(struct spec *spec, struct tracer tracer, const struct subsc
 	list_init(&sub->link);
 	if ((r = scope_find(&sub->scope, spec, may_wait_for_cgroup(spec, before),
 			    runtime->inotify_fd, err)) < 0 ||
-	    (r = resolve_sources(sub, before, err)) < 0 ||
+	    (r = resolve_narrowed(sub, before, err)) < 0 ||
 	    (sub->sources.count && (r = build_pipeline(sub, err)) < 0))
 		return r;
 	if ((r = groups_find_acl(&spec->readers, &sub->acl, err)) < 0)
@@ -212,6 +238,7 @@ void subscription_free(struct subscription *sub)
 {
 	list_remove(&sub->link);
 	enricher_clear(&sub->enricher);
+	keep_free(sub->keep);
 	pairs_free(sub->pairs);
 	summary_encoder_free(sub->summary_encoder);
 	summary_free(sub->summary);

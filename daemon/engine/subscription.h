@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "aggregate/keep.h"
 #include "aggregate/pairs.h"
 #include "encode/encoder.h"
 #include "encode/summary_encoder.h"
@@ -29,6 +30,7 @@ struct subscription {
 	struct summary *summary;
 	struct summary_encoder *summary_encoder;
 	struct pairs *pairs;
+	struct keep *keep;
 	bool enriches_ends;
 	bool names_files;        /* See probe_monitor.h. */
 	uint64_t overwritten_ns; /* It has no sources while one of its files is being written. */

@@ -129,12 +129,26 @@ static void on_expiry(struct stream_timer *timer)
 	set_expiry(CONTAINER_OF(timer, struct subscription, expiry_timer), timer->at_ns);
 }
 
+static bool is_discarded(struct subscription *sub, const struct hit *hit, const char *end_comm)
+{
+	bool passes = keep_test(sub->keep, hit, end_comm);
+
+	sub->channel->discarded += !passes;
+	return !passes;
+}
+
 static inline bool take_event(struct subscription *sub, const struct sample *sample)
 {
 	struct hit hit = { sample, NULL, &sub->enricher.context };
+	bool is_tested = sub->keep && !sub->pairs;
 
+	/* Where the fields decide, nothing has to be looked up. */
+	if (UNLIKELY(is_tested) && is_discarded(sub, &(struct hit){ .sample = sample }, NULL))
+		return true;
 	if (!enrich(sub, sample, true))
 		return false;
+	if (UNLIKELY(is_tested) && keep_reads_context(sub->keep) && is_discarded(sub, &hit, NULL))
+		return true;
 	if (!sub->pairs)
 		return publish(sub, &hit);
 	lose_if_failed(sub, pairs_start(sub->pairs, &hit), sample->time_ns);
@@ -153,8 +167,9 @@ static bool take_end(struct subscription *sub, const struct sample *sample)
 		return false;
 
 	int r = pairs_end(sub->pairs, &end, &pair);
+	const char *end_comm = sub->enriches_ends ? blob_data(end.context->task.comm) : NULL;
 
-	if (r > 0)
+	if (r > 0 && !is_discarded(sub, &pair, end_comm))
 		publish(sub, &pair);
 	lose_if_failed(sub, r, sample->time_ns);
 	return true;

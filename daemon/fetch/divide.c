@@ -1,6 +1,6 @@
 /* With `until = return`, one `fetch` serves two probes. */
+#include "common/span.h"
 #include "fetch/fetch.h"
-#include "format/span.h"
 
 /* `ret` after `->`, `.` or `as` is the name of a member or of a field. */
 static bool uses_result(const char *at, const char *end)

@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "common/span.h"
 #include "fetch/type.h"
-#include "format/span.h"
 #include "format/value_names.h"
 
 #define FUNCTION_PARAMETERS_MAX 16

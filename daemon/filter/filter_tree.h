@@ -2,7 +2,6 @@
 #pragma once
 
 #include "filter/filter.h"
-#include "format/span.h"
 
 enum node_kind {
 	NODE_OR,
@@ -12,17 +11,6 @@ enum node_kind {
 	NODE_STRING,
 	NODE_KERNEL,   /* a test that only the kernel understands: CPUS{} or .function */
 	NODE_VERBATIM, /* text in the kernel's syntax, which the parser never makes */
-};
-
-enum filter_op {
-	OP_EQ,
-	OP_NE,
-	OP_LE,
-	OP_GE,
-	OP_LT,
-	OP_GT,
-	OP_BITS,
-	OP_GLOB,
 };
 
 struct node {
@@ -52,13 +40,6 @@ struct filter_tree {
 	struct node *root, *newest;
 	int status; /* of the first failure */
 };
-
-/*
- * The current task's comm and CPU. A filter on any event can test them, but no record holds them.
- */
-extern const struct field filter_comm, filter_cpu;
-
-extern const char *const filter_op_names[OP_GLOB + 1];
 
 /* Fills tree->root from the first three members. Clear the tree whether or not it succeeds. */
 int filter_tree_parse(struct filter_tree *tree);

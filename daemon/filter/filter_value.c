@@ -7,6 +7,8 @@
 #include <stdlib.h>
 
 #include "base/suggest.h"
+#include "common/comparison.h"
+#include "common/units.h"
 #include "filter/filter_tree.h"
 #include "format/bits.h"
 #include "format/constants.h"
@@ -14,20 +16,12 @@
 #define LITERAL_VALUES_MAX 8
 #define SYMBOL_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_."
 
-/* What the kernel puts in the IPv4 addresses of an IPv6 socket: LOOPBACK4_IPV6, or 0. */
-#define IPV6_PLACEHOLDER "127.0.0.6"
-
-struct number {
-	uint64_t bits;
-	bool negative;
-};
-
 /*
  * A value in a filter. A name can stand for several numbers: an errno of either sign, or a label
  * that is repeated.
  */
 struct literal {
-	struct number values[LITERAL_VALUES_MAX];
+	struct filter_number values[LITERAL_VALUES_MAX];
 	size_t count;
 	uint64_t mask;
 	bool named;
@@ -39,48 +33,18 @@ static bool is_equality(enum filter_op op)
 	return op == OP_EQ || op == OP_NE;
 }
 
-static bool is_quote(char c)
-{
-	return c == '"' || c == '\'';
-}
-
-/* The kernel has no escapes: a string runs to the next quote of its kind. */
-static bool take_quoted(struct filter_tree *tree, const char **at, struct span *ret)
-{
-	const char *end = strchr(*at + 1, **at);
-
-	if (!end)
-		return filter_tree_fail(tree, *at, "this string has no closing quote");
-	*ret = span_between(*at + 1, end);
-	if (ret->length > FILTER_STRING_MAX)
-		return filter_tree_fail(tree, *at,
-					"this string is longer than the kernel's limit of %d bytes",
-					FILTER_STRING_MAX);
-	*at = end + 1;
-	return true;
-}
-
-/* Takes a number, a name, a device or an address, quoted or not. */
 static bool take_term(struct filter_tree *tree, const char **at, struct span *ret)
 {
-	const char *start = *at;
+	const char *start = *at, *fault = filter_take_term(at, ret);
 
-	if (is_quote(*start))
-		return take_quoted(tree, at, ret);
-	while (is_word_character(**at) || (**at && strchr(".:/", **at)))
-		++*at;
-	*ret = span_between(start, *at);
-	if (!ret->length)
-		return filter_tree_fail(tree, start, "expected a value%s",
-					*start ? "" : ", but the filter ends");
-	return true;
+	return !fault || filter_tree_fail(tree, start, "%s", fault);
 }
 
 static void add_value(struct literal *literal, uint64_t bits, bool is_signed)
 {
 	if (literal->count < LITERAL_VALUES_MAX)
 		literal->values[literal->count++] =
-			(struct number){ bits, is_signed && (int64_t)bits < 0 };
+			(struct filter_number){ bits, is_signed && (int64_t)bits < 0 };
 }
 
 /* Returns -EINVAL if term is not a number. */
@@ -101,8 +65,8 @@ static int read_number(const struct field *field, const char *term, bool minus,
 			return -ERANGE;
 		value = value << DEVICE_MINOR_BITS | minor;
 	}
-	if (*end)
-		return -EINVAL;
+	if (*end && (errno = -units_parse_size_or_time(term, &value)))
+		return -errno;
 	if (errno || (minus && value > bits_sign(8)))
 		return -ERANGE;
 	add_value(literal, minus ? -value : value, minus);
@@ -182,7 +146,7 @@ static bool unknown_name(struct filter_tree *tree, const struct field *field, co
 {
 	struct suggestion near = { .wanted = name };
 
-	if (!is_quote(*at) && event_format_field(tree->format, name, NULL))
+	if (!filter_is_quote(*at) && event_format_field(tree->format, name, NULL))
 		return filter_tree_fail(tree, at,
 					"the kernel cannot compare '%s' with the field '%s'",
 					field->name, name);
@@ -229,12 +193,13 @@ static bool parse_term(struct filter_tree *tree, const struct node *test, const 
 	if (minus || !is_equality(test->op) || !read_ipv4(term, literal))
 		return filter_tree_fail(tree, start,
 					"'%s' takes ==, != or in, with an address such as "
-					"192.0.2.7 or 192.0.2.0/24",
-					test->field->name);
+					"192.0.2.7 or 192.0.2.0/24%s",
+					test->field->name,
+					strchr(term, ':') ? "; `keep` tests IPv6 addresses" : "");
 	return true;
 }
 
-static bool fits(struct number number, unsigned width, bool is_signed)
+static bool fits(struct filter_number number, unsigned width, bool is_signed)
 {
 	uint64_t cut = bits_cut(number.bits, width, is_signed);
 
@@ -242,7 +207,7 @@ static bool fits(struct number number, unsigned width, bool is_signed)
 }
 
 /* Chooses the width and the sign at which the field is compared with number. */
-static void choose_width_and_sign(struct node *node, struct number number)
+static void choose_width_and_sign(struct node *node, struct filter_number number)
 {
 	const struct field *field = node->field;
 	bool tests_sign = !number.bits && (node->op == OP_LT || node->op == OP_GE);
@@ -269,7 +234,7 @@ static void choose_width_and_sign(struct node *node, struct number number)
  * The kernel silently truncates a number to the field's size, so 65616 would match port 80. Returns
  * false if the number is out of range for the test.
  */
-static bool set_value(struct node *node, struct number number)
+static bool set_value(struct node *node, struct filter_number number)
 {
 	uint64_t all = bits_mask(node->width), max = node->is_signed ? all / 2 : all;
 
@@ -291,7 +256,7 @@ static bool set_value(struct node *node, struct number number)
 }
 
 static struct node *compare_with(struct filter_tree *tree, const struct node *test, const char *at,
-				 const struct literal *literal, struct number number)
+				 const struct literal *literal, struct filter_number number)
 {
 	struct node node = *test;
 
@@ -357,13 +322,12 @@ static bool parse_literal(struct filter_tree *tree, const struct node *test, con
 	return true;
 }
 
-/* Returns whether the event has IPv6 addresses too, and field is then a placeholder. */
-static bool has_ipv6_twin(const struct event_format *format, const struct field *field)
+const struct field *filter_ipv6_twin(const struct event_format *format, const struct field *field)
 {
 	char name[VALUE_NAMES_NAME_MAX + sizeof("_v6")];
 
 	snprintf(name, sizeof(name), "%s_v6", field->name);
-	return field->type == FIELD_ADDRESS && event_format_field(format, name, NULL);
+	return field->type == FIELD_ADDRESS ? event_format_field(format, name, NULL) : NULL;
 }
 
 /* Returns the test `field == value` at the position of test. */
@@ -373,7 +337,7 @@ static struct node *add_equality(struct filter_tree *tree, const struct node *te
 	const struct node node = { .field = field, .op = OP_EQ, .at = test->at, .suffix = "" };
 
 	return compare_with(tree, &node, test->at, &(struct literal){ .mask = UINT64_MAX },
-			    (struct number){ value, false });
+			    (struct filter_number){ value, false });
 }
 
 /*
@@ -391,7 +355,7 @@ static struct node *add_ipv6_test(struct filter_tree *tree, const struct node *t
 
 		if (strcmp(field->name, "family") == 0 && field->type == FIELD_INTEGER) {
 			part = add_equality(tree, test, field, AF_INET6);
-		} else if (field->size == 4 && has_ipv6_twin(format, field)) {
+		} else if (field->size == 4 && filter_ipv6_twin(format, field)) {
 			part = add_equality(tree, test, field, inet_addr(IPV6_PLACEHOLDER));
 			if (part)
 				part->next = add_equality(tree, test, field, INADDR_ANY);
@@ -445,7 +409,7 @@ static struct node *parse_number(struct filter_tree *tree, const struct node *te
 			return NULL;
 		last = &(*last)->next;
 	}
-	if (first && literal.is_ipv4 && has_ipv6_twin(tree->format, test->field))
+	if (first && literal.is_ipv4 && filter_ipv6_twin(tree->format, test->field))
 		return exclude_ipv6(tree, first);
 	return add_list(tree, test->op == OP_NE ? NODE_AND : NODE_OR, first);
 }
@@ -458,10 +422,10 @@ static struct node *parse_string(struct filter_tree *tree, const struct node *te
 		return filter_tree_fail(tree, test->at,
 					"'%s' is a string: it takes ==, !=, ~, !~ and in",
 					test->field->name);
-	if (!is_quote(**at))
+	if (!filter_is_quote(**at))
 		return filter_tree_fail(tree, *at, "'%s' is a string: it takes a value in quotes",
 					test->field->name);
-	if (!take_quoted(tree, at, &node.text))
+	if (!take_term(tree, at, &node.text))
 		return NULL;
 	node.kind = NODE_STRING;
 	/* Without the suffix, most kernels read the pointer as their own and never match. */
@@ -520,7 +484,7 @@ struct node *filter_parse_value(struct filter_tree *tree, const struct node *tes
 	if (field->storage == STORED_FIXED && bits_is_width(field->size))
 		return parse_number(tree, test, at);
 	return filter_tree_fail(
-		tree, test->at, "the kernel cannot test '%s', which is %s (%s)", field->name,
+		tree, test->at, "the kernel cannot test '%s', which is %s (%s)%s", field->name,
 		field->type == FIELD_ADDRESS ? "an address other than plain IPv4" : "an array",
-		field->c_type);
+		field->c_type, field_is_ip_address(field) ? "; `keep` tests it in the daemon" : "");
 }

@@ -23,23 +23,18 @@ static void refuse_kernel_tests(struct filter_tree *tree, const struct node *nod
 	if (node->kind == NODE_STRING && field_is_number(node->field) && !node->field->string)
 		filter_tree_fail(tree, node->at,
 				 "only the kernel can follow the pointer '%s', and this test runs "
-				 "in the daemon",
-				 node->field->name);
+				 "in the daemon; test it in filter, or add 'fetch = str(%s)'",
+				 node->field->name, node->field->name);
 	for (node = node->first; node; node = node->next)
 		refuse_kernel_tests(tree, node);
 }
 
-int predicate_new(const struct event_format *format, const char *text, struct predicate **ret,
-		  struct error *err)
+/* Ends the making of a predicate whose tree has been parsed. */
+static int finish(struct predicate *predicate, struct predicate **ret)
 {
-	struct predicate *predicate = malloc(sizeof(*predicate) + strlen(text) + 1);
-
-	if (!predicate)
-		return error_no_memory(err);
 	struct filter_tree *tree = &predicate->tree;
 
-	*tree = (struct filter_tree){ format, strcpy(predicate->text, text), .err = err };
-	if (filter_tree_parse(tree) == 0)
+	if (tree->status == 0)
 		refuse_kernel_tests(tree, tree->root);
 	tree->err = NULL;
 
@@ -49,6 +44,31 @@ int predicate_new(const struct event_format *format, const char *text, struct pr
 	else
 		*ret = predicate;
 	return r;
+}
+
+int predicate_new(const struct event_format *format, const char *text, struct predicate **ret,
+		  struct error *err)
+{
+	struct predicate *predicate = malloc(sizeof(*predicate) + strlen(text) + 1);
+
+	if (!predicate)
+		return error_no_memory(err);
+	predicate->tree = (struct filter_tree){ format, strcpy(predicate->text, text), .err = err };
+	filter_tree_parse(&predicate->tree);
+	return finish(predicate, ret);
+}
+
+int predicate_new_test(const struct predicate_site *site, const char **value,
+		       struct predicate **ret, struct error *err)
+{
+	struct predicate *predicate = malloc(sizeof(*predicate));
+	struct node test = { .field = site->field, .op = site->op, .at = site->name, .suffix = "" };
+
+	if (!predicate)
+		return error_no_memory(err);
+	predicate->tree = (struct filter_tree){ site->format, site->text, .err = err };
+	predicate->tree.root = filter_parse_value(&predicate->tree, &test, value);
+	return finish(predicate, ret);
 }
 
 struct predicate *predicate_new_for_comm(const char *text)
@@ -75,67 +95,6 @@ void predicate_free(struct predicate *predicate)
 }
 
 /*
- * Matches c against the character class at *at, and moves past the class. A [ without a ] is an
- * ordinary character.
- */
-static bool class_matches(const char **at, const char *end, unsigned char c)
-{
-	const char *p = *at + 1;
-	bool inverted = p < end && *p == '!', found = false;
-
-	for (const char *first = p += inverted; p < end; p++) {
-		if (*p == ']' && p > first) {
-			*at = p + 1;
-			return found != inverted;
-		}
-		unsigned char low = *p;
-
-		if (end - p > 2 && p[1] == '-' && p[2] != ']')
-			p += 2;
-		found |= low <= c && c <= (unsigned char)*p;
-	}
-	++*at;
-	return c == '[';
-}
-
-static bool character_matches(const char **at, const char *end, char c)
-{
-	if (**at == '[')
-		return class_matches(at, end, c);
-	char wanted = *(*at)++;
-
-	if (wanted == '\\')
-		return *at < end && *(*at)++ == c;
-	return wanted == '?' || wanted == c;
-}
-
-/*
- * Matches as the kernel's glob_match() does. Unlike in fnmatch(), only ! inverts a class, and there
- * are no classes such as [:alpha:].
- */
-static bool glob_matches(struct span glob, struct span string)
-{
-	const char *at = glob.at, *end = at + glob.length, *after_star = NULL;
-	size_t i = 0, star_end = 0;
-
-	while (i < string.length || at < end) {
-		if (at < end && *at == '*') {
-			after_star = ++at;
-			star_end = i;
-		} else if (at < end && i < string.length &&
-			   character_matches(&at, end, string.at[i])) {
-			i++;
-		} else if (after_star && star_end < string.length) {
-			at = after_star;
-			i = ++star_end;
-		} else {
-			return false;
-		}
-	}
-	return true;
-}
-
-/*
  * Only the end of a cut path is known. Unless that decides, the answer is the one that lets the hit
  * through: true, or false under a negation.
  */
@@ -156,8 +115,8 @@ static bool test_cut_path(const struct node *node, struct span path, bool is_neg
 	    (tail == start && wanted < known))
 		return is_inverted;
 	if (is_glob && *start == '*' &&
-	    glob_matches(span_between(start, end),
-			 (struct span){ path.at + strlen(PATH_ELLIPSIS), known }))
+	    filter_glob_matches(span_between(start, end),
+				(struct span){ path.at + strlen(PATH_ELLIPSIS), known }))
 		return !is_inverted;
 	return !is_negated;
 }
@@ -181,9 +140,7 @@ static bool test_string(const struct node *node, const struct input *input, bool
 	if (node->op != OP_GLOB)
 		return (string.length == wanted.length &&
 			!memcmp(data, wanted.at, wanted.length)) == (node->op == OP_EQ);
-	if (*wanted.at == '!')
-		return !glob_matches((struct span){ wanted.at + 1, wanted.length - 1 }, string);
-	return glob_matches(wanted, string);
+	return filter_glob_matches(wanted, string);
 }
 
 static bool test_number(const struct node *node, const struct input *input)
@@ -238,5 +195,11 @@ static bool test_node(const struct node *node, const struct input *input, bool i
 bool predicate_test(const struct predicate *predicate, const void *raw, size_t size,
 		    const struct predicate_task *task)
 {
-	return test_node(predicate->tree.root, &(struct input){ raw, size, task }, false);
+	return predicate_test_part(predicate, raw, size, task, false);
+}
+
+bool predicate_test_part(const struct predicate *predicate, const void *raw, size_t size,
+			 const struct predicate_task *task, bool is_negated)
+{
+	return test_node(predicate->tree.root, &(struct input){ raw, size, task }, is_negated);
 }

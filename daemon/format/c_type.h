@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "format/span.h"
+#include "common/span.h"
 
 struct c_type {
 	bool known;

@@ -1,7 +1,7 @@
 /* Names that format files lack, and whose values do not change between kernels. */
 #pragma once
 
-#include "format/span.h"
+#include "common/span.h"
 #include "format/value_names.h"
 
 extern const struct value_names constants_errno;

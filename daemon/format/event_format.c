@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/suggest.h"
-#include "format/span.h"
+#include "common/span.h"
 
 void field_clear(struct field *field)
 {

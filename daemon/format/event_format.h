@@ -130,5 +130,12 @@ static inline bool field_is_number(const struct field *field)
 	       field->type == FIELD_POINTER;
 }
 
+static inline bool field_is_ip_address(const struct field *field)
+{
+	return field->type == FIELD_ADDRESS &&
+	       (field->address == ADDRESS_IPV4 || field->address == ADDRESS_IPV6 ||
+		field->address == ADDRESS_SOCKET);
+}
+
 /* Returns whether the kernel's filters treat the field as a pointer to a string. */
 bool field_points_to_string(const struct field *field);

@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-#include "format/span.h"
+#include "common/span.h"
 
 enum expr_kind {
 	EXPR_UNKNOWN,

@@ -7,7 +7,6 @@ libdaemon_a_SOURCES += \
 	daemon/format/expr.c daemon/format/expr.h \
 	daemon/format/format.c daemon/format/format.h \
 	daemon/format/print_line.c daemon/format/print_line.h \
-	daemon/format/span.h \
 	daemon/format/value_names.c daemon/format/value_names.h
 
 fuzzers += tests/fuzz/fuzz_format

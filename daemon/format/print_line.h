@@ -1,8 +1,8 @@
 /* Learns from a format's print line which fields are addresses, enums, flags or symbols. */
 #pragma once
 
+#include "common/span.h"
 #include "format/event_format.h"
-#include "format/span.h"
 
 /* Looks up an enumerator that the print line of event names. */
 typedef bool enumerator_finder(const char *event, struct span name, uint64_t *ret);

@@ -30,8 +30,10 @@ static void put_ledger(const struct channel *channel, struct text *out)
 	}
 	LIST_EACH(struct cursor, cursor, &channel->cursors, channel_link)
 		readers++;
-	text_printf(out, "},\"late\":%" PRIu64 ",\"readers\":%zu,\"backlog_bytes\":%zu",
-		    channel->late, readers, channel->backlog.bytes);
+	text_printf(out,
+		    "},\"discarded\":%" PRIu64 ",\"late\":%" PRIu64
+		    ",\"readers\":%zu,\"backlog_bytes\":%zu",
+		    channel->discarded, channel->late, readers, channel->backlog.bytes);
 }
 
 static void put_pairs(const struct pair_counts *counts, struct text *out)

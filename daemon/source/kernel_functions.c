@@ -10,7 +10,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/suggest.h"
-#include "format/span.h"
+#include "common/span.h"
 
 #define LIST_BYTES_MAX (128 * MIB)
 #define FTRACE_LIST "available_filter_functions"

@@ -4,9 +4,9 @@
 
 #include "base/cleanup.h"
 #include "base/log.h"
+#include "common/span.h"
 #include "fetch/fetch.h"
 #include "filter/filter.h"
-#include "format/span.h"
 #include "source/dynamic_event.h"
 
 struct resolution {
@@ -299,7 +299,8 @@ void source_list_log_warnings(const struct source_list *sources, const struct sp
 {
 	log_warning_of(sources, spec, "filter", spec->filter, 0);
 	log_warning_of(sources, spec, "until_filter", spec->until_filter, sources->start_count);
-	log_warning_of(sources, spec, "keep", spec->keep, sources->start_count);
+	log_warning_of(sources, spec, "keep", spec->keep,
+		       spec->until.count ? sources->start_count : 0);
 	STRV_EACH(name, &sources->missing_fields)
 		log_about(LOG_WARNING, spec->name,
 			  "%s: this kernel's events lack the field %s, so %s", spec->name, name,

@@ -1,7 +1,7 @@
 #include "source/system_call.h"
 
 #include "base/cleanup.h"
-#include "format/span.h"
+#include "common/span.h"
 #include "source/probe.h"
 
 #define ENTER_PREFIX "syscalls:sys_enter_"

@@ -17,9 +17,9 @@
 #include "base/file.h"
 #include "base/suggest.h"
 #include "base/text.h"
+#include "common/span.h"
 #include "fetch/kernel_types.h"
 #include "format/format.h"
-#include "format/span.h"
 #include "source/mount.h"
 
 #define LIST_BYTES_MAX (4 * MIB)

@@ -159,7 +159,7 @@ static void test_a_mistake_gets_its_column_and_the_nearest_name(void **state)
 	refused(event, "ret == -ENOENTT", 9, "did you mean 'ENOENT'?");
 	refused(event, "state == SIGKILL", 10, "`describe` lists its names");
 	refused(event, "pid == 1", 1, "common_pid");
-	refused(call, "uid == 1000", 1, "'context = process' adds");
+	refused(call, "uid == 1000", 1, "`keep` tests it");
 	refused(call, "unit == 'a'", 1, "the keys `unit` and `cgroup`");
 	refused(event, "sig = 9", 5, "write ==");
 	refused(event, "name == bash", 9, "in quotes");

@@ -108,14 +108,12 @@ static void test_a_new_start_replaces_an_open_one(void **state)
 	expect_counts((struct pair_counts){ .unmatched = 1 });
 }
 
-static void test_an_end_that_is_not_kept_still_closes_its_start(void **state)
+static void test_an_end_that_comes_too_soon_still_closes_its_start(void **state)
 {
-	use("until=test:end\nmatch=id\nkeep=ret < 0\nmin_duration=1us");
-	start(1000, ID(1));
-	assert_int_equal(end(3000, (struct record){ .id = 1, .value = 3 }), NO_PAIR);
-	assert_int_equal(end(4000, (struct record){ .id = 1, .value = -2 }), NO_PAIR);
+	use("until=test:end\nmatch=id\nmin_duration=1us");
 	start(5000, ID(1));
-	assert_int_equal(end(5999, (struct record){ .id = 1, .value = -2 }), NO_PAIR);
+	assert_int_equal(end(5999, ID(1)), NO_PAIR);
+	assert_int_equal(end(6500, ID(1)), NO_PAIR);
 	start(7000, ID(1));
 	assert_int_equal(end(8000, (struct record){ .id = 1, .value = -2 }), 1000);
 	expect_counts((struct pair_counts){ 0 });
@@ -253,7 +251,6 @@ static void test_keys_that_cannot_work_are_refused_with_the_remedy(void **state)
 		{ "until=test:end\nmatch=nmae", "did you mean 'name'" },
 		{ "until=test:end\nmatch=ret", "write NAME:ret" },
 		{ "until=test:end\nmatch=size", "'size' is neither a field of test:end" },
-		{ "until=test:end\nmatch=id\nkeep=size > 0", "keep: column 1: test:end has no" },
 		{ "until=test:end\nmatch=id\nmin_duration=6m", "raise timeout" },
 	};
 	struct error err;
@@ -273,7 +270,7 @@ int main(void)
 		cmocka_unit_test(test_the_two_sides_may_have_different_names),
 		cmocka_unit_test(test_a_pair_keeps_its_own_copy_of_the_starts_context),
 		cmocka_unit_test(test_a_new_start_replaces_an_open_one),
-		cmocka_unit_test(test_an_end_that_is_not_kept_still_closes_its_start),
+		cmocka_unit_test(test_an_end_that_comes_too_soon_still_closes_its_start),
 		cmocka_unit_test(test_a_start_expires_whether_or_not_the_timer_has_run),
 		cmocka_unit_test(test_no_pair_spans_a_loss),
 		cmocka_unit_test(test_late_samples_give_no_false_duration),

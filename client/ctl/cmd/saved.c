@@ -2,18 +2,21 @@
 #include "ctl/base/args.h"
 #include "ctl/cmd/pipeline.h"
 #include "ctl/export/export.h"
+#include "ctl/input/keep.h"
 
 static int run_show(struct ctl *ctl)
 {
+	const char *keep = NULL;
 	bool as_tree = false;
-	const struct arg options[] = { { "tree", .flag = &as_tree }, { 0 } };
+	const struct arg options[] = { { "keep", .text = &keep }, { "tree", .flag = &as_tree }, { 0 } };
 
 	args_parse(ctl, &(struct syntax){ options, .min_operands = 1, .max_operands = 1 });
 
+	struct filter *filter = filter_open_keep(ctl, keep);
 	struct sink *sink = as_tree ? sink_open_tree(ctl) : sink_open_stdout(ctl);
 
 	return pipeline_run(
-		&(struct pipeline){ input_open_file(ctl->args[0], true), .sink = sink });
+		&(struct pipeline){ input_open_file(ctl->args[0], true), sink, .filters = filter });
 }
 
 const struct command command_show = {
@@ -21,7 +24,8 @@ const struct command command_show = {
 	"FILE holds JSON lines, as from 'tracepointctl tail > FILE'; - is standard input.\n"
 	"A damaged file gives every whole record, and the exit status 1. For a pager:\n\n"
 	"  tracepointctl show --text FILE | less\n\n"
-	"  --tree  print execs and exits as a tree of processes\n",
+	"  --keep FILTER  " KEEP_HELP
+	"  --tree         print execs and exits as a tree of processes\n",
 	run_show
 };
 
@@ -50,14 +54,21 @@ static const struct {
 
 static int run_export(struct ctl *ctl)
 {
-	const char *format = "";
-	const struct arg options[] = { { "format", .text = &format }, { 0 } };
+	const char *format = "", *keep = NULL;
+	const struct arg options[] = { { "format", .text = &format },
+				       { "keep", .text = &keep },
+				       { 0 } };
 
 	args_parse(ctl, &(struct syntax){ options, .min_operands = 1, .max_operands = 1 });
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		if (strcmp(format, formats[i].name) == 0)
-			return pipeline_run(&(struct pipeline){ input_open_file(ctl->args[0], true),
-								.sink = formats[i].open() });
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (strcmp(format, formats[i].name) != 0)
+			continue;
+
+		struct filter *filter = filter_open_keep(ctl, keep);
+
+		return pipeline_run(&(struct pipeline){ input_open_file(ctl->args[0], true),
+							formats[i].open(), .filters = filter });
+	}
 	usage_error(ctl, "give --format chrome or --format folded");
 }
 
@@ -66,7 +77,8 @@ const struct command command_export = {
 	"Turn a saved stream into a timeline or flame graph data",
 	"  --format chrome  a trace that the Perfetto UI opens\n"
 	"  --format folded  stacks and their counts, for flamegraph.pl or speedscope;\n"
-	"                   record them with 'stack = kernel, user'\n\n"
+	"                   record them with 'stack = kernel, user'\n"
+	"  --keep FILTER    " KEEP_HELP "\n"
 	"The result goes to standard output. - is standard input.\n",
 	run_export
 };

@@ -64,6 +64,9 @@ static void print_remarks(FILE *out, const char *name, json_object *sub)
 			fprintf(out, "%s: %" PRIu64 " lost to %s (%s)\n", name, count,
 				MEMBER_NAME(entry), remedy(MEMBER_NAME(entry)));
 	}
+	if (value_uint64(sub, "discarded"))
+		fprintf(out, "%s: %" PRIu64 " discarded by 'keep'\n", name,
+			value_uint64(sub, "discarded"));
 	if (value_uint64(sub, "late"))
 		fprintf(out, "%s: %" PRIu64 " late\n", name, value_uint64(sub, "late"));
 	if (value_at(sub, "pairs")) {

@@ -1,6 +1,7 @@
 #include "ctl/base/args.h"
 #include "ctl/base/wait.h"
 #include "ctl/cmd/pipeline.h"
+#include "ctl/input/keep.h"
 
 static struct input *open_input(const struct ctl *ctl, struct pipeline *pipeline,
 				const struct nats_config *nats, uint64_t since_ns)
@@ -12,8 +13,12 @@ static struct input *open_input(const struct ctl *ctl, struct pipeline *pipeline
 		start_ns = since_ns < now_ns ? now_ns - since_ns : 1;
 	if (nats->url)
 		return input_open_nats(nats, ctl->args, &pipeline->cursor, start_ns);
-	if (start_ns)
-		pipeline->filters = filter_open_since(ctl, start_ns);
+	if (start_ns) {
+		struct filter *since = filter_open_since(ctl, start_ns);
+
+		since->next = pipeline->filters;
+		pipeline->filters = since;
+	}
 	return input_open_daemon(ctl, ctl->args, &pipeline->cursor, start_ns ? TPD_FROM_OLDEST : 0);
 }
 
@@ -22,10 +27,12 @@ static int run(struct ctl *ctl)
 	struct pipeline pipeline = { 0 };
 	struct nats_config nats = { 0 };
 	uint64_t since_ns = 0;
+	const char *keep = NULL;
 	const struct arg options[] = {
 		{ "count", .number = &pipeline.max_count },
 		{ "duration", .duration_ns = &pipeline.duration_ns },
 		{ "since", .duration_ns = &since_ns },
+		{ "keep", .text = &keep },
 		{ "cursor-file", .text = &pipeline.cursor.path },
 		{ "from", .text = &nats.url },
 		NATS_OPTIONS(nats),
@@ -34,6 +41,7 @@ static int run(struct ctl *ctl)
 
 	args_parse(ctl, &(struct syntax){ options, .max_operands = ANY_NUMBER });
 	nats_config_check(ctl, &nats);
+	pipeline.filters = filter_open_keep(ctl, keep);
 	wait_catch_signals();
 	wait_watch_output();
 	if (cursor_file_load(&pipeline.cursor) == 0)
@@ -48,6 +56,7 @@ const struct command command_tail = {
 	"  --count N           stop after N events or summaries\n"
 	"  --duration TIME     stop after this time (10s, 5m)\n"
 	"  --since TIME        start this far back (30s, 5m, 2h), as far as is still held\n"
+	"  --keep FILTER       " KEEP_HELP
 	"  --cursor-file FILE  keep the position here, and go on from it the next time\n"
 	"  --from nats://HOST:PORT[,...]\n"
 	"                      read every host of a fleet, not the local daemon\n\n" NATS_HELP,

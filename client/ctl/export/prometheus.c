@@ -71,6 +71,8 @@ static const struct status_metric metrics[] = {
 	  .help = "Events, pairs or summaries published." },
 	{ SUB, "lost", "lost_total", "counter",
 	  "Records lost. slow_reader, expired and feedback add up over readers.", "reason" },
+	{ SUB, "discarded", "discarded_total", "counter",
+	  .help = "Events or pairs that failed keep." },
 	{ SUB, "late", "late_total", "counter", .help = "Events delivered out of time order." },
 	{ SUB, "readers", "readers", "gauge", .help = "Connections that follow the subscription." },
 	{ SUB, "buffer_bytes", "buffer_bytes", "gauge", .help = "Size of the kernel rings." },
