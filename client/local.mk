@@ -31,6 +31,7 @@ libctl_a_SOURCES = \
 	client/ctl/base/probe_name.c client/ctl/base/probe_name.h \
 	client/ctl/base/screen.c client/ctl/base/screen.h \
 	client/ctl/base/terminal.c client/ctl/base/terminal.h \
+	client/ctl/base/time_span.c client/ctl/base/time_span.h \
 	client/ctl/base/value.c client/ctl/base/value.h \
 	client/ctl/base/wait.c client/ctl/base/wait.h \
 	client/ctl/cmd/control.c \
@@ -55,6 +56,7 @@ libctl_a_SOURCES = \
 	client/ctl/input/file.c \
 	client/ctl/input/input.c client/ctl/input/input.h \
 	client/ctl/input/keep.c client/ctl/input/keep.h \
+	client/ctl/input/restart_gap.c client/ctl/input/restart_gap.h \
 	client/ctl/input/since.c \
 	client/ctl/input/trace.c \
 	client/ctl/input/unit_names.c client/ctl/input/unit_names.h \
@@ -65,6 +67,7 @@ libctl_a_SOURCES = \
 	client/ctl/net/nats_config.c client/ctl/net/nats_config.h \
 	client/ctl/net/request.c client/ctl/net/request.h \
 	client/ctl/sink/batch.c client/ctl/sink/batch.h \
+	client/ctl/sink/exec.c \
 	client/ctl/sink/journal.c \
 	client/ctl/sink/journald.c client/ctl/sink/journald.h \
 	client/ctl/sink/sink.c client/ctl/sink/sink.h \
@@ -108,3 +111,9 @@ tests_unit_test_ctl_text_LDADD = $(ctl_libs) $(CMOCKA_LIBS)
 tests_fuzz_fuzz_parser_LDADD = $(ctl_libs)
 tests_fuzz_fuzz_parser_LDFLAGS = -fsanitize=fuzzer
 EXTRA_DIST += tests/unit/transcript.h tests/fuzz/corpus/fuzz_parser
+
+unit_tests += tests/unit/test_time_span
+fuzzers += tests/fuzz/fuzz_time_span
+tests_unit_test_time_span_LDADD = $(ctl_libs) $(CMOCKA_LIBS)
+tests_fuzz_fuzz_time_span_LDADD = $(ctl_libs)
+tests_fuzz_fuzz_time_span_LDFLAGS = -fsanitize=fuzzer

@@ -3,6 +3,7 @@ configs = tracepointd.conf forward/journal.conf
 
 recipesdir = $(pkgdatadir)/recipes
 dist_recipes_DATA = $(wildcard $(srcdir)/conf/recipes/*.conf)
+dist_pkgdata_DATA += conf/prometheus-alerts.yml
 dist_bashcompletion_DATA = conf/completion/tracepointctl conf/completion/tracepointd
 EXTRA_DIST += $(addprefix conf/,$(configs)) conf/example.conf
 

@@ -279,6 +279,9 @@ code built with *-fno-omit-frame-pointer*.
 		Keep the position after the last delivered record in _FILE_, and go on
 		from it the next time. Without a position, forwarding starts from now.
 
+	*--exec-timeout* _TIME_
+		With exec:, kill a run and its process group after this time; 30s by default.
+
 [[ _DEST_
 :[ _A record counts as delivered when_
 |  unix:_PATH_
@@ -287,10 +290,16 @@ code built with *-fno-omit-frame-pointer*.
 :  the peer's kernel has acknowledged it
 |  journal:
 :  it is queued for journald
+|  exec:_PROGRAM_
+:  the run for it has ended, however it ended
 |  nats://_HOST_:_PORT_[,...]
 :  JetStream has acknowledged it
 
-After a crash or a broken connection, a socket or the journal may get records
+exec: runs _PROGRAM_ once for each event or summary, one run at a time, with no
+shell and no arguments. The record is one line on its standard input. A run that
+fails is logged and not repeated, and so is each loss and gap.
+
+After a crash or a broken connection, a program, a socket or the journal may get records
 again; "run", "sub" and "seq" identify them. _collectors.md_ in
 _/usr/share/doc/tracepointd_ has set-ups for rsyslog, Vector, Fluent Bit, Kafka and fleets.
 
@@ -328,7 +337,7 @@ Every name starts with tracepointd\_. For the daemon:
 For each configured subscription, with the label *sub*:
 
 	subscription_state{state}, published_total, lost_total{reason}, late_total,
-	discarded_total,
+	discarded_total, gaps_total,
 	readers, buffer_bytes, backlog_bytes, pairs_open, pairs_unmatched_total,
 	pairs_expired_total, pairs_dropped_total
 
@@ -359,6 +368,9 @@ histogram is over 30 series for each key, so give it a *by* with few values. Key
 past the limit of groups have overflow="true". A key whose name is taken, such
 as *job*, gets the prefix key\_. While the daemon is away, or silent for 5 s, up
 is 0.
+
+_/usr/share/tracepointd/prometheus-alerts.yml_ has alerting rules for losses, gaps,
+a degraded config and a daemon that is down.
 
 # ENVIRONMENT
 

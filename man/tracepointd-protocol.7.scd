@@ -124,7 +124,7 @@ records that the client has yet to read.
 	The result has *version*, *run*, *pid*, *uptime_ns*, *cpus*, *clients*, *reloads*,
 	*failed_reloads* and *subscriptions*. Each of those has *state* (*active*, *paused*
 	or *waiting*), *kind* (*events*, *pairs* or *summary*), *events*, *next_seq*,
-	*published*, *lost* by reason, *discarded* by *keep*, *late*, *readers*, *buffer_bytes*, *backlog_bytes* (in
+	*published*, *lost* by reason, *gaps*, *discarded* by *keep*, *late*, *readers*, *buffer_bytes*, *backlog_bytes* (in
 	use) and perhaps *pairs*. *slow_reader*, *expired* and *feedback* add up what all readers have
 	been told, and the rare reasons appear once they have occurred. With
 	*sample_every* there is a *weight*.

@@ -10,6 +10,7 @@ EXTRA_DIST += tests/fuzz/corpus
 EXTRA_DIST += tests/pytest.ini tests/conftest.py tests/guest/run tests/guest/build-image \
 	tests/guest/add-kernel tests/guest/cross-build \
 	$(wildcard $(srcdir)/tests/system/*.py $(srcdir)/tests/guest/*.py)
+EXTRA_DIST += tests/system/prometheus-alerts-test.yml
 EXTRA_DIST += tests/compat/samples $(wildcard $(srcdir)/tests/compat/*.py)
 
 EXTRA_PROGRAMS += tests/bench/floor

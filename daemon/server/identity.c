@@ -13,7 +13,7 @@ void identity_init(struct identity *identity)
 {
 	sd_id128_t id;
 
-	*identity = (struct identity){ .start_ns = clock_mono_ns() };
+	*identity = (struct identity){ 0 };
 	if (sd_id128_randomize(&id) < 0)
 		id = (sd_id128_t){ .qwords = { clock_read_ns(CLOCK_REALTIME), getpid() } };
 	sd_id128_to_string(id, identity->run);

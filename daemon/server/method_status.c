@@ -34,6 +34,7 @@ static void put_ledger(const struct channel *channel, struct text *out)
 		    "},\"discarded\":%" PRIu64 ",\"late\":%" PRIu64
 		    ",\"readers\":%zu,\"backlog_bytes\":%zu",
 		    channel->discarded, channel->late, readers, channel->backlog.bytes);
+	text_printf(out, ",\"gaps\":%" PRIu64, channel->gaps);
 }
 
 static void put_pairs(const struct pair_counts *counts, struct text *out)

@@ -302,6 +302,8 @@ int server_new(struct event_base *base, struct engine *engine, const char *runti
 
 int server_start(struct server *server, struct error *err)
 {
+	/* Readers take the uptime for the time that the subscriptions have been open. */
+	server->identity.start_ns = clock_mono_ns();
 	for (enum socket_kind kind = 0; kind < SOCKET_KINDS; kind++) {
 		struct event_base *base = server->clients.base;
 		struct listener *listener = &server->accepting[kind];

@@ -128,6 +128,7 @@ void channel_add_gap(struct channel *channel, struct gap gap)
 	char line[CHANNEL_LINE_MAX];
 
 	channel_report_losses(channel);
+	channel->gaps++;
 	channel->last_gap = gap;
 	channel->last_gap_index = channel->backlog.next_index;
 	channel->last_gap_seq = channel->backlog.next_seq;

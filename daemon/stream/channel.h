@@ -67,7 +67,7 @@ struct channel {
 	uint64_t last_gap_index, last_gap_seq;
 	bool gap_seen_by_all; /* no reader has joined since last_gap */
 
-	uint64_t published, late, discarded, lost[LOSS_REASON_COUNT];
+	uint64_t published, late, discarded, gaps, lost[LOSS_REASON_COUNT];
 	uint64_t warned_ns;
 
 	/* These belong to the channel registry. */

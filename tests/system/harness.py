@@ -73,6 +73,15 @@ def wait_for(condition, what=None, timeout=TIMEOUT):
     return result
 
 
+def rfc3339(ns):
+    """A time as records have it. Such texts compare as the times do."""
+    return time.strftime(f"%Y-%m-%dT%H:%M:%S.{ns % 10**9:09}Z", time.gmtime(ns // 10**9))
+
+
+def now():
+    return rfc3339(time.time_ns())
+
+
 def refuse_constant(name):
     raise ValueError(f"{name} is not JSON")
 

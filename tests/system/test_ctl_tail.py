@@ -89,6 +89,23 @@ def test_a_restart_is_a_gap_and_nothing_after_it_is_missed(daemon, workload, end
     assert harness.numbers(tail.output.events(2)) == [2, 3]
 
 
+@pytest.mark.parametrize("suspended", [False, True])
+def test_a_restart_says_from_when_to_when(daemon, workload, suspended):
+    tail = following(daemon)
+    workload.run()
+    before = tail.output.events(1)[0]["time"]
+    if suspended:
+        tail.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, tail.pid, os.WSTOPPED)
+    daemon.kill()
+    killed = harness.now()
+    daemon.start()
+    tail.send_signal(signal.SIGCONT)
+    gap = tail.output.next("gap", reason="restart")
+    assert killed < gap["until"] < harness.now()
+    assert gap["from"] < killed if suspended else before < gap["from"] < gap["until"]
+
+
 def test_it_ends_quietly_when_its_reader_leaves(daemon):
     tail = following(daemon, stderr=subprocess.PIPE)
     tail.stdout.close()

@@ -1,6 +1,7 @@
 #include "ctl/base/clock.h"
 
 #include <ctype.h>
+#include <stdio.h>
 
 bool clock_parse_rfc3339(const char *text, uint64_t *ret_ns)
 {
@@ -20,6 +21,20 @@ bool clock_parse_rfc3339(const char *text, uint64_t *ret_ns)
 		return false;
 	*ret_ns -= parts.tm_gmtoff * NS_PER_S;
 	return true;
+}
+
+struct clock_text clock_format_rfc3339(uint64_t ns)
+{
+	struct clock_text time;
+	struct tm parts = { 0 };
+
+	gmtime_r(&(time_t){ ns / NS_PER_S }, &parts);
+
+	size_t length = strftime(time.text, sizeof(time.text), "%FT%T", &parts);
+
+	snprintf(time.text + length, sizeof(time.text) - length, ".%09uZ",
+		 (unsigned)(ns % NS_PER_S));
+	return time;
 }
 
 uint64_t clock_read_ns(clockid_t clock)

@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 
-static volatile sig_atomic_t stop_signal, from_terminal;
+static volatile sig_atomic_t stop_signal, from_terminal, was_continued;
 static int wake_fd = -1, output_fd = -1;
 
 /* The eventfd wakes ppoll() even if the signal comes just before it, or to another thread. */
@@ -20,6 +20,19 @@ static void on_stop(int number, siginfo_t *info, void *context)
 	stop_signal = number;
 	from_terminal = info->si_code == SI_KERNEL;
 	on_wake(number);
+}
+
+static void on_continue(int number)
+{
+	was_continued = true;
+}
+
+bool wait_was_suspended(void)
+{
+	bool was_suspended = was_continued;
+
+	was_continued = false;
+	return was_suspended;
 }
 
 void wait_clear_stop(void)
@@ -45,6 +58,8 @@ void wait_catch_signals(void)
 		exit(fail("cannot create an eventfd: %m"));
 	sigaction(SIGCHLD, &wake, NULL);
 	sigaction(SIGWINCH, &wake, NULL);
+	sigaction(SIGCONT, &(struct sigaction){ .sa_handler = on_continue, .sa_flags = SA_RESTART },
+		  NULL);
 	signal(SIGPIPE, SIG_IGN);
 	wait_clear_stop();
 }

@@ -22,6 +22,9 @@ int wait_stop_signal(void);
 /* Whether that signal came from the terminal, which sends it to the whole process group. */
 bool wait_stop_from_terminal(void);
 
+/* Whether the process has been stopped and continued since the last call. */
+bool wait_was_suspended(void);
+
 /* Forgets the stop signal and catches the next one. This is for a signal that was passed on. */
 void wait_clear_stop(void);
 

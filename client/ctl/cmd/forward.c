@@ -1,6 +1,7 @@
 #include "ctl/base/args.h"
 #include "ctl/base/wait.h"
 #include "ctl/cmd/pipeline.h"
+#include "ctl/net/address.h"
 
 static int run(struct ctl *ctl)
 {
@@ -8,6 +9,7 @@ static int run(struct ctl *ctl)
 	struct destination destination = { ctl, .cursor = &pipeline.cursor };
 	const struct arg options[] = {
 		{ "cursor-file", .text = &pipeline.cursor.path },
+		{ "exec-timeout", .duration_ns = &destination.exec_timeout_ns },
 		NATS_OPTIONS(destination.nats),
 		{ 0 },
 	};
@@ -16,10 +18,14 @@ static int run(struct ctl *ctl)
 	pipeline.destination = destination.url = ctl->args[0];
 	destination.nats.url = nats_is_url(destination.url) ? destination.url : NULL;
 	nats_config_check(ctl, &destination.nats);
+	if (destination.exec_timeout_ns && !address_after(destination.url, "exec:"))
+		usage_error(ctl, "--exec-timeout is only for exec:PROGRAM");
 	wait_catch_signals();
 	pipeline.sink = sink_open_destination(&destination);
 	if (pipeline.sink && cursor_file_load(&pipeline.cursor) == 0)
-		pipeline.input = input_open_daemon(ctl, ctl->args + 1, &pipeline.cursor, TPD_WAIT);
+		pipeline.input = input_open_daemon(
+			ctl, ctl->args + 1, &pipeline.cursor,
+			TPD_WAIT | (pipeline.sink->starts_at_oldest ? TPD_FROM_OLDEST : 0));
 	return pipeline_run(&pipeline);
 }
 
@@ -27,7 +33,9 @@ const struct command command_forward = {
 	"forward", "DEST [SUB]... [OPTION]...",
 	"Send records to a log collector or a fleet's broker",
 	"DEST is unix:PATH, tcp://HOST:PORT, journal: or nats://HOST:PORT[,...]. Every\n"
-	"record gains \"host\" and \"run\". Outages of the daemon and of DEST are waited out.\n\n"
+	"record gains \"host\" and \"run\". Outages of the daemon and of DEST are waited out.\n"
+	"exec:PROGRAM runs it for each event or summary, with the record on standard input.\n\n"
+	"  --exec-timeout TIME kill a run of PROGRAM after this time (default: 30s)\n"
 	"  --cursor-file FILE  keep the position here, and go on from it the next "
 	"time\n\n" NATS_HELP,
 	run

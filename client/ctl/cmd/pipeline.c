@@ -33,11 +33,9 @@ static enum tpd_state read_records(struct pipeline *pipeline)
 		if ((record->type == TPD_EVENT || record->type == TPD_SUMMARY) &&
 		    ++pipeline->count == pipeline->max_count)
 			return TPD_END;
-		/*
-		 * The first hello gets a round of its own, so that flush() can save the starting
-		 * point.
-		 */
-		if (pipeline->sink->deliver && pipeline->cursor.path && !pipeline->cursor.text)
+		/* A hello ends its round, so that flush() can save the starting point. */
+		if (pipeline->sink->deliver &&
+		    (record->type == TPD_HELLO || pipeline->sink->takes_single_records))
 			break;
 	}
 	return TPD_OK;
@@ -87,9 +85,17 @@ static int flush(struct pipeline *pipeline)
 static int loop(struct pipeline *pipeline)
 {
 	uint64_t end_ns = wait_deadline(pipeline->duration_ns);
+	struct sink *sink = pipeline->sink;
 
 	for (;;) {
 		enum tpd_state state = read_records(pipeline);
+
+		if (state == TPD_NEED_DATA && pipeline->batch->count &&
+		    clock_mono_ns() < sink->hold_until_ns) {
+			pipeline->input->wait(pipeline->input, sink->hold_until_ns);
+			continue;
+		}
+
 		int status = flush(pipeline);
 
 		if (status || state == TPD_ERROR)
@@ -97,9 +103,13 @@ static int loop(struct pipeline *pipeline)
 		if (state == TPD_END || pipeline->batch->count || output_broken() ||
 		    clock_mono_ns() >= end_ns)
 			return 0;
-		if (state == TPD_NEED_DATA)
-			pipeline->input->wait(pipeline->input,
-					      MIN(end_ns, cursor_file_due_ns(&pipeline->cursor)));
+		if (state != TPD_NEED_DATA)
+			continue;
+
+		uint64_t wake_ns = sink->idle ? sink->idle(sink) : WAIT_FOREVER;
+
+		wake_ns = MIN(wake_ns, cursor_file_due_ns(&pipeline->cursor));
+		pipeline->input->wait(pipeline->input, MIN(end_ns, wake_ns));
 	}
 }
 

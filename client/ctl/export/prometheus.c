@@ -73,6 +73,8 @@ static const struct status_metric metrics[] = {
 	  "Records lost. slow_reader, expired and feedback add up over readers.", "reason" },
 	{ SUB, "discarded", "discarded_total", "counter",
 	  .help = "Events or pairs that failed keep." },
+	{ SUB, "gaps", "gaps_total", "counter",
+	  .help = "Times that an unknown number of events may have been missed." },
 	{ SUB, "late", "late_total", "counter", .help = "Events delivered out of time order." },
 	{ SUB, "readers", "readers", "gauge", .help = "Connections that follow the subscription." },
 	{ SUB, "buffer_bytes", "buffer_bytes", "gauge", .help = "Size of the kernel rings." },

@@ -4,8 +4,9 @@
 #include "ctl/base/ctl.h"
 
 struct cursor_file {
-	const char *path; /* NULL makes every function do nothing */
-	char *text;       /* the latest position, or NULL while there is none */
+	const char *path;     /* NULL makes every function do nothing */
+	char *text;           /* the latest position, or NULL while there is none */
+	uint64_t complete_ns; /* that of the input at this position, if whoever stored it knows */
 	bool unsaved;
 	uint64_t saved_ns; /* of the last attempt */
 	int save_errno;    /* of the last attempt, or 0 */

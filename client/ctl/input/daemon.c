@@ -2,13 +2,56 @@
 
 #include "ctl/base/wait.h"
 #include "ctl/input/input.h"
+#include "ctl/input/restart_gap.h"
 #include "ctl/net/request.h"
+
+/* A reader that comes back to wait within this time has not been held up by its sink. */
+#define PROMPT_NS (50 * NS_PER_MS)
 
 struct daemon_input {
 	struct input input;
 	struct tpd_connection *connection;
+	const struct ctl *ctl;
 	bool down;
+
+	/* The ends of this connection's restart gaps. The second is asked for at the first gap. */
+	uint64_t gap_from_ns, gap_until_ns;
+	json_object *gap_tree;
+	struct tpd_record gap;
 };
+
+static const struct tpd_record *add_restart_times(struct daemon_input *self,
+						  const struct tpd_record *gap)
+{
+	if (!self->gap_until_ns)
+		self->gap_until_ns = restart_gap_ask_start(self->ctl, gap->run, &(bool){ false });
+	json_object_put(self->gap_tree);
+	self->gap_tree = must(json_tokener_parse(gap->json));
+	restart_gap_set_times(self->gap_tree, self->gap_from_ns, self->gap_until_ns);
+	self->gap = value_as_record(gap, self->gap_tree);
+	return &self->gap;
+}
+
+static void follow_state(struct daemon_input *self, enum tpd_state state,
+			 const struct tpd_record **record)
+{
+	struct input *input = &self->input;
+
+	input->is_live &= !self->down;
+	if (state == TPD_NEED_DATA && input->is_live)
+		input->complete_ns = clock_wall_ns();
+	if (state != TPD_OK)
+		return;
+	if ((*record)->type == TPD_HELLO) {
+		input->is_live = true;
+		self->gap_from_ns = input->complete_ns;
+		self->gap_until_ns = 0;
+	} else if ((*record)->type == TPD_BYE) {
+		input->is_live = false;
+	} else if (restart_gap_is(*record)) {
+		*record = add_restart_times(self, *record);
+	}
+}
 
 static bool follows_nothing(const struct tpd_record *hello)
 {
@@ -33,6 +76,7 @@ static enum tpd_state daemon_read(struct input *input, const struct tpd_record *
 	else if (!error && self->down)
 		notify("connected to the daemon");
 	self->down = error;
+	follow_state(self, state, ret);
 
 	if (state == TPD_OK && (*ret)->type == TPD_HELLO && follows_nothing(*ret))
 		notify("no subscription matches yet; 'tracepointctl status' lists them");
@@ -45,9 +89,16 @@ static enum tpd_state daemon_read(struct input *input, const struct tpd_record *
 
 static void daemon_wait(struct input *input, uint64_t deadline_ns)
 {
-	if (!wait_stop_signal())
-		wait_for(tpd_connection_fd(((struct daemon_input *)input)->connection), POLLIN,
-			 deadline_ns);
+	int fd = tpd_connection_fd(((struct daemon_input *)input)->connection);
+	bool is_prompt = clock_wall_ns() - input->complete_ns < PROMPT_NS;
+
+	/* After a delay in the sink, nobody knows when the data that is waiting came. */
+	if (wait_stop_signal() || (!is_prompt && wait_for(fd, POLLIN, 0)))
+		return;
+	wait_for(fd, POLLIN, deadline_ns);
+	/* The socket was empty until now, so a daemon that has died was alive until now. */
+	if (!wait_was_suspended() && input->is_live)
+		input->complete_ns = clock_wall_ns();
 }
 
 static const char *daemon_cursor(struct input *input)
@@ -58,6 +109,7 @@ static const char *daemon_cursor(struct input *input)
 static int daemon_close(struct input *input)
 {
 	tpd_connection_close(((struct daemon_input *)input)->connection);
+	json_object_put(((struct daemon_input *)input)->gap_tree);
 	return 0;
 }
 
@@ -80,6 +132,7 @@ struct input *input_open_daemon(const struct ctl *ctl, char **subs,
 		return NULL;
 	}
 	return NEW(struct daemon_input,
-		   { daemon_read, daemon_wait, daemon_close, .cursor = daemon_cursor },
-		   .connection = connection);
+		   { daemon_read, daemon_wait, daemon_close, .cursor = daemon_cursor,
+		     .complete_ns = cursor->complete_ns },
+		   .connection = connection, .ctl = ctl);
 }

@@ -23,6 +23,11 @@ struct input {
 	uint64_t problems;         /* any problem makes the exit status 1 */
 	bool progress_shown;       /* a line of progress is on the terminal */
 	struct tpd_parser *parser; /* holds the ledgers; NULL if the input has no parser */
+
+	/* Only the local daemon's input sets these. */
+	bool is_live; /* it is connected and subscribed */
+	uint64_t
+		complete_ns; /* the last wall-clock time at which it had read all there was, or 0 */
 };
 
 /* Follows the local daemon. subs and flags are those of tpd_connection_subscribe(). */

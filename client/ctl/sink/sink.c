@@ -22,7 +22,7 @@ static const struct {
 } destinations[] = {
 	{ "unix:", sink_open_unix },       { "tcp://", sink_open_tcp },
 	{ "journal:", sink_open_journal }, { "nats://", sink_open_nats },
-	{ "tls://", sink_open_nats },
+	{ "tls://", sink_open_nats },      { "exec:", sink_open_exec },
 };
 
 struct sink *sink_open_destination(struct destination *destination)
@@ -37,7 +37,8 @@ struct sink *sink_open_destination(struct destination *destination)
 void sink_reject(const struct destination *destination)
 {
 	usage_error(destination->ctl,
-		    "'%s' is not unix:PATH, tcp://HOST:PORT, journal: or nats://HOST:PORT",
+		    "'%s' is not unix:PATH, tcp://HOST:PORT, journal:, exec:PROGRAM or "
+		    "nats://HOST:PORT",
 		    destination->url);
 }
 

@@ -22,6 +22,15 @@ struct sink {
 	 * the exit status so far, and returns the new one. Unless status is 0, `input` may be NULL.
 	 */
 	int (*close)(struct sink *sink, int status);
+	/*
+	 * Optional, beside `deliver`: is called before each wait for the input, if all records have
+	 * been delivered. Returns the latest time of clock_mono_ns() for the next call.
+	 */
+	uint64_t (*idle)(struct sink *sink);
+
+	bool takes_single_records; /* each batch has one record, and the cursor follows each */
+	bool starts_at_oldest;     /* without a cursor, it wants all that the daemon still holds */
+	uint64_t hold_until_ns;    /* until then, a batch that is not full goes on filling */
 
 	struct input *input; /* set by the pipeline, for input_complain() and the ledgers */
 	uint64_t give_up_ns; /* set by sink_may_wait() */
@@ -43,6 +52,7 @@ struct destination {
 	const char *url;     /* as it was typed */
 	const char *address; /* the part after the scheme */
 	struct nats_config nats;
+	uint64_t exec_timeout_ns; /* 0 for the default */
 	/* A sink that stores batch->cursor with its records sets cursor->text when it opens. */
 	struct cursor_file *cursor;
 };
@@ -52,6 +62,7 @@ struct sink *sink_open_destination(struct destination *destination);
 struct sink *sink_open_unix(const struct destination *destination);
 struct sink *sink_open_tcp(const struct destination *destination);
 struct sink *sink_open_journal(const struct destination *destination);
+struct sink *sink_open_exec(const struct destination *destination);
 struct sink *sink_open_nats(const struct destination *destination);
 
 /* Explains which destinations there are, and exits. */

@@ -191,6 +191,12 @@ static void print_notice(FILE *out, const struct tpd_record *record, json_object
 	     *name; name++)
 		if (value_at(tree, *name))
 			print_named(out, *name, value_at(tree, *name));
+	for (const char *const *name = (const char *[]){ "from", "until", NULL }; *name; name++) {
+		uint64_t ns;
+
+		if (clock_parse_rfc3339(value_string(tree, *name), &ns))
+			fprintf(out, " %s %s", *name, format_time(ns).text);
+	}
 }
 
 /* Asking for the terminal's width at each event would cost as much as printing it. */
