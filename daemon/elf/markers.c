@@ -65,8 +65,8 @@ static int add_marker(struct search *search, const struct marker *marker)
 	uint64_t moved =
 		search->base && marker->addresses.base ? search->base - marker->addresses.base : 0;
 	uint64_t address = marker->addresses.code + moved, semaphore = 0;
-	struct operand_site site = { search->symbols, search->file->machine, address,
-				     find_nop(search->file, address) };
+	struct operand_site site = { search->symbols, search->file->machine, address };
+	uint64_t offset = find_nop(search->file, address);
 	CLEANUP(text_clear) struct text line = { 0 };
 
 	text_printf(&line, "%s:%s", marker->provider, marker->name);
@@ -76,7 +76,7 @@ static int add_marker(struct search *search, const struct marker *marker)
 	    !(semaphore = elf_file_offset(search->file, marker->addresses.semaphore + moved,
 					  sizeof(uint16_t), PF_W)))
 		return 0;
-	if (!site.offset || !elf_name_is_plain(line.data))
+	if (!offset || !elf_name_is_plain(line.data))
 		return 0;
 	search->has_markers = true;
 
@@ -85,7 +85,7 @@ static int add_marker(struct search *search, const struct marker *marker)
 	suggest_offer(&search->near, name);
 	if (fnmatch(search->pattern, name, 0) != 0)
 		return 0;
-	text_printf(&line, " %" PRIx64 " %" PRIx64, site.offset, semaphore);
+	text_printf(&line, " %" PRIx64 " %" PRIx64, offset, semaphore);
 	operand_put_all(&site, marker->arguments, &line);
 	return line.failed ? -ENOMEM : strv_add(&search->lines, line.data);
 }

@@ -80,10 +80,11 @@ static bool locate_x86(const struct operand_site *site, char *text, char *locati
 		return name_x86_register(text, location);
 	*base++ = '\0';
 	base[strlen(base) - 1] = '\0';
+	/* Many kernels add the offset of the form @+OFFSET twice. %ip is the marker's own address.
+	 */
 	if (strcmp(base, "%rip") == 0)
 		return find_variable(site->symbols, text, &address) &&
-		       sprintf(location, "@+%" PRId64,
-			       (int64_t)(address - site->address + site->offset));
+		       sprintf(location, "%+" PRId64 "(%%ip)", (int64_t)(address - site->address));
 	return (!text[0] || read_number(text, &number)) && matches("%r*", base) &&
 	       name_x86_register(base, name) && sprintf(location, "%+" PRId64 "(%s)", number, name);
 }

@@ -8,7 +8,7 @@
 struct operand_site {
 	const struct symbols *symbols;
 	unsigned machine;
-	uint64_t address, offset;
+	uint64_t address;
 };
 
 /* Appends each of "-4@%edi 8@-16(%rbp)" with a space before it, as protocol.h describes. */

@@ -1,7 +1,7 @@
 #include "engine/evlist_builder.h"
 
 #include "filter/filter.h"
-#include "scope/target_hits.h"
+#include "scope/trials.h"
 
 #define RING_DEFAULT_BYTES MIB
 #define RINGS_DEFAULT_TOTAL_BYTES (16 * MIB)
@@ -35,8 +35,8 @@ static bool may_come_twice(const struct subscription *sub, size_t index)
 	const struct runtime *runtime = sub->runtime;
 
 	return is_counted_twice(sub, index) &&
-	       target_hits_are_delivered(runtime->catalog.tracefs, &runtime->online,
-					 runtime->worker);
+	       trials_deliver_to_target(runtime->catalog.tracefs, &runtime->online,
+					runtime->worker);
 }
 
 static void choose_ring(struct subscription *sub)
@@ -112,6 +112,9 @@ static int add_event(struct subscription *sub, size_t index, bool wakes, struct 
 
 	event.unscoped = in_any_task || (event.is_end && (cpuset_count(&spec->cpus) || !spec->pid));
 	choose_sample_type(sub, &event);
+	if (event.attr.type == PERF_TYPE_TRACEPOINT && event.attr.sample_period > 1)
+		event.surplus_samples = trials_surplus_samples(
+			sub->runtime->catalog.tracefs, &sub->runtime->online, sub->runtime->worker);
 	if (!event.unscoped && may_come_twice(sub, index))
 		event.attr.sample_type |= PERF_SAMPLE_STREAM_ID;
 	if (may_come_twice(sub, index) && spec->sample_every > 1) {

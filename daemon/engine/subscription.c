@@ -226,6 +226,12 @@ void subscription_log_warnings(const struct subscription *sub)
 	const struct spec *spec = sub->spec;
 
 	source_list_log_warnings(&sub->sources, spec);
+	if (spec->pid && sub->config.count && sub->config.events[0].surplus_samples)
+		log_about(
+			LOG_WARNING, spec->name,
+			"%s: with pid, this kernel adds two samples for each new thread or child; "
+			"use unit or max_rate for a true estimate",
+			spec->name);
 	if (scope_is_waiting(&sub->scope))
 		log_about(LOG_WARNING, spec->name, "%s: waiting for %s, which has no cgroup now",
 			  spec->name, spec->cgroup ?: spec->unit);

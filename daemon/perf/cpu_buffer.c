@@ -132,6 +132,8 @@ static bool deliver_sample(struct cpu_buffer *buffer, const struct perf_event_he
 	sample.frame_count = sample.cgroup_id = sample.user_stack_size = 0;
 	if (UNLIKELY(!event || !sample_parse(record, event->sample_type, &sample))) {
 		report(buffer, EVLIST_UNDECODABLE, 1, buffer->ring.source.scanned_ns);
+	} else if (UNLIKELY(event->surplus_samples)) {
+		event->surplus_samples--;
 	} else if (LIKELY(!event->replaced && evlist->handler->sample) &&
 		   (LIKELY(!(event->sample_type & PERF_SAMPLE_STREAM_ID)) ||
 		    !is_second_copy(buffer, event, record, &sample))) {

@@ -14,6 +14,7 @@ struct cpu_event {
 	/* An event of the next evlist takes over from this one if these three are the same. */
 	uint64_t config;
 	uint32_t type;
+	unsigned surplus_samples; /* that are still to come */
 	bool is_end;
 	bool starts_at_exec;
 	bool replaced; /* Its successor has had a sample, so its own samples are repeats. */

@@ -12,6 +12,7 @@ struct evsel {
 	const char *filter; /* in the kernel's syntax, or NULL */
 	/* evlist_open() adds the clock, SAMPLE_TYPE_BASE and what the target needs. */
 	struct perf_event_attr attr;
+	unsigned surplus_samples; /* So many of its first samples stand for no hit. */
 	bool is_end;   /* It ends a pair, and so differs from a start on the same tracepoint. */
 	bool unscoped; /* It is opened for every task on every CPU, whatever the target. */
 	bool optional; /* It is left out, with a warning, if the kernel keeps it from perf. */

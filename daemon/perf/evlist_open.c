@@ -79,6 +79,7 @@ static int open_cpu_event(struct opening *opening, struct cpu_buffer *buffer, un
 		.sample_type = attr.sample_type,
 		.config = attr.config,
 		.type = attr.type,
+		.surplus_samples = event->surplus_samples,
 		.is_end = event->is_end,
 		.starts_at_exec = attr.enable_on_exec,
 	};

@@ -5,8 +5,7 @@
 
 /* A register, memory near one, a constant, or a place in the file. No other text may reach tracefs.
  */
-#define LOCATION_PATTERN                                                                           \
-	"@(%+([a-z0-9])|[-+]+([0-9])[(]%+([a-z0-9])[)]|\\\\[-+]+([0-9])|[@][+]?(-)+([0-9]))"
+#define LOCATION_PATTERN "@(%+([a-z0-9])|[-+]+([0-9])[(]%+([a-z0-9])[)]|\\\\[-+]+([0-9]))"
 
 static bool parse_argument(const char *word, size_t length, struct elf_argument *argument)
 {

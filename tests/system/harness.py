@@ -20,6 +20,7 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TRACEPOINTD_BUILD", SOURCE / "build")).resolve()
 KERNEL_OPTIONS = Path("/proc/cmdline").read_text().split()
 IN_GUEST = "tracepointd.guest" in KERNEL_OPTIONS
+LINUX = tuple(map(int, os.uname().release.split(".")[:2]))
 LOCKED_DOWN = IN_GUEST and "lockdown=confidentiality" in KERNEL_OPTIONS
 CGROUP_V1 = IN_GUEST and "systemd.legacy_systemd_cgroup_controller=1" in KERNEL_OPTIONS
 TIMEOUT = 90 if IN_GUEST else 30

@@ -41,9 +41,10 @@ class Echo(threading.Thread):
 
 
 def events_in(daemon, seconds, sub="a"):
-    before = daemon.status(sub)["next_seq"]
+    """A busy machine oversleeps, so the count is scaled to the time that was asked for."""
+    started, before = time.monotonic(), daemon.status(sub)["next_seq"]
     time.sleep(seconds)
-    return daemon.status(sub)["next_seq"] - before
+    return (daemon.status(sub)["next_seq"] - before) * seconds / (time.monotonic() - started)
 
 
 @pytest.fixture

@@ -102,6 +102,8 @@ class Arguments:
 
     def make(self, rng, number):
         call = {field: rng.choice(pool) for field, pool in self.pools.items()}
+        if harness.LINUX < (6, 1):  # It takes an empty string for one that cannot be read.
+            call.update({name: call[name] or "a" for name in ("oldname", "newname")})
         call["is_dirty"] = rng.random() < 0.3
         old, new = (ctypes.create_string_buffer(call[name].encode())
                     for name in ("oldname", "newname"))

@@ -122,6 +122,8 @@ def test_a_cgroup_is_still_noticed_after_a_flood_of_others(start, lseeks, cgroup
 WAKER = """
 import ctypes, os, sys, time
 def name(text): ctypes.CDLL(None).prctl(15, text.encode())
+def is_asleep(pid):  # the kernel shows a call's arguments only once the task has left its CPU
+    return open(f"/proc/{pid}/syscall").read().split()[1:2] == [hex(source)]
 def await_daemon():
     print('{"type":"said"}', flush=True)
     sys.stdin.read()
@@ -134,7 +136,7 @@ if not (sleeper := os.fork()):
     os._exit(0)
 if sys.argv[2] == "waker": await_daemon()
 for byte in b"." * 49 + b"!":
-    while "pipe" not in open(f"/proc/{sleeper}/wchan").read(): time.sleep(0.001)
+    while not is_asleep(sleeper): time.sleep(0.001)
     os.write(sink, bytes([byte]))
     if byte == ord("."): os.read(done, 1)
 os.wait()

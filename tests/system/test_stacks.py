@@ -40,7 +40,11 @@ def test_a_call_chain_is_placed_after_its_process_is_gone(watch, actor, steps):
     assert list(event["stack"]) == ["user"]
     assert "libc" in event["stack"]["user"][0]["file"]
     assert "chain_inner chain_outer" in " ".join(chain(event))
-    assert b"GNU\0" + bytes.fromhex(event["stack"]["user"][1]["build_id"]) in IMAGE
+    frame = event["stack"]["user"][1]
+    if harness.LINUX >= (5, 12):
+        assert b"GNU\0" + bytes.fromhex(frame["build_id"]) in IMAGE
+    else:
+        assert (frame["build_id"], frame["inode"]) == (None, ACTOR.stat().st_ino)
 
 
 def test_a_process_older_than_the_daemon_has_its_frames_placed(watch, actor):

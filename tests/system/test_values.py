@@ -62,6 +62,12 @@ PERF_LINES = {
     "block:block_bio_queue": ["{text[dev]!d} {rwbs} {sector} + {nr_sector} [{comm}]"],
     "ext4:ext4_da_write_begin": ["dev {text[dev]!d} ino {ino} pos {pos} len {len}"],
 }
+if harness.LINUX < (6, 1):
+    PERF_LINES["kmem:kmem_cache_alloc"] = ALLOCATION
+    PERF_LINES["filemap:mm_filemap_add_to_page_cache"][1] = "pfn={pfn}"
+    PERF_LINES["skb:kfree_skb"].pop()
+    for name in "tcp:tcp_probe", "tcp:tcp_destroy_sock":
+        PERF_LINES[name][0] = PERF_LINES[name][0].removeprefix("family={text[family]} ")
 
 
 class PerfSpelling(string.Formatter):
@@ -162,7 +168,9 @@ def test_a_sleeping_task_has_the_state_s(start, thread):
 def test_tcp_states_have_names_where_the_kernel_leaves_them_unresolved(root):
     fields = describe("tcp:tcp_retransmit_skb")["tcp:tcp_retransmit_skb"]
     assert fields["state"]["values"].items() >= {"TCP_ESTABLISHED": 1, "TCP_SYN_SENT": 2}.items()
-    assert fields["family"]["values"]["AF_INET6"] == socket.AF_INET6
+    with_family = describe("sock:inet_sock_set_state")["sock:inet_sock_set_state"]
+    for each in [with_family, fields] if harness.LINUX >= (5, 12) else [with_family]:
+        assert each["family"]["values"]["AF_INET6"] == socket.AF_INET6
 
 
 def test_only_events_from_interrupts_are_marked(start):

@@ -22,8 +22,7 @@
 static void assert_operands(unsigned machine, const char *arguments, const char *expected)
 {
 	struct symbol total = { (char[]){ "total" }, .address = 0x5010, .type = STT_OBJECT };
-	struct operand_site site = { &(struct symbols){ &total, .count = 1 }, machine, 0x2100,
-				     0x1100 };
+	struct operand_site site = { &(struct symbols){ &total, .count = 1 }, machine, 0x2100 };
 	CLEANUP(text_clear) struct text out = { 0 };
 
 	operand_put_all(&site, arguments, &out);
@@ -37,7 +36,7 @@ static void test_x86_operands_become_fetch_arguments(void **state)
 	assert_operands(EM_X86_64, "8@-24(%rbp) 4@(%rax) 8@0x10(%rsp) -4@$-5 4@$7",
 			"8@-24(%bp) 4@+0(%ax) 8@+16(%sp) -4@\\-5 4@\\+7");
 	assert_operands(EM_X86_64, "8@total(%rip) 4@total+8(%rip) 4@8+total(%rip)",
-			"8@@+16400 4@@+16408 4@@+16408");
+			"8@+12048(%ip) 4@+12056(%ip) 4@+12056(%ip)");
 	assert_operands(EM_X86_64,
 			"1@%ah 8@(%rax,%rdx,8) 8f@%xmm0 8@other(%rip) 16@%rax %rax 8@%fs:8 8@%rdi",
 			"? ? ? ? ? ? ? 8@%di");
@@ -137,7 +136,7 @@ static void test_a_malformed_answer_is_refused(void **state)
 		"error 2 \033[2J\n",
 	};
 
-	assert_int_equal(parse("go\nf 10 20 ? -4@%di 8@-8(%bp) 1@\\+5 8@@+64\ng fff 0\n"), 0);
+	assert_int_equal(parse("go\nf 10 20 ? -4@%di 8@-8(%bp) 1@\\+5 8@+64(%ip)\ng fff 0\n"), 0);
 	assert_int_equal(parse("error 2 there is none\n"), -ENOENT);
 	for (size_t i = 0; i < ARRAY_SIZE(malformed); i++)
 		if (parse(malformed[i]) != -EPROTO)
