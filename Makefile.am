@@ -14,7 +14,8 @@ sbin_PROGRAMS =
 noinst_PROGRAMS =
 check_PROGRAMS =
 EXTRA_PROGRAMS =
-EXTRA_DIST = LICENSE debian docs scripts .ci .clang-format .clang-tidy .flake8 .gitignore
+EXTRA_DIST = LICENSE debian deploy docs scripts .ci .clang-format .clang-tidy .dockerignore .flake8 \
+	.gitignore
 CLEANFILES =
 
 # All of the daemon but main(), so that tests can link any part of it.

@@ -6,6 +6,8 @@
 #include <sys/resource.h>
 
 #include "base/log.h"
+#include "base/service_manager.h"
+#include "in_container.h"
 #include "one_shot.h"
 #include "self_test.h"
 #include "service.h"
@@ -82,7 +84,11 @@ int main(int argc, char **argv)
 		return one_shot_describe(options.tracefs_dir, options.pattern);
 	if (options.job == JOB_REMOVE_PROBES)
 		return one_shot_remove_probes(options.tracefs_dir);
+	if (options.job == JOB_CHECK && one_shot_is_offline(&options))
+		return one_shot_check_offline(&options);
 	prepare_process();
+	if (is_in_container())
+		in_container_prepare(options.tracefs_dir);
 
 	struct event_base *base = new_base();
 

@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "encode/describe.h"
+#include "engine/offline_check.h"
 #include "scope/scope.h"
 #include "source/probe_cleaner.h"
 
@@ -33,6 +34,70 @@ int one_shot_check(struct event_base *base, struct engine *engine, const char *c
 							    .userdata = &check }) == 0)
 		event_base_dispatch(base);
 	return check.status;
+}
+
+bool one_shot_is_offline(const struct options *options)
+{
+	struct tracefs *tracefs = NULL;
+	bool is_copy = options->tracefs_dir &&
+		       tracefs_open(options->tracefs_dir, &tracefs, NULL) == 0 &&
+		       !tracefs_is_live(tracefs);
+
+	tracefs_free(tracefs);
+	if (is_copy && !options->is_offline)
+		log_info("%s is a copy of tracefs, whose ids mean nothing to this kernel, so this "
+			 "check is --offline",
+			 options->tracefs_dir);
+	return is_copy || options->is_offline;
+}
+
+static void print_offline_report(const struct options *options, const struct config *config,
+				 const struct offline_report *report)
+{
+	const char *path = options->config_path;
+
+	STRV_EACH(note, &report->unchecked)
+		log_info("%s", note);
+	if (!options->tracefs_dir && report->unbuilt_count)
+		log_info("%s: not checked: events and their fields; give the "
+			 "host's format files with --tracefs",
+			 path);
+	log_info("%s: not checked: the host's memory and privileges, and its kernel's own verdict "
+		 "on each filter",
+		 path);
+	printf("%s: %zu subscription%s, no errors offline", path, config->count,
+	       config->count == 1 ? "" : "s");
+	if (report->unbuilt_count)
+		printf("; %zu with unchecked events", report->unbuilt_count);
+	putchar('\n');
+}
+
+int one_shot_check_offline(const struct options *options)
+{
+	CLEANUP(offline_report_clear) struct offline_report report = { 0 };
+	const char *dir = options->tracefs_dir;
+	struct config *config = config_new();
+	struct tracefs *tracefs = NULL;
+	struct error err;
+	int r = !config ? error_no_memory(&err) : dir ? tracefs_open(dir, &tracefs, &err) : 0;
+
+	if (r == -ENODEV)
+		error_set(&err, r,
+			  "%s has no format files; they go in %s/events/SYSTEM/EVENT/format", dir,
+			  dir);
+	if (r == 0) {
+		config_read(config, options->config_path);
+		r = offline_check_run(config, tracefs, &report, &err);
+	}
+	STRV_EACH(message, &report.errors)
+		log_error("%s", message);
+	if (r < 0)
+		log_error("%s", err.message);
+	else if (!report.errors.count)
+		print_offline_report(options, config, &report);
+	tracefs_free(tracefs);
+	config_free(config);
+	return r < 0 ? EXIT_FAILURE : report.errors.count ? EXIT_USAGE : EXIT_SUCCESS;
 }
 
 static int describe_one(const struct source_request *request, const char *name, struct error *err)

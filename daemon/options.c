@@ -1,14 +1,17 @@
 #include "options.h"
 
+#include <fnmatch.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "base/suggest.h"
 
 #define CONFIG_PATH SYSCONFDIR "/tracepointd/tracepointd.conf"
 #define RUNTIME_DIR "/run/tracepointd"
+#define HOST_NAME_MAX_BYTES 253
 #define SEE_HELP "; see `tracepointd --help`"
 
 static const struct option flags[] = {
@@ -17,7 +20,10 @@ static const struct option flags[] = {
 	{ "tracefs", required_argument, NULL, 't' },
 	{ "log-level", required_argument, NULL, 'l' },
 	{ "best-effort", no_argument, NULL, 'b' },
+	{ "watch-config", no_argument, NULL, 'w' },
+	{ "host-name", required_argument, NULL, 'n' },
 	{ "check", no_argument, NULL, 'k' },
+	{ "offline", no_argument, NULL, 'o' },
 	{ "describe", required_argument, NULL, 'd' },
 	{ "self-test", no_argument, NULL, 's' },
 	{ "remove-probes", no_argument, NULL, 'p' },
@@ -38,10 +44,14 @@ static const char help[] =
 	"  --tracefs DIR       where tracefs is (found, or mounted privately)\n"
 	"  --log-level LEVEL   error, warning, info or debug (info)\n"
 	"  --best-effort       start without the parts of the config that have errors\n"
+	"  --watch-config      reload whenever a file of the config changes\n"
+	"  --host-name NAME    what records call this host (its own name)\n"
 	"\n"
 	"Each of these does a job and exits, with no daemon running:\n"
 	"  --check             check the config against this kernel; with\n"
 	"                      --log-level debug, show each compiled filter\n"
+	"  --check --offline   check it for another host, with no privileges, against\n"
+	"                      the format files in --tracefs; say what is left unchecked\n"
 	"  --describe PATTERN  print the fields of each matching event, as JSON\n"
 	"  --self-test         diagnose this host, and count real events on each CPU\n"
 	"  --remove-probes     remove the probes that a killed daemon has left\n"
@@ -72,6 +82,19 @@ static int set_job(struct options *options, enum job_kind job)
 	return 0;
 }
 
+static int set_host_name(struct options *options, const char *name)
+{
+	options->host_name = name;
+	if (strlen(name) <= HOST_NAME_MAX_BYTES &&
+	    fnmatch("+([[:alnum:]._-])", name, FNM_EXTMATCH) == 0)
+		return 0;
+	log_error(
+		"--host-name: '%.300s' is no host's name; one has up to %d letters, digits, dots, "
+		"dashes and underscores",
+		name, HOST_NAME_MAX_BYTES);
+	return EXIT_USAGE;
+}
+
 static int take_flag(struct options *options, int flag, const char *word)
 {
 	switch (flag) {
@@ -91,6 +114,14 @@ static int take_flag(struct options *options, int flag, const char *word)
 		return EXIT_USAGE;
 	case 'b':
 		options->is_best_effort = true;
+		return 0;
+	case 'w':
+		options->watches_config = true;
+		return 0;
+	case 'n':
+		return set_host_name(options, optarg);
+	case 'o':
+		options->is_offline = true;
 		return 0;
 	case 'k':
 		return set_job(options, JOB_CHECK);
@@ -133,6 +164,11 @@ int options_parse(struct options *options, int argc, char **argv)
 			return EXIT_USAGE;
 		}
 		status = take_flag(options, flag, word);
+	}
+	if (!status && options->is_offline && options->job != JOB_CHECK &&
+	    options->job != JOB_NONE) {
+		log_error("--offline goes only with --check");
+		return EXIT_USAGE;
 	}
 	return status;
 }

@@ -17,10 +17,10 @@ enum job_kind {
 
 struct options {
 	enum job_kind job;
-	bool is_best_effort;
+	bool is_best_effort, is_offline, watches_config;
 	const char *config_path, *runtime_dir;
-	const char *tracefs_dir; /* or NULL */
-	const char *pattern;     /* to describe */
+	const char *tracefs_dir, *host_name; /* or NULL */
+	const char *pattern;                 /* to describe */
 };
 
 /* Returns 0 or, after a message, EXIT_USAGE. It sets the log level. */

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/loop.h"
+#include "config_watch.h"
 #include "notify.h"
 #include "one_shot.h"
 #include "server/server.h"
@@ -16,6 +17,7 @@ struct service {
 	struct engine *engine;
 	const struct options *options;
 	struct server *server;
+	struct config_watch *config_watch;
 	struct event *signals[ARRAY_SIZE(handled_signals)], *watchdog;
 	int status;
 };
@@ -68,6 +70,12 @@ static void reload(struct service *service)
 		notify_state(service->engine, "RELOADING=1\n");
 }
 
+static void on_config_changed(void *userdata)
+{
+	log_info("the config has changed; reloading");
+	reload(userdata);
+}
+
 static void on_signal(int number, short what, void *userdata)
 {
 	if (number == SIGHUP)
@@ -116,7 +124,10 @@ static int start(struct service *service, struct error *err)
 				       .is_best_effort = service->options->is_best_effort };
 
 	int r = server_new(service->base, service->engine, service->options->runtime_dir,
-			   &service->server, err);
+			   service->options->host_name, &service->server, err);
+	if (r == 0 && service->options->watches_config)
+		r = config_watch_new(service->base, service->options->config_path,
+				     on_config_changed, service, &service->config_watch, err);
 	if (r == 0)
 		r = notify_start_watchdog(service->base, &service->watchdog, err);
 	for (size_t i = 0; i < ARRAY_SIZE(handled_signals) && r == 0; i++) {
@@ -152,6 +163,7 @@ int service_run(struct event_base *base, struct engine *engine, const struct opt
 	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++)
 		loop_event_free(service.signals[i]);
 	loop_event_free(service.watchdog);
+	config_watch_free(service.config_watch);
 	server_free(service.server);
 	return service.status;
 }

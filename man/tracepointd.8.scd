@@ -6,9 +6,9 @@ tracepointd - publish kernel tracepoints as JSON on a Unix socket
 
 # SYNOPSIS
 
-*tracepointd* [*--config* _FILE_] [*--runtime-dir* _DIR_] [*--tracefs* _DIR_] [*--log-level* _LEVEL_] [*--best-effort*]
+*tracepointd* [*--config* _FILE_] [*--runtime-dir* _DIR_] [*--tracefs* _DIR_] [*--log-level* _LEVEL_] [*--best-effort*] [*--watch-config*] [*--host-name* _NAME_]
 
-*tracepointd* *--check* | *--describe* _PATTERN_ | *--self-test*
+*tracepointd* *--check* [*--offline*] | *--describe* _PATTERN_ | *--self-test*
 
 # DESCRIPTION
 
@@ -49,6 +49,15 @@ sockets, and *tracepointctl*(1) the client.
 	*status* and the metrics say that the daemon is degraded, until a reload
 	succeeds. A reload and *--check* are strict all the same.
 
+*--watch-config*
+	Reload a quarter of a second after the last change to the config, to a file in
+	_conf.d_, or to the Kubernetes ConfigMap that holds them. A change to a file
+	elsewhere that one of them links to is not noticed.
+
+*--host-name* _NAME_
+	What *hello*, and so each forwarded record, gives as *host*. In a pod, give the
+	node's name, since the host name there is the pod's.
+
 *-h*, *--help*, *--version*
 	Print the options, or the version.
 
@@ -59,6 +68,18 @@ Each of these does a job and exits, whether or not a daemon is running:
 	opened with its filter, and never enabled. The rings are added up, and none is
 	mapped at its full size. With *--log-level debug*, the
 	compiled filters are shown.
+
+*--check* *--offline*
+	Check a config that is meant for another host. This needs no privileges, opens
+	no event and defines no probe. Alone, it checks the keys, *redact* and the
+	grammar of filters. With *--tracefs*, it also checks tracepoints and every use
+	of their fields, against the files _events/SYSTEM/EVENT/format_ there. A
+	*--tracefs* that is such a copy implies *--offline*.
+
+	After a check without errors, it says on standard error what is left unchecked:
+	events that need their host, such as probes, with the keys that name their
+	fields; groups, units, cgroups, pids and CPUs; and memory. That does not
+	change the exit status.
 
 *--describe* _PATTERN_
 	Print the fields of each matching event, one JSON object a line. This
@@ -103,6 +124,11 @@ that pass the memory budget; 1 for any other failure.
 
 *TRACEPOINTD_RUNTIME_DIR*
 	The runtime directory, unless *--runtime-dir* is given.
+
+*container*, *KUBERNETES_SERVICE_HOST*
+	Either tells the daemon that it runs in a container. It then joins the cgroup
+	namespace of pid 1, looks for programs and for containers' names below that
+	process's root, and warns of each flag or mount that it lacks.
 
 The daemon also follows systemd's protocols for readiness, the watchdog and
 socket activation.

@@ -34,7 +34,7 @@ static bool may_come_twice(const struct subscription *sub, size_t index)
 {
 	const struct runtime *runtime = sub->runtime;
 
-	return is_counted_twice(sub, index) &&
+	return is_counted_twice(sub, index) && !runtime->catalog.is_offline &&
 	       trials_deliver_to_target(runtime->catalog.tracefs, &runtime->online,
 					runtime->worker);
 }
@@ -112,7 +112,8 @@ static int add_event(struct subscription *sub, size_t index, bool wakes, struct 
 
 	event.unscoped = in_any_task || (event.is_end && (cpuset_count(&spec->cpus) || !spec->pid));
 	choose_sample_type(sub, &event);
-	if (event.attr.type == PERF_TYPE_TRACEPOINT && event.attr.sample_period > 1)
+	if (event.attr.type == PERF_TYPE_TRACEPOINT && event.attr.sample_period > 1 &&
+	    !sub->runtime->catalog.is_offline)
 		event.surplus_samples = trials_surplus_samples(
 			sub->runtime->catalog.tracefs, &sub->runtime->online, sub->runtime->worker);
 	if (!event.unscoped && may_come_twice(sub, index))

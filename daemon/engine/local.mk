@@ -6,6 +6,7 @@ libdaemon_a_SOURCES += \
 	daemon/engine/host_monitor.c daemon/engine/host_monitor.h \
 	daemon/engine/memory_limits.c daemon/engine/memory_limits.h \
 	daemon/engine/memory_plan.c daemon/engine/memory_plan.h \
+	daemon/engine/offline_check.c daemon/engine/offline_check.h \
 	daemon/engine/plan.c daemon/engine/plan.h \
 	daemon/engine/planner.c daemon/engine/planner.h \
 	daemon/engine/probe_monitor.c daemon/engine/probe_monitor.h \

@@ -165,7 +165,6 @@ static void open_version(struct transaction *txn, const struct planned_sub *plan
 
 static void check_version(struct transaction *txn, struct subscription *sub)
 {
-	const struct source_list *sources = &sub->sources;
 	struct error err;
 
 	int r = txn->cannot_open ? 0 : subscription_try(sub, &err);
@@ -173,9 +172,7 @@ static void check_version(struct transaction *txn, struct subscription *sub)
 		plan_fail(txn, r, &err);
 		return;
 	}
-	for (size_t i = 0; i < sources->count; i++)
-		log_debug("%s: %s%s%s", sub->spec->name, source_list_name(sources, i),
-			  sources->items[i].filter ? ": " : "", sources->items[i].filter ?: "");
+	subscription_log_filters(sub);
 	if (!txn->cannot_open)
 		subscription_log_warnings(sub);
 }

@@ -99,6 +99,7 @@ int subscription_new(struct spec *spec, struct tracer tracer, const struct subsc
 		     struct runtime *runtime, struct subscription **ret, struct error *err)
 {
 	struct subscription *sub = *ret = malloc(sizeof(*sub));
+	bool has_host = !runtime->catalog.is_offline;
 	int r;
 
 	if (!sub) {
@@ -118,12 +119,12 @@ int subscription_new(struct spec *spec, struct tracer tracer, const struct subsc
 									      : !spec->enabled,
 	};
 	list_init(&sub->link);
-	if ((r = scope_find(&sub->scope, spec, may_wait_for_cgroup(spec, before),
-			    runtime->inotify_fd, err)) < 0 ||
+	if ((has_host && (r = scope_find(&sub->scope, spec, may_wait_for_cgroup(spec, before),
+					 runtime->inotify_fd, err)) < 0) ||
 	    (r = resolve_narrowed(sub, before, err)) < 0 ||
 	    (sub->sources.count && (r = build_pipeline(sub, err)) < 0))
 		return r;
-	if ((r = groups_find_acl(&spec->readers, &sub->acl, err)) < 0)
+	if (has_host && (r = groups_find_acl(&spec->readers, &sub->acl, err)) < 0)
 		return spec_locate(spec, "readers", r, err);
 	if ((r = evlist_builder_run(sub, err)) < 0)
 		return r;
@@ -219,6 +220,15 @@ bool subscription_may_overlap(const struct subscription *sub, const struct subsc
 	return can_overlap(sub) && can_overlap(before) && keeps_its_events(sub, before) &&
 	       scope_equal(&sub->scope, &before->scope) &&
 	       !sub->config.ring_bytes == !before->config.ring_bytes;
+}
+
+void subscription_log_filters(const struct subscription *sub)
+{
+	const struct source_list *sources = &sub->sources;
+
+	for (size_t i = 0; i < sources->count; i++)
+		log_debug("%s: %s%s%s", sub->spec->name, source_list_name(sources, i),
+			  sources->items[i].filter ? ": " : "", sources->items[i].filter ?: "");
 }
 
 void subscription_log_warnings(const struct subscription *sub)

@@ -75,6 +75,9 @@ bool subscription_fits_evlist(const struct subscription *sub, const struct subsc
 /* Whether its evlist can take over from that of before, with no hit missed or repeated. */
 bool subscription_may_overlap(const struct subscription *sub, const struct subscription *before);
 
+/* Logs each event with its compiled filter, at the level debug. */
+void subscription_log_filters(const struct subscription *sub);
+
 /* Warns of each thing that it waits for. */
 void subscription_log_warnings(const struct subscription *sub);
 

@@ -51,7 +51,7 @@ static int open_root_of(pid_t pid)
 int scope_open_root(const struct scope *scope)
 {
 	if (!scope->has_cgroup)
-		return open_root_of(scope->pid ?: is_system_service() ? 1 : 0);
+		return open_root_of(scope->pid ?: is_system_service() || is_in_container() ? 1 : 0);
 
 	pid_t pid = scope_is_waiting(scope) ? 0 : cgroup_scope_find_process(&scope->cgroup);
 

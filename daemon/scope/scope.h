@@ -33,7 +33,8 @@ bool scope_has_moved(const struct scope *scope, const struct spec *spec, int ino
 
 /*
  * Returns an O_PATH descriptor of the root directory of one of its processes, or -ESRCH if it has
- * none. For SCOPE_HOST that is the host's root, and not the view from the daemon's unit.
+ * none. For SCOPE_HOST that is the host's root, and not the view from the daemon's unit or
+ * container.
  */
 int scope_open_root(const struct scope *scope);
 

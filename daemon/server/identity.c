@@ -9,11 +9,11 @@
 
 #define PROTOCOL_VERSION 1
 
-void identity_init(struct identity *identity)
+void identity_init(struct identity *identity, const char *host_name)
 {
 	sd_id128_t id;
 
-	*identity = (struct identity){ 0 };
+	*identity = (struct identity){ .host_name = host_name };
 	if (sd_id128_randomize(&id) < 0)
 		id = (sd_id128_t){ .qwords = { clock_read_ns(CLOCK_REALTIME), getpid() } };
 	sd_id128_to_string(id, identity->run);
@@ -30,7 +30,7 @@ void identity_put_members(const struct identity *identity, struct text *out)
 	uname(&names);
 	text_printf(out, "\"protocol\":%d,\"version\":\"%s\",\"host\":", PROTOCOL_VERSION,
 		    PACKAGE_VERSION);
-	text_put_json(out, names.nodename);
+	text_put_json(out, identity->host_name ?: names.nodename);
 	text_puts(out, ",\"kernel\":");
 	text_put_json(out, names.release);
 	text_printf(out, identity->boot_id[0] ? ",\"boot_id\":\"%s\"" : ",\"boot_id\":null%s",

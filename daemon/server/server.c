@@ -275,7 +275,7 @@ static int configure(void *userdata, const struct settings *settings, struct err
 }
 
 int server_new(struct event_base *base, struct engine *engine, const char *runtime_dir,
-	       struct server **ret, struct error *err)
+	       const char *host_name, struct server **ret, struct error *err)
 {
 	CLEANUP(server_freep) struct server *server = calloc(1, sizeof(*server));
 
@@ -285,7 +285,7 @@ int server_new(struct event_base *base, struct engine *engine, const char *runti
 		(struct clients){ engine, base, .on_request = on_request, .on_closed = on_closed };
 	list_init(&server->clients.all);
 	list_init(&server->clients.lookups);
-	identity_init(&server->identity);
+	identity_init(&server->identity, host_name);
 	server->spare_fd = -1;
 	take_spare(server);
 

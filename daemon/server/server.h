@@ -5,10 +5,12 @@
 
 struct server;
 
-/* Claims runtime_dir, which it borrows. The sockets are made when the engine first loads a config.
+/*
+ * Claims runtime_dir. It borrows that and host_name, which is NULL for the host's own. The sockets
+ * are made when the engine first loads a config.
  */
 int server_new(struct event_base *base, struct engine *engine, const char *runtime_dir,
-	       struct server **ret, struct error *err);
+	       const char *host_name, struct server **ret, struct error *err);
 void server_free(struct server *server);
 
 /* Call it once the subscriptions are live. */

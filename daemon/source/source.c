@@ -69,6 +69,13 @@ bool source_names_file(const char *pattern)
 	return kind_of(pattern)->stamp;
 }
 
+bool source_works_offline(const struct source_request *request, const char *pattern)
+{
+	const struct source_kind *kind = kind_of(pattern);
+
+	return kind->works_offline && kind->works_offline(request);
+}
+
 uint64_t source_stamp(const struct source_request *request, const char *pattern)
 {
 	return source_names_file(pattern) ? kind_of(pattern)->stamp(request, pattern) : 0;

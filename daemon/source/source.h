@@ -29,6 +29,8 @@ struct source_catalog {
 	struct tracefs *tracefs;
 	struct dynamic_events *dynamic_events; /* NULL if sources are only described */
 	int inotify_fd; /* or -1. An event of a watch in it has each `stamp` asked for at once. */
+	/* The config is for another host. tracefs then has only format files, or is NULL. */
+	bool is_offline;
 };
 
 /* What a source is looked up for. */
@@ -90,6 +92,8 @@ struct source_kind {
 	 * pattern names comes, goes or is replaced. It is asked for every second, so it is cheap.
 	 */
 	uint64_t (*stamp)(const struct source_request *request, const char *pattern);
+	/* Without it, `match` and `acquire` are never called for an offline catalog. */
+	bool (*works_offline)(const struct source_request *request);
 };
 
 extern const struct source_kind source_cpu_clock, source_kprobe, source_tracepoint, source_uprobe;
@@ -102,6 +106,9 @@ int source_check_hit_keys(const struct spec *spec, struct error *err);
 
 /* Whether looking pattern up reads a file that it names, and so needs a request's root_fd. */
 bool source_names_file(const char *pattern);
+
+/* Whether pattern can be looked up without its host. If not, --offline reports it as unchecked. */
+bool source_works_offline(const struct source_request *request, const char *pattern);
 
 /* See `stamp` above. It is 0 for a pattern that names no file. */
 uint64_t source_stamp(const struct source_request *request, const char *pattern);

@@ -47,4 +47,10 @@ static int acquire(const struct source_request *request, const char *name,
 	return source->format && (source->format->name = strdup(NAME)) ? 0 : error_no_memory(err);
 }
 
-const struct source_kind source_cpu_clock = { claims, check, match, .acquire = acquire };
+static bool works_offline(const struct source_request *request)
+{
+	return true;
+}
+
+const struct source_kind source_cpu_clock = { claims, check, match, .acquire = acquire,
+					      .works_offline = works_offline };

@@ -59,7 +59,14 @@ static int name_return(const char *name, struct strv *names, struct error *err)
 	return strv_add(names, exit) < 0 ? error_no_memory(err) : 0;
 }
 
+/* `fetch` makes a kprobe of a system call's tracepoint. */
+static bool works_offline(const struct source_request *request)
+{
+	return request->catalog->tracefs && !(request->spec && request->spec->fetch.count);
+}
+
 const struct source_kind source_tracepoint = { .check = source_check_hit_keys,
 					       .match = match,
 					       .acquire = acquire,
-					       .name_return = name_return };
+					       .name_return = name_return,
+					       .works_offline = works_offline };

@@ -210,5 +210,5 @@ static uint64_t stamp(const struct source_request *request, const char *pattern)
 }
 
 const struct source_kind source_uprobe = {
-	claims, source_check_hit_keys, match, acquire, name_return, stamp,
+	claims, source_check_hit_keys, match, acquire, name_return, .stamp = stamp,
 };

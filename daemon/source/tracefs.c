@@ -400,8 +400,7 @@ static bool find_enumerator(const char *event, struct span name, uint64_t *ret)
 	return btf && kernel_types_enumerator(btf, name, ret);
 }
 
-/* A copy of tracefs may come from another kernel, to which this one's types do not apply. */
-static bool is_live(const struct tracefs *tracefs)
+bool tracefs_is_live(const struct tracefs *tracefs)
 {
 	struct statfs status;
 
@@ -428,7 +427,8 @@ int tracefs_load(struct tracefs *tracefs, const char *name, struct event_format 
 				 name, FORMAT_BYTES_MAX / KIB);
 	if (r < 0)
 		return unreadable(tracefs->path, path, r, err);
-	r = format_parse_with(name, text, is_live(tracefs) ? find_enumerator : NULL, &format, err);
+	r = format_parse_with(name, text, tracefs_is_live(tracefs) ? find_enumerator : NULL,
+			      &format, err);
 	if (r < 0)
 		return r;
 	if (add_constants(tracefs, format) < 0)

@@ -30,6 +30,10 @@ bool tracefs_is_locked_down(void);
 /* Returns -ENOENT, and says so, if the kernel has no kprobes. */
 int tracefs_check_kprobes(const struct tracefs *tracefs, struct error *err);
 
+/* A copy of tracefs may come from another kernel, to which this one's ids and types do not apply.
+ */
+bool tracefs_is_live(const struct tracefs *tracefs);
+
 /* Its root directory, for openat(). */
 int tracefs_fd(const struct tracefs *tracefs);
 

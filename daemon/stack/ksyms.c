@@ -80,7 +80,7 @@ void ksyms_load(struct ksyms *ksyms)
 {
 	struct table *table;
 
-	if (ksyms->table)
+	if (ksyms->table || !ksyms->path[0])
 		return;
 
 	int r = read_table(ksyms->path, &table);

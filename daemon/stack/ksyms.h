@@ -12,7 +12,7 @@
 
 struct ksyms;
 
-/* path is /proc/kallsyms, or a file of that form. */
+/* path is /proc/kallsyms, or a file of that form. If it is empty, nothing is ever loaded. */
 struct ksyms *ksyms_new(const char *path);
 void ksyms_free(struct ksyms *ksyms);
 

@@ -29,6 +29,10 @@ LIBC = Path(re.search(r"/\S*/libc\.so\.6", Path("/proc/self/maps").read_text())[
 NOBODY = 65534
 NOT_APPLICABLE = "does not apply: "  # begins the reason of the only kind of skip that CI allows
 
+# The tests may run in a container, and to their daemons that container is the host.
+for variable in ("container", "KUBERNETES_SERVICE_HOST"):
+    os.environ.pop(variable, None)
+
 
 def program(name):
     """The built executable itself, not libtool's wrapper script, which has another pid and name."""
