@@ -17,6 +17,8 @@ EXTRA_PROGRAMS =
 EXTRA_DIST = LICENSE debian deploy docs scripts .ci .clang-format .clang-tidy .dockerignore .flake8 \
 	.gitignore
 CLEANFILES =
+BUILT_SOURCES =
+nodist_libctl_a_SOURCES =
 
 # All of the daemon but main(), so that tests can link any part of it.
 noinst_LIBRARIES = libdaemon.a
@@ -55,13 +57,14 @@ include daemon/engine/local.mk
 include daemon/server/local.mk
 include daemon/local.mk
 include client/local.mk
+include client/ctl/otlp/local.mk
 include conf/local.mk
 include systemd/local.mk
 include man/local.mk
 include tests/local.mk
 
 # For scripts/lint
-print-compiler-flags:
+print-compiler-flags: $(BUILT_SOURCES)
 	@echo $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS)
 
 .PHONY: print-compiler-flags

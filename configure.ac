@@ -42,6 +42,8 @@ TPD_OPTIONAL([SQLITE], [sqlite3], [history])
 TPD_OPTIONAL([CURL], [libcurl], [forwarding over OTLP])
 TPD_OPTIONAL([PROTOBUF], [libprotobuf-c], [OTLP and pprof])
 TPD_OPTIONAL([ZLIB], [zlib], [OTLP and pprof])
+AM_CONDITIONAL([HAVE_OTLP], [test -z "$HAVE_CURL_TRUE$HAVE_PROTOBUF_TRUE$HAVE_ZLIB_TRUE"])
+AM_COND_IF([HAVE_OTLP], [AC_DEFINE([HAVE_OTLP], [1], [all that OTLP needs is available])])
 AM_MISSING_PROG([PROTOC_C], [protoc-c])
 TPD_OPTIONAL([CMOCKA], [cmocka], [the unit tests])
 

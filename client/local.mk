@@ -65,7 +65,9 @@ libctl_a_SOURCES = \
 	client/ctl/net/address.c client/ctl/net/address.h \
 	client/ctl/net/backoff.h \
 	client/ctl/net/nats_config.c client/ctl/net/nats_config.h \
+	client/ctl/net/otlp_config.c client/ctl/net/otlp_config.h \
 	client/ctl/net/request.c client/ctl/net/request.h \
+	client/ctl/net/tls_config.h \
 	client/ctl/sink/batch.c client/ctl/sink/batch.h \
 	client/ctl/sink/exec.c \
 	client/ctl/sink/journal.c \
@@ -91,7 +93,9 @@ if HAVE_NATS
 libctl_a_SOURCES += \
 	client/ctl/input/nats.c \
 	client/ctl/net/nats_client.c client/ctl/net/nats_client.h \
-	client/ctl/sink/nats.c
+	client/ctl/sink/nats.c \
+	client/ctl/sink/nats_batch.c \
+	client/ctl/sink/nats_publisher.c client/ctl/sink/nats_publisher.h
 endif
 libctl_a_CPPFLAGS = $(AM_CPPFLAGS) $(DW_CFLAGS) $(NATS_CFLAGS)
 ctl_libs = libctl.a libcommon.a libclient.la $(JSON_LIBS) $(EVENT_HTTP_LIBS) $(SYSTEMD_LIBS) $(DW_LIBS) \

@@ -279,6 +279,10 @@ code built with *-fno-omit-frame-pointer*.
 		Keep the position after the last delivered record in _FILE_, and go on
 		from it the next time. Without a position, forwarding starts from now.
 
+	*--batch-delay* _TIME_
+		With OTLP or *--nats-batch*, the longest that a record waits for others
+		to share its message; 200ms by default.
+
 	*--exec-timeout* _TIME_
 		With exec:, kill a run and its process group after this time; 30s by default.
 
@@ -294,6 +298,8 @@ code built with *-fno-omit-frame-pointer*.
 :  the run for it has ended, however it ended
 |  nats://_HOST_:_PORT_[,...]
 :  JetStream has acknowledged it
+|  otlp+http://_HOST_:_PORT_
+:  the receiver has accepted it, or refused it for good
 
 exec: runs _PROGRAM_ once for each event or summary, one run at a time, with no
 shell and no arguments. The record is one line on its standard input. A run that
@@ -308,6 +314,11 @@ _/usr/share/doc/tracepointd_ has set-ups for rsyslog, Vector, Fluent Bit, Kafka 
 Subjects are _PREFIX_._HOST_._SUB_. If no stream takes them, *forward* creates one
 that keeps 24 hours. With tls:// in place of nats://, or any *--tls* option, TLS is
 required. Files are read again at each connection, so secrets can be rotated.
+
+*--nats-batch*
+	Make *forward* put many records of a subscription in one message, as JSON lines.
+	Each is still stored exactly once. It needs the right to read the stream.
+	*tail --from* reads both kinds of message.
 
 *--nats-prefix* _NAME_
 	The first token of the subjects; tracepointd by default.
@@ -326,6 +337,39 @@ required. Files are read again at each connection, so secrets can be rotated.
 
 *--tls-cert* _FILE_, *--tls-key* _FILE_
 	A client certificate and its key.
+
+# OTLP
+
+With otlp+http:// or otlp+https://, *forward* sends OpenTelemetry's protocol, as
+protobuf. Events, losses and gaps go to /v1/logs, and summaries to /v1/metrics,
+after any path that follows the port. The usual port is 4318. The *--tls* options are those of NATS,
+and the server's certificate is always verified.
+
+The answers 429, 502, 503 and 504 are waited out, as are redirects, which are not
+followed. After 413 a request is split. After any other refusal, a wrong token
+included, its records are lost: standard error counts them, and the receiver gets a
+loss with the reason *refused* once it takes log records again.
+
+*--header-file* _FILE_
+	Holds lines such as "Authorization: Bearer _TOKEN_", in at most 64 KiB. It is
+	read for each request.
+
+*--otlp-proxy* _URL_
+	Go through this proxy. Those of the environment are not used.
+
+*--otlp-compression* gzip|none
+	gzip by default.
+
+*--otlp-temporality* cumulative|delta
+	Whether a data point has the total since its series began, which is the
+	default, or covers one interval.
+
+*--otlp-buckets* fine|fixed
+	Whether a histogram has the daemon's own buckets, which is the default, or the
+	doubling ones of *METRICS* below, which PromQL can add up over hosts.
+
+_otlp.md_ in _/usr/share/doc/tracepointd_ lists the attributes and metrics, and the
+receivers that were tested.
 
 # METRICS
 
@@ -379,6 +423,9 @@ a degraded config and a daemon that is down.
 
 *TRACEPOINTD_RECIPES*
 	A directory to search before the installed recipes.
+
+*OTEL_RESOURCE_ATTRIBUTES*, *OTEL_SERVICE_NAME*
+	Add to the resource that *forward* names over OTLP: _KEY_=_VALUE_[,...], and a name.
 
 *COLUMNS*
 	The width of events, tables and bars, where the output is no terminal.

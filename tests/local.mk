@@ -6,7 +6,7 @@ tests_system_workload_SOURCES = tests/system/workload.c
 tests_system_workload_CFLAGS = $(plain_cflags)
 tests_system_workload_LDADD =
 
-EXTRA_DIST += tests/fuzz/corpus
+EXTRA_DIST += tests/fuzz/corpus tests/system/otlp_receiver.proto
 EXTRA_DIST += tests/pytest.ini tests/conftest.py tests/guest/run tests/guest/build-image \
 	tests/guest/add-kernel tests/guest/cross-build \
 	$(wildcard $(srcdir)/tests/system/*.py $(srcdir)/tests/guest/*.py)

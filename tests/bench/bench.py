@@ -355,14 +355,35 @@ def fleet(options):
     def cpu(heading, part):
         return median_of(heading, lambda run: run[part] / 1000, "{:.1f} µs")
 
-    results = in_turns(options, {
-        "a burst of 20,000 on each host": lambda build: clients.run_fleet(build, 20_000),
-        "100 a second on each host": lambda build: clients.run_fleet(build, 1000, rate=100)})
+    def case(calls, *args, rate=0):
+        return lambda build: clients.run_fleet(build, calls, *args, rate=rate)
+
+    batched = {"--nats-batch: a burst of 100,000": case(100_000, "--nats-batch"),
+               "--nats-batch: 100 a second": case(1000, "--nats-batch", rate=100)}
+    results = in_turns(options, {"a burst of 20,000 on each host": case(20_000),
+                                 "100 a second on each host": case(1000, rate=100), **batched},
+                       peers=batched)
     table(results, median_of("Records a second", itemgetter("rate"), "{:,.0f}"),
           cpu("CPU per record: forwarder", "forwarders"), cpu("All three servers", "servers"),
           cpu("Reader", "reader"),
           median_of("Disk per record and replica", itemgetter("disk"), "{:.0f} B"),
           median_of("A forwarder's memory", lambda run: run["kib"] / 1024, "{:.1f} MiB"))
+
+
+@section
+def otlp(options):
+    """400,000 calls flat out, from the first call until a loopback receiver has every record."""
+    def case(*args, keys="", calls=400_000, rate=0):
+        return lambda build: clients.run_otlp(build, calls, *args, keys=keys, rate=rate)
+
+    cases = {"gzip": case(), "--otlp-compression none": case("--otlp-compression", "none"),
+             "gzip, with process and cgroup": case(keys="context = process, cgroup"),
+             "gzip, 500 calls at 100 a second": case(calls=500, rate=100)}
+    table(in_turns(options, cases, peers=cases),
+          median_of("Records a second", itemgetter("rate"), "{:,.0f}"),
+          median_of("The forwarder's CPU per record", lambda run: run["cpu"] / 1000, "{:.1f} µs"),
+          median_of("Sent per record", itemgetter("bytes"), "{:.0f} B"),
+          median_of("Its memory", lambda run: run["kib"] / 1024, "{:.1f} MiB"))
 
 
 def baseline(directory):

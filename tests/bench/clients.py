@@ -10,6 +10,7 @@ from pathlib import Path
 import harness
 import servers
 import tools
+from otlp_receiver import Receiver
 
 HOSTS = 8
 
@@ -46,7 +47,7 @@ class Forward(Client):
             self.count_lines(listener.accept()[0], tools.EVENT_LINE)
 
 
-def run_fleet(build, calls, rate=0):
+def run_fleet(build, calls, *args, rate=0):
     """Every host forwards the same calls, to one reader. Returns figures by name."""
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tpd")))
@@ -68,7 +69,7 @@ def run_fleet(build, calls, rate=0):
         fleet = servers.Fleet(start, tools.LSEEKS, spawn, scratch)
         fleet.serve(3)
         hosts = [fleet.host(f"host{n}", "buffer = 8M\nbacklog = 64M") for n in range(HOSTS)]
-        forwarders = [fleet.forward(daemon) for daemon in hosts]
+        forwarders = [fleet.forward(daemon, *args) for daemon in hosts]
         workload = harness.Workload(tools.MAGIC, stack)
         workload.run(1)
         for daemon in hosts:
@@ -90,3 +91,29 @@ def run_fleet(build, calls, rate=0):
                 "disk": sum(path.stat().st_size for path in scratch.glob("nats0/**/*.blk")
                             if "TRACEPOINTD" in path.parts) / records,
                 "kib": tools.memory_kib(forwarders[0].process.pid, "VmHWM")}
+
+
+def run_otlp(build, calls, *args, keys="", rate=0):
+    """One daemon forwards to a receiver that unpacks gzip and counts. Returns figures by name."""
+    def count(request):
+        nonlocal records, size, ended
+        records += request.body.count(b"tracepointd.fields.offset")
+        size += int(request.headers["Content-Length"])
+        ended, request.body = time.monotonic(), b""
+
+    records = size = ended = 0
+    with Receiver() as receiver, contextlib.ExitStack() as stack:
+        receiver.answer = count
+        tool = stack.enter_context(tools.Tracepointd(
+            f"[subscription a]\n{tools.LSEEKS}buffer = 32M\nbacklog = 256M\n{keys}", 0,
+            build=build))
+        tool.start(0)
+        forwarder = tool.daemon.spawn_ctl("forward", receiver.url, *args,
+                                          "--cursor-file", tool.daemon.directory / "cursor")
+        harness.wait_for(lambda: tool.daemon.status("a")["readers"])
+        before, began = tools.cpu_ns(forwarder.pid), time.monotonic()
+        harness.Workload(tools.MAGIC, stack).run(calls, rate=rate)
+        harness.wait_for(lambda: records == calls, "every record", timeout=120)
+        return {"rate": calls / (ended - began), "bytes": size / calls,
+                "cpu": (tools.cpu_ns(forwarder.pid) - before) / calls,
+                "kib": tools.memory_kib(forwarder.pid, "VmHWM")}

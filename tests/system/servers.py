@@ -15,6 +15,12 @@ def free_ports(count):
         return [listener.getsockname()[1] for listener in listeners]
 
 
+def make_certificate(path, names="IP:127.0.0.1"):
+    harness.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
+                 "ec_paramgen_curve:P-256", "-nodes", "-subj", f"/CN={path.name}", "-addext",
+                 f"subjectAltName={names}", "-keyout", f"{path}.key", "-out", f"{path}.crt"])
+
+
 def nats_request(url, subject, body):
     """The JSON answer of the first server in url."""
     port = int(url.split(",")[0].rpartition(":")[2])

@@ -117,18 +117,12 @@ def test_a_record_too_large_for_the_server_is_reported_lost(fleet, workload):
     tail.next("summary", count=0)
 
 
-def make_certificate(path, names="IP:127.0.0.1"):
-    harness.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
-                 "ec_paramgen_curve:P-256", "-nodes", "-subj", f"/CN={path.name}", "-addext",
-                 f"subjectAltName={names}", "-keyout", f"{path}.key", "-out", f"{path}.crt"])
-
-
 @pytest.mark.parametrize("option, secret, setting", [
     ("--nats-password-file", "ann:se:cret", 'user: ann, password: "se:cret"'),
     ("--nats-token-file", "secret", "token: secret")])
 def test_credentials_and_tls_come_from_files(fleet, workload, scratch, option, secret, setting):
-    make_certificate(scratch / "server")
-    make_certificate(scratch / "client")
+    servers.make_certificate(scratch / "server")
+    servers.make_certificate(scratch / "client")
     fleet.serve(settings=f'''authorization {{ {setting} }}
         tls {{ cert_file: "{scratch}/server.crt", key_file: "{scratch}/server.key",
                ca_file: "{scratch}/client.crt", verify: true }}''')
@@ -147,7 +141,7 @@ def test_credentials_and_tls_come_from_files(fleet, workload, scratch, option, s
 
 
 def test_a_certificate_for_another_name_is_refused(fleet, scratch):
-    make_certificate(scratch / "server", "DNS:other.example")
+    servers.make_certificate(scratch / "server", "DNS:other.example")
     fleet.serve(settings=f'tls {{ cert_file: "{scratch}/server.crt", '
                          f'key_file: "{scratch}/server.key" }}')
     done = harness.run(fleet.tail_argv("--tls-ca", scratch / "server.crt"), status=1)

@@ -3,6 +3,29 @@
 #include "ctl/cmd/pipeline.h"
 #include "ctl/net/address.h"
 
+#define BATCH_DELAY_NS (200 * NS_PER_MS)
+
+/* Checks the options that only OTLP or NATS take. */
+static void check_network_options(struct destination *destination)
+{
+	const struct ctl *ctl = destination->ctl;
+
+	destination->nats.url = nats_is_url(destination->url) ? destination->url : NULL;
+	destination->otlp.url = otlp_url(destination->url);
+	if (destination->otlp.url) {
+		destination->otlp.tls = destination->nats.tls;
+		destination->nats.tls = (struct tls_config){ 0 };
+	}
+	nats_config_check(ctl, &destination->nats);
+	otlp_config_check(ctl, &destination->otlp);
+	if (destination->nats_batch && !destination->nats.url)
+		usage_error(ctl, "--nats-batch needs a nats:// address");
+	if (destination->nats_batch || destination->otlp.url)
+		destination->batch_delay_ns = destination->batch_delay_ns ?: BATCH_DELAY_NS;
+	else if (destination->batch_delay_ns)
+		usage_error(ctl, "--batch-delay is only for OTLP and --nats-batch");
+}
+
 static int run(struct ctl *ctl)
 {
 	struct pipeline pipeline = { 0 };
@@ -11,13 +34,15 @@ static int run(struct ctl *ctl)
 		{ "cursor-file", .text = &pipeline.cursor.path },
 		{ "exec-timeout", .duration_ns = &destination.exec_timeout_ns },
 		NATS_OPTIONS(destination.nats),
+		{ "nats-batch", .flag = &destination.nats_batch },
+		{ "batch-delay", .duration_ns = &destination.batch_delay_ns },
+		OTLP_OPTIONS(destination.otlp),
 		{ 0 },
 	};
 
 	args_parse(ctl, &(struct syntax){ options, .min_operands = 1, .max_operands = ANY_NUMBER });
 	pipeline.destination = destination.url = ctl->args[0];
-	destination.nats.url = nats_is_url(destination.url) ? destination.url : NULL;
-	nats_config_check(ctl, &destination.nats);
+	check_network_options(&destination);
 	if (destination.exec_timeout_ns && !address_after(destination.url, "exec:"))
 		usage_error(ctl, "--exec-timeout is only for exec:PROGRAM");
 	wait_catch_signals();
@@ -32,11 +57,16 @@ static int run(struct ctl *ctl)
 const struct command command_forward = {
 	"forward", "DEST [SUB]... [OPTION]...",
 	"Send records to a log collector or a fleet's broker",
-	"DEST is unix:PATH, tcp://HOST:PORT, journal: or nats://HOST:PORT[,...]. Every\n"
+	"DEST is unix:PATH, tcp://HOST:PORT, journal:, nats://HOST:PORT[,...], or for\n"
+	"OpenTelemetry, otlp+http://HOST:PORT[/PATH] or the same with otlp+https. Every\n"
 	"record gains \"host\" and \"run\". Outages of the daemon and of DEST are waited out.\n"
 	"exec:PROGRAM runs it for each event or summary, with the record on standard input.\n\n"
 	"  --exec-timeout TIME kill a run of PROGRAM after this time (default: 30s)\n"
 	"  --cursor-file FILE  keep the position here, and go on from it the next "
-	"time\n\n" NATS_HELP,
+	"time\n"
+	"  --batch-delay TIME  for OTLP and --nats-batch, the longest that a record waits\n"
+	"                      for others (default: 200ms)\n\n" NATS_HELP
+	"  --nats-batch               put many records in a message, for far higher "
+	"rates\n\n" OTLP_HELP,
 	run
 };

@@ -52,7 +52,10 @@ static void deliver(struct pipeline *pipeline)
 		if (strcmp(reported.text, sink->error.text) != 0)
 			notify("waiting for %s: %s", pipeline->destination, sink->error.text);
 		reported = sink->error;
-		for (uint64_t retry_ns = backoff_next_ns(&pause_ns); clock_mono_ns() < retry_ns;) {
+
+		uint64_t retry_ns = backoff_next_ns(&pause_ns);
+
+		for (retry_ns = MAX(retry_ns, sink->retry_ns); clock_mono_ns() < retry_ns;) {
 			if (wait_stop_signal())
 				return;
 			cursor_file_advance(&pipeline->cursor, NULL);
@@ -61,6 +64,8 @@ static void deliver(struct pipeline *pipeline)
 	}
 	if (reported.text[0])
 		notify("delivering to %s", pipeline->destination);
+	if (sink->delay_ns)
+		sink->hold_until_ns = clock_mono_ns() + sink->delay_ns;
 	batch_clear(pipeline->batch);
 }
 
@@ -92,7 +97,10 @@ static int loop(struct pipeline *pipeline)
 
 		if (state == TPD_NEED_DATA && pipeline->batch->count &&
 		    clock_mono_ns() < sink->hold_until_ns) {
-			pipeline->input->wait(pipeline->input, sink->hold_until_ns);
+			cursor_file_advance(&pipeline->cursor, NULL);
+			pipeline->input->wait(
+				pipeline->input,
+				MIN(sink->hold_until_ns, cursor_file_due_ns(&pipeline->cursor)));
 			continue;
 		}
 

@@ -2,14 +2,6 @@
 
 #include "ctl/metric/summary_metrics.h"
 
-/*
- * Every histogram of a kind has the same buckets, whatever was observed: a series that appears late
- * would mislead rate(), and differing bounds cannot be summed over hosts.
- */
-#define DURATION_FIRST_LOG2 10 /* 1 us */
-#define DURATION_LAST_LOG2 37  /* 137 s */
-#define VALUE_LAST_LOG2 32
-
 static void write_labels(FILE *out, const struct labels *labels)
 {
 	LABELS_EACH(name, labels) {
@@ -157,27 +149,21 @@ static void write_value(struct metric_family *family, const char *suffix,
 
 static void write_histogram(struct metric_family *family, const struct series *series)
 {
+	struct metric_bucket buckets[FIXED_BUCKETS_MAX];
+	size_t bucket_count = series_fixed_buckets(series, buckets);
 	bool is_time = series->metric->is_time;
 	uint64_t count = 0;
-	size_t used = 0;
 
-	for (int order = is_time ? DURATION_FIRST_LOG2 : 0;
-	     order <= (is_time ? DURATION_LAST_LOG2 : VALUE_LAST_LOG2); order++) {
-		long double bound = (UINT64_C(1) << order) - 1;
+	for (size_t i = 0; i < bucket_count; i++) {
 		CLEANUP(freep)
-		char *text = xasprintf("%.*Lf", is_time ? 9 : 0, bound / (is_time ? 1e9L : 1));
-		LABELS labels = labels_with(&series->labels, "le", text);
+		char *bound =
+			xasprintf("%.*Lf", is_time ? 9 : 0, buckets[i].last / (is_time ? 1e9L : 1));
+		LABELS labels =
+			labels_with(&series->labels, "le", i + 1 < bucket_count ? bound : "+Inf");
 
-		while (used < series->bucket_count && series->buckets[used].last <= bound)
-			count += series->buckets[used++].count;
+		count += buckets[i].count;
 		prometheus_sample(family, "_bucket", &labels, "%" PRIu64, count);
 	}
-
-	LABELS all = labels_with(&series->labels, "le", "+Inf");
-
-	while (used < series->bucket_count)
-		count += series->buckets[used++].count;
-	prometheus_sample(family, "_bucket", &all, "%" PRIu64, count);
 	write_value(family, "_sum", series);
 	prometheus_sample(family, "_count", &series->labels, "%" PRIu64, count);
 }

@@ -1,6 +1,7 @@
 /*
  * Reads through a consumer that lives only as long as the connection. The position is kept here, as
- * the stream's own sequence number, so that after any failure a new consumer can start from it.
+ * the stream's own sequence number, so that after any failure a new consumer can start from it. A
+ * message may hold many lines, so the position also has an offset in it.
  */
 #include <fnmatch.h>
 
@@ -23,15 +24,16 @@ struct nats_input {
 	char **subs;
 	uint64_t start_ns;
 	uint64_t next_in_stream; /* 0 until it is known */
+	uint64_t offset;         /* in that message, of the next line */
+	natsMsg *message;        /* that message, once it has come */
 
 	natsSubscription *consumer; /* NULL while there is none */
 	uint64_t received;          /* from this consumer */
 	uint64_t last_heard_ns, pause_ns, retry_ns;
 
-	bool message_unread; /* the last message is in the parser, unread */
 	struct tpd_record trimmed;
 	json_object *trimmed_tree;
-	char cursor[64];
+	char cursor[96];
 };
 
 static void disconnect(struct nats_input *self)
@@ -131,17 +133,20 @@ static bool connect_and_subscribe(struct nats_input *self)
 }
 
 /*
- * Feeds a message to the parser, without the starts that a hello or reload announces. Those can be
+ * Feeds the parser one line, without the starts that a hello or reload announces. Those can be
  * wrong for this reader: after a crash, a forwarder's hello names its old cursor, while the server
  * drops the repeated records. A reload may also be stored ahead of the records before it.
  */
-static void feed(struct nats_input *self, natsMsg *message)
+static void feed_line(struct nats_input *self)
 {
-	const char *json = natsMsg_GetData(message);
-	size_t length = natsMsg_GetDataLength(message);
-	bool notice = length && strstr(natsMsg_GetSubject(message), "." NATS_NOTICES_TOKEN);
+	size_t size = natsMsg_GetDataLength(self->message);
+	const char *json = size ? natsMsg_GetData(self->message) + self->offset : "";
+	const char *newline = memchr(json, '\n', size - self->offset);
+	size_t length = newline ? (size_t)(newline - json) : size - self->offset;
+	bool notice = length && strstr(natsMsg_GetSubject(self->message), "." NATS_NOTICES_TOKEN);
 	OWNED *tree = notice ? json_tokener_parse(json) : NULL;
 
+	self->offset += length + 1;
 	if (value_at(tree, "subscriptions")) {
 		value_set(tree, "subscriptions", json_object_new_object());
 		json = value_json(tree);
@@ -150,6 +155,18 @@ static void feed(struct nats_input *self, natsMsg *message)
 	if (tpd_parser_feed(self->input.parser, json, length) < 0 ||
 	    tpd_parser_feed(self->input.parser, "\n", 1) < 0)
 		must(NULL);
+	if (self->offset < size)
+		return;
+	natsMsg_Destroy(self->message);
+	self->message = NULL;
+	self->next_in_stream++;
+	self->offset = 0;
+}
+
+static bool starts_line(natsMsg *message, uint64_t offset)
+{
+	return offset > 0 && offset < (uint64_t)natsMsg_GetDataLength(message) &&
+	       natsMsg_GetData(message)[offset - 1] == '\n';
 }
 
 static natsStatus take_message(struct nats_input *self, natsMsg *message)
@@ -168,16 +185,18 @@ static natsStatus take_message(struct nats_input *self, natsMsg *message)
 	if (!status && meta->Sequence.Stream < self->next_in_stream)
 		notify("the stream ends before the cursor, so it was replaced or has lost data");
 	if (!status) {
-		self->next_in_stream = meta->Sequence.Stream + 1;
+		if (meta->Sequence.Stream != self->next_in_stream ||
+		    !starts_line(message, self->offset))
+			self->offset = 0;
+		self->next_in_stream = meta->Sequence.Stream;
 		self->last_heard_ns = clock_mono_ns();
-		self->message_unread = true;
-		feed(self, message);
+		self->message = message;
 	}
 	jsMsgMetaData_Destroy(meta);
 	return status;
 }
 
-/* Feeds the parser the next message, if one comes in time. */
+/* Takes the next message, if one comes in time. */
 static bool receive(struct nats_input *self, int64_t timeout_ms)
 {
 	natsMsg *message = NULL;
@@ -187,7 +206,8 @@ static bool receive(struct nats_input *self, int64_t timeout_ms)
 		return false;
 	if (!status)
 		status = take_message(self, message);
-	natsMsg_Destroy(message);
+	if (status)
+		natsMsg_Destroy(message);
 	if (!nats_client_check(&self->client, status, "read the stream"))
 		disconnect_and_retry(self);
 	return !status;
@@ -238,16 +258,21 @@ static enum tpd_state nats_input_read(struct input *input, const struct tpd_reco
 	struct nats_input *self = (struct nats_input *)input;
 
 	while (!wait_stop_signal()) {
+		if (!self->message && !(self->consumer && receive(self, 0)))
+			return TPD_NEED_DATA;
+
+		uint64_t stream_seq = self->next_in_stream;
+
+		feed_line(self);
+
 		enum tpd_state state = tpd_parser_read(self->input.parser, ret);
 
-		self->message_unread = false;
 		if (state == TPD_OK && (*ret = filter_record(self, *ret)))
 			return TPD_OK;
 		if (state == TPD_ERROR)
-			notify("skipping message %" PRIu64 " of the stream, which is not a record",
-			       self->next_in_stream - 1);
-		if (state == TPD_NEED_DATA && !(self->consumer && receive(self, 0)))
-			return TPD_NEED_DATA;
+			notify("skipping a line in message %" PRIu64
+			       " of the stream, which is not a record",
+			       stream_seq);
 	}
 	return TPD_END;
 }
@@ -271,11 +296,14 @@ static void nats_input_wait(struct input *input, uint64_t deadline_ns)
 static const char *nats_input_cursor(struct input *input)
 {
 	struct nats_input *self = (struct nats_input *)input;
-	uint64_t next = self->next_in_stream - self->message_unread;
+	char offset[32] = "";
 
-	snprintf(self->cursor, sizeof(self->cursor), "{\"version\":%d,\"stream_seq\":%" PRIu64 "}",
-		 CURSOR_VERSION, next);
-	return next ? self->cursor : NULL;
+	if (self->offset)
+		snprintf(offset, sizeof(offset), ",\"offset\":%" PRIu64, self->offset);
+	snprintf(self->cursor, sizeof(self->cursor),
+		 "{\"version\":%d,\"stream_seq\":%" PRIu64 "%s}", CURSOR_VERSION,
+		 self->next_in_stream, offset);
+	return self->next_in_stream ? self->cursor : NULL;
 }
 
 static void report_missing(const struct tpd_ledger *ledger, void *userdata)
@@ -296,6 +324,7 @@ static int nats_input_close(struct input *input)
 	tpd_parser_ledgers(self->input.parser, report_missing, self);
 	tpd_parser_close(self->input.parser);
 	json_object_put(self->trimmed_tree);
+	natsMsg_Destroy(self->message);
 	disconnect(self);
 	nats_client_close(&self->client);
 	return 0;
@@ -310,6 +339,7 @@ static int load_cursor(struct nats_input *self, const struct cursor_file *cursor
 	uint64_t version = value_uint64(tree, "version");
 
 	self->next_in_stream = value_uint64(tree, "stream_seq");
+	self->offset = value_uint64(tree, "offset");
 	if (version != CURSOR_VERSION || !self->next_in_stream)
 		return cursor_file_reject(cursor, version > CURSOR_VERSION);
 	return 0;

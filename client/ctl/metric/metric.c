@@ -1,6 +1,16 @@
 #include "ctl/metric/metric.h"
 
+#include <math.h>
+
 #include "common/utf8.h"
+
+/*
+ * Fixed buckets are the same whatever was observed. In Prometheus, a bucket that appears late would
+ * mislead rate(), and differing bounds cannot be summed over hosts.
+ */
+#define DURATION_FIRST_LOG2 10 /* 1 us */
+#define DURATION_LAST_LOG2 37  /* 137 s */
+#define VALUE_LAST_LOG2 32
 
 static void append(struct labels *labels, const char *text, size_t size)
 {
@@ -102,6 +112,23 @@ void metric_set_add_bucket(struct metric_set *set, struct series *series,
 		(series->bucket_count++ - at) * sizeof(bucket));
 	series->buckets[at] = bucket;
 	set->bytes += sizeof(bucket);
+}
+
+size_t series_fixed_buckets(const struct series *series,
+			    struct metric_bucket ret[FIXED_BUCKETS_MAX])
+{
+	int first = series->metric->is_time ? DURATION_FIRST_LOG2 : 0;
+	int last = series->metric->is_time ? DURATION_LAST_LOG2 : VALUE_LAST_LOG2;
+	size_t count = 0, used = 0;
+
+	for (int order = first; order <= last + 1; order++, count++) {
+		ret[count].after = count ? ret[count - 1].last : -HUGE_VALL;
+		ret[count].last = order <= last ? (UINT64_C(1) << order) - 1 : HUGE_VALL;
+		ret[count].count = 0;
+		while (used < series->bucket_count && series->buckets[used].last <= ret[count].last)
+			ret[count].count += series->buckets[used++].count;
+	}
+	return count;
 }
 
 void metric_set_forget(struct metric_set *set, uint64_t before_ns)

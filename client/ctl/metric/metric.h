@@ -88,6 +88,14 @@ struct series *metric_set_add(struct metric_set *set, const struct metric *metri
 void metric_set_add_bucket(struct metric_set *set, struct series *series,
 			   struct metric_bucket bucket);
 
+/*
+ * Merges a histogram's buckets into ones that double and are the same for every series, the empty
+ * ones too. The first and the last have an infinite bound. Returns their number.
+ */
+#define FIXED_BUCKETS_MAX 34
+size_t series_fixed_buckets(const struct series *series,
+			    struct metric_bucket ret[FIXED_BUCKETS_MAX]);
+
 /* Forgets the series that were last added to before this time. */
 void metric_set_forget(struct metric_set *set, uint64_t before_ns);
 void metric_set_clear(struct metric_set *set);

@@ -57,21 +57,21 @@ static bool set_secret(struct nats_client *client, natsOptions *options)
 static bool set_files(struct nats_client *client, natsOptions *options)
 {
 	const struct nats_config *config = client->config;
-	const char *paths[] = { config->creds_file, config->ca_file, config->cert_file,
-				config->key_file };
+	const char *paths[] = { config->creds_file, config->tls.ca_file, config->tls.cert_file,
+				config->tls.key_file };
 	natsStatus status = NATS_OK;
 
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
 		if (paths[i] && access(paths[i], R_OK) < 0)
 			return error_set(client->error, "cannot use %s: %m", paths[i]);
 
-	if (config->ca_file || config->cert_file || strstr(config->url, "tls://"))
+	if (config->tls.ca_file || config->tls.cert_file || strstr(config->url, "tls://"))
 		status = natsOptions_SetSecure(options, true);
-	if (!status && config->ca_file)
-		status = natsOptions_LoadCATrustedCertificates(options, config->ca_file);
-	if (!status && config->cert_file)
-		status = natsOptions_LoadCertificatesChain(options, config->cert_file,
-							   config->key_file);
+	if (!status && config->tls.ca_file)
+		status = natsOptions_LoadCATrustedCertificates(options, config->tls.ca_file);
+	if (!status && config->tls.cert_file)
+		status = natsOptions_LoadCertificatesChain(options, config->tls.cert_file,
+							   config->tls.key_file);
 	if (!status && config->creds_file)
 		status = natsOptions_SetUserCredentialsFromFiles(options, config->creds_file, NULL);
 	return nats_client_check(client, status, "load the certificates or credentials") &&

@@ -26,7 +26,10 @@ void nats_config_check(const struct ctl *ctl, struct nats_config *config)
 
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
 		if (!config->url && *options[i].text)
-			usage_error(ctl, "--%s needs a nats:// address", options[i].name);
+			usage_error(ctl, "--%s needs a nats:// address%s", options[i].name,
+				    address_after(options[i].name, "tls-")
+					    ? ", or in forward, otlp+https://"
+					    : "");
 	if (!config->url)
 		return;
 	if (strchr(config->url, '@'))
@@ -34,7 +37,7 @@ void nats_config_check(const struct ctl *ctl, struct nats_config *config)
 				 "--nats-password-file, --nats-token-file or --nats-creds");
 	if (!nats_is_url(config->url) || !names_its_hosts(config->url))
 		usage_error(ctl, "'%s' is not nats://HOST:PORT", config->url);
-	if (!config->cert_file != !config->key_file)
+	if (!config->tls.cert_file != !config->tls.key_file)
 		usage_error(ctl, "--tls-cert and --tls-key go together");
 	if (!!config->creds_file + !!config->password_file + !!config->token_file > 1)
 		usage_error(ctl, "give only one kind of credentials");

@@ -2,15 +2,17 @@
 #pragma once
 
 #include "ctl/base/ctl.h"
+#include "ctl/net/tls_config.h"
 
 /* The last token of the subject of records that have no subscription. It is not a valid name. */
 #define NATS_NOTICES_TOKEN "@all"
+#define NATS_TOKEN_SIZE 256
 
 struct nats_config {
 	const char *url; /* one or more, with commas between them; NULL if NATS is not used */
 	const char *prefix;
 	const char *creds_file, *password_file, *token_file;
-	const char *ca_file, *cert_file, *key_file;
+	struct tls_config tls;
 };
 
 /* clang-format off */
@@ -19,9 +21,7 @@ struct nats_config {
 	{ "nats-creds", .text = &(config).creds_file },                                            \
 	{ "nats-password-file", .text = &(config).password_file },                                 \
 	{ "nats-token-file", .text = &(config).token_file },                                       \
-	{ "tls-ca", .text = &(config).ca_file },                                                   \
-	{ "tls-cert", .text = &(config).cert_file },                                               \
-	{ "tls-key", .text = &(config).key_file }
+	TLS_OPTIONS((config).tls)
 /* clang-format on */
 
 #define NATS_HELP                                                                                  \

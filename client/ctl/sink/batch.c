@@ -1,6 +1,7 @@
 #include "ctl/sink/batch.h"
 
 #include "ctl/base/value.h"
+#include "ctl/net/nats_config.h"
 
 #define BATCH_BYTES_MAX (1 << 20)
 
@@ -90,4 +91,52 @@ void batch_replace_oversized(struct batch_item *item)
 	lost = value_as_record(&lost, tree);
 	item->record = copy_with_origin(&lost);
 	free(original);
+}
+
+void batch_trim_loss(struct batch_item *item, uint64_t seq)
+{
+	struct tpd_record lost = item->record;
+	OWNED *tree = must(json_tokener_parse(lost.json));
+	char *original = (char *)lost.json;
+
+	lost.count -= seq - lost.seq;
+	lost.seq = seq;
+	value_set_uint64(tree, "seq", lost.seq);
+	value_set_uint64(tree, "count", lost.count);
+	json_object_object_del(tree, "host");
+	json_object_object_del(tree, "run");
+	lost = value_as_record(&lost, tree);
+	item->record = copy_with_origin(&lost);
+	free(original);
+}
+
+static uint64_t hash_text(const char *text, size_t length)
+{
+	uint64_t hash = UINT64_C(0xcbf29ce484222325); /* FNV-1a */
+
+	for (size_t i = 0; i < length; i++)
+		hash = (hash ^ (unsigned char)text[i]) * UINT64_C(0x100000001b3);
+	return hash;
+}
+
+/*
+ * The id of a loss includes its count. After a restart, a loss can start at a seq that was already
+ * stored as an event. With the same id the server would drop it, and hide the rest of its range.
+ */
+struct record_id record_id(const struct tpd_record *record)
+{
+	char run[128], sub[128];
+	struct record_id id;
+
+	nats_make_token(run, sizeof(run), record->run);
+	nats_make_token(sub, sizeof(sub), record->sub);
+	if (!record->count)
+		snprintf(id.text, sizeof(id.text), "%s#%" PRIx64, run,
+			 hash_text(record->json, record->length));
+	else if (record->type == TPD_LOST)
+		snprintf(id.text, sizeof(id.text), "%s:%s:%" PRIu64 "+%" PRIu64, run, sub,
+			 record->seq, record->count);
+	else
+		snprintf(id.text, sizeof(id.text), "%s:%s:%" PRIu64, run, sub, record->seq);
+	return id;
 }

@@ -26,3 +26,13 @@ void batch_clear(struct batch *batch);
  * still adds up. A record without a seq is dropped.
  */
 void batch_replace_oversized(struct batch_item *item);
+
+/* Makes a `lost` record start at a later one of its numbers. */
+void batch_trim_loss(struct batch_item *item, uint64_t seq);
+
+struct record_id {
+	char text[320];
+};
+
+/* Names a record, in the same way each time that it is sent. */
+struct record_id record_id(const struct tpd_record *record);

@@ -20,9 +20,10 @@ static const struct {
 	const char *scheme;
 	struct sink *(*open)(const struct destination *destination);
 } destinations[] = {
-	{ "unix:", sink_open_unix },       { "tcp://", sink_open_tcp },
-	{ "journal:", sink_open_journal }, { "nats://", sink_open_nats },
-	{ "tls://", sink_open_nats },      { "exec:", sink_open_exec },
+	{ "unix:", sink_open_unix },        { "tcp://", sink_open_tcp },
+	{ "journal:", sink_open_journal },  { "nats://", sink_open_nats },
+	{ "tls://", sink_open_nats },       { "exec:", sink_open_exec },
+	{ "otlp+http://", sink_open_otlp }, { "otlp+https://", sink_open_otlp },
 };
 
 struct sink *sink_open_destination(struct destination *destination)
@@ -37,7 +38,8 @@ struct sink *sink_open_destination(struct destination *destination)
 void sink_reject(const struct destination *destination)
 {
 	usage_error(destination->ctl,
-		    "'%s' is not unix:PATH, tcp://HOST:PORT, journal:, exec:PROGRAM or "
+		    "'%s' is not unix:PATH, tcp://HOST:PORT, journal:, exec:PROGRAM, "
+		    "otlp+http://HOST:PORT or "
 		    "nats://HOST:PORT",
 		    destination->url);
 }
@@ -46,6 +48,15 @@ void sink_reject(const struct destination *destination)
 struct sink *sink_open_nats(const struct destination *destination)
 {
 	notify(NATS_LEFT_OUT);
+	return NULL;
+}
+#endif
+
+#ifndef HAVE_OTLP
+struct sink *sink_open_otlp(const struct destination *destination)
+{
+	notify("this build has no OTLP support: install libcurl4-openssl-dev, libprotobuf-c-dev, "
+	       "protobuf-c-compiler and zlib1g-dev, and build again");
 	return NULL;
 }
 #endif

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ctl/input/input.h"
+#include "ctl/net/otlp_config.h"
 #include "ctl/sink/batch.h"
 
 /*
@@ -31,9 +32,11 @@ struct sink {
 	bool takes_single_records; /* each batch has one record, and the cursor follows each */
 	bool starts_at_oldest;     /* without a cursor, it wants all that the daemon still holds */
 	uint64_t hold_until_ns;    /* until then, a batch that is not full goes on filling */
+	uint64_t delay_ns;         /* if set, each delivery moves hold_until_ns this far ahead */
 
 	struct input *input; /* set by the pipeline, for input_complain() and the ledgers */
 	uint64_t give_up_ns; /* set by sink_may_wait() */
+	uint64_t retry_ns;   /* set by a delivery that fails: no retry comes before this time */
 	struct error error;
 };
 
@@ -55,6 +58,9 @@ struct destination {
 	uint64_t exec_timeout_ns; /* 0 for the default */
 	/* A sink that stores batch->cursor with its records sets cursor->text when it opens. */
 	struct cursor_file *cursor;
+	struct otlp_config otlp;
+	bool nats_batch;
+	uint64_t batch_delay_ns; /* 0 unless it is OTLP or has nats_batch */
 };
 
 /* Opens the sink that the scheme of `url` names. Those that follow are the rows of its table. */
@@ -64,6 +70,8 @@ struct sink *sink_open_tcp(const struct destination *destination);
 struct sink *sink_open_journal(const struct destination *destination);
 struct sink *sink_open_exec(const struct destination *destination);
 struct sink *sink_open_nats(const struct destination *destination);
+struct sink *sink_open_nats_batch(const struct destination *destination);
+struct sink *sink_open_otlp(const struct destination *destination);
 
 /* Explains which destinations there are, and exits. */
 _Noreturn void sink_reject(const struct destination *destination);
