@@ -54,7 +54,7 @@ void tracker_free(struct tracker *tracker)
 	loop_event_free(tracker->chroot_timer);
 	tasks_clear(&tracker->cache.tasks);
 	stack_table_clear(&tracker->stacks);
-	loop_event_free(tracker->container_timer);
+	stream_timer_cancel(&tracker->container_timer);
 	ref_drop(tracker->container_lookups);
 	cgroups_clear(&tracker->cgroups);
 	cgroupfs_clear(&tracker->cgroupfs);

@@ -43,7 +43,7 @@ struct tracker {
 	uint64_t cgroup_scan_ns;
 	size_t scanned_cgroup_bytes;
 	struct proc_queue *container_lookups;
-	struct event *container_timer;
+	struct stream_timer container_timer;
 };
 
 /* /proc is read on proc_worker, which must be freed first. The caller sets stacks.ksyms. */

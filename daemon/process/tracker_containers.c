@@ -5,8 +5,8 @@
  */
 #include <fcntl.h>
 
+#include "base/clock.h"
 #include "base/log.h"
-#include "base/loop.h"
 #include "base/service_manager.h"
 #include "process/cgroup_names.h"
 #include "process/tracker.h"
@@ -52,14 +52,14 @@ static void run_lookup(struct job *job)
 	lookup->has_runtime = container_files_exist(root_fd);
 }
 
-static void on_poll_timer(int fd, short what, void *userdata)
+/* A stream timer fires in a pass, and that has read the records of new cgroups. */
+static void keep_polling(struct stream_timer *timer)
 {
-	struct tracker *tracker = userdata;
+	struct tracker *tracker = CONTAINER_OF(timer, struct tracker, container_timer);
 
-	if (!tracker->keeps_cgroups)
-		return;
-	loop_timer_set(tracker->container_timer, POLL_NS);
-	drain_sideband(tracker->container_lookups->drain);
+	if (tracker->keeps_cgroups && !stream_timer_is_set(timer))
+		stream_timer_set(timer, tracker->container_lookups->drain,
+				 clock_mono_ns() + POLL_NS);
 }
 
 static void take_names(struct container *container, struct container_lookup *lookup)
@@ -85,8 +85,8 @@ static void on_looked_up(struct proc_job *job)
 
 	if (lookup->container)
 		take_names(lookup->container, lookup);
-	if (lookup->has_runtime && !evtimer_pending(tracker->container_timer, NULL))
-		loop_timer_set(tracker->container_timer, POLL_NS);
+	if (lookup->has_runtime)
+		keep_polling(&tracker->container_timer);
 	container_names_clear(&lookup->names);
 	ref_drop(lookup->container);
 }
@@ -108,13 +108,13 @@ static bool submit(struct tracker *tracker, struct container *container)
 bool tracker_init_containers(struct tracker *tracker, struct worker *worker, struct drain *drain)
 {
 	tracker->container_lookups = proc_queue_new(worker, drain);
-	tracker->container_timer = evtimer_new(drain_base(drain), on_poll_timer, tracker);
-	return tracker->container_lookups && tracker->container_timer;
+	stream_timer_init(&tracker->container_timer, keep_polling);
+	return tracker->container_lookups;
 }
 
 void tracker_look_for_runtimes(struct tracker *tracker)
 {
-	if (tracker->keeps_cgroups && !evtimer_pending(tracker->container_timer, NULL))
+	if (tracker->keeps_cgroups && !stream_timer_is_set(&tracker->container_timer))
 		submit(tracker, NULL);
 }
 
