@@ -37,6 +37,7 @@ libctl_a_SOURCES = \
 	client/ctl/cmd/control.c \
 	client/ctl/cmd/describe.c \
 	client/ctl/cmd/forward.c \
+	client/ctl/cmd/history.c \
 	client/ctl/cmd/list.c \
 	client/ctl/cmd/metrics.c \
 	client/ctl/cmd/pipeline.c client/ctl/cmd/pipeline.h \
@@ -50,6 +51,7 @@ libctl_a_SOURCES = \
 	client/ctl/export/export.h \
 	client/ctl/export/folded.c \
 	client/ctl/export/prometheus.c client/ctl/export/prometheus.h \
+	client/ctl/history/selection.h client/ctl/history/sql.h \
 	client/ctl/input/child.c client/ctl/input/child.h \
 	client/ctl/input/cursor_file.c client/ctl/input/cursor_file.h \
 	client/ctl/input/daemon.c \
@@ -89,6 +91,19 @@ libctl_a_SOURCES = \
 	client/ctl/view/summary.c client/ctl/view/summary.h \
 	client/ctl/view/table.c client/ctl/view/table.h \
 	client/ctl/view/top.c client/ctl/view/top.h
+if HAVE_SQLITE
+libctl_a_SOURCES += \
+	client/ctl/history/coverage.c client/ctl/history/coverage.h \
+	client/ctl/history/database.c client/ctl/history/database.h \
+	client/ctl/history/directory.c client/ctl/history/directory.h \
+	client/ctl/history/reader.c client/ctl/history/reader.h \
+	client/ctl/history/retention.c client/ctl/history/retention.h \
+	client/ctl/history/schema.c client/ctl/history/schema.h \
+	client/ctl/history/writer.c client/ctl/history/writer.h \
+	client/ctl/history/sql.c \
+	client/ctl/input/history.c \
+	client/ctl/sink/history.c
+endif
 if HAVE_NATS
 libctl_a_SOURCES += \
 	client/ctl/input/nats.c \
@@ -97,9 +112,9 @@ libctl_a_SOURCES += \
 	client/ctl/sink/nats_batch.c \
 	client/ctl/sink/nats_publisher.c client/ctl/sink/nats_publisher.h
 endif
-libctl_a_CPPFLAGS = $(AM_CPPFLAGS) $(DW_CFLAGS) $(NATS_CFLAGS)
+libctl_a_CPPFLAGS = $(AM_CPPFLAGS) $(DW_CFLAGS) $(SQLITE_CFLAGS) $(NATS_CFLAGS)
 ctl_libs = libctl.a libcommon.a libclient.la $(JSON_LIBS) $(EVENT_HTTP_LIBS) $(SYSTEMD_LIBS) $(DW_LIBS) \
-	$(NATS_LIBS)
+	$(SQLITE_LIBS) $(NATS_LIBS)
 
 bin_PROGRAMS += tracepointctl
 tracepointctl_SOURCES = client/ctl/main.c

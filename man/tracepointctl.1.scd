@@ -20,6 +20,12 @@ Members of the daemon's *socket_group* may read. *trace*, *reload*, *pause*,
 
 A _TIME_ is a number with a unit: 500ms, 10s, 5m, 2h, 7d.
 
+A _T_ is a moment: an age such as 1h30m; 03:12 or 3am; today or yesterday, with or
+without a time of day; 2026-12-24 03:12:05; or RFC 3339. It is local, unless it ends
+in Z, UTC or an offset. A time of day alone is the last one that has passed, and for
+*--until* the first one after a *--since* that is no age. A local time that daylight saving
+repeats is read so that the span is widest, and one that it skips is refused.
+
 # OPTIONS
 
 Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
@@ -53,9 +59,13 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 	*--duration* _TIME_
 		Stop after this time, even if records are waiting.
 
-	*--since* _TIME_
-		Start this far back. If the daemon started later, or a *backlog* or the
-		NATS stream holds less, standard error says how far back it reaches.
+	*--since* _T_
+		Start at this time: in the history if there is one, and then in the daemon,
+		with no hole or repeat in between. If those, or the NATS stream, hold less,
+		standard error says how far back they reach.
+
+	*--dir* _DIR_
+		The history for *--since*. The system's is used only with the system's daemon.
 
 	*--keep* _FILTER_
 		Print only the events and summaries that pass. See *CHOOSING RECORDS* below.
@@ -249,6 +259,31 @@ A name is a field, or the path of any member of the record, such as *sub*, *host
 lacks fails every test but *== null*, so the subscription needs the *context* that
 is tested. At the end, standard error names what no record had.
 
+# HISTORY
+
+_history.md_ in _/usr/share/doc/tracepointd_ has the schema, the rules of retention,
+and who can read a history.
+
+*history* [_SUB_]...
+	Print stored records as *tail* does, and exit. Losses and gaps that may lie in
+	the span are printed too. Standard error names each part of the span that the
+	history does not cover; that is no failure.
+
+	*--dir* _DIR_
+		The history to read. The default is that of tracepointd-history.service,
+		/var/lib/tracepointd-history.
+
+	*--since* _T_, *--until* _T_
+		The span, with both ends. A late event counts by its own time.
+
+	*--keep* _FILTER_, *--count* _N_, *--tree*
+		As for *tail* and *show*. A filter that requires pid == _N_ uses an index.
+
+	*--sql* _QUERY_
+		Run one read-only statement. The view events has time, run, sub, seq, event,
+		pid, comm, record and time_ns. _SUB_, *--since* and *--until* narrow the views.
+		A pipe gets a JSON object for each row.
+
 # USER STACKS
 
 The daemon gives a user frame as a file, an offset, and a build id or else a
@@ -283,6 +318,11 @@ code built with *-fno-omit-frame-pointer*.
 		With OTLP or *--nats-batch*, the longest that a record waits for others
 		to share its message; 200ms by default.
 
+	*--retain-size* _SIZE_, *--retain-time* _TIME_
+		With history:, the most that it takes and the age at which a record goes; 1G
+		and 30d by default. A history has its own cursor, and starts at the daemon's
+		oldest record.
+
 	*--exec-timeout* _TIME_
 		With exec:, kill a run and its process group after this time; 30s by default.
 
@@ -294,6 +334,8 @@ code built with *-fno-omit-frame-pointer*.
 :  the peer's kernel has acknowledged it
 |  journal:
 :  it is queued for journald
+|  history:_DIR_
+:  it is committed, together with the cursor
 |  exec:_PROGRAM_
 :  the run for it has ended, however it ended
 |  nats://_HOST_:_PORT_[,...]
@@ -421,6 +463,9 @@ a degraded config and a daemon that is down.
 *TRACEPOINTD_RUNTIME_DIR*
 	The default for *--runtime-dir*; otherwise /run/tracepointd.
 
+*TRACEPOINTD_HISTORY_DIR*
+	The default for *--dir*.
+
 *TRACEPOINTD_RECIPES*
 	A directory to search before the installed recipes.
 
@@ -437,11 +482,11 @@ _COMMAND_, *trace* gives that command's status, as a shell would.
 
 # EXAMPLES
 
-Who killed a process in the last hour? The default config has *fatal*. The task
+Who killed a process last night? The default config has *fatal*. The task
 at the start of a line sent the signal, and the fields comm and pid are the victim's.
 
 ```
-tracepointctl tail fatal --since 1h --duration 1s
+tracepointctl history fatal --since 'yesterday 22:00'
 ```
 
 Which disk requests take over 10 ms? *lsblk*(8) has the device numbers. A key applies

@@ -1,6 +1,7 @@
 services = \
 	systemd/tracepointd.service \
 	systemd/tracepointd-forward@.service \
+	systemd/tracepointd-history.service \
 	systemd/tracepointd-metrics.service
 
 systemdunit_DATA = $(services)

@@ -6,14 +6,26 @@
 /* Each is defined in cmd/. */
 extern const struct command command_tail, command_trace, command_list, command_describe,
 	command_status, command_top, command_metrics, command_reload, command_pause, command_resume,
-	command_mark, command_show, command_verify, command_export, command_forward;
+	command_mark, command_show, command_verify, command_export, command_forward,
+	command_history;
 
-static const struct command *const commands[] = {
-	&command_tail,   &command_trace,  &command_list,    &command_describe,
-	&command_status, &command_top,    &command_metrics, &command_reload,
-	&command_pause,  &command_resume, &command_mark,    &command_show,
-	&command_verify, &command_export, &command_forward, NULL
-};
+static const struct command *const commands[] = { &command_tail,
+						  &command_history,
+						  &command_trace,
+						  &command_list,
+						  &command_describe,
+						  &command_status,
+						  &command_top,
+						  &command_metrics,
+						  &command_reload,
+						  &command_pause,
+						  &command_resume,
+						  &command_mark,
+						  &command_show,
+						  &command_verify,
+						  &command_export,
+						  &command_forward,
+						  NULL };
 
 static const struct command *find_command(const struct ctl *ctl, const char *name)
 {

@@ -40,8 +40,8 @@ def test_package_installs_serves_reloads_upgrades_and_purges(packages, scratch, 
                                                              lseeks):
     (package,) = packages.glob("tracepointd_*.deb")
     apt("install", package)
-    assert show("tracepointd", "ActiveState") == "active"
-    assert show("tracepointd", "UnitFileState") == "enabled"
+    for unit in ("tracepointd", "tracepointd-history"):
+        assert (show(unit, "ActiveState"), show(unit, "UnitFileState")) == ("active", "enabled")
     assert show("tracepointd-metrics", "ActiveState") == "inactive"
     files = harness.run(["dpkg", "--listfiles", "tracepointd"]).stdout.splitlines()
 
@@ -57,6 +57,9 @@ def test_package_installs_serves_reloads_upgrades_and_purges(packages, scratch, 
     tail.until(lambda record: record.get("sub") == "fatal"
                and record["fields"]["pid"] == victim.pid)
     harness.run(command_as("member", "tracepointctl", "reload"), status=1)
+    harness.wait_for(lambda: '"subject"' in harness.run(command_as(
+        "member", "tracepointctl", "history", f"--keep=pid == {victim.pid}"), status=None).stdout)
+    harness.run(command_as("outsider", "tracepointctl", "history"), status=1)
 
     edited = f"{CONFIG.read_text()}\n[subscription mine]\n{lseeks}\n"
     CONFIG.write_text(edited)
@@ -64,8 +67,9 @@ def test_package_installs_serves_reloads_upgrades_and_purges(packages, scratch, 
     workload.run(start=1)
     assert harness.numbers(tail.events(1, "mine")) == [1]
 
-    units = ("tracepointd", "tracepointd-forward@journal", "tracepointd-metrics")
-    systemctl("enable", "--now", *units[1:])
+    units = ("tracepointd", "tracepointd-history", "tracepointd-forward@journal",
+             "tracepointd-metrics")
+    systemctl("enable", "--now", *units[2:])
     old_pids = {unit: show(unit, "MainPID") for unit in units}
     apt("install", next_version(package, scratch))
     assert CONFIG.read_text() == edited
@@ -83,6 +87,7 @@ def test_package_installs_serves_reloads_upgrades_and_purges(packages, scratch, 
     assert [name for name in files if "tracepoint" in name and os.path.lexists(name)] == []
     assert list(Path("/etc/systemd").rglob("tracepointd*")) == []
     assert list(Path("/var/lib").glob("**/tracepointd-forward")) == []
+    assert not Path("/var/lib/tracepointd-history").exists()
     assert list(Path("/run/tracepointd").glob("*")) == []
 
 

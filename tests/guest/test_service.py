@@ -69,7 +69,8 @@ def test_documented_drop_in_works_without_sys_admin(service, workload, lseeks, s
     assert capabilities(unit.pid) == {"PERFMON", "DAC_READ_SEARCH", "SYS_PTRACE", "SYSLOG"}
 
 
-@pytest.mark.parametrize("unit", ["tracepointd", "tracepointd-metrics", "tracepointd-forward@x"])
+@pytest.mark.parametrize("unit", ["tracepointd", "tracepointd-metrics", "tracepointd-forward@x",
+                                  "tracepointd-history"])
 def test_systemd_rates_the_exposure_at_two_or_better(installation, unit):
     report = harness.run(["systemd-analyze", "security", unit]).stdout
     score = re.search(r"Overall exposure level for .*: ([\d.]+)", report)[1]

@@ -56,6 +56,9 @@ static void set_option(const struct ctl *ctl, const struct arg *option, const ch
 		*option->text = value;
 	if (option->number && !parse_positive(UNITS_COUNT, value, UINT64_MAX, option->number))
 		usage_error(ctl, "--%s takes a number above zero, not '%s'", option->name, value);
+	if (option->size_bytes && !parse_positive(UNITS_SIZE, value, INT64_MAX, option->size_bytes))
+		usage_error(ctl, "--%s takes a size such as 500M or 2G, not '%s'", option->name,
+			    value);
 	if (option->duration_ns && !args_parse_duration(value, option->duration_ns))
 		usage_error(ctl, "--%s takes a time such as 500ms, 10s, 5m or 2h, not '%s'",
 			    option->name, value);

@@ -9,6 +9,7 @@ struct arg {
 	const char **text;
 	uint64_t *number; /* must be above zero */
 	uint64_t *duration_ns;
+	uint64_t *size_bytes;
 	bool *flag; /* for an option that takes no value */
 };
 

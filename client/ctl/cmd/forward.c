@@ -33,6 +33,8 @@ static int run(struct ctl *ctl)
 	const struct arg options[] = {
 		{ "cursor-file", .text = &pipeline.cursor.path },
 		{ "exec-timeout", .duration_ns = &destination.exec_timeout_ns },
+		{ "retain-size", .size_bytes = &destination.retain_bytes },
+		{ "retain-time", .duration_ns = &destination.retain_ns },
 		NATS_OPTIONS(destination.nats),
 		{ "nats-batch", .flag = &destination.nats_batch },
 		{ "batch-delay", .duration_ns = &destination.batch_delay_ns },
@@ -45,6 +47,9 @@ static int run(struct ctl *ctl)
 	check_network_options(&destination);
 	if (destination.exec_timeout_ns && !address_after(destination.url, "exec:"))
 		usage_error(ctl, "--exec-timeout is only for exec:PROGRAM");
+	if ((destination.retain_bytes || destination.retain_ns) &&
+	    !address_after(destination.url, "history:"))
+		usage_error(ctl, "--retain-size and --retain-time are only for history:DIR");
 	wait_catch_signals();
 	pipeline.sink = sink_open_destination(&destination);
 	if (pipeline.sink && cursor_file_load(&pipeline.cursor) == 0)
@@ -60,7 +65,10 @@ const struct command command_forward = {
 	"DEST is unix:PATH, tcp://HOST:PORT, journal:, nats://HOST:PORT[,...], or for\n"
 	"OpenTelemetry, otlp+http://HOST:PORT[/PATH] or the same with otlp+https. Every\n"
 	"record gains \"host\" and \"run\". Outages of the daemon and of DEST are waited out.\n"
-	"exec:PROGRAM runs it for each event or summary, with the record on standard input.\n\n"
+	"exec:PROGRAM runs it for each event or summary, with the record on standard input.\n"
+	"history:DIR stores records for the command 'history'.\n\n"
+	"  --retain-size SIZE  the most that a history takes (default: 1G)\n"
+	"  --retain-time TIME  how long it keeps a record (default: 30d)\n"
 	"  --exec-timeout TIME kill a run of PROGRAM after this time (default: 30s)\n"
 	"  --cursor-file FILE  keep the position here, and go on from it the next "
 	"time\n"

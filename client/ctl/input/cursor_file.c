@@ -136,6 +136,9 @@ int cursor_file_close(struct cursor_file *file)
 
 int cursor_file_reject(const struct cursor_file *file, bool later_version)
 {
+	if (!file->path)
+		return fail(
+			"the history's cursor is damaged; move its file away to start a new one");
 	if (later_version)
 		return fail("%s was written by a later version of tracepointctl", file->path);
 	return fail("%s is not a cursor for this input; name another file, or remove it to start "

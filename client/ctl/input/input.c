@@ -64,3 +64,18 @@ struct input *input_open_nats(const struct nats_config *config, char **subs,
 	return NULL;
 }
 #endif
+
+#ifndef HAVE_SQLITE
+struct input *input_open_history(const struct selection *selection)
+{
+	notify(HISTORY_LEFT_OUT);
+	return NULL;
+}
+
+struct input *input_open_history_then_daemon(const struct ctl *ctl,
+					     const struct selection *selection,
+					     json_object **ret_stored_subs)
+{
+	return NULL;
+}
+#endif

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ctl/base/value.h"
+#include "ctl/history/selection.h"
 #include "ctl/input/cursor_file.h"
 #include "ctl/net/nats_config.h"
 
@@ -54,6 +55,18 @@ struct input *input_open_file(const char *path, bool prints);
 struct input *input_open_nats(const struct nats_config *config, char **subs,
 			      const struct cursor_file *cursor, uint64_t start_ns);
 
+/* Reads stored records. Closing it says what part of the span they do not cover. */
+struct input *input_open_history(const struct selection *selection);
+
+/*
+ * The same, and then follows the daemon from where the history ends. *ret_stored_subs, which the
+ * caller releases, has a member for each subscription that the history was following. It returns
+ * NULL if there is no history to read, and prints the cause only if there should have been one.
+ */
+struct input *input_open_history_then_daemon(const struct ctl *ctl,
+					     const struct selection *selection,
+					     json_object **ret_stored_subs);
+
 /* Counts a problem in the input's data, and prints it unless there have been too many. */
 void input_complain(struct input *input, const char *format, ...) PRINTF(2, 3);
 
@@ -76,5 +89,9 @@ struct filter {
 	struct filter *next;
 };
 
-/* Drops the records at the start of a stream that are older than the wall-clock time start_ns. */
-struct filter *filter_open_since(const struct ctl *ctl, uint64_t start_ns);
+/*
+ * Drops the records at the start of each subscription that are older than the wall-clock time
+ * start_ns. stored_subs is NULL unless a history comes before the daemon.
+ */
+struct filter *filter_open_since(const struct ctl *ctl, uint64_t start_ns,
+				 json_object *stored_subs);

@@ -50,7 +50,8 @@ static struct tpd_record copy_with_origin(const struct tpd_record *record)
 
 void batch_add(struct batch *batch, const struct tpd_record *record)
 {
-	batch->items[batch->count++] = (struct batch_item){ .record = copy_with_origin(record) };
+	batch->items[batch->count++] =
+		(struct batch_item){ copy_with_origin(record), .own_length = record->length };
 	batch->bytes += record->length;
 }
 
@@ -90,6 +91,7 @@ void batch_replace_oversized(struct batch_item *item)
 	lost.type = TPD_LOST;
 	lost = value_as_record(&lost, tree);
 	item->record = copy_with_origin(&lost);
+	item->own_length = lost.length;
 	free(original);
 }
 

@@ -8,6 +8,7 @@
 struct batch_item {
 	/* Its strings belong to the batch. `json` has a newline after its `length` bytes. */
 	struct tpd_record record;
+	size_t own_length; /* of the record before it got its host and run */
 	bool delivered;
 };
 

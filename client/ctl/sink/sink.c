@@ -24,6 +24,7 @@ static const struct {
 	{ "journal:", sink_open_journal },  { "nats://", sink_open_nats },
 	{ "tls://", sink_open_nats },       { "exec:", sink_open_exec },
 	{ "otlp+http://", sink_open_otlp }, { "otlp+https://", sink_open_otlp },
+	{ "history:", sink_open_history },
 };
 
 struct sink *sink_open_destination(struct destination *destination)
@@ -38,9 +39,8 @@ struct sink *sink_open_destination(struct destination *destination)
 void sink_reject(const struct destination *destination)
 {
 	usage_error(destination->ctl,
-		    "'%s' is not unix:PATH, tcp://HOST:PORT, journal:, exec:PROGRAM, "
-		    "otlp+http://HOST:PORT or "
-		    "nats://HOST:PORT",
+		    "'%s' is not unix:PATH, tcp://HOST:PORT, journal:, history:DIR, "
+		    "exec:PROGRAM, otlp+http://HOST:PORT or nats://HOST:PORT",
 		    destination->url);
 }
 
@@ -57,6 +57,14 @@ struct sink *sink_open_otlp(const struct destination *destination)
 {
 	notify("this build has no OTLP support: install libcurl4-openssl-dev, libprotobuf-c-dev, "
 	       "protobuf-c-compiler and zlib1g-dev, and build again");
+	return NULL;
+}
+#endif
+
+#ifndef HAVE_SQLITE
+struct sink *sink_open_history(const struct destination *destination)
+{
+	notify(HISTORY_LEFT_OUT);
 	return NULL;
 }
 #endif

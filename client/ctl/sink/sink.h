@@ -55,7 +55,7 @@ struct destination {
 	const char *url;     /* as it was typed */
 	const char *address; /* the part after the scheme */
 	struct nats_config nats;
-	uint64_t exec_timeout_ns; /* 0 for the default */
+	uint64_t exec_timeout_ns, retain_bytes, retain_ns; /* 0 for the default */
 	/* A sink that stores batch->cursor with its records sets cursor->text when it opens. */
 	struct cursor_file *cursor;
 	struct otlp_config otlp;
@@ -68,6 +68,7 @@ struct sink *sink_open_destination(struct destination *destination);
 struct sink *sink_open_unix(const struct destination *destination);
 struct sink *sink_open_tcp(const struct destination *destination);
 struct sink *sink_open_journal(const struct destination *destination);
+struct sink *sink_open_history(const struct destination *destination);
 struct sink *sink_open_exec(const struct destination *destination);
 struct sink *sink_open_nats(const struct destination *destination);
 struct sink *sink_open_nats_batch(const struct destination *destination);

@@ -1,12 +1,11 @@
 #include "ctl/view/table.h"
 
-#define COLUMNS_MAX 16
 #define GAP 2
 #define NARROWEST_CUT 8
 
 struct layout {
 	size_t count;
-	size_t widths[COLUMNS_MAX]; /* 0 for a column that is left out */
+	size_t widths[TABLE_COLUMNS_MAX]; /* 0 for a column that is left out */
 };
 
 void table_add(struct table *table, const char *format, ...)

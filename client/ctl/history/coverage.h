@@ -1,0 +1,9 @@
+#pragma once
+
+#include "ctl/history/reader.h"
+
+/*
+ * Says on standard error which parts of the selected span the history does not cover, and why.
+ * With `daemon_follows`, the time after its end is left out, since the daemon supplies that.
+ */
+void coverage_explain(struct reader *reader, bool daemon_follows);
