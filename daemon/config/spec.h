@@ -15,6 +15,9 @@ enum {
 	CONTEXT_PROCESS = 1 << 0,
 	CONTEXT_CMDLINE = 1 << 1,
 	CONTEXT_CGROUP = 1 << 2,
+	CONTEXT_LOGIN = 1 << 3,
+	CONTEXT_CWD = 1 << 4,
+	CONTEXT_ANCESTORS = 1 << 5,
 };
 
 enum {

@@ -55,8 +55,56 @@ static void put_cmdline(const struct json_out *to, const struct cmdline *cmdline
 	text_puts(to->json, "]");
 }
 
+static void put_ancestors(const struct json_out *to, const struct ancestors *ancestors)
+{
+	char name[sizeof("process.ancestors..comm") + PUT_NUMBER_MAX];
+
+	text_puts(to->json, ancestors ? "\"ancestors\":[" : "\"ancestors\":null");
+	if (!ancestors)
+		return;
+	for (size_t i = 0; i < ancestors->count; i++) {
+		const struct ancestor *item = &ancestors->items[i];
+		char *member = put_unsigned(PUT_LITERAL(name, "process.ancestors."), i);
+
+		put_number(to, i ? ",{\"pid\":" : "{\"pid\":", item->pid);
+		memcpy(member, ".comm", sizeof(".comm"));
+		put_text(to, ",\"comm\":", name, blob_data(item->comm));
+		memcpy(member, ".exe", sizeof(".exe"));
+		put_text(to, ",\"exe\":", name, blob_data(item->exe));
+		text_puts(to->json, "}");
+	}
+	text_puts(to->json, "]");
+	if (ancestors->is_cut)
+		json_extras_add_truncated(to->extras, to->prefix, "process.ancestors");
+}
+
+static void put_end(const struct json_out *to, const struct process_end *end)
+{
+	const struct exit_status *status = &end->status;
+
+	if (status->has_code) {
+		put_number(to, ",\"exit\":{\"code\":", status->code);
+		text_puts(to->json, "}");
+	} else if (status->signal) {
+		put_text(to, ",\"exit\":{\"signal\":", "process.exit.signal",
+			 exit_signal_name(status->signal));
+		text_puts(to->json, !status->has_core     ? ",\"core\":null}"
+				    : status->dumped_core ? ",\"core\":true}"
+							  : ",\"core\":false}");
+	} else {
+		text_puts(to->json, ",\"exit\":null");
+	}
+	put_number(to, ",\"runtime_ns\":", end->runtime_ns);
+	if (end->is_oom_kill)
+		text_puts(to->json, ",\"oom_killed\":true");
+	if (end->is_orphan)
+		text_puts(to->json, ",\"orphaned\":true");
+}
+
 static void put_process(const struct json_out *to, const struct task_context *task, unsigned shown)
 {
+	char id[PROCESS_ID_TEXT_MAX];
+
 	text_puts(to->json, ",\"process\":{");
 	if (shown & CONTEXT_PROCESS) {
 		put_number(to, "\"ppid\":", task->ppid);
@@ -66,10 +114,31 @@ static void put_process(const struct json_out *to, const struct task_context *ta
 		put_number(to, ",\"gid\":", task->has_ids ? (int64_t)task->ids.gid : -1);
 		put_number(to, ",\"euid\":", task->has_ids ? (int64_t)task->ids.euid : -1);
 		put_text(to, ",\"exe\":", "process.exe", blob_data(task->exe));
+		put_text(to, ",\"user\":", "process.user", blob_data(task->user));
+		put_text(to, ",\"id\":", "process.id", process_id_format(&task->id, id));
+		put_text(to, ",\"parent_id\":", "process.parent_id",
+			 process_id_format(&task->parent_id, id));
+		if (task->end.has_ended)
+			put_end(to, &task->end);
 	}
 	if (shown & CONTEXT_CMDLINE) {
 		text_separate(to->json);
 		put_cmdline(to, &task->cmdline);
+	}
+	if (shown & CONTEXT_LOGIN) {
+		text_separate(to->json);
+		put_number(to, "\"login_uid\":", task->has_login ? (int64_t)task->login.uid : -1);
+		put_text(to, ",\"login_user\":", "process.login_user", blob_data(task->login_user));
+		put_number(to,
+			   ",\"session\":", task->has_login ? (int64_t)task->login.session : -1);
+	}
+	if (shown & CONTEXT_CWD) {
+		text_separate(to->json);
+		put_text(to, "\"cwd\":", "process.cwd", blob_data(task->cwd));
+	}
+	if (shown & CONTEXT_ANCESTORS) {
+		text_separate(to->json);
+		put_ancestors(to, task->ancestors);
 	}
 	text_puts(to->json, "}");
 }

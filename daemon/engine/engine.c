@@ -51,8 +51,10 @@ static void on_host_changed(void *userdata, unsigned what)
 {
 	struct engine *engine = userdata;
 
-	if (what & HOST_CLOCK)
+	if (what & HOST_CLOCK) {
 		wallclock_sync(&engine->registry.timeline.clock);
+		tracker_sync_boot_clock(engine->runtime.tracker);
+	}
 	if (what & HOST_UNLOADS)
 		ksyms_forget_modules(engine->runtime.ksyms);
 	transaction_follow_host(engine, what);

@@ -6,7 +6,7 @@
 
 /* Starts expire in batches. An end that comes in between is still found to be too late. */
 #define EXPIRY_STEP_NS (100 * NS_PER_MS)
-#define ANCESTORS_MAX 256
+#define SCOPE_DEPTH_MAX 256
 
 /* Ends up to until_ns may have been missed. Returns whether open pairs were given up. */
 static bool give_up_pairs(struct subscription *sub, uint64_t until_ns)
@@ -283,7 +283,8 @@ void subscription_report_detached(struct subscription *sub, const struct process
 {
 	if (!sub->is_live || !sub->scope.pid)
 		return;
-	for (int depth = 0; process && depth < ANCESTORS_MAX; depth++, process = process->parent) {
+	for (int depth = 0; process && depth < SCOPE_DEPTH_MAX;
+	     depth++, process = process->parent) {
 		if (process->pid == sub->scope.pid) {
 			channel_add_gap(sub->channel, (struct gap){ "detached", -1 });
 			return;

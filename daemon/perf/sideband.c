@@ -43,7 +43,7 @@ struct namespaces_record {
 	struct perf_event_header header;
 	int32_t pid, tid;
 	uint64_t count;
-	struct perf_ns_link_info links[USER_NS_INDEX + 1];
+	struct perf_ns_link_info links[MNT_NS_INDEX + 1];
 };
 
 /* The string that follows a record's fixed part, or NULL if either is cut short. */
@@ -136,13 +136,14 @@ static bool parse_namespaces(const struct perf_event_header *record, struct side
 {
 	const struct namespaces_record *namespaces = (const void *)record;
 
-	if (record->size < sizeof(*namespaces) || namespaces->count <= USER_NS_INDEX)
+	if (record->size < sizeof(*namespaces) || namespaces->count <= MNT_NS_INDEX)
 		return false;
 	ret->kind = SIDEBAND_NAMESPACES;
 	ret->pid = namespaces->pid;
 	ret->tid = namespaces->tid;
 	ret->namespaces.users = namespaces->links[USER_NS_INDEX].ino;
 	ret->namespaces.pids = namespaces->links[PID_NS_INDEX].ino;
+	ret->namespaces.mounts = namespaces->links[MNT_NS_INDEX].ino;
 	return true;
 }
 

@@ -11,7 +11,7 @@
 
 /* Namespaces, by inode number. Each is 0 if the kernel lacks that kind. */
 struct namespaces {
-	uint64_t users, pids;
+	uint64_t users, pids, mounts;
 };
 
 /* A mapped file, as the kernel numbers it. The inode and the generation are 0 if unknown. */

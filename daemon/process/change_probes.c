@@ -1,126 +1,144 @@
-#include "process/change_probes.h"
-
-#include <sched.h>
-
-#include "base/cleanup.h"
-#include "base/file.h"
-#include "format/event_format.h"
-#include "perf/perf_fd.h"
-#include "source/dynamic_event.h"
-
 /*
- * A probe of this PMU needs no write to tracefs. But each descriptor is a probe of its own, which
- * the kernel is slow to add and to remove, so it serves only where tracefs is read-only.
+ * The events by which the kernel tells that a task has changed its ids, its root, its working
+ * directory or its login. System call tracepoints come last, since while one is open every system
+ * call on the host is slower.
  */
-#define KPROBE_TYPE_PATH "/sys/bus/event_source/devices/kprobe/type"
-#define KPROBE_AT_RETURN 1
+#include "base/loop.h"
+#include "process/tracker_events.h"
 
-/* For each attribute, the first that the kernel has is taken. */
-static struct way {
-	enum proc_attr attr;
-	bool has_opened;
-	const char *function; /* for a kprobe */
-	uint64_t config;
-	const char *tracepoints[6], *filter;
-} ways[] = {
-	/* commit_creds() calls this once the new ids are in place, and only if they differ. */
-	{ PROC_IDS, .function = "proc_id_connector" },
-	{ PROC_IDS, .function = "commit_creds", KPROBE_AT_RETURN },
-	{ PROC_IDS,
-	  .tracepoints = { "syscalls:sys_exit_setuid", "syscalls:sys_exit_setgid",
-			   "syscalls:sys_exit_setreuid", "syscalls:sys_exit_setregid",
-			   "syscalls:sys_exit_setresuid", "syscalls:sys_exit_setresgid" },
-	  "ret == 0" },
-	/* These come just before the change. The second and the third also fire for setns(). */
-	{ PROC_ROOT, .function = "security_path_chroot" },
-	{ PROC_ROOT, .function = "set_fs_root" },
-	{ PROC_ROOT, .tracepoints = { "capability:cap_capable" },
-	  "cap == 18 && ret == 0" }, /* CAP_SYS_CHROOT */
-	{ PROC_ROOT, .tracepoints = { "syscalls:sys_exit_chroot" }, "ret == 0" },
+/* The exec that follows a chroot has usually happened by then. */
+#define AFTER_CHROOT_NS (100 * NS_PER_MS)
+
+static struct proc_info *change(struct tracker *tracker, const struct sample *sample,
+				unsigned attrs)
+{
+	struct proc_info *info = tracker_open_info(tracker, sample->pid, sample->time_ns);
+
+	if (info)
+		proc_cache_change(&tracker->cache, info, attrs, sample->time_ns);
+	return info;
+}
+
+static void on_set_ids(struct tracker *tracker, const struct tracker_event *event,
+		       const struct sample *sample)
+{
+	struct proc_info *info = change(tracker, sample, ATTRS_OF_IDS);
+	struct known_ids ids = { .are_translated = true };
+
+	if (!info)
+		return;
+	info->ids_changed_ns = sample->time_ns;
+	if (sample->tid == sample->pid && tracker_event_ids(event, sample, &ids.ids))
+		tracker_set(tracker, info, PROC_IDS,
+			    blob_reuse(&tracker->last_ids, &ids, sizeof(ids)), sample->time_ns);
+}
+
+static void on_chroot(struct tracker *tracker, const struct tracker_event *event,
+		      const struct sample *sample)
+{
+	struct proc_info *info = change(tracker, sample, ATTR(ROOT) | ATTR(SEES_PASSWD));
+
+	if (!info)
+		return;
+	info->root_changed_ns = sample->time_ns;
+	loop_timer_set(tracker->chroot_timer, AFTER_CHROOT_NS);
+}
+
+/* A fetched path is the one that process 1 sees, so it holds only in that mount namespace. */
+static struct blob *fetched_cwd(const struct tracker *tracker, const struct proc_info *info,
+				const struct event_source *source, struct sample sample)
+{
+	const struct namespaces *namespaces = blob_data(info->attrs[PROC_NAMESPACES].value);
+	const struct field *field =
+		source->rewrite ? event_format_field(source->format, "cwd", NULL) : NULL;
+	const void *path;
+	size_t length;
+
+	return field && namespaces && namespaces->mounts == tracker->init_namespaces.mounts &&
+			       source->rewrite(source, &sample) &&
+			       !field_is_null(field, sample.raw, sample.raw_size) &&
+			       !field_is_cut(field, sample.raw, sample.raw_size) &&
+			       field_read_bytes(field, sample.raw, sample.raw_size, &path, &length)
+		       ? blob_new(path, length)
+		       : NULL;
+}
+
+/* Any other thread than the first may have a working directory of its own. */
+static void on_chdir(struct tracker *tracker, const struct tracker_event *event,
+		     const struct sample *sample)
+{
+	struct proc_info *info = change(tracker, sample, ATTR(CWD));
+
+	if (info && sample->tid != sample->pid)
+		info->thread_cwd_changed_ns = sample->time_ns;
+	else if (info)
+		tracker_set(tracker, info, PROC_CWD,
+			    fetched_cwd(tracker, info, &event->source, *sample), sample->time_ns);
+}
+
+static void on_login(struct tracker *tracker, const struct tracker_event *event,
+		     const struct sample *sample)
+{
+	change(tracker, sample, ATTR(LOGIN));
+}
+
+#define SUCCESS_OF(handler, call)                                                                  \
+	{                                                                                          \
+		handler, "syscalls:sys_exit_" call, .filter = "ret == 0"                           \
+	}
+#define OPEN_OF_LOGINUID "flags & 3 && filename.ustring ~ \"*loginuid\""
+
+/* commit_creds() calls proc_id_connector() once the new ids are in place, if they differ. */
+static const struct way ways_for_ids[] = {
+	ONE_EVENT(on_set_ids,
+		  .probe = { "proc_id_connector", .args = IDS_ARGS("task_struct real_cred") }),
+	ONE_EVENT(on_set_ids, .probe.function = "proc_id_connector"),
+	ONE_EVENT(on_set_ids, .probe = { "commit_creds", .is_return = true }),
+	{ { SUCCESS_OF(on_set_ids, "setuid"), SUCCESS_OF(on_set_ids, "setgid"),
+	    SUCCESS_OF(on_set_ids, "setreuid"), SUCCESS_OF(on_set_ids, "setregid"),
+	    SUCCESS_OF(on_set_ids, "setresuid"), SUCCESS_OF(on_set_ids, "setresgid") } },
 };
 
-static struct perf_event_attr attr_of(const struct way *way, uint32_t type, uint64_t config)
+/*
+ * The first three come just before the change, and the second and third also fire for setns().
+ * They wake the daemon, since what a chrooted process runs can be learnt only while it lives.
+ */
+static const struct way ways_for_root[] = {
+	ONE_EVENT(on_chroot, .probe.function = "security_path_chroot", .wakes = true),
+	ONE_EVENT(on_chroot, .probe.function = "set_fs_root", .wakes = true),
+	ONE_EVENT(on_chroot, "capability:cap_capable", "cap == 18 && ret == 0", /* CAP_SYS_CHROOT */
+		  .wakes = true),
+	ONE_EVENT(on_chroot, "syscalls:sys_exit_chroot", "ret == 0", .wakes = true),
+};
+
+static const struct way ways_for_cwd[] = {
+	ONE_EVENT(on_chdir, .probe = { "set_fs_pwd", .fetch = "path((struct path *)arg1) as cwd" }),
+	ONE_EVENT(on_chdir, .probe = { "set_fs_pwd", .is_return = true }),
+	{ { SUCCESS_OF(on_chdir, "chdir"), SUCCESS_OF(on_chdir, "fchdir"),
+	    SUCCESS_OF(on_chdir, "setns") } },
+};
+
+/* A login is set by a write to /proc/self/loginuid. Replacing one takes CAP_AUDIT_CONTROL. */
+static const struct way ways_for_login[] = {
+	ONE_EVENT(on_login, .probe = { "audit_set_loginuid", .is_return = true }),
+	{ { { on_login, "syscalls:sys_enter_openat", .filter = OPEN_OF_LOGINUID },
+	    { on_login, "syscalls:sys_enter_open", .filter = OPEN_OF_LOGINUID },
+	    { on_login, "capability:cap_capable", .filter = "cap == 30 && ret == 0" } } },
+};
+
+int change_probes_add(struct tracker_events *events, unsigned attrs, bool *ret_follows_ids,
+		      struct error *err)
 {
-	return (struct perf_event_attr){
-		.type = type,
-		.config = config,
-		.sample_period = 1,
-		.sample_type = PERF_SAMPLE_PERIOD,
-		/* What a chrooted process runs can be learnt only while it lives. */
-		.wakeup_events = way->attr == PROC_ROOT,
-	};
-}
-
-/* Only an attempt shows whether the function exists and may be probed. */
-static bool can_open(struct perf_event_attr attr)
-{
-	perf_fd_prepare(&attr);
-
-	CLEANUP(close_fd) int fd = perf_fd_open(&attr, -1, false, MAX(sched_getcpu(), 0));
-
-	return fd >= 0;
-}
-
-static int add_pmu_kprobe(struct way *way, struct evlist_config *config, struct error *err)
-{
-	long long type;
-
-	if (file_read_number(KPROBE_TYPE_PATH, &type) < 0)
-		return 0;
-
-	struct evsel event = { way->function, .attr = attr_of(way, type, way->config) };
-
-	event.attr.kprobe_func = (uintptr_t)way->function;
-	way->has_opened = way->has_opened || can_open(event.attr);
-	return way->has_opened && evlist_config_add(config, &event) < 0 ? error_no_memory(err) : 0;
-}
-
-static int add_kprobe(struct way *way, struct source_catalog *catalog, struct evlist_config *config,
-		      struct event_source *probe, struct error *err)
-{
-	int r = dynamic_event_acquire_own(catalog, way->function, way->config == KPROBE_AT_RETURN,
-					  NULL, probe, err);
-
-	if (r < 0)
-		return r == -EACCES ? add_pmu_kprobe(way, config, err) : r == -ENOMEM ? r : 0;
-
-	struct evsel event = { way->function,
-			       .attr = attr_of(way, probe->attr.type, probe->attr.config) };
-
-	return evlist_config_add(config, &event) < 0 ? error_no_memory(err) : 0;
-}
-
-static int add_tracepoint(const struct way *way, const char *name, struct tracefs *tracefs,
-			  struct evlist_config *config, struct error *err)
-{
-	struct event_format *format;
-	int r = tracefs_load(tracefs, name, &format, err);
-
-	if (r < 0)
-		return r == -ENOENT ? 0 : r;
-
-	struct evsel event = { name, way->filter,
-			       .attr = attr_of(way, PERF_TYPE_TRACEPOINT, format->id) };
-
-	event_format_free(format);
-	return evlist_config_add(config, &event) < 0 ? error_no_memory(err) : 0;
-}
-
-int change_probes_add(enum proc_attr attr, struct source_catalog *catalog,
-		      struct evlist_config *config, struct event_source *probe, struct error *err)
-{
-	size_t before = config->count;
 	int r = 0;
 
-	for (struct way *way = ways;
-	     way < ways + ARRAY_SIZE(ways) && config->count == before && r == 0; way++) {
-		if (way->attr != attr)
-			continue;
-		if (way->function)
-			r = add_kprobe(way, catalog, config, probe, err);
-		for (size_t i = 0;
-		     i < ARRAY_SIZE(way->tracepoints) && way->tracepoints[i] && r == 0; i++)
-			r = add_tracepoint(way, way->tracepoints[i], catalog->tracefs, config, err);
-	}
-	return r;
+	if (attrs & ATTR(IDS))
+		r = tracker_events_add(events, ways_for_ids, ARRAY_SIZE(ways_for_ids), err);
+	*ret_follows_ids = r > 0;
+	if (r >= 0 && attrs & ATTR(ROOT))
+		r = tracker_events_add(events, ways_for_root, ARRAY_SIZE(ways_for_root), err);
+	if (r >= 0 && attrs & ATTR(CWD))
+		r = tracker_events_add(events, ways_for_cwd, ARRAY_SIZE(ways_for_cwd), err);
+	if (r >= 0 && attrs & ATTR(LOGIN))
+		r = tracker_events_add(events, ways_for_login, ARRAY_SIZE(ways_for_login), err);
+	return MIN(r, 0);
 }

@@ -6,7 +6,7 @@
 #include "filter/filter.h"
 #include "perf/perf_fd.h"
 #include "process/argv.h"
-#include "process/proc_query.h"
+#include "process/task_context.h"
 
 #define FRAMES_MAX_PATH "/proc/sys/kernel/perf_event_max_stack"
 
@@ -96,6 +96,12 @@ static int find_need(struct enricher *enricher)
 	need->attrs |= enricher->shown & ~(has_exec_ids ? ATTR(IDS) : 0);
 	if (enricher->wanted & CONTEXT_PROCESS)
 		need->attrs |= ATTR(EXEC_IDS) | ATTR(NAMESPACES) | ATTR(ID_MAPS);
+	if (enricher->wanted & (CONTEXT_PROCESS | CONTEXT_LOGIN))
+		need->attrs |= ATTR(SEES_PASSWD);
+	if (enricher->wanted & CONTEXT_PROCESS && any_traits & SOURCE_IS_EXIT)
+		need->attrs |= ATTR(EXIT);
+	if (enricher->wanted & CONTEXT_ANCESTORS)
+		need->attrs |= ATTR(EXE);
 	if (spec->stack & STACK_USER)
 		need->attrs |= ATTR(MAPS);
 	if (enricher->wanted & CONTEXT_CGROUP &&
@@ -126,7 +132,9 @@ int enricher_init(struct enricher *enricher, struct tracker *tracker, const stru
 		.sources = sources,
 		.wanted = context,
 		.shown = (context & CONTEXT_PROCESS ? ATTR(EXE) | ATTR(IDS) : 0) |
-			 (context & CONTEXT_CMDLINE ? ATTR(ARGV) : 0),
+			 (context & CONTEXT_CMDLINE ? ATTR(ARGV) : 0) |
+			 (context & CONTEXT_LOGIN ? ATTR(LOGIN) : 0) |
+			 (context & CONTEXT_CWD ? ATTR(CWD) : 0),
 		.frames_max = frames_max > 0 ? frames_max : PERF_MAX_STACK_DEPTH,
 		.queue = proc_queue_new(tracker->scans->worker, tracker->scans->drain),
 	};
@@ -142,6 +150,8 @@ void enricher_clear(struct enricher *enricher)
 	if (enricher->redaction)
 		enricher->redaction->is_retired = true;
 	ref_drop(enricher->redaction);
+	ref_drop(enricher->task_ancestors);
+	ref_drop(enricher->subject_ancestors);
 	ref_drop(enricher->queue);
 	tracker_need_clear(&enricher->need);
 	free(enricher->subjects);
@@ -177,14 +187,22 @@ static void describe_process(struct enricher *enricher, struct proc_query *query
 	if (process && shown & ATTR(EXE)) {
 		const struct ids *ids = blob_data(values[PROC_IDS]);
 
-		ret->ppid = process->parent_pid;
-		ret->parent_comm = process->parent ? history_value_at(&process->parent->leader.comm,
-								      query->time_ns)
-						   : NULL;
+		describe_identity(query, process, ret);
 		ret->exe = values[PROC_EXE];
 		ret->ids = ids ? *ids : (struct ids){ 0 };
 		ret->has_ids = ids || proc_query_exec_ids(query, process, is_exec, &ret->ids);
+		ret->user = ret->has_ids ? describe_user(query, process, ret->ids.uid) : NULL;
 	}
+
+	const struct login *login = shown & ATTR(LOGIN) ? blob_data(values[PROC_LOGIN]) : NULL;
+
+	if (login && login->uid != LOGIN_UNSET) {
+		ret->has_login = true;
+		ret->login = *login;
+		ret->login_user = describe_login_user(query, process, login);
+	}
+	if (shown & ATTR(CWD))
+		ret->cwd = values[PROC_CWD];
 	if (shown & ATTR(ARGV) && values[PROC_ARGV])
 		query->is_pending |= argv_get_cmdline(values[PROC_ARGV], enricher->redaction,
 						      enricher->queue, &ret->cmdline);
@@ -242,6 +260,9 @@ static void find_subject(struct enricher *enricher, struct proc_query *query,
 
 	proc_query_attrs(query, process, shown | cgroup, values);
 	describe_process(enricher, query, process, shown, values, false, &context->subject);
+	if (process && enricher->wanted & CONTEXT_ANCESTORS)
+		context->subject.ancestors =
+			describe_ancestors(query, process, &enricher->subject_ancestors);
 
 	if (enricher->wanted & CONTEXT_CGROUP)
 		find_cgroup(query, process, is_cause ? sample->cgroup_id : 0, &context->subject);
@@ -263,6 +284,15 @@ bool enricher_look_up(struct enricher *enricher, const struct sample *sample, bo
 	if (enricher->is_plain)
 		return !query.is_pending;
 
+	/* After a loss of records, the process may be known where its thread is not. */
+	if (UNLIKELY(!process) && sample->pid > 0) {
+		const struct task *first =
+			tasks_find_at(&tracker->cache.tasks, sample->pid, sample->time_ns);
+
+		process = first ? first->process : NULL;
+	}
+
+	const struct event_source *source = &enricher->sources->items[sample->event].source;
 	unsigned shown = is_published ? enricher->shown : 0,
 		 stack = is_published ? enricher->spec->stack : 0;
 	void *values[PROC_ATTR_COUNT] = { 0 };
@@ -271,9 +301,13 @@ bool enricher_look_up(struct enricher *enricher, const struct sample *sample, bo
 	if (enricher->subjects)
 		find_subject(enricher, &query, sample, shown, process);
 	proc_query_attrs(&query, process, shown | (stack & STACK_USER ? ATTR(MAPS) : 0), values);
-	describe_process(enricher, &query, process, shown, values,
-			 enricher->sources->items[sample->event].source.traits & SOURCE_IS_EXEC,
+	describe_process(enricher, &query, process, shown, values, source->traits & SOURCE_IS_EXEC,
 			 &context->task);
+	if (source->traits & SOURCE_IS_EXIT && shown & ATTR(EXE))
+		context->task.end = describe_end(&query, process, source->format, sample);
+	if (process && is_published && enricher->wanted & CONTEXT_ANCESTORS)
+		context->task.ancestors =
+			describe_ancestors(&query, process, &enricher->task_ancestors);
 	if (enricher->wanted & CONTEXT_CGROUP)
 		find_cgroup(&query, process, sample->cgroup_id, &context->task);
 	context->stack = stack ? stack_table_intern(&tracker->stacks, sample, values[PROC_MAPS],

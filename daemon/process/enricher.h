@@ -19,6 +19,7 @@ struct enricher {
 	unsigned shown;                /* the ATTR() bits behind the member `process` */
 	const struct field **subjects; /* by event; NULL without `subject` */
 	size_t frames_max;
+	struct ancestors *task_ancestors, *subject_ancestors; /* The context borrows them. */
 	struct redaction *redaction;
 	struct proc_queue *queue;
 

@@ -4,13 +4,17 @@ libdaemon_a_SOURCES += \
 	daemon/process/cgroup_names.c daemon/process/cgroup_names.h \
 	daemon/process/cgroupfs.c daemon/process/cgroupfs.h \
 	daemon/process/cgroups.c daemon/process/cgroups.h \
-	daemon/process/change_probes.c daemon/process/change_probes.h \
+	daemon/process/change_probes.c \
 	daemon/process/cmdline.c daemon/process/cmdline.h \
 	daemon/process/container_files.c daemon/process/container_files.h \
 	daemon/process/context.c daemon/process/context.h \
 	daemon/process/context_member.c daemon/process/context_member.h \
+	daemon/process/task_context.c daemon/process/task_context.h \
 	daemon/process/enricher.c daemon/process/enricher.h \
+	daemon/process/exec_probe.c \
 	daemon/process/exec_stack.c daemon/process/exec_stack.h \
+	daemon/process/exit_events.c \
+	daemon/process/exit_status.c daemon/process/exit_status.h \
 	daemon/process/history.c daemon/process/history.h \
 	daemon/process/hit.h \
 	daemon/process/pattern.h \
@@ -30,9 +34,11 @@ libdaemon_a_SOURCES += \
 	daemon/process/tracker_cgroups.c \
 	daemon/process/tracker_code.c \
 	daemon/process/tracker_containers.c \
+	daemon/process/tracker_events.c daemon/process/tracker_events.h \
 	daemon/process/tracker_input.c daemon/process/tracker_input.h \
 	daemon/process/tracker_need.c daemon/process/tracker_need.h \
-	daemon/process/tracker_scan.c
+	daemon/process/tracker_scan.c \
+	daemon/process/user_names.c daemon/process/user_names.h
 
 unit_tests += tests/unit/test_containers
 fuzzers += tests/fuzz/fuzz_json_pick

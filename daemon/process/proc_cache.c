@@ -1,7 +1,7 @@
 #include "process/proc_cache.h"
 
 #define ATTRS_OF_PROGRAM (ATTR(EXE) | ATTR(ARGV) | ATTR(MAPS))
-#define ATTRS_ENDED_BY_EXEC (ATTRS_OF_PROGRAM | ATTR(IDS) | ATTR(EXEC_IDS))
+#define ATTRS_ENDED_BY_EXEC (ATTRS_OF_PROGRAM | ATTRS_OF_IDS | ATTR(SEES_PASSWD) | ATTR(EXIT))
 
 static struct proc_cache *cache_of(struct tasks *tasks)
 {
@@ -17,8 +17,7 @@ static void add_bytes(struct proc_cache *cache, struct proc_info *info, ptrdiff_
 
 struct proc_info *proc_cache_get(struct proc_cache *cache, struct process *process)
 {
-	/* A process without threads has left the table. */
-	if (!process || LIKELY(process->info) || list_empty(&process->threads))
+	if (!process || LIKELY(process->info) || process_has_left(process))
 		return process ? process->info : NULL;
 
 	struct proc_info *info = process->info = malloc(sizeof(*info));
@@ -81,7 +80,8 @@ void proc_cache_await_no_mmap(struct proc_cache *cache)
 
 /*
  * A clone can put the child into other namespaces and another cgroup, so those are not inherited.
- * An entry has the first thread's ids and root, and another thread can change its own alone.
+ * An entry has the first thread's ids, root and directory, and another thread can change its own
+ * alone.
  */
 static void on_fork(struct tasks *tasks, struct process *child)
 {
@@ -93,12 +93,14 @@ static void on_fork(struct tasks *tasks, struct process *child)
 	if (!info)
 		return;
 
-	unsigned inherited = ATTRS_OF_PROGRAM;
+	unsigned inherited = ATTRS_OF_PROGRAM | ATTR(LOGIN);
 
 	if (!child->is_from_other_thread || from->ids_changed_ns <= from->process->exec_ns)
 		inherited |= ATTR(IDS);
 	if (!child->is_from_other_thread || from->root_changed_ns <= from->process->exec_ns)
 		inherited |= ATTR(ROOT);
+	if (!child->is_from_other_thread || from->thread_cwd_changed_ns <= from->process->exec_ns)
+		inherited |= ATTR(CWD);
 	ATTRS_EACH(attr, inherited & cache->followed) {
 		struct version *version = &info->attrs[attr];
 
@@ -118,7 +120,10 @@ static void on_exec(struct tasks *tasks, struct process *process)
 static void on_drop(struct tasks *tasks, struct process *process)
 {
 	struct proc_info *info = TAKE(process->info);
+	const struct version *exe = &info->attrs[PROC_EXE];
 
+	if (process_has_left(process) && !exe->is_partial)
+		process->last_exe = ref_share(exe->value);
 	ATTRS_EACH(attr, ATTRS_ALL)
 		history_clear(&tasks->history, &info->attrs[attr]);
 	cache_of(tasks)->bytes -= info->bytes;
@@ -126,9 +131,29 @@ static void on_drop(struct tasks *tasks, struct process *process)
 	free(info);
 }
 
+/* Only an exec changes these two. The others may have changed, and no record could say so. */
+static void on_repair(struct tasks *tasks, struct process *before, struct process *after,
+		      bool has_same_program)
+{
+	struct proc_cache *cache = cache_of(tasks);
+	unsigned kept = has_same_program ? ATTR(EXE) | ATTR(ARGV) : 0;
+	struct proc_info *to = kept && !after->exec_ns ? proc_cache_get(cache, after) : NULL;
+
+	change(cache, before->info, ATTRS_ALL & ~kept, before->leader.until_ns,
+	       after->leader.since_ns);
+	ATTRS_EACH(attr, to ? kept : 0) {
+		const struct version *from = &before->info->attrs[attr];
+
+		if (!from->value || from->is_partial)
+			continue;
+		proc_cache_set(cache, to, &to->attrs[attr], ref_share(from->value));
+		to->attrs[attr].is_partial = false;
+	}
+}
+
 void proc_cache_init(struct proc_cache *cache)
 {
-	static const struct tasks_hooks hooks = { on_fork, on_exec, on_drop };
+	static const struct tasks_hooks hooks = { on_fork, on_exec, on_repair, on_drop };
 
 	*cache = (struct proc_cache){ 0 };
 	tasks_init(&cache->tasks, &hooks);

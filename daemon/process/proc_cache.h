@@ -7,7 +7,7 @@
 #include "process/proc_attrs.h"
 #include "process/tasks.h"
 
-/* Past this the oldest entries go, and /proc is asked again. A usual one takes 700 bytes. */
+/* Past this the oldest entries go, and /proc is asked again. A usual one takes 900 bytes. */
 #define PROC_CACHE_MAX_BYTES (64 * MIB)
 
 struct proc_info {
@@ -15,7 +15,8 @@ struct proc_info {
 	struct process *process;
 	struct list link;
 	size_t bytes;
-	uint64_t ids_changed_ns, root_changed_ns;
+	uint64_t ids_changed_ns, root_changed_ns, thread_cwd_changed_ns;
+	uint64_t passwd_checked_ns; /* when the last read of PROC_SEES_PASSWD began */
 	unsigned awaits_mmap; /* After an exec: the attributes that the next MMAP record begins. */
 	bool was_gone;        /* The last read of /proc came too late. */
 	struct proc_read *read; /* that is under way, or NULL */

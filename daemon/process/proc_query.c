@@ -10,7 +10,7 @@
 #define RETRY_NS (10 * NS_PER_S)
 /* Where the kernel cannot report a change of ids, they are trusted for this long. */
 #define IDS_MAX_AGE_NS NS_PER_S
-#define ANCESTORS_MAX 4
+#define PARENTS_ASKED_MAX 4
 
 struct proc_read {
 	struct proc_job job;
@@ -22,26 +22,42 @@ struct proc_read {
 	bool holds_retries; /* Its attributes are not asked for again while it hangs. */
 };
 
+static void scan_for(struct proc_query *query, int32_t tid, struct task *holder)
+{
+	struct tracker *tracker = query->tracker;
+
+	if (!proc_queue_keeps_up(tracker->scans))
+		return;
+	if (!tracker->is_scanning &&
+	    (holder || (holder = tasks_add_placeholder(&tracker->cache.tasks, tid))) &&
+	    !holder->comm.is_awaited && query->time_ns > holder->comm.retry_ns)
+		tracker_scan_task(tracker, holder);
+	query->is_pending |= tracker->is_scanning || (holder && holder->comm.is_awaited);
+}
+
+void proc_query_scan(struct proc_query *query, struct task *task)
+{
+	if (tasks_find(&query->tracker->cache.tasks, task->tid) == task)
+		scan_for(query, task->tid, task);
+}
+
 struct task *proc_query_task(struct proc_query *query, int32_t tid)
 {
 	struct tracker *tracker = query->tracker;
 	struct tasks *tasks = &tracker->cache.tasks;
 	struct task *task = tasks_find_at(tasks, tid, query->time_ns);
 
-	if (LIKELY(task && history_value_at(&task->comm, query->time_ns)))
+	if (LIKELY(task && history_value_at(&task->comm, query->time_ns)) || tid <= 0)
 		return task;
 
 	/* /proc shows only the present holder of the tid, under its present name. */
 	struct task *holder = tasks_find(tasks, tid);
 
-	if (tid <= 0 ||
-	    query->time_ns < (holder ? holder->comm.since_ns : tasks->complete_since_ns) ||
-	    !proc_queue_keeps_up(tracker->scans))
-		return task;
-	if (!tracker->is_scanning && (holder || (holder = tasks_add_placeholder(tasks, tid))) &&
-	    !holder->comm.is_awaited && query->time_ns > holder->comm.retry_ns)
-		tracker_scan_task(tracker, holder);
-	query->is_pending |= tracker->is_scanning || (holder && holder->comm.is_awaited);
+	if (query->time_ns >= (holder ? holder->comm.since_ns : tasks->complete_since_ns))
+		scan_for(query, tid, holder);
+	else if (!task && tracker->is_scanning && !list_empty(&tasks->unrepaired))
+		/* The scan may show that the process has lasted through the loss. */
+		query->is_pending |= proc_queue_keeps_up(tracker->scans);
 	return task;
 }
 
@@ -91,6 +107,8 @@ static void on_read(struct proc_job *job)
 
 		info->read = NULL;
 		info->was_gone = !is_same || !snapshot->alive_ns;
+		if (snapshot->wanted & ATTR(SEES_PASSWD))
+			info->passwd_checked_ns = snapshot->began_ns;
 		ATTRS_EACH(attr, snapshot->wanted) {
 			struct version *version =
 				history_at(&info->attrs[attr], snapshot->ended_ns);
@@ -175,7 +193,7 @@ static const struct version *find_plain_root(struct proc_query *query, struct pr
 	struct proc_query then = { query->tracker, query->queue, .time_ns = time_ns };
 	void *values[PROC_ATTR_COUNT];
 
-	look_up(&then, info->process, ATTR(ROOT), values, ANCESTORS_MAX);
+	look_up(&then, info->process, ATTR(ROOT), values, PARENTS_ASKED_MAX);
 	query->is_pending |= then.is_pending;
 
 	const bool *is_chrooted = blob_data(values[PROC_ROOT]);
@@ -288,7 +306,7 @@ static void look_up(struct proc_query *query, struct process *process, unsigned 
 void proc_query_attrs(struct proc_query *query, struct process *process, unsigned wanted,
 		      void **values)
 {
-	look_up(query, process, wanted, values, ANCESTORS_MAX);
+	look_up(query, process, wanted, values, PARENTS_ASKED_MAX);
 }
 
 bool proc_query_exec_ids(struct proc_query *query, struct process *process, bool is_exec,
@@ -302,7 +320,12 @@ bool proc_query_exec_ids(struct proc_query *query, struct process *process, bool
 
 	if (!ids || !ids->value || (!is_exec && ids->since_ns < query->tracker->ids_followed_ns))
 		return false;
-	*ret = *(const struct ids *)blob_data(ids->value);
+
+	const struct known_ids *known = blob_data(ids->value);
+
+	*ret = known->ids;
+	if (known->are_translated)
+		return true;
 
 	struct proc_query at_exec = { query->tracker, query->queue, .time_ns = ids->since_ns };
 

@@ -17,6 +17,9 @@ struct proc_query {
 /* The task that held the tid, or NULL. */
 struct task *proc_query_task(struct proc_query *query, int32_t tid);
 
+/* Has /proc tell when the task started and who its parent is, if it still holds its tid. */
+void proc_query_scan(struct proc_query *query, struct task *task);
+
 /* Sets values[attr] for each wanted attribute, to NULL if it is unknown. process may be NULL. */
 void proc_query_attrs(struct proc_query *query, struct process *process, unsigned wanted,
 		      void **values);

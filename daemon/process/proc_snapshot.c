@@ -142,6 +142,42 @@ static void *read_id_maps(struct proc_snapshot *snapshot)
 	return text.failed ? NULL : blob_new(text.data, text.length);
 }
 
+static void *read_cwd(struct proc_snapshot *snapshot)
+{
+	CLEANUP(text_clear) struct text cwd = { 0 };
+
+	return procfs_read_link(snapshot->proc_fd, snapshot->tid, "cwd", &cwd) < 0
+		       ? NULL
+		       : blob_new(cwd.data, sideband_path_length(cwd.data));
+}
+
+static bool read_id(struct proc_snapshot *snapshot, const char *name, uint32_t *ret)
+{
+	CLEANUP(text_clear) struct text text = { 0 };
+
+	if (procfs_read(snapshot->proc_fd, snapshot->tid, name, KIB, &text) < 0 || !text.length)
+		return false;
+	*ret = strtoul(text.data, NULL, 10);
+	return true;
+}
+
+static void *read_login(struct proc_snapshot *snapshot)
+{
+	struct login login;
+
+	return read_id(snapshot, "loginuid", &login.uid) &&
+			       read_id(snapshot, "sessionid", &login.session)
+		       ? blob_new(&login, sizeof(login))
+		       : NULL;
+}
+
+static void *read_sees_passwd(struct proc_snapshot *snapshot)
+{
+	int r = procfs_sees_passwd(snapshot->proc_fd, snapshot->tid);
+
+	return r < 0 ? NULL : blob_new(&(bool){ r }, sizeof(bool));
+}
+
 /* Only a living process has a program, so this also proves that the other values are whole. */
 static void *read_exe(struct proc_snapshot *snapshot)
 {
@@ -166,6 +202,9 @@ void proc_snapshot_take(struct proc_snapshot *snapshot)
 		[PROC_CGROUP] = read_cgroup,
 		[PROC_IDS] = read_ids,
 		[PROC_ID_MAPS] = read_id_maps,
+		[PROC_CWD] = read_cwd,
+		[PROC_LOGIN] = read_login,
+		[PROC_SEES_PASSWD] = read_sees_passwd,
 		[PROC_EXE] = read_exe,
 	};
 

@@ -7,10 +7,11 @@
 
 #include "base/cleanup.h"
 
-/* The kernel's PROC_PID_INIT_INO, PF_EXITING and PF_WQ_WORKER. */
+/* The kernel's PROC_PID_INIT_INO, PF_EXITING, PF_WQ_WORKER and PF_RANDOMIZE. */
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
 #define FLAG_EXITING 0x4
 #define FLAG_WORKER 0x20
+#define FLAG_RANDOMIZE 0x400000
 
 /* Places among the numbers that follow the state in a stat file. */
 enum {
@@ -19,6 +20,7 @@ enum {
 	STAT_FLAGS = 5,
 	STAT_THREADS = 16,
 	STAT_START_TIME = 18,
+	STAT_START_STACK = 24,
 	STAT_NUMBERS,
 };
 
@@ -141,6 +143,7 @@ int procfs_read_stat(int proc_fd, struct task_stat *stat)
 	stat->exited = numbers[STAT_FLAGS] & FLAG_EXITING;
 	stat->threads = numbers[STAT_THREADS];
 	stat->start_ticks = numbers[STAT_START_TIME];
+	stat->stack_start = numbers[STAT_FLAGS] & FLAG_RANDOMIZE ? numbers[STAT_START_STACK] : 0;
 	return 0;
 }
 
@@ -199,7 +202,8 @@ static int read_space(int proc_fd, int32_t tid, const char *kind, uint64_t *ret)
 int procfs_read_namespaces(int proc_fd, int32_t tid, struct namespaces *ret)
 {
 	return read_space(proc_fd, tid, "user", &ret->users)
-		       ?: read_space(proc_fd, tid, "pid", &ret->pids);
+		       ?: read_space(proc_fd, tid, "pid", &ret->pids)
+ ?: read_space(proc_fd, tid, "mnt", &ret->mounts);
 }
 
 int procfs_read_link(int proc_fd, int32_t tid, const char *name, struct text *text)
@@ -214,6 +218,23 @@ int procfs_read_link(int proc_fd, int32_t tid, const char *name, struct text *te
 		return -errno;
 	text_append(text, target, length);
 	return text->failed ? -ENOMEM : 0;
+}
+
+/* No link is followed in the task's files, since an absolute one would lead to the daemon's. */
+int procfs_sees_passwd(int proc_fd, int32_t tid)
+{
+	CLEANUP(close_fd) int root_fd = procfs_open_file(proc_fd, tid, "root");
+	struct stat own, its;
+
+	if (root_fd < 0)
+		return root_fd;
+
+	CLEANUP(close_fd)
+	int etc_fd = openat(root_fd, "etc", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	return etc_fd >= 0 && fstatat(etc_fd, "passwd", &its, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       lstat("/etc/passwd", &own) == 0 && own.st_dev == its.st_dev &&
+	       own.st_ino == its.st_ino;
 }
 
 /* Reading this file takes the lock that an exec holds across both steps. */

@@ -42,6 +42,9 @@ int procfs_read(int proc_fd, int32_t tid, const char *name, size_t max_bytes, st
 /* Appends the target of a link, such as exe. */
 int procfs_read_link(int proc_fd, int32_t tid, const char *name, struct text *text);
 
+/* Returns 1 if the task's /etc/passwd is the same file as this process's, and otherwise 0. */
+int procfs_sees_passwd(int proc_fd, int32_t tid);
+
 /*
  * An exec replaces what /proc shows a little before it writes its record. This returns once any
  * exec that has done the first has also done the second.

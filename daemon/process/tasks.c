@@ -4,7 +4,12 @@
  */
 #include "process/tasks.h"
 
+#include "base/clock.h"
+
 #define STILL_HOLDS UINT64_MAX
+/* The unit of times in /proc, USER_HZ. */
+#define TICK_NS (10 * NS_PER_MS)
+#define UNREPAIRED_MAX (TASKS_MAX / 4)
 
 /* Each task in a bucket costs a cache miss. Pids come in sequence, so they fill buckets evenly. */
 #undef HASH_BKT_CAPACITY_THRESH
@@ -20,20 +25,43 @@ static struct blob *comm_new(const char *text)
 	return blob_new(text, strnlen(text, COMM_MAX));
 }
 
+static void set_parent(struct process *process, struct process *parent);
+
+/*
+ * A line of processes that each fork and exit would be remembered without end. If only their
+ * children need them, those beyond ANCESTORS_MAX are too far up for anyone.
+ */
+static void shorten_line(struct process *process)
+{
+	for (int depth = 1; process && process->references == 1 && process_has_left(process);
+	     depth++, process = process->parent)
+		if (depth == ANCESTORS_MAX)
+			set_parent(process, NULL);
+}
+
 void process_release(struct process *process)
 {
-	if (!process || --process->references)
-		return;
-	ref_drop(process->leader.comm.value);
-	free(process);
+	while (process && !--process->references) {
+		struct process *parent = process->parent;
+
+		process->table->departed_count--;
+		list_remove(&process->leader.exited_link);
+		ref_drop(process->leader.comm.value);
+		ref_drop(process->last_exe);
+		free(process);
+		process = parent;
+	}
+	shorten_line(process);
 }
 
 static void set_parent(struct process *process, struct process *parent)
 {
+	struct process *before = process->parent;
+
 	if (parent)
 		parent->references++;
-	process_release(process->parent);
 	process->parent = parent;
+	process_release(before);
 }
 
 static void lru_add(struct tasks *tasks, struct task *task, uint64_t time_ns)
@@ -107,13 +135,14 @@ static void free_task(struct tasks *tasks, struct task *task)
 		return;
 	}
 	task->comm.value = last_comm;
-
-	if (process->info)
-		tasks->hooks->drop(tasks, process);
+	task->earlier = task->later = NULL;
 	LIST_EACH(struct task, thread, &process->threads, sibling)
 		free_task(tasks, thread);
-	/* Otherwise a line of processes that each fork and exit would be remembered without end. */
-	set_parent(process, NULL);
+	if (process->info)
+		tasks->hooks->drop(tasks, process);
+	list_append(&tasks->departed, &task->exited_link);
+	if (++tasks->departed_count > TASKS_DEPARTED_MAX)
+		set_parent(process, NULL);
 	process_release(process);
 }
 
@@ -184,6 +213,7 @@ static struct task *add(struct tasks *tasks, int32_t pid, int32_t tid, uint64_t 
 		process->pid = pid;
 		process->parent_pid = -1;
 		process->references = 1;
+		process->table = tasks;
 		list_init(&process->threads);
 	} else if (!(process = tasks_find_process(tasks, pid)) &&
 		   !(process = (struct process *)add(tasks, pid, pid, tasks->complete_since_ns))) {
@@ -222,12 +252,43 @@ static void note_if_detached(struct tasks *tasks, struct task *task)
 		tasks->on_detached(tasks->userdata, process);
 }
 
+static void revive(struct tasks *tasks, struct process *process)
+{
+	process->running_threads += process->leader.exited;
+	process->leader.exited = false;
+	process->last_tid = 0;
+	lru_remove(tasks, &process->leader);
+}
+
+/* The process that held the pid before this one, or NULL. */
+static struct process *earlier_process(const struct process *process)
+{
+	const struct task *task = process->leader.earlier;
+
+	while (task && !leads(task))
+		task = task->earlier;
+	return task ? task->process : NULL;
+}
+
+static void give_id(const struct tasks *tasks, struct process *process)
+{
+	const struct process *earlier = earlier_process(process);
+
+	process->id = (struct process_id){
+		process->pid, .start_ticks = (process->born_ns + tasks->boot_offset_ns) / TICK_NS
+	};
+	if (earlier && earlier->id.start_ticks == process->id.start_ticks)
+		process->id.reuses = earlier->id.reuses + 1;
+}
+
 static void apply_fork(struct tasks *tasks, const struct sideband *record, uint64_t time_ns)
 {
 	struct task *task = add(tasks, record->pid, record->tid, time_ns);
 	struct task *creator = tasks_find(tasks, record->parent_tid);
 
 	note_if_detached(tasks, creator);
+	if (creator && creator->exited && leads(creator) && creator->process->exec_ns)
+		revive(tasks, creator->process);
 
 	if (!task)
 		return;
@@ -235,12 +296,15 @@ static void apply_fork(struct tasks *tasks, const struct sideband *record, uint6
 	if (!leads(task) || record->parent_pid == record->pid)
 		return;
 	task->process->born_ns = time_ns;
+	give_id(tasks, task->process);
 	task->process->parent_pid = record->parent_pid;
 	task->process->is_from_other_thread = record->parent_tid != record->parent_pid;
 	/* Before a scan has found the parent, /proc can still be asked what the child inherits. */
 	if (record->parent_pid > 0 && !tasks_find(tasks, record->parent_pid))
 		find_or_add(tasks, record->parent_pid, record->parent_pid, time_ns);
 	set_parent(task->process, tasks_find_process(tasks, record->parent_pid));
+	if (task->process->parent)
+		task->process->stack_start = task->process->parent->stack_start;
 	tasks->hooks->fork(tasks, task->process);
 }
 
@@ -248,9 +312,8 @@ static void apply_fork(struct tasks *tasks, const struct sideband *record, uint6
 static void apply_exec(struct tasks *tasks, struct process *process, uint64_t time_ns)
 {
 	process->exec_ns = time_ns;
-	process->running_threads += process->leader.exited;
-	process->leader.exited = false;
-	lru_remove(tasks, &process->leader);
+	process->stack_start = 0;
+	revive(tasks, process);
 	if (process->running_threads > 1)
 		LIST_EACH(struct task, thread, &process->threads, sibling)
 			if (!leads(thread))
@@ -272,6 +335,8 @@ void tasks_apply(struct tasks *tasks, const struct sideband *record, uint64_t ti
 		note_if_detached(tasks, task);
 		if (task)
 			mark_exited(tasks, task, time_ns);
+		if (task && !task->process->running_threads)
+			task->process->last_tid = task->tid;
 	} else if ((record->kind == SIDEBAND_EXEC || record->kind == SIDEBAND_RENAME) &&
 		   (task = find_or_add(tasks, record->pid, record->tid, time_ns))) {
 		if (history_change(&tasks->history, &task->comm, time_ns, time_ns))
@@ -284,8 +349,60 @@ void tasks_apply(struct tasks *tasks, const struct sideband *record, uint64_t ti
 void tasks_lose_records(struct tasks *tasks, uint64_t from_ns, uint64_t until_ns)
 {
 	tasks->complete_since_ns = MAX(tasks->complete_since_ns, until_ns);
-	for (struct task *task = tasks->table; task; task = task->hh.next)
+	for (struct task *task = tasks->table; task; task = task->hh.next) {
+		bool may_be_repaired =
+			task->until_ns == STILL_HOLDS && leads(task) && task->process->id.pid;
+
 		end_task(tasks, task, from_ns);
+		if (!may_be_repaired || tasks->unrepaired_count == UNREPAIRED_MAX)
+			continue;
+		lru_remove(tasks, task);
+		list_append(&tasks->unrepaired, &task->exited_link);
+		tasks->unrepaired_count++;
+	}
+}
+
+/* Makes an entry that a loss has ended last until the next one of the same process begins. */
+static void extend(struct tasks *tasks, struct process *before, struct process *after,
+		   bool has_same_program, const char *comm)
+{
+	struct task *task = &before->leader;
+
+	if (before->info)
+		tasks->hooks->repair(tasks, before, after, has_same_program);
+	if (!has_same_program || strcmp(blob_data(task->comm.value) ?: "", comm) != 0)
+		history_change(&tasks->history, &task->comm, task->until_ns,
+			       after->leader.since_ns);
+	task->until_ns = after->leader.since_ns;
+	after->is_repaired = true;
+}
+
+/*
+ * Gives its id to a process whose fork was not seen. It is the one that held the pid before a loss,
+ * unless it has started later than that did. Further losses may have left entries in between.
+ */
+static void identify(struct tasks *tasks, struct process *process, const struct task_stat *stat)
+{
+	struct process *known = earlier_process(process);
+
+	while (known && !known->id.pid)
+		known = earlier_process(known);
+	if (!known || known->id.start_ticks < stat->start_ticks) {
+		process->id = (struct process_id){ process->pid, .start_ticks = stat->start_ticks };
+		return;
+	}
+	for (struct process *after = process, *before; after != known; after = before) {
+		before = earlier_process(after);
+		after->id = known->id;
+		after->born_ns = known->born_ns;
+		after->parent_pid = known->parent_pid;
+		set_parent(after, known->parent);
+		extend(tasks, before, after,
+		       after == process && stat->stack_start &&
+			       stat->stack_start == before->stack_start,
+		       stat->comm);
+	}
+	tasks->needs_relinking = true;
 }
 
 static bool changed_after(struct tasks *tasks, int32_t tid, uint64_t time_ns)
@@ -308,7 +425,11 @@ void tasks_learn(struct tasks *tasks, const struct task_stat *stat, uint64_t beg
 		return;
 	if (!task->comm.value && task->comm.since_ns <= began_ns)
 		task->comm.value = comm_new(stat->comm);
-	if (task->process->parent_pid < 0)
+	if (leads(task) && !task->process->id.pid)
+		identify(tasks, task->process, stat);
+	if (leads(task) && stat->stack_start && task->process->exec_ns <= began_ns)
+		task->process->stack_start = stat->stack_start;
+	if (task->process->parent_pid < 0 && !task->process->is_repaired)
 		task->process->parent_pid = stat->parent_pid;
 	if (stat->exited && task->process->exec_ns <= began_ns)
 		mark_exited(tasks, task, began_ns);
@@ -318,9 +439,63 @@ void tasks_link_parent(struct tasks *tasks, int32_t pid, uint64_t began_ns)
 {
 	struct process *process = tasks_find_process(tasks, pid);
 
-	if (process && !process->parent && process->parent_pid != pid &&
+	if (process && !process->parent && !process->is_repaired && process->parent_pid != pid &&
 	    !changed_after(tasks, process->parent_pid, process->born_ns ?: began_ns))
 		set_parent(process, tasks_find_process(tasks, process->parent_pid));
+}
+
+static void relink(struct tasks *tasks, struct process *process)
+{
+	struct process *latest =
+		process->parent ? tasks_find_process(tasks, process->parent->pid) : NULL;
+
+	if (latest && latest != process->parent && latest->id.pid &&
+	    process_id_equal(&latest->id, &process->parent->id))
+		set_parent(process, latest);
+}
+
+static void give_up_repairs(struct tasks *tasks)
+{
+	LIST_EACH(struct task, task, &tasks->unrepaired, exited_link) {
+		list_remove(&task->exited_link);
+		lru_add(tasks, task, task->exit_ns);
+	}
+	tasks->unrepaired_count = 0;
+}
+
+void tasks_end_batch(struct tasks *tasks, bool is_complete, uint64_t began_ns)
+{
+	if (tasks->needs_relinking) {
+		for (struct task *latest = tasks->table; latest; latest = latest->hh.next)
+			for (struct task *task = latest; task; task = task->earlier)
+				if (leads(task))
+					relink(tasks, task->process);
+		/* Relinking may free any departed process but the one in hand. */
+		for (struct list *at = tasks->departed.next; at != &tasks->departed; at = at->next)
+			relink(tasks, CONTAINER_OF(at, struct task, exited_link)->process);
+	}
+	tasks->needs_relinking = false;
+	if (is_complete && began_ns >= tasks->complete_since_ns)
+		give_up_repairs(tasks);
+}
+
+struct process *process_parent_at(const struct process *process, uint64_t time_ns)
+{
+	struct process *parent = process->parent, *earlier;
+
+	while (parent && UNLIKELY(parent->is_repaired) && time_ns < parent->leader.since_ns &&
+	       (earlier = earlier_process(parent)) && process_id_equal(&earlier->id, &parent->id))
+		parent = earlier;
+	return parent;
+}
+
+int64_t tasks_age_ns(const struct tasks *tasks, const struct process *process, uint64_t time_ns)
+{
+	int64_t age_ns = process->born_ns ? (int64_t)(time_ns - process->born_ns)
+					  : (int64_t)(time_ns + tasks->boot_offset_ns -
+						      process->id.start_ticks * TICK_NS);
+
+	return process->id.pid && age_ns >= 0 ? age_ns : -1;
 }
 
 struct task *tasks_add_placeholder(struct tasks *tasks, int32_t tid)
@@ -362,12 +537,15 @@ void tasks_init(struct tasks *tasks, const struct tasks_hooks *hooks)
 {
 	*tasks = (struct tasks){ .hooks = hooks };
 	list_init(&tasks->exited_lru);
+	list_init(&tasks->unrepaired);
+	list_init(&tasks->departed);
 	list_init(&tasks->history.versions);
 }
 
 void tasks_clear(struct tasks *tasks)
 {
 	tasks_lose_records(tasks, 0, 0);
+	give_up_repairs(tasks);
 	while (tasks->exited_count)
 		free_task(tasks, CONTAINER_OF(tasks->exited_lru.next, struct task, exited_link));
 	while (tasks->history.spare_count)

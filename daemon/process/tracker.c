@@ -35,6 +35,9 @@ int tracker_new(struct drain *drain, struct worker *proc_worker, struct tracker 
 			    "daemon stay unknown; mount a proc file system of its own there");
 	tracker->has_global_pids = procfs_has_global_pids(tracker->proc_fd);
 	procfs_read_namespaces(tracker->proc_fd, getpid(), &tracker->namespaces);
+	procfs_read_namespaces(tracker->proc_fd, 1, &tracker->init_namespaces);
+	tracker->init_sees_passwd = procfs_sees_passwd(tracker->proc_fd, 1) > 0;
+	tracker_sync_boot_clock(tracker);
 	if (!tracker_init_containers(tracker, proc_worker, drain))
 		return error_no_memory(err);
 	tracker->scans = proc_queue_new(proc_worker, drain);
@@ -61,6 +64,7 @@ void tracker_free(struct tracker *tracker)
 	for (int cpu = 0; tracker->idle_comms && cpu < CPUSET_MAX; cpu++)
 		ref_drop(tracker->idle_comms[cpu]);
 	free(tracker->idle_comms);
+	user_names_free(tracker->users);
 	ref_drop(tracker->last_ids);
 	ref_drop(tracker->last_namespaces);
 	text_clear(&tracker->preload_pids);
@@ -74,6 +78,43 @@ void tracker_trim(struct tracker *tracker, uint64_t oldest_ns)
 {
 	proc_cache_trim(&tracker->cache, oldest_ns - MIN(oldest_ns, LATE_SAMPLE_NS),
 			tracker->record_ns);
+}
+
+/* The clocks are read in the order that can only give too little, and the offset never shrinks. */
+void tracker_sync_boot_clock(struct tracker *tracker)
+{
+	uint64_t boot_ns = clock_read_ns(CLOCK_BOOTTIME), mono_ns = clock_mono_ns();
+	struct tasks *tasks = &tracker->cache.tasks;
+
+	tasks->boot_offset_ns = MAX(tasks->boot_offset_ns, boot_ns - MIN(boot_ns, mono_ns));
+}
+
+struct proc_info *tracker_open_info(struct tracker *tracker, int32_t tid, uint64_t time_ns)
+{
+	const struct task *task = tasks_find_at(&tracker->cache.tasks, tid, time_ns);
+
+	tracker->record_ns = time_ns;
+	return task ? proc_cache_get(&tracker->cache, task->process) : NULL;
+}
+
+struct version *tracker_set(struct tracker *tracker, struct proc_info *info, unsigned attr,
+			    void *value, uint64_t time_ns)
+{
+	struct version *version = &info->attrs[attr];
+
+	if (!value || version->since_ns > time_ns || !(tracker->cache.followed & 1U << attr)) {
+		ref_drop(value);
+		return NULL;
+	}
+	proc_cache_set(&tracker->cache, info, version, value);
+	version->is_partial = false;
+	return version;
+}
+
+/* The read has had a place in the queue of scans. */
+static void on_users_read(void *tracker)
+{
+	tracker_continue_preload(tracker);
 }
 
 void tracker_lose_tasks(struct tracker *tracker, uint64_t from_ns, uint64_t until_ns)
@@ -96,8 +137,11 @@ void tracker_follow(struct tracker *tracker, unsigned attrs, unsigned restarted,
 	if (forgotten)
 		proc_cache_lose_changes(&tracker->cache, forgotten, now_ns, now_ns);
 	tracker->cache.followed = attrs;
-	tracker->preload_attrs = attrs & (ATTR(NAMESPACES) | ATTR(ROOT) |
-					  (attrs & ATTR(IDS) ? ATTR(IDS) | ATTR(EXE) : 0));
+	tracker->preload_attrs =
+		attrs & (ATTR(NAMESPACES) | ATTR(ROOT) | ATTR(CWD) | ATTR(LOGIN) |
+			 ATTR(SEES_PASSWD) | (attrs & ATTR(IDS) ? ATTR(IDS) | ATTR(EXE) : 0));
+	if (attrs & ATTR(SEES_PASSWD) && !tracker->users)
+		tracker->users = user_names_new(tracker->scans, on_users_read, tracker);
 	tracker->keeps_cgroups = keeps_cgroups;
 	if (starts_cgroups)
 		tracker_scan_cgroups(tracker);

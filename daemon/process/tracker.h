@@ -9,6 +9,7 @@
 #include "process/cgroups.h"
 #include "process/proc_cache.h"
 #include "process/proc_queue.h"
+#include "process/user_names.h"
 #include "stack/stack.h"
 
 struct tracker {
@@ -19,12 +20,15 @@ struct tracker {
 		*last_namespaces; /* Most processes have the same as the one before. */
 	uint64_t record_ns;       /* of the last side-band record */
 	uint64_t ids_followed_ns; /* Since when PROC_IDS has been followed without a break. */
+	struct user_names *users; /* or NULL */
+	bool init_sees_passwd;    /* Process 1 has the same /etc/passwd. */
 	bool follows_id_changes;  /* The kernel can report a change of ids. */
 
 	/* These never change, so any thread may read them. */
-	int proc_fd;                  /* or -1 */
-	bool has_global_pids;         /* The daemon is in the first pid namespace. */
-	struct namespaces namespaces; /* the daemon's own */
+	int proc_fd;                       /* or -1 */
+	bool has_global_pids;              /* The daemon is in the first pid namespace. */
+	struct namespaces namespaces;      /* the daemon's own */
+	struct namespaces init_namespaces; /* of process 1, or zeros */
 	struct proc_queue *scans, *prefetches;
 
 	bool is_scanning; /* all tasks */
@@ -63,6 +67,24 @@ void tracker_lose_tasks(struct tracker *tracker, uint64_t from_ns, uint64_t unti
  */
 void tracker_follow(struct tracker *tracker, unsigned attrs, unsigned restarted,
 		    bool keeps_cgroups);
+
+/* For a side-band sample: the entry of the process that the task belonged to, or NULL. */
+struct proc_info *tracker_open_info(struct tracker *tracker, int32_t tid, uint64_t time_ns);
+
+/* Takes value, and makes it the attribute's present one, unless a change may have been missed. */
+struct version *tracker_set(struct tracker *tracker, struct proc_info *info, unsigned attr,
+			    void *value, uint64_t time_ns);
+
+/* Whether these are the mounts of the daemon, or of the host whose users it knows. */
+static inline bool tracker_shares_mounts(const struct tracker *tracker,
+					 const struct namespaces *namespaces)
+{
+	return namespaces->mounts == tracker->namespaces.mounts ||
+	       (tracker->init_sees_passwd && namespaces->mounts == tracker->init_namespaces.mounts);
+}
+
+/* A suspend moves the clock by which /proc tells when a process started. */
+void tracker_sync_boot_clock(struct tracker *tracker);
 
 /* tracker_scan.c */
 

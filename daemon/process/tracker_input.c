@@ -2,12 +2,11 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/loop.h"
 #include "perf/abi.h"
 #include "process/argv.h"
 #include "process/argv_prefetch.h"
-#include "process/change_probes.h"
 #include "process/exec_stack.h"
+#include "process/tracker_events.h"
 
 /* A process takes some 200 bytes of a ring, and the loop wakes when a quarter is full. */
 #define RING_BYTES (256 * KIB)
@@ -16,14 +15,11 @@
 #define COPY_RING_MAX_BYTES (4 * MIB)
 #define COPIES_MIN 16UL
 
-/* The exec that follows a chroot has usually happened by then. */
-#define AFTER_CHROOT_NS (100 * NS_PER_MS)
 /* A longer list of mappings is copied for the sake of earlier samples only once in this time. */
 #define MAPS_COPIED_FREELY 128
 #define MAPS_COPY_GAP_NS (10 * NS_PER_MS)
 
-#define ATTRS_OF_IDS (ATTR(IDS) | ATTR(EXEC_IDS))
-#define ATTRS_OF_NAMESPACES (ATTR(NAMESPACES) | ATTR(ID_MAPS))
+#define ATTRS_OF_NAMESPACES (ATTR(NAMESPACES) | ATTR(ID_MAPS) | ATTR(SEES_PASSWD))
 
 typedef void sample_fn(struct tracker_input *input, const struct sample *sample);
 
@@ -45,41 +41,51 @@ struct tracker_input {
 	bool tasks;
 	unsigned attrs;
 	struct argv_prefetch prefetch;
-	/* The config's events are the hooks, then those for ids, then those for the root. */
-	size_t hooks_end, ids_end;
+	bool follows_ids;
+	size_t hooks_end; /* The config's events are the hooks, and then those of `events`. */
 	sample_fn *handlers[ARRAY_SIZE(hooks)];
 	struct event_format *formats[ARRAY_SIZE(hooks)];
-	struct event_source ids_probe, root_probe;
+	struct tracker_events events;
 };
 
-static struct proc_info *open_info(struct tracker_input *input, int32_t tid, uint64_t time_ns)
+/* The ids that a kprobe has given at this exec need no translation, so they stay. */
+static void take_exec_ids(struct tracker *tracker, struct proc_info *info,
+			  const struct exec_stack *stack, uint64_t time_ns)
 {
-	struct proc_cache *cache = &input->tracker->cache;
-	const struct task *task = tasks_find_at(&cache->tasks, tid, time_ns);
+	const struct namespaces *namespaces = blob_data(info->attrs[PROC_NAMESPACES].value);
+	struct known_ids ids = { stack->ids,
+				 namespaces && namespaces->users == tracker->namespaces.users };
 
-	input->tracker->record_ns = time_ns;
-	return task ? proc_cache_get(cache, task->process) : NULL;
+	if (stack->has_ids && !info->attrs[PROC_EXEC_IDS].value) {
+		struct blob *blob = blob_reuse(&tracker->last_ids, &ids, sizeof(ids));
+
+		if (ids.are_translated)
+			tracker_set(tracker, info, PROC_IDS, ref_share(blob), time_ns);
+		tracker_set(tracker, info, PROC_EXEC_IDS, blob, time_ns);
+	}
+	/* Only /proc tells whether its user has the host's name, and its first event may be its
+	 * death. */
+	if (stack->ids.uid && namespaces && !tracker_shares_mounts(tracker, namespaces) &&
+	    tracker->cache.followed & ATTR(IDS))
+		tracker_preload(tracker, info->process->pid);
 }
 
-/* Takes value, and makes it the attribute's present one, unless a change may have been missed. */
-static struct version *set(struct tracker_input *input, struct proc_info *info, unsigned attr,
-			   void *value, uint64_t time_ns)
+static bool adds_to(const struct exec_stack *stack, const struct argv *known)
 {
-	struct proc_cache *cache = &input->tracker->cache;
-	struct version *version = &info->attrs[attr];
-
-	if (!value || version->since_ns > time_ns || !(cache->followed & 1U << attr)) {
-		ref_drop(value);
-		return NULL;
-	}
-	proc_cache_set(cache, info, version, value);
-	version->is_partial = false;
-	return version;
+	if (!stack->arguments || !known)
+		return stack->arguments;
+	if (!known->is_whole)
+		return stack->is_whole || stack->arguments_size > known->raw->size;
+	/* /proc may have shown a title. */
+	return stack->is_whole &&
+	       (stack->arguments_size != known->raw->size ||
+		memcmp(stack->arguments, known->raw->data, known->raw->size) != 0);
 }
 
 static void on_exec(struct tracker_input *input, const struct sample *sample)
 {
-	struct proc_info *info = open_info(input, sample->pid, sample->time_ns);
+	struct tracker *tracker = input->tracker;
+	struct proc_info *info = tracker_open_info(tracker, sample->pid, sample->time_ns);
 	struct exec_stack stack =
 		exec_stack_parse(sample->user_stack, sample->user_stack_size, sample->user_sp,
 				 sample->user_abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8);
@@ -87,37 +93,35 @@ static void on_exec(struct tracker_input *input, const struct sample *sample)
 	if (!info || !info->process->exec_ns)
 		return;
 	info->ids_changed_ns = 0;
+	if (sample->user_stack_size)
+		info->process->stack_start = sample->user_sp;
 	/* In the middle of an exec, /proc had little to show. */
 	ATTRS_EACH(attr, ATTRS_ALL)
 		info->attrs[attr].retry_ns = 0;
-
-	const struct namespaces *namespaces = blob_data(info->attrs[PROC_NAMESPACES].value);
-	struct blob *ids =
-		stack.has_ids ? blob_reuse(&input->tracker->last_ids, &stack.ids, sizeof(stack.ids))
-			      : NULL;
-	struct version *argv = &info->attrs[PROC_ARGV];
-
-	if (namespaces && namespaces->users == input->tracker->namespaces.users)
-		set(input, info, PROC_IDS, ref_share(ids), sample->time_ns);
-	set(input, info, PROC_EXEC_IDS, ids, sample->time_ns);
+	take_exec_ids(tracker, info, &stack, sample->time_ns);
 	if (!(input->attrs & ATTR(ARGV)))
 		return;
-	if (stack.arguments && (stack.is_whole || !argv->value) &&
-	    set(input, info, PROC_ARGV,
-		argv_new(stack.arguments, stack.arguments_size, stack.is_whole), sample->time_ns))
+
+	struct version *argv = &info->attrs[PROC_ARGV];
+
+	if (adds_to(&stack, argv->value) &&
+	    tracker_set(tracker, info, PROC_ARGV,
+			argv_new(stack.arguments, stack.arguments_size, stack.is_whole),
+			sample->time_ns))
 		argv->is_partial = !stack.is_whole;
-	argv_prefetch_note_exec(&input->prefetch, input->tracker, info->process, sample,
-				stack.is_whole);
+	argv_prefetch_note_exec(&input->prefetch, tracker, info->process, sample,
+				argv->value && !argv->is_partial);
 }
 
 /* The sample has the task's last cgroup, which may be removed before /proc can be read. */
 static void on_exit_sample(struct tracker_input *input, const struct sample *sample)
 {
-	struct proc_info *info = open_info(input, sample->pid, sample->time_ns);
+	struct proc_info *info = tracker_open_info(input->tracker, sample->pid, sample->time_ns);
 
 	if (info && sample->cgroup_id && !info->attrs[PROC_CGROUP].value)
-		set(input, info, PROC_CGROUP,
-		    blob_new(&sample->cgroup_id, sizeof(sample->cgroup_id)), sample->time_ns);
+		tracker_set(input->tracker, info, PROC_CGROUP,
+			    blob_new(&sample->cgroup_id, sizeof(sample->cgroup_id)),
+			    sample->time_ns);
 }
 
 static void on_move(struct tracker_input *input, const struct sample *sample)
@@ -127,41 +131,22 @@ static void on_move(struct tracker_input *input, const struct sample *sample)
 	uint64_t tid;
 
 	if (field && field_read_integer(field, sample->raw, sample->raw_size, &tid) &&
-	    (info = open_info(input, (int32_t)tid, sample->time_ns)))
+	    (info = tracker_open_info(input->tracker, (int32_t)tid, sample->time_ns)))
 		proc_cache_change(&input->tracker->cache, info, ATTR(CGROUP), sample->time_ns);
-}
-
-static void on_set_ids(struct tracker_input *input, const struct sample *sample)
-{
-	struct proc_info *info = open_info(input, sample->pid, sample->time_ns);
-
-	if (!info)
-		return;
-	proc_cache_change(&input->tracker->cache, info, ATTRS_OF_IDS, sample->time_ns);
-	info->ids_changed_ns = sample->time_ns;
-}
-
-static void on_chroot(struct tracker_input *input, const struct sample *sample)
-{
-	struct proc_info *info = open_info(input, sample->pid, sample->time_ns);
-
-	if (!info)
-		return;
-	proc_cache_change(&input->tracker->cache, info, ATTR(ROOT), sample->time_ns);
-	info->root_changed_ns = sample->time_ns;
-	loop_timer_set(input->tracker->chroot_timer, AFTER_CHROOT_NS);
 }
 
 static bool on_sample(void *userdata, const struct sample *sample)
 {
 	struct tracker_input *input = userdata;
 
-	if (sample->event < input->hooks_end)
+	if (sample->event < input->hooks_end) {
 		input->handlers[sample->event](input, sample);
-	else if (sample->event < input->ids_end)
-		on_set_ids(input, sample);
-	else
-		on_chroot(input, sample);
+	} else {
+		const struct tracker_event *event =
+			&input->events.items[sample->event - input->hooks_end];
+
+		event->spec->handle(input->tracker, event, sample);
+	}
 	return true;
 }
 
@@ -203,8 +188,9 @@ static void on_mmap(struct tracker_input *input, struct proc_info *info, struct 
 	info->awaits_mmap &= ~begins;
 	record->may_be_chrooted = has_path && (!is_chrooted || *is_chrooted);
 	if (has_path && begins & ATTR(EXE) &&
-	    (exe = set(input, info, PROC_EXE,
-		       blob_new(record->name, sideband_path_length(record->name)), time_ns)))
+	    (exe = tracker_set(input->tracker, info, PROC_EXE,
+			       blob_new(record->name, sideband_path_length(record->name)),
+			       time_ns)))
 		exe->is_partial = record->may_be_chrooted;
 	if (input->attrs & cache->followed & ATTR(MAPS) &&
 	    info->attrs[PROC_MAPS].since_ns <= time_ns)
@@ -223,9 +209,10 @@ static void on_namespaces(struct tracker_input *input, struct proc_info *info,
 	if (known && memcmp(known, &record->namespaces, sizeof(*known)) == 0)
 		return;
 	proc_cache_change(&input->tracker->cache, info, ATTRS_OF_NAMESPACES, time_ns);
-	set(input, info, PROC_NAMESPACES,
-	    blob_reuse(&input->tracker->last_namespaces, &record->namespaces, sizeof(*known)),
-	    time_ns);
+	tracker_set(
+		input->tracker, info, PROC_NAMESPACES,
+		blob_reuse(&input->tracker->last_namespaces, &record->namespaces, sizeof(*known)),
+		time_ns);
 }
 
 /* Every side-band event gets FORK and EXIT records, and only those of the one for tasks count. */
@@ -247,14 +234,15 @@ static void on_record(void *userdata, const struct perf_event_header *header, ui
 		tasks_apply(&tracker->cache.tasks, &record, time_ns);
 	else if (record.kind == SIDEBAND_EXEC &&
 		 time_ns >= tracker->cache.complete_since_ns[PROC_MAPS] &&
-		 (info = open_info(input, record.pid, time_ns)))
+		 (info = tracker_open_info(input->tracker, record.pid, time_ns)))
 		/* This is a scope's own copy of the record. The next file to be mapped is the
 		 * program. */
 		info->awaits_mmap |= input->attrs;
-	else if (record.kind == SIDEBAND_MMAP && (info = open_info(input, record.pid, time_ns)))
+	else if (record.kind == SIDEBAND_MMAP &&
+		 (info = tracker_open_info(input->tracker, record.pid, time_ns)))
 		on_mmap(input, info, &record, time_ns);
 	else if (record.kind == SIDEBAND_NAMESPACES &&
-		 (info = open_info(input, record.pid, time_ns)))
+		 (info = tracker_open_info(input->tracker, record.pid, time_ns)))
 		on_namespaces(input, info, &record, time_ns);
 }
 
@@ -300,7 +288,7 @@ void tracker_input_set_handler(struct tracker_input *input, struct evlist *evlis
 	/* A set-uid exec ends a `pid` scope's records before the program is mapped. */
 	if (input->attrs & (ATTR(EXE) | ATTR(MAPS)))
 		proc_cache_await_no_mmap(&input->tracker->cache);
-	input->tracker->follows_id_changes |= input->ids_end > input->hooks_end;
+	input->tracker->follows_id_changes |= input->follows_ids;
 }
 
 static int add_hook(struct tracker_input *input, const struct hook *hook,
@@ -372,11 +360,11 @@ int tracker_input_new(struct tracker *tracker, const struct tracker_need *need,
 		if (hooks[i].attrs & need->attrs)
 			r = add_hook(input, &hooks[i], need, catalog->tracefs, config, err);
 	input->hooks_end = config->count;
-	if (r == 0 && need->attrs & ATTR(IDS))
-		r = change_probes_add(PROC_IDS, catalog, config, &input->ids_probe, err);
-	input->ids_end = config->count;
-	if (r == 0 && need->attrs & ATTR(ROOT))
-		r = change_probes_add(PROC_ROOT, catalog, config, &input->root_probe, err);
+	input->events.catalog = catalog;
+	input->events.config = config;
+	r = r ?: change_probes_add(&input->events, need->attrs, &input->follows_ids, err);
+	r = r ?: exec_probe_add(&input->events, need->attrs, err);
+	r = r ?: exit_events_add(&input->events, need->attrs, err);
 
 	/* Without `task`, the kernel does not count the event among those that want NAMESPACES. */
 	dummy.attr.task = need->tasks || with_namespaces;
@@ -397,7 +385,6 @@ void tracker_input_free(struct tracker_input *input)
 	argv_prefetch_clear(&input->prefetch);
 	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)
 		event_format_free(input->formats[i]);
-	source_release(&input->ids_probe);
-	source_release(&input->root_probe);
+	tracker_events_clear(&input->events);
 	free(input);
 }

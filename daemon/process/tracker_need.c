@@ -28,7 +28,7 @@ static bool copies_all_of(const struct tracker_need *need, const struct tracker_
 /* The kernel's records give paths from a process's own root. NAMESPACES brings a preload. */
 void tracker_need_complete(struct tracker_need *need)
 {
-	if (need->attrs & (ATTR(EXE) | ATTR(MAPS)))
+	if (need->attrs & (ATTR(EXE) | ATTR(MAPS) | ATTR(SEES_PASSWD) | ATTR(CWD)))
 		need->attrs |= ATTR(ROOT) | ATTR(NAMESPACES);
 }
 

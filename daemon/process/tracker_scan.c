@@ -45,6 +45,7 @@ static void on_scanned(struct proc_job *job)
 		tasks_learn(tasks, &stats[i], scan->began_ns);
 	for (size_t i = 0; i < count; i++)
 		tasks_link_parent(tasks, stats[i].tid, scan->began_ns);
+	tasks_end_batch(tasks, !scan->tid, scan->began_ns);
 	text_clear(&scan->found);
 
 	struct task *task = tasks_find(tasks, scan->tid);

@@ -285,19 +285,10 @@ int dynamic_event_acquire(const struct source_request *request, const char *name
 	return 0;
 }
 
-int dynamic_event_acquire_own(struct source_catalog *catalog, const char *function, bool is_return,
-			      const char *args, struct event_source *source, struct error *err)
+int dynamic_events_check(const struct dynamic_events *events, enum probe_type type,
+			 struct error *err)
 {
-	static const struct spec no_keys;
-	const struct probe_definition definition = { PROBE_KERNEL, is_return,
-						     &(struct probe_site){ function, .args = args },
-						     1 };
-	int r = dynamic_event_acquire(&(struct source_request){ catalog, .spec = &no_keys },
-				      function, &definition, source, err);
-
-	if (r < 0)
-		source_release(source);
-	return r;
+	return probe_files_check(&events->files, type, err);
 }
 
 void dynamic_event_release(struct dynamic_event *event)

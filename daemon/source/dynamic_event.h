@@ -39,12 +39,9 @@ int dynamic_event_acquire(const struct source_request *request, const char *name
 			  const struct probe_definition *definition, struct event_source *source,
 			  struct error *err);
 
-/*
- * The same for a kprobe that the daemon opens for itself. args is as in a probe_site. After a
- * failure the source is all zeros.
- */
-int dynamic_event_acquire_own(struct source_catalog *catalog, const char *function, bool is_return,
-			      const char *args, struct event_source *source, struct error *err);
+/* Returns those last two errors, without defining anything. */
+int dynamic_events_check(const struct dynamic_events *events, enum probe_type type,
+			 struct error *err);
 
 /* Any thread. It takes NULL. */
 void dynamic_event_release(struct dynamic_event *event);

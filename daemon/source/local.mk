@@ -2,6 +2,7 @@ libdaemon_a_SOURCES += \
 	daemon/source/dynamic_event.c daemon/source/dynamic_event.h \
 	daemon/source/kernel_functions.c daemon/source/kernel_functions.h \
 	daemon/source/mount.c daemon/source/mount.h \
+	daemon/source/own_probe.c daemon/source/own_probe.h \
 	daemon/source/probe.c daemon/source/probe.h \
 	daemon/source/probe_cleaner.c daemon/source/probe_cleaner.h \
 	daemon/source/probe_files.c daemon/source/probe_files.h \

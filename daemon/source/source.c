@@ -112,8 +112,7 @@ static void check_cache(void)
 	cached_at = now;
 }
 
-/* Returns r. */
-static int note_cache(int r)
+int source_note_lookup(int r)
 {
 	last_lookup_ns = clock_mono_ns();
 	has_cache =
@@ -129,7 +128,7 @@ int source_match(const struct source_request *request, const char *pattern, stru
 	if (strncmp(pattern, TRACEPOINT_PREFIX, strlen(TRACEPOINT_PREFIX)) == 0)
 		pattern += strlen(TRACEPOINT_PREFIX);
 	check_cache();
-	return note_cache(kind->match(request, pattern, names, err));
+	return source_note_lookup(kind->match(request, pattern, names, err));
 }
 
 int source_name_return(const char *name, struct strv *names, struct error *err)
@@ -149,7 +148,7 @@ int source_acquire(const struct source_request *request, const char *name, struc
 		   struct error *err)
 {
 	*ret = (struct event_source){ .kind = kind_of(name) };
-	return note_cache(ret->kind->acquire(request, name, ret, err));
+	return source_note_lookup(ret->kind->acquire(request, name, ret, err));
 }
 
 int source_compile_filter(struct event_source *source, const char *text, char **ret,

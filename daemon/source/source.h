@@ -142,5 +142,8 @@ bool source_has_cache(void);
 void source_forget(void);
 uint64_t source_last_lookup_ns(void);
 
+/* It follows each lookup, and returns r. */
+int source_note_lookup(int r);
+
 /* Any thread, after the evlists that use the source have been freed. It takes all zeros. */
 void source_release(struct event_source *source);

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "source/own_probe.h"
 #include "source/system_call.h"
 
 /* What sets some tracepoints apart, which their format files do not say. */
@@ -22,6 +23,29 @@ static int match(const struct source_request *request, const char *pattern, stru
 		 struct error *err)
 {
 	return tracefs_match(request->catalog->tracefs, pattern, names, err);
+}
+
+/*
+ * Most kernels whose sched_process_exit lacks group_dead take a task's own events away before that
+ * tracepoint. For a `pid` scope, a kprobe with the same fields then stands in for it.
+ */
+static void stand_in_for_exit(const struct source_request *request, struct event_source *source)
+{
+	static const struct own_probe probe = {
+		"taskstats_exit",
+		.args = "comm=$comm:string pid={task_struct pid}:s32 prio={task_struct prio}:s32 "
+			"__group_dead=$arg2:s32"
+	};
+	struct event_source other = { 0 };
+	struct error ignored;
+
+	if (event_format_field(source->format, "group_dead", NULL) ||
+	    own_probe_acquire(request->catalog, &probe, source->format->name, &other, &ignored) < 0)
+		return;
+	event_format_free(source->format);
+	source->format = other.format;
+	source->probe = other.probe;
+	source->attr.config = other.attr.config;
 }
 
 static int acquire(const struct source_request *request, const char *name,
@@ -44,6 +68,8 @@ static int acquire(const struct source_request *request, const char *name,
 			source->traits |= special[i].traits;
 	if (!(source->traits & SOURCE_IS_WEIGHTED))
 		source->traits |= SOURCE_CAN_COUNT;
+	if (source->traits & SOURCE_IS_EXIT && spec && spec->pid)
+		stand_in_for_exit(request, source);
 	return request->fetch ? system_call_fetch(request, source, err) : 0;
 }
 

@@ -390,7 +390,9 @@ static void write_task(uint32_t type, int32_t parent_pid, int32_t pid)
 void mock_kernel_fork(int32_t parent_pid, int32_t pid, struct namespaces namespaces)
 {
 	struct perf_ns_link_info links[NR_NAMESPACES] = {
-		[USER_NS_INDEX].ino = namespaces.users, [PID_NS_INDEX].ino = namespaces.pids
+		[USER_NS_INDEX].ino = namespaces.users,
+		[PID_NS_INDEX].ino = namespaces.pids,
+		[MNT_NS_INDEX].ino = namespaces.mounts,
 	};
 	struct text body = { 0 };
 
