@@ -144,14 +144,24 @@ The kernel applies these. *pid*, *cgroup* and *unit* exclude each other.
 
 *unit* = _UNIT_
 	The same for a systemd unit, which need not be running. It is attached afresh
-	when the unit restarts.
+	when the unit restarts, which can miss its first events. None is missed if the only
+	events are *sched_process_exec* and *sched_process_exit*, without *max_rate* or *sample_every*.
 
 ## Context
 
-*context* = *process*, *cmdline*, *cgroup*
-	Add any of these: parent, ids and executable; arguments; the cgroup with its
-	unit, container and pod, and the container's name, image, pod name and namespace
-	as its runtime's files give them.
+*context* = *process*, *cmdline*, *cgroup*, *login*, *cwd*, *ancestors*
+	Add any of these to each event.
+
+	*process* gives the parent, the ids, the user's name, the executable, and an id that no
+	other process of this boot has. At *sched_process_exit* of a process's last thread it
+	also gives the exit code or the signal, and the run time.
+
+	*cmdline* gives the arguments. *cgroup* gives the cgroup with its unit, container and pod,
+	and the container's name, image, pod name and namespace as its runtime's files give them.
+
+	*login* gives the user who logged in and the audit session, which sudo leaves as they
+	are. *cwd* gives the working directory. *ancestors* gives up to 32 processes from
+	the parent up, dead ones too.
 
 *subject* = _FIELD_
 	This field holds another task's pid, and that task gets context too.

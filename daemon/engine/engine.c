@@ -258,7 +258,7 @@ void engine_visit(const struct subscription *sub, subscription_visitor *visit, v
 				.ring_bytes = sub->evlist ? evlist_ring_bytes(sub->evlist) : 0,
 				.is_trace = sub->tracer.serial,
 				.is_paused = sub->is_paused,
-				.is_waiting = !sub->evlist,
+				.is_waiting = !sub->evlist || scope_is_waiting(&sub->scope),
 				.is_live = sub->is_live,
 			});
 }

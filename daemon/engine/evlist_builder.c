@@ -42,7 +42,7 @@ static bool may_come_twice(const struct subscription *sub, size_t index)
 static void choose_ring(struct subscription *sub)
 {
 	struct evlist_config *config = &sub->config;
-	bool needs_samples = !spec_only_counts(sub->spec);
+	bool needs_samples = sub->scope.is_open_to_all || !spec_only_counts(sub->spec);
 	struct cpuset cpus = sub->runtime->online;
 
 	for (size_t i = 0; i < sub->sources.count; i++)

@@ -151,11 +151,12 @@ static void open_version(struct transaction *txn, const struct planned_sub *plan
 		return;
 	}
 
-	bool both_wait = from && !from->evlist && !to->evlist &&
-			 from->scope.cgroup.id == to->scope.cgroup.id;
+	bool has_same_cgroup = from && from->scope.cgroup.id == to->scope.cgroup.id;
+	bool both_wait = from && !from->evlist && !to->evlist;
 	bool is_same = from && has_same_spec_and_acl(to, from);
-	struct sub_op *op =
-		is_same && (planned->keeps_evlist || both_wait) ? NULL : plan_add_op(txn, from, to);
+	struct sub_op *op = is_same && has_same_cgroup && (planned->keeps_evlist || both_wait)
+				    ? NULL
+				    : plan_add_op(txn, from, to);
 
 	if (op) {
 		op->keeps_evlist = planned->keeps_evlist;

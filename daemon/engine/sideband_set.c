@@ -78,7 +78,8 @@ int sideband_set_want(struct sideband_set *set, struct subscription *sub, bool w
 	set->preloads_all |= sub->enricher.need.attrs & ATTR(NAMESPACES) &&
 			     (!sub->scope.pid || sub->spec->subject);
 	return want(set, sub, &SCOPE_HOST, ATTRS_ALL & ~ATTRS_IN_SCOPE)
-		       ?: want(set, sub, &sub->scope, ATTRS_IN_SCOPE);
+		       ?: want(set, sub, sub->scope.is_open_to_all ? &SCOPE_HOST : &sub->scope,
+			       ATTRS_IN_SCOPE);
 }
 
 static bool covers(const struct input *input, const struct input *part)
@@ -216,8 +217,10 @@ void sideband_set_begin_following(struct sideband_set *set, struct tracker *trac
 		       set->keeps_cgroups || tracker->keeps_cgroups);
 	LIST_EACH(struct input, input, &set->opened, link) {
 		if (input->need.tasks) {
+			/* The pause between scans is for losses, and this is none. */
 			tracker->scan_ns = 0;
 			tracker_lose_tasks(tracker, now_ns, now_ns);
+			tracker->scan_ns = 0;
 		}
 	}
 }

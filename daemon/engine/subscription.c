@@ -5,6 +5,22 @@
 #include "engine/evlist_builder.h"
 #include "engine/groups.h"
 #include "filter/filter.h"
+#include "perf/perf_fd.h"
+
+/*
+ * Execs and exits are few enough for the daemon to take all of the host's. A period or a paused
+ * ring would count those of other units.
+ */
+static bool tests_unit_itself(const struct subscription *sub)
+{
+	const struct spec *spec = sub->spec;
+
+	for (size_t i = 0; i < sub->sources.start_count; i++)
+		if (!(sub->sources.items[i].source.traits & (SOURCE_IS_EXEC | SOURCE_IS_EXIT)))
+			return false;
+	return spec->unit && spec->sample_every <= 1 && !spec->max_rate &&
+	       sub->runtime->tracker->has_global_pids && perf_fd_supports(PERF_FEATURE_CGROUP);
+}
 
 /* Builds what stands between a sample and its record. */
 static int build_pipeline(struct subscription *sub, struct error *err)
@@ -33,6 +49,8 @@ static int build_pipeline(struct subscription *sub, struct error *err)
 	unsigned for_keys = (sub->summary ? summary_context(sub->summary) : 0) |
 			    (sub->pairs ? pairs_context(sub->pairs) : 0) | keep_context(sub->keep);
 
+	if ((sub->scope.is_open_to_all = tests_unit_itself(sub)))
+		for_keys |= CONTEXT_CGROUP;
 	return enricher_init(&sub->enricher, runtime->tracker, spec, &sub->sources, for_keys, err);
 }
 
@@ -137,7 +155,7 @@ int subscription_new(struct spec *spec, struct tracer tracer, const struct subsc
 
 bool subscription_is_waiting(const struct subscription *sub)
 {
-	return !sub->sources.count || scope_is_waiting(&sub->scope);
+	return !sub->sources.count || (scope_is_waiting(&sub->scope) && !sub->scope.is_open_to_all);
 }
 
 static int open_on(struct subscription *sub, const struct cpuset *cpus, struct error *err)

@@ -49,6 +49,7 @@ struct subscription {
 	struct rate_limit rate_limit;
 	struct stream_timer interval_timer, expiry_timer, throttle_timer;
 	uint64_t interval_start_ns, last_end_ns, throttle_gap_ns;
+	uint64_t unknown_cgroup_id; /* the last that could not be tested against `unit` */
 };
 
 /* subscription.c: building a version. These run on the worker. */

@@ -186,6 +186,27 @@ static bool is_left_out(const struct subscription *sub, const struct sample *sam
 				    sample->raw_size);
 }
 
+/* For a scope that is open to all. Returns 1 if the hit is the unit's, or -EAGAIN to put it off. */
+static int test_unit(struct subscription *sub, const struct sample *sample)
+{
+	const struct cgroup *cgroup;
+
+	if (sample->cgroup_id == sub->scope.cgroup.id)
+		return 1;
+
+	bool is_pending = tracker_find_cgroup(sub->runtime->tracker, sample->cgroup_id, &cgroup);
+
+	if (cgroup)
+		return cgroup_scope_has_path(&sub->scope.cgroup, cgroup->path);
+	if (is_pending && evlist_may_wait(sub->evlist) &&
+	    enricher_should_wait(&sub->enricher, sample))
+		return -EAGAIN;
+	if (sub->unknown_cgroup_id != sample->cgroup_id)
+		channel_add_gap(sub->channel, (struct gap){ "reattached", .cpu = -1 });
+	sub->unknown_cgroup_id = sample->cgroup_id;
+	return 0;
+}
+
 static bool on_sample(void *userdata, const struct sample *sample)
 {
 	struct subscription *sub = userdata;
@@ -195,6 +216,12 @@ static bool on_sample(void *userdata, const struct sample *sample)
 
 	if (UNLIKELY(!sub->is_live || (!is_end && is_left_out(sub, sample))))
 		return true;
+	if (UNLIKELY(sub->scope.is_open_to_all) && !is_end) {
+		int r = test_unit(sub, sample);
+
+		if (r <= 0)
+			return r == 0;
+	}
 	if (UNLIKELY(source->rewrite)) {
 		rewritten = *sample;
 		sample = &rewritten;

@@ -46,4 +46,4 @@ fuzzers += tests/fuzz/fuzz_json_pick
 unit_tests += tests/unit/test_cgroups tests/unit/test_cmdline tests/unit/test_tasks
 fuzzers += tests/fuzz/fuzz_exec_stack tests/fuzz/fuzz_sideband
 
-unit_tests += tests/unit/test_pattern
+unit_tests += tests/unit/test_exit_status tests/unit/test_pattern

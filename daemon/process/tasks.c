@@ -412,11 +412,22 @@ static bool changed_after(struct tasks *tasks, int32_t tid, uint64_t time_ns)
 	return task && task->since_ns > time_ns;
 }
 
+/* A zombie shows too little to be repaired, and its children are better off with its old entry. */
+static bool is_known_zombie(struct tasks *tasks, const struct task_stat *stat)
+{
+	const struct task *task;
+
+	TABLE_FIND_ID(tasks->table, stat->tid, task);
+	return stat->exited && stat->threads == 1 && task && task->until_ns != STILL_HOLDS &&
+	       leads(task) && task->process->id.pid &&
+	       task->process->id.start_ticks >= stat->start_ticks;
+}
+
 void tasks_learn(struct tasks *tasks, const struct task_stat *stat, uint64_t began_ns)
 {
 	/* /proc may have shown the previous holder of either number. */
 	if (began_ns < tasks->complete_since_ns || changed_after(tasks, stat->tid, began_ns) ||
-	    changed_after(tasks, stat->pid, began_ns))
+	    changed_after(tasks, stat->pid, began_ns) || is_known_zombie(tasks, stat))
 		return;
 
 	struct task *task = find_or_add(tasks, stat->pid, stat->tid, began_ns);

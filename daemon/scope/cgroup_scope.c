@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "common/span.h"
 #include "process/cgroupfs.h"
 #include "scope/unit_alias.h"
 
@@ -84,12 +85,12 @@ static bool has_unit_type(const char *unit)
 	return fnmatch("*.@(service|scope|slice|socket|mount|swap)", unit, FNM_EXTMATCH) == 0;
 }
 
-static int find(const struct spec *spec, char *path, struct watch_set *watches)
+static int find(const struct spec *spec, char *path, struct cgroup_scope *scope)
 {
 	char unit[NAME_MAX + 1];
 
 	if (spec->cgroup)
-		return find_path(path, spec->cgroup, watches);
+		return find_path(path, spec->cgroup, scope->watches);
 	assert(spec->unit);
 	if (strpbrk(spec->unit, "/*?") ||
 	    snprintf(unit, sizeof(unit), "%s%s", spec->unit,
@@ -97,7 +98,7 @@ static int find(const struct spec *spec, char *path, struct watch_set *watches)
 		return -EINVAL;
 	for (int i = 0; i < ALIASES_MAX && unit_alias_follow(unit); i++)
 		;
-	return find_unit(path, unit, watches, 0);
+	return (scope->unit = strdup(unit)) ? find_unit(path, unit, scope->watches, 0) : -ENOMEM;
 }
 
 int cgroup_scope_find(const struct spec *spec, int inotify_fd, struct cgroup_scope *ret,
@@ -122,11 +123,12 @@ int cgroup_scope_find(const struct spec *spec, int inotify_fd, struct cgroup_sco
 	if (!(ret->watches = watch_set_new(inotify_fd)))
 		return error_no_memory(err);
 
-	int r = find(spec, path, ret->watches);
+	int r = find(spec, path, ret);
 	CLEANUP(close_fd) int fd = r < 0 ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (r == 0 && fd >= 0 && fstat(fd, &st) == 0) {
-		*ret = (struct cgroup_scope){ take_fd(&fd), strdup(path), st.st_ino, ret->watches };
+		*ret = (struct cgroup_scope){ take_fd(&fd), strdup(path), st.st_ino, ret->watches,
+					      ret->unit };
 		return 0;
 	}
 	switch (r = r ?: -errno) {
@@ -150,7 +152,24 @@ void cgroup_scope_clear(struct cgroup_scope *scope)
 {
 	close_fd(&scope->fd);
 	free(TAKE(scope->path));
+	free(TAKE(scope->unit));
 	watch_set_free(TAKE(scope->watches));
+}
+
+/* It goes by the same rules as find_unit(). */
+bool cgroup_scope_has_path(const struct cgroup_scope *scope, const char *path)
+{
+	static const char slice[] = ".slice";
+
+	for (size_t length; path && *path++ == '/'; path += length) {
+		length = strcspn(path, "/");
+		if (span_is((struct span){ path, length }, scope->unit) ||
+		    (*path == '_' && span_is((struct span){ path + 1, length - 1 }, scope->unit)))
+			return true;
+		if (length < strlen(slice) || !starts_with(path + length - strlen(slice), slice))
+			break;
+	}
+	return false;
 }
 
 static pid_t find_process(int parent_fd, const char *name, int depth)

@@ -11,6 +11,7 @@ struct cgroup_scope {
 	char *path;  /* of the same */
 	uint64_t id; /* a cgroup that is made again gets another */
 	struct watch_set *watches;
+	char *unit; /* With `unit`: its full name, past any alias, also while it has no cgroup. */
 };
 
 /*
@@ -20,6 +21,9 @@ struct cgroup_scope {
 int cgroup_scope_find(const struct spec *spec, int inotify_fd, struct cgroup_scope *ret,
 		      struct error *err);
 void cgroup_scope_clear(struct cgroup_scope *scope);
+
+/* Whether a cgroup of that path is the unit's, now or at any other time, or lies below it. */
+bool cgroup_scope_has_path(const struct cgroup_scope *scope, const char *path);
 
 /* The first process in the cgroup or, if it has none, in one below it. Returns 0 if none has. */
 pid_t cgroup_scope_find_process(const struct cgroup_scope *cgroup);

@@ -60,6 +60,8 @@ int scope_open_root(const struct scope *scope)
 
 bool scope_equal(const struct scope *a, const struct scope *b)
 {
+	if (a->is_open_to_all || b->is_open_to_all)
+		return a->is_open_to_all == b->is_open_to_all;
 	return a->pid == b->pid && a->root.born_ticks == b->root.born_ticks &&
 	       a->has_cgroup == b->has_cgroup && a->cgroup.id == b->cgroup.id;
 }
@@ -109,7 +111,8 @@ int scope_open_evlist(struct scope *scope, const struct evlist_config *config,
 		      struct evlist **ret, struct error *err)
 {
 	struct evlist_target target = { online, .from_exec = from_exec,
-					.cgroup_fd = scope->cgroup.fd };
+					.cgroup_fd =
+						scope->is_open_to_all ? -1 : scope->cgroup.fd };
 
 	return scope->pid ? open_for_threads(scope, config, &target, worker, ret, err)
 			  : evlist_open(config, &target, worker, ret, err);

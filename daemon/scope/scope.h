@@ -10,6 +10,11 @@ struct scope {
 	struct root_process root;   /* Its pid is 0 until the scope is first opened. */
 	bool has_cgroup;            /* with `cgroup` or `unit` */
 	struct cgroup_scope cgroup; /* Its id is 0 while there is no such cgroup. */
+	/*
+	 * With `unit`: its events are opened for all tasks, and the daemon tests each hit's cgroup.
+	 * A unit's first exec comes too soon after its cgroup for events to be opened there.
+	 */
+	bool is_open_to_all;
 };
 
 /* What covers every task. */
@@ -38,6 +43,7 @@ bool scope_has_moved(const struct scope *scope, const struct spec *spec, int ino
  */
 int scope_open_root(const struct scope *scope);
 
+/* Whether events that are opened for them see the same tasks. */
 bool scope_equal(const struct scope *a, const struct scope *b);
 
 /* Whether every task of part is sure to be in scope. */

@@ -323,6 +323,67 @@ def churn(options):
 
 
 @section
+def processes(options):
+    """The recipes execs and processes, for 6,000 brief processes at 1,000 a second."""
+    def run(name, build):
+        return trial(tools.Recipes([name], build), mode="exec", count=count, rate=1000,
+                     env=environment(1000), with_exit=False)
+
+    count = 6000
+    table(in_turns(options, {name: functools.partial(run, name) for name in ("execs", "processes")},
+                   peers=["processes"]),
+          median_of("Execs a second", lambda one: count * 1e9 / one.traced_wall_ns, "{:,.0f}"),
+          median_of("CPU per exec", lambda one: one.cpu_ns / count / 1000, "{:.1f} µs"),
+          median_of("Share of a core", lambda one: one.cpu_ns / one.traced_wall_ns, "{:.2%}"), LOST)
+
+
+@section
+def crowded(options):
+    """Of 2,000 brief processes in 8 loops at once, with 3 KiB of environment: what is known."""
+    def run(build):
+        with watching_actors(build, "sched_process_exit", 'filter = comm == "true"') as (
+                daemon, actor):
+            stream = daemon.stream()
+            loops = {actor.spawn(f"fork=250 uid={uid} exec /bin/true {uid}",
+                                 env=environment(3072)).pid: uid for uid in range(1, 9)}
+            found = [one["process"] for one in stream.events(2000)]
+        right = [{"cmdline": ["/bin/true", str(uid)], "uid": uid, "exit": {"code": 0}}
+                 for uid in (loops[one["ppid"]] for one in found)]
+        pairs = {name: [(one[name], true[name]) for one, true in zip(found, right)]
+                 for name in names}
+        return {"wrong": sum(got not in (None, true) for name in names for got, true in pairs[name]),
+                **{name: sum(got == true for got, true in pairs[name]) / 2000 for name in names}}
+
+    names = ("cmdline", "uid", "exit")
+    table(in_turns(options, {Tracepointd.name: run}, peers=[Tracepointd.name]),
+          *(median_of(name, itemgetter(name), "{:.2%}") for name in names),
+          Column("Wrong", lambda trials: sum(one["wrong"] for one in trials), "{}"))
+
+
+@section
+def lineage(options):
+    """Resident memory with all context, after 20, 100 and 200 thousand processes. One round."""
+    def run(steps, build):
+        found = {}
+        with contextlib.ExitStack() as cleanup:
+            cgroup = actors.Cgroup(cleanup)
+            tool = cleanup.enter_context(Tracepointd(
+                f"[subscription a]\nevent = sched_process_exec, sched_process_exit\n"
+                f"cgroup = {cgroup.path}\n{CONTEXT}, login, cwd, ancestors\nbacklog = 1M", 0))
+            tool.start(None)
+            for thousands in range(10, 201, 10):
+                actors.Actors(tools.MAGIC, cleanup, cgroup).run(steps)
+                found[thousands] = tools.memory_kib(tool.daemon.pid, "VmRSS")
+        return found
+
+    cases = {"children of one process": functools.partial(run, "fork=9000 end fork=1000 exec "
+                                                          "/bin/true"),
+             "lines of 10,000 generations": functools.partial(run, "line=10000")}
+    table(in_turns(options, cases, peers=cases, rounds=1),
+          *(median_of(f"After {stop},000", itemgetter(stop), "{:,} KiB") for stop in (20, 100, 200)))
+
+
+@section
 def limited(options):
     """2 million calls flat out against max_rate = 1000."""
     def run(build):

@@ -9,6 +9,9 @@
  *	thread-uid=N     for this thread alone
  *	long-title       writes over every NUL among its arguments, and calls at each byte of input
  *	kill=PID         sends SIGKILL
+ *	exit=CODE, thread-exit=CODE, raise=SIGNAL, block=SIGNAL, cd=DIRECTORY, login=UID
+ *	line=N           each of N generations forks the next and exits; it waits for them all
+ *	detach           forks, and exits in the parent
  *	fork[=COUNT], fork-as=PID, thread
  *	                 runs the steps up to the matching `end` there, and waits for that
  *	exec             runs the remaining arguments
@@ -101,6 +104,27 @@ static void set_long_title(void)
 	serve();
 }
 
+static int block(int number)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, number);
+	return sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
+static void run_line(long generations)
+{
+	check(prctl(PR_SET_CHILD_SUBREAPER, 1), "line");
+	if (fork() == 0) {
+		while (--generations > 0 && fork() == 0)
+			;
+		_exit(0);
+	}
+	while (wait(NULL) > 0)
+		;
+}
+
 static int is(const char *step, const char *name)
 {
 	return strcspn(step, "=") == strlen(name) && strncmp(step, name, strlen(name)) == 0;
@@ -145,6 +169,23 @@ static void take_step(const char *step, const char *value)
 		check(unshare(CLONE_NEWUSER), step);
 	else if (is(step, "kill"))
 		check(kill(number, SIGKILL), step);
+	else if (is(step, "exit"))
+		_exit((int)number);
+	else if (is(step, "thread-exit"))
+		syscall(SYS_exit, number);
+	else if (is(step, "raise"))
+		check(kill(getpid(), (int)number), step);
+	else if (is(step, "block"))
+		check(block((int)number), step);
+	else if (is(step, "cd"))
+		check(chdir(value), step);
+	else if (is(step, "login"))
+		check(dprintf(open("/proc/self/loginuid", O_WRONLY | O_CLOEXEC), "%ld", number),
+		      step);
+	else if (is(step, "line"))
+		run_line(number);
+	else if (is(step, "detach") && fork())
+		_exit(0);
 }
 
 static void *act(void *steps);

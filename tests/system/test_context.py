@@ -6,6 +6,7 @@ import shutil
 import signal
 import time
 from pathlib import Path
+from unittest.mock import ANY
 
 import harness
 import pytest
@@ -14,6 +15,7 @@ from actors import ACTOR, CONTAINER
 EVERYTHING = "context = process, cmdline, cgroup"
 OWN_COMM = Path("/proc/self/comm").read_text()[:-1]
 TRUE = os.path.realpath("/bin/true")
+OF_ROOT = {"user": "root", "id": ANY, "parent_id": ANY}
 NO_NAMES = dict.fromkeys(["container_name", "image", "pod_name", "namespace"])
 # Without a random gap before its strings, the copy of a stack always reaches them.
 NO_GAP = ["exec", shutil.which("setarch"), "--addr-no-randomize"]
@@ -39,14 +41,16 @@ def test_an_event_names_its_process_and_cgroup(watch, actor, cgroup, is_older):
     proceed(process or actor.ready(steps, cgroup=inner))
     (event,) = stream.events(1)
     assert event["process"] == {"ppid": os.getpid(), "parent_comm": OWN_COMM, "uid": 0, "gid": 7,
-                                "euid": 8, "exe": str(ACTOR), "cmdline": actor.argv(steps)}
+                                "euid": 8, "exe": str(ACTOR), "cmdline": actor.argv(steps),
+                                **OF_ROOT}
     assert event["cgroup"] == {"path": inner.path, "unit": "web.service", "container": CONTAINER,
                                "pod": "12-ab", **NO_NAMES}
 
 
 @pytest.mark.parametrize("keys, members", [
     ("", {}), ("context = cmdline", {"process": ["cmdline"]}),
-    ("context = process", {"process": ["ppid", "parent_comm", "uid", "gid", "euid", "exe"]}),
+    ("context = process", {"process": ["ppid", "parent_comm", "uid", "gid", "euid", "exe",
+                                       *OF_ROOT]}),
     ("context = cgroup", {"cgroup": ["path", "unit", "container", "pod", *NO_NAMES]})])
 def test_an_event_has_only_the_context_that_was_asked_for(watch, actor, keys, members):
     stream = watch(keys).stream()
@@ -197,7 +201,7 @@ def test_a_brief_child_of_an_old_process_has_its_parent_s_program(watch, actor):
         process.output.next("said")
     assert stream.events(1)[0]["process"] == {
         "ppid": process.pid, "parent_comm": "actor", "uid": 0, "gid": 0, "euid": 0,
-        "exe": str(ACTOR), "cmdline": actor.argv(steps)}
+        "exe": str(ACTOR), "cmdline": actor.argv(steps), **OF_ROOT}
 
 
 def test_a_thread_has_its_own_comm_and_its_process_s_context(watch, actor):
@@ -341,7 +345,7 @@ def test_a_subject_is_named_after_it_and_its_cgroup_are_gone(start, actor, cgrou
     assert event["subject"] == {
         "pid": target.pid, "comm": "target",
         "process": {"ppid": os.getpid(), "parent_comm": OWN_COMM, "uid": 0, "gid": 0, "euid": 0,
-                    "exe": str(ACTOR), "cmdline": argv},
+                    "exe": str(ACTOR), "cmdline": argv, **OF_ROOT},
         "cgroup": {"path": home.path, "unit": "db.service", "container": None, "pod": None,
                    **NO_NAMES}}
 

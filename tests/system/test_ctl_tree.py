@@ -38,13 +38,14 @@ def test_a_tree_has_arguments_times_and_statuses_and_keeps_a_reused_pid_apart(tm
                runtime_ns=4 * 10**6)
     stream.add("exit", 8, "6-1", "5-1", comm="make", exit={"code": 2}, runtime_ns=6 * 10**6)
     stream.add("exec", 9, "7-2", "5-1", cmdline=["sleep", "9"])
+    stream.records[-1]["truncated"] = [".process.cmdline"]
     stream.records.append({"type": "lost", "sub": "a", "seq": 7, "count": 3, "reason": "ring_full"})
     assert [line[20:] for line in stream.tree()[1:-1]] == [
         "001000       5          no exit      make \"a b\"",
         "002000       6  6.00ms  exit 2       |- (make)",
         "003000       7  4.00ms  SIGSEGV core |  `- sh -c \"\\x1b[2J\"",
         "005000                               |     exec cc ...",
-        "009000       7          no exit      `- sleep 9"]
+        "009000       7          no exit      `- sleep 9 ..."]
     assert stream.tree()[-1] == "-- the tree may lack processes: 3 lost, 0 gaps"
     assert stream.tree("--json", status=2) == []
 

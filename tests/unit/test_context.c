@@ -53,9 +53,10 @@ static void test_process_that_is_gone_has_the_context_of_its_exec(void **state)
 	rig_load(rig, EXECS);
 	spawn(rig, PID_A, 7, "/bin/ls -l /");
 	mock_kernel_exit(PID_A);
-	rig_expect(rig, "/pid /comm /process",
-		   "5000001 ls {ppid:1,parent_comm:init,uid:7,gid:7,euid:7,exe:/bin/ls,"
-		   "cmdline:[/bin/ls,-l,/]}");
+	rig_expect(rig,
+		   "/pid " PROGRAM
+		   " /process/ppid /process/parent_comm /process/uid /process/gid /process/euid",
+		   "5000001 ls /bin/ls [/bin/ls,-l,/] 1 init 7 7 7");
 }
 
 static void test_child_has_its_parent_s_program_until_it_execs(void **state)

@@ -136,7 +136,7 @@ static int tear_down(void **state)
 {
 	tasks_clear(tasks);
 	return cache.bytes || !list_empty(&cache.infos) || tasks->exited_count ||
-	       tasks->history.count || tasks->table;
+	       tasks->history.count || tasks->table || tasks->departed_count;
 }
 
 static void test_a_child_has_its_parent_s_comm_until_it_execs(void **state)
@@ -243,12 +243,13 @@ static void test_attributes_pass_through_a_fork_and_end_at_an_exec(void **state)
 	expect_json(2, CONTEXT_PROCESS | CONTEXT_CMDLINE,
 		    "{\"ppid\":1,\"parent_comm\":\"init\",\"uid\":1000,\"gid\":100,"
 		    "\"euid\":4294967294,\"exe\":\"/sbin/"
-		    "init\",\"cmdline\":[\"init\",\"\",\"a\\\"b\"]}",
+		    "init\",\"user\":null,\"id\":null,\"parent_id\":null,\"cmdline\":[\"init\","
+		    "\"\",\"a\\\"b\"]}",
 		    "");
 	run(2, "next");
 	expect_json(2, CONTEXT_PROCESS | CONTEXT_CMDLINE,
 		    "{\"ppid\":1,\"parent_comm\":\"init\",\"uid\":null,\"gid\":null,\"euid\":null,"
-		    "\"exe\":null,\"cmdline\":null}",
+		    "\"exe\":null,\"user\":null,\"id\":null,\"parent_id\":null,\"cmdline\":null}",
 		    "");
 	assert_int_equal(attrs_of(1, false), ALL_SHOWN);
 }
@@ -258,12 +259,12 @@ static void test_parent_comm_follows_the_parent(void **state)
 	start(2, 1);
 	expect_json(2, CONTEXT_PROCESS,
 		    "{\"ppid\":1,\"parent_comm\":\"init\",\"uid\":null,\"gid\":null,\"euid\":null,"
-		    "\"exe\":null}",
+		    "\"exe\":null,\"user\":null,\"id\":null,\"parent_id\":null}",
 		    "");
 	run(1, "new");
 	expect_json(2, CONTEXT_PROCESS,
 		    "{\"ppid\":1,\"parent_comm\":\"new\",\"uid\":null,\"gid\":null,\"euid\":null,"
-		    "\"exe\":null}",
+		    "\"exe\":null,\"user\":null,\"id\":null,\"parent_id\":null}",
 		    "");
 }
 
@@ -284,13 +285,14 @@ static void test_an_exec_dismisses_the_answer_that_was_awaited(void **state)
 static void test_a_child_borrows_only_what_neither_has_changed(void **state)
 {
 	const unsigned program = ATTR(EXE) | ATTR(ARGV) | ATTR(MAPS);
+	const unsigned lasting = ATTR(ROOT) | ATTR(CWD) | ATTR(LOGIN);
 
 	start(2, 1);
-	assert_int_equal(attrs_of(2, true), program | ATTR(ROOT) | ATTR(IDS));
+	assert_int_equal(attrs_of(2, true), program | lasting | ATTR(IDS));
 	proc_cache_change(&cache, info(1), ATTR(IDS), ++now_ns);
-	assert_int_equal(attrs_of(2, true), program | ATTR(ROOT));
+	assert_int_equal(attrs_of(2, true), program | lasting);
 	run(1, "next");
-	assert_int_equal(attrs_of(2, true), ATTR(ROOT));
+	assert_int_equal(attrs_of(2, true), lasting);
 }
 
 static void test_a_waiting_sample_finds_the_names_and_holders_of_its_time(void **state)
@@ -327,6 +329,106 @@ static void test_lost_records_leave_the_time_before_them_known(void **state)
 	assert_string_equal(comm(1), "other");
 }
 
+static size_t depth_of(int32_t pid)
+{
+	size_t depth = 0;
+
+	for (const struct process *at = tasks_find_process(tasks, pid); (at = at->parent);)
+		depth++;
+	return depth;
+}
+
+/* Each generation may also leave a child behind, which lives for another 100. */
+static void test_a_long_line_keeps_the_nearest_ancestors_and_no_more(void **state)
+{
+	for (int32_t with_leaves = 0; with_leaves < 2; with_leaves++) {
+		int32_t first = 100000 * (1 + with_leaves), last = first + 10000;
+
+		start(first, 1);
+		for (int32_t pid = first; pid < last; pid++) {
+			start(pid + 1, pid);
+			if (with_leaves)
+				start(pid + 50000, pid);
+			if (with_leaves && pid >= first + 100)
+				end(pid + 50000 - 100, pid + 50000 - 100);
+			end(pid, pid);
+			assert_in_range(tasks->departed_count, 0, 300);
+		}
+		churn(2 * TASKS_EXITED_MAX);
+		assert_in_range(depth_of(last), ANCESTORS_MAX, 200);
+	}
+}
+
+static void test_a_pid_that_is_reused_within_a_tick_gets_another_id(void **state)
+{
+	start(2, 1);
+
+	struct process_id first = tasks_find_process(tasks, 2)->id;
+
+	end(2, 2);
+	start(2, 1);
+	assert_int_equal(tasks_find_process(tasks, 2)->id.start_ticks, first.start_ticks);
+	assert_false(process_id_equal(&tasks_find_process(tasks, 2)->id, &first));
+}
+
+/* 2 has forked 3, 4 and 5, and died. /proc then shows 3 as it was, 4 after an exec, and a new 5. */
+static void test_a_scan_repairs_the_processes_that_outlived_a_loss(void **state)
+{
+	struct process_id ids[6];
+
+	start(2, 1);
+	for (int32_t pid = 3; pid <= 5; pid++) {
+		start(pid, 2);
+		run(pid, "old");
+		describe(pid, "/bin/old", "old", 4);
+		tasks_find_process(tasks, pid)->stack_start = 0x7000;
+		ids[pid] = tasks_find_process(tasks, pid)->id;
+	}
+	start(6, 3);
+	end(2, 2);
+
+	uint64_t during_ns = now_ns + 5;
+
+	tasks_lose_records(tasks, now_ns + 1, now_ns + 10);
+	now_ns += 10;
+	churn(2 * TASKS_EXITED_MAX);
+
+	const struct task_stat stats[] = {
+		{ 3, 3, 1, "old", .start_ticks = ids[3].start_ticks, .stack_start = 0x7000 },
+		{ 4, 4, 1, "old", .start_ticks = ids[4].start_ticks, .stack_start = 0x9000 },
+		{ 5, 5, 1, "old", .start_ticks = ids[5].start_ticks + 1, .stack_start = 0x7000 },
+		{ 6, 6, 3, "old", .start_ticks = ids[3].start_ticks },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(stats); i++)
+		tasks_learn(tasks, &stats[i], now_ns);
+	tasks_end_batch(tasks, true, now_ns);
+	for (int32_t pid = 3; pid <= 5; pid++) {
+		const struct process *process = tasks_find_process(tasks, pid);
+
+		assert_int_equal(process_id_equal(&process->id, &ids[pid]), pid != 5);
+		assert_int_equal(process->parent_pid, pid != 5 ? 2 : 1);
+		assert_int_equal(attrs_of(pid, false), pid == 3 ? ATTR(EXE) | ATTR(ARGV) : 0);
+	}
+	assert_string_equal(comm_at(3, during_ns), "old");
+	assert_string_equal(comm_at(4, during_ns), "unknown");
+	assert_string_equal(comm_at(5, during_ns), "absent");
+	churn(2 * TASKS_EXITED_MAX);
+	assert_ptr_equal(tasks_find_process(tasks, 6)->parent, tasks_find_process(tasks, 3));
+	assert_int_equal(depth_of(6), 3);
+}
+
+static void test_a_set_uid_program_that_starts_a_thread_has_not_ended(void **state)
+{
+	start(2, 1);
+	run(2, "sudo");
+	end(2, 2);
+	start_thread(2, 3, 2);
+	end(2, 3);
+	assert_int_equal(tasks_find_process(tasks, 2)->running_threads, 1);
+	assert_int_equal(tasks_find_process(tasks, 2)->last_tid, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -345,6 +447,10 @@ int main(void)
 		TEST(test_a_child_borrows_only_what_neither_has_changed),
 		TEST(test_a_waiting_sample_finds_the_names_and_holders_of_its_time),
 		TEST(test_lost_records_leave_the_time_before_them_known),
+		TEST(test_a_long_line_keeps_the_nearest_ancestors_and_no_more),
+		TEST(test_a_pid_that_is_reused_within_a_tick_gets_another_id),
+		TEST(test_a_scan_repairs_the_processes_that_outlived_a_loss),
+		TEST(test_a_set_uid_program_that_starts_a_thread_has_not_ended),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -96,7 +96,7 @@ static bool is_cut(json_object *event)
 {
 	json_object *cut = value_at(event, "truncated");
 
-	return cut && strstr(value_json(cut), "\"process.cmdline\"");
+	return cut && strstr(value_json(cut), "\".process.cmdline\"");
 }
 
 static char *command_of(json_object *event)
