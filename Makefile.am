@@ -49,6 +49,7 @@ include daemon/fetch/local.mk
 include daemon/sandbox/local.mk
 include daemon/elf/local.mk
 include daemon/source/local.mk
+include daemon/unwind/local.mk
 include daemon/process/local.mk
 include daemon/scope/local.mk
 include daemon/aggregate/local.mk
@@ -58,6 +59,7 @@ include daemon/server/local.mk
 include daemon/local.mk
 include client/local.mk
 include client/ctl/otlp/local.mk
+include client/ctl/export/local.mk
 include conf/local.mk
 include systemd/local.mk
 include man/local.mk

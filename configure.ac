@@ -33,7 +33,7 @@ AC_DEFUN([TPD_OPTIONAL], [
 	AM_CONDITIONAL([HAVE_$1], [test "$wanted" = yes])
 ])
 TPD_OPTIONAL([BPF], [libbpf], [the names and types of kernel parameters, from BTF])
-TPD_OPTIONAL([DW], [libdw], [names for user stack frames])
+TPD_OPTIONAL([DW], [libdw], [unwind = dwarf, and names for user stack frames])
 dnl The helper that reads ELF files knows these two kinds of CPU.
 AS_CASE([$host_cpu], [x86_64|aarch64], [], [with_libelf=no])
 TPD_OPTIONAL([ELF], [libelf], [uprobes and USDT markers])

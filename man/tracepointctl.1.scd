@@ -208,10 +208,16 @@ the damage, and the exit status 1. Unpack a compressed file into a pipe.
 	daemon reported are counted, and are no failure. Records cut off the end
 	between two lines cannot be noticed, but a file with no records fails.
 
-*export* *--format* chrome|folded _FILE_
+*export* *--format* _FORMAT_ [*--weight* count|duration|sum] [*--symbols* _DIR_] _FILE_
 	*chrome* writes the Trace Event Format, for the Perfetto UI: an event is an
 	instant on its thread, a pair a slice, and a summary a counter. *folded*
-	writes stacks and their counts, for flame graphs; kernel frames end in \_[k].
+	writes a line for each stack, with its weight; kernel frames end in \_[k].
+	*flamegraph* writes one SVG, which in a browser has zoom and search. *pprof*
+	writes a gzipped profile for *go tool pprof*.
+
+	The last three take the stacks of events and of summaries with *by = stack*.
+	*--weight* chooses what a stack weighs: its *count*, which is the default; the
+	*duration* of its pairs; or the *sum* of its groups.
 
 # THE FORM FOR PEOPLE
 
@@ -295,11 +301,19 @@ not changed since the event. Any other frame has no name.
 They look among the files that the process has mapped, which finds one that was
 deleted or replaced; in the root of the process and of its parent, which finds it in
 a container; at its path; and by build id under /usr/lib/debug, where
-separate debug files are too. Looking into another user's process needs root, and
-works only while it runs.
+separate debug files are too. They also follow a file's .gnu_debuglink. Looking into
+another user's process needs root, and works only while it runs.
 
-The kernel walks frame pointers, so a stack is complete only through
-code built with *-fno-omit-frame-pointer*.
+*export --symbols* _DIR_ looks there first, so a profile can be named later or on
+another machine. _DIR_ may hold the programs or their debug files themselves, a copy
+of a root, a .build-id tree, or a cache of debuginfod.
+
+C++ and Rust names are demangled. Code that a JIT has made is named from the
+process's /tmp/perf-PID.map, if that is a regular file of at most 64 MiB that belongs
+to the process's user or to root.
+
+Without *unwind = dwarf*, a stack is complete only through code built with
+*-fno-omit-frame-pointer*.
 
 # FORWARDING
 
@@ -512,9 +526,9 @@ tracepointctl trace sys_enter_fsync --until sys_exit_fsync --match tid \\
 Where does a build spend its time?
 
 ```
-tracepointctl trace cpu-clock --frequency 99 --stack kernel,user \\
+tracepointctl trace --recipe cpu-profile --frequency 199 \\
     --output make.jsonl -- make
-tracepointctl export --format folded make.jsonl | flamegraph.pl > make.svg
+tracepointctl export --format flamegraph make.jsonl > make.svg
 ```
 
 # SEE ALSO

@@ -174,14 +174,27 @@ The kernel applies these. *pid*, *cgroup* and *unit* exclude each other.
 	between two.
 
 *stack* = *kernel*, *user*
-	Add either call chain, or both.
+	Add either call chain, or both. With *interval*, it needs *by = stack*.
+
+*unwind* = *fp* | *dwarf*
+	How user stacks are followed. With *fp*, the default, the kernel follows frame
+	pointers. With *dwarf* it copies the top of the stack into each sample, and the
+	daemon follows the call frame information of the mapped files, which stripped
+	programs have too. A stack that does not reach its entry point is listed in
+	*truncated*. For 64-bit programs on x86-64 and arm64.
+
+*unwind_size* = _SIZE_
+	How much of the stack *unwind = dwarf* copies, from 1K to 60K. The default is
+	32K. Each sample takes that much of the ring.
 
 ## Volume
 
 *buffer* = _SIZE_
 	The kernel's ring on each CPU, from 4K to 1G, rounded up to a power of two. The
 	default is 1M, or less where all CPUs together would take more than 16M or
-	memory is short. Raise it if events are lost as *ring_full*.
+	memory is short. Raise it if events are lost as *ring_full*. With
+	*unwind = dwarf* the default is 8M within 32M in all, or a second of timed
+	samples, and a ring must hold four samples.
 
 *backlog* = _SIZE_
 	Records kept for slow and returning readers, from 4K to 1G; taken only as
@@ -232,7 +245,8 @@ The kernel applies these. *pid*, *cgroup* and *unit* exclude each other.
 	the next three keys, no *until* and no *keep*, the kernel does the counting.
 
 *by* = _NAME_...
-	Count each combination of these apart.
+	Count each combination of these apart. *stack* stands for the call chain that the
+	key *stack* selects.
 
 *sum* = _NAME_
 	Add this up in each group.

@@ -9,7 +9,7 @@ function add_layers(program, list,    levels, names, level, i) {
 
 BEGIN {
 	add_layers("daemon", "common base config,format,perf filter,stack,stream,sandbox fetch,elf " \
-		"source process scope,aggregate encode engine server .")
+		"source unwind process scope,aggregate encode engine server .")
 	add_layers("client", "common lib base metric,net,symbols view otlp history input sink export cmd .")
 }
 

@@ -58,3 +58,8 @@ tests_system_probed_fixed_LDADD =
 noinst_PROGRAMS += tests/system/callee
 tests_system_callee_CFLAGS = $(plain_cflags)
 tests_system_callee_LDADD =
+
+noinst_PROGRAMS += tests/system/unwound
+tests_system_unwound_CFLAGS = $(plain_cflags) -fomit-frame-pointer
+tests_system_unwound_LDFLAGS = -Wl,--build-id
+tests_system_unwound_LDADD =

@@ -93,7 +93,8 @@ struct group *group_table_find(const struct group_table *table, const struct tex
 bool group_table_is_full(const struct group_table *table)
 {
 	return HASH_COUNT(table->groups) >= GROUP_TABLE_GROUPS_MAX ||
-	       table->key_bytes >= GROUP_TABLE_KEYS_MAX_BYTES || !has_room_for_buckets(table);
+	       table->key_bytes >= MAX(GROUP_TABLE_KEYS_MAX_BYTES, table->shape.keys_max_bytes) ||
+	       !has_room_for_buckets(table);
 }
 
 static struct group *add(struct group_table *table, const char *key, size_t key_length,

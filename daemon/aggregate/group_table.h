@@ -12,6 +12,7 @@
 struct group_table_shape {
 	bool has_groups, has_sum, has_histogram;
 	bool sum_is_signed, histogram_is_signed;
+	size_t keys_max_bytes; /* if that is more than GROUP_TABLE_KEYS_MAX_BYTES */
 };
 
 struct group {

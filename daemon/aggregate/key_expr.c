@@ -15,6 +15,7 @@ static const char *const member_names[] = {
 	[MEMBER_DURATION] = "duration_ns",
 	[MEMBER_SUBJECT_PID] = SUBJECT_PREFIX "pid",
 	[MEMBER_EVENT] = "event",
+	[MEMBER_STACK] = "stack",
 };
 
 /* Leaves MEMBER_FIELD in expr if near->wanted is no member's name. */
@@ -56,6 +57,11 @@ static int check_member(const struct key_expr *expr, const char *name, enum key_
 		return error_set(err, EINVAL, "%s cannot tell which end belongs to a start", name);
 	if (expr->member == MEMBER_DURATION && !spec->until.count)
 		return error_set(err, EINVAL, "only pairs have duration_ns; add until and match");
+	if (expr->member == MEMBER_STACK && use != USE_GROUP_KEY)
+		return error_set(err, EINVAL, "%s is a call chain, which only by can take", name);
+	if (expr->member == MEMBER_STACK && !spec->stack)
+		return error_set(err, EINVAL,
+				 "%s needs the key stack, such as 'stack = kernel, user'", name);
 	if (expr->of_subject && !spec->subject)
 		return error_set(err, EINVAL, "%s needs subject, the field with that task's pid",
 				 name);
@@ -274,6 +280,12 @@ bool key_expr_read(const struct key_expr *expr, const struct hit *hit, struct ke
 		ret->kind = VALUE_BYTES;
 		return field_read_bytes(field, sample->raw, sample->raw_size, &ret->data,
 					&ret->size);
+	}
+	if (expr->member == MEMBER_STACK) {
+		ret->stack = hit->context->stack;
+		ret->kind = ret->stack ? VALUE_BYTES : VALUE_UNKNOWN;
+		ret->data = ret->stack ? stack_key(ret->stack, &ret->size) : NULL;
+		return true;
 	}
 
 	struct member_value value = key_expr_read_member(expr, hit, 0);

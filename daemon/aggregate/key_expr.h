@@ -22,6 +22,7 @@ enum member {
 	MEMBER_DURATION,
 	MEMBER_SUBJECT_PID,
 	MEMBER_EVENT,
+	MEMBER_STACK,
 	MEMBER_CONTEXT, /* a row of the table in context_member.c */
 };
 
@@ -49,6 +50,7 @@ struct key_value {
 	uint64_t number;
 	const void *data;
 	size_t size;
+	const struct stack *stack; /* that the bytes stand for, or NULL */
 };
 
 /* It borrows the source list. */

@@ -165,8 +165,8 @@ static struct start *copy_start(const struct text *key, const struct hit *hit)
 				 .context = *hit->context };
 
 	memory_charge(MEMORY_TABLES, (ptrdiff_t)start->bytes);
-	start->sample.frames = NULL;
-	start->sample.frame_count = 0;
+	start->sample.user_stack = start->sample.user_registers = start->sample.frames = NULL;
+	start->sample.user_stack_size = start->sample.frame_count = 0;
 	start->sample.raw =
 		memcpy(mempcpy(start + 1, key->data, key->length), hit->sample->raw, raw_size);
 	return start;

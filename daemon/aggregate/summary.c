@@ -2,6 +2,9 @@
 
 #include "base/cleanup.h"
 
+/* Half of what the client library takes as one line. */
+#define STACK_KEYS_MAX_BYTES (32 * MIB)
+
 DEFINE_CLEANUP(struct summary *, summary_free);
 
 static int init_key_expr(struct summary *summary, struct key_expr *expr, const char *key,
@@ -54,6 +57,10 @@ int summary_new(const struct spec *spec, const struct source_list *sources, stru
 		.sum_is_signed = summary->sum.is_signed,
 		.histogram_is_signed = summary->histogram.is_signed,
 	};
+	/* A stack takes kilobytes. Two summaries should still fit in the backlog. */
+	if (spec->stack)
+		summary->interval.shape.keys_max_bytes =
+			MIN(spec->backlog_bytes / 2, STACK_KEYS_MAX_BYTES);
 	*ret = TAKE(summary);
 	return 0;
 }

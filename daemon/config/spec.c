@@ -35,7 +35,10 @@ static const struct key keys[] = {
 	{ "unit", KEY_WORD, AT(unit), KEEPS_TOTALS },
 	{ "context", KEY_FLAGS, AT(context),
 	  .words = { "process", "cmdline", "cgroup", "login", "cwd", "ancestors" }, KEEPS_TOTALS },
-	{ "stack", KEY_FLAGS, AT(stack), .words = { "kernel", "user" }, KEEPS_TOTALS },
+	{ "stack", KEY_FLAGS, AT(stack), .words = { "kernel", "user" } },
+	{ "unwind", KEY_FLAGS, AT(unwind), .words = { "fp", "dwarf" } },
+	{ "unwind_size", KEY_BYTES, AT(unwind_bytes), "32K", .min = KIB, .max = 60 * KIB,
+	  KEEPS_TOTALS },
 	{ "subject", KEY_WORD, AT(subject) },
 	{ "redact", KEY_TEXTS, AT(redact), .max = 32, .repeats = true, KEEPS_TOTALS },
 	{ "until", KEY_LIST, AT(until) },
@@ -77,7 +80,6 @@ static const struct rule excludes[] = {
 	{ "unit", "pid", "a subscription has one scope" },
 	{ "unit", "cgroup", "a subscription has one scope" },
 	{ "sample_every", "until", "most starts would miss their ends" },
-	{ "stack", "interval", "summaries have no stacks" },
 };
 
 struct spec *spec_new(const char *name, const char *file, unsigned line)
@@ -257,6 +259,41 @@ static int validate_until(const struct spec *spec, struct error *err)
 	return 0;
 }
 
+static int validate_stack(const struct spec *spec, struct error *err)
+{
+	bool groups_by_stack = false;
+
+	STRV_EACH(name, &spec->by)
+		groups_by_stack |= strcasecmp(name, "stack") == 0;
+	if (spec->stack && spec->interval_ns && !groups_by_stack)
+		return spec_refuse(spec, "stack",
+				   "a summary shows stacks only as keys; add 'by = stack'", err);
+	if (spec->unwind == (UNWIND_FP | UNWIND_DWARF))
+		return spec_refuse(spec, "unwind", "give fp or dwarf, not both", err);
+	if (spec->unwind == UNWIND_DWARF && !(spec->stack & STACK_USER))
+		return spec_refuse(spec, "unwind", "is for user stacks; add 'stack = user'", err);
+	if (spec->unwind != UNWIND_DWARF && line_of(spec, "unwind_size"))
+		return spec_refuse(spec, "unwind_size", "needs 'unwind = dwarf'", err);
+#if !defined(HAVE_DW) || !defined(HAVE_ELF)
+	if (spec->unwind == UNWIND_DWARF && !spec->optional)
+		return spec_refuse(
+			spec, "unwind",
+			"this tracepointd has only fp; build it with libdw and libelf, on "
+			"x86-64 or arm64",
+			err);
+#endif
+	return 0;
+}
+
+bool spec_unwinds(const struct spec *spec)
+{
+#if defined(HAVE_DW) && defined(HAVE_ELF)
+	return spec->unwind == UNWIND_DWARF;
+#else
+	return false;
+#endif
+}
+
 int spec_validate(const struct spec *spec, struct error *err)
 {
 	if (!spec->events.count)
@@ -275,7 +312,7 @@ int spec_validate(const struct spec *spec, struct error *err)
 		return spec_refuse(spec, spec->by.count > SPEC_KEY_NAMES_MAX ? "by" : "match",
 				   "more than the limit of 8 names", err);
 
-	return validate_until(spec, err) ?: validate_rules(spec, err);
+	return validate_until(spec, err) ?: validate_stack(spec, err) ?: validate_rules(spec, err);
 }
 
 bool spec_equal(const struct spec *a, const struct spec *b)

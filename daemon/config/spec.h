@@ -25,6 +25,11 @@ enum {
 	STACK_USER = 1 << 1,
 };
 
+enum {
+	UNWIND_FP = 1 << 0,
+	UNWIND_DWARF = 1 << 1,
+};
+
 /* A key that was not given is NULL, empty or 0, unless it has a default. */
 struct spec {
 	char name[SPEC_NAME_MAX + 1];
@@ -52,7 +57,8 @@ struct spec {
 	bool from_exec;
 	char *cgroup, *unit;
 
-	unsigned context, stack;
+	unsigned context, stack, unwind;
+	uint64_t unwind_bytes;
 	char *subject;
 	struct strv redact;
 
@@ -103,3 +109,6 @@ bool spec_only_counts(const struct spec *spec);
 
 /* Whether each of its events is paired with its own return. */
 bool spec_until_return(const struct spec *spec);
+
+/* Whether it has `unwind = dwarf`. In a build without that, an optional subscription gets fp. */
+bool spec_unwinds(const struct spec *spec);

@@ -7,7 +7,7 @@
 
 #include "base/cleanup.h"
 #include "base/suggest.h"
-#include "elf/demangle.h"
+#include "common/demangle.h"
 #include "elf/ifunc.h"
 #include "elf/protocol.h"
 #include "elf/sites.h"

@@ -4,7 +4,6 @@ libdaemon_a_SOURCES += daemon/elf/protocol.h
 if HAVE_ELF
 noinst_LIBRARIES += libelfsites.a
 libelfsites_a_SOURCES = \
-	daemon/elf/demangle.c daemon/elf/demangle.h \
 	daemon/elf/elf_file.c daemon/elf/elf_file.h \
 	daemon/elf/functions.c \
 	daemon/elf/ifunc.c daemon/elf/ifunc.h \

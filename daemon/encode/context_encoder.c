@@ -250,13 +250,15 @@ static void put_user_frame(const struct json_out *to, const struct dso *dso, uin
 	text_commit(to->json, out);
 }
 
-static void put_stack(const struct context_encoder *encoder, const struct json_out *to,
-		      const struct stack *stack)
+void context_encoder_put_stack(const struct stack *stack, unsigned parts, const struct ksyms *ksyms,
+			       struct text *json, struct json_extras *extras)
 {
-	text_puts(to->json, ",\"stack\":{");
-	if (encoder->spec->stack & STACK_KERNEL)
-		put_kernel_frames(to->json, stack, encoder->ksyms);
-	if (encoder->spec->stack & STACK_USER) {
+	const struct json_out *to = &(struct json_out){ json, extras, "." };
+
+	text_puts(to->json, "{");
+	if (parts & STACK_KERNEL)
+		put_kernel_frames(to->json, stack, ksyms);
+	if (parts & STACK_USER) {
 		text_separate(to->json);
 		text_puts(to->json, "\"user\":[");
 		for (size_t i = stack->kernel_count; i < stack->count; i++)
@@ -265,11 +267,10 @@ static void put_stack(const struct context_encoder *encoder, const struct json_o
 		text_puts(to->json, "]");
 	}
 	text_puts(to->json, "}");
-	/* The two parts share one limit, and the user's part comes last. */
-	if (stack->is_truncated)
-		json_extras_add_truncated(to->extras, to->prefix,
-					  stack->count > stack->kernel_count ? "stack.user"
-									     : "stack.kernel");
+	if (stack->kernel_is_truncated)
+		json_extras_add_truncated(to->extras, to->prefix, "stack.kernel");
+	if (stack->user_is_truncated)
+		json_extras_add_truncated(to->extras, to->prefix, "stack.user");
 }
 
 void context_encoder_put(struct context_encoder *encoder, const struct context *context,
@@ -288,8 +289,11 @@ void context_encoder_put(struct context_encoder *encoder, const struct context *
 		put_task(encoder, &subject, &context->subject, context->subject_pid);
 		text_puts(&encoder->json, "}");
 	}
-	if (context->stack)
-		put_stack(encoder, &task, context->stack);
+	if (context->stack) {
+		text_puts(&encoder->json, ",\"stack\":");
+		context_encoder_put_stack(context->stack, encoder->spec->stack, encoder->ksyms,
+					  &encoder->json, &encoder->extras);
+	}
 	if (encoder->json.failed)
 		text_clear(&encoder->json);
 }

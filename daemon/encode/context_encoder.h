@@ -26,3 +26,7 @@ struct context_encoder {
 void context_encoder_put(struct context_encoder *encoder, const struct context *context,
 			 int32_t tid);
 void context_encoder_clear(struct context_encoder *encoder);
+
+/* Appends the value of "stack", with the parts that the STACK_* bits select. */
+void context_encoder_put_stack(const struct stack *stack, unsigned parts, const struct ksyms *ksyms,
+			       struct text *json, struct json_extras *extras);

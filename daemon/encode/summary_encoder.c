@@ -3,11 +3,13 @@
 #include <inttypes.h>
 
 #include "base/put.h"
+#include "encode/context_encoder.h"
 #include "encode/field_encoder.h"
 
 struct summary_encoder {
 	struct summary *summary;
 	struct field_encoder **fields; /* by event, for the fields among the keys */
+	const struct ksyms *ksyms;
 	struct text label, texts;
 	struct json_extras extras;
 };
@@ -45,6 +47,11 @@ static bool put_value(struct summary_encoder *encoder, const char *name,
 
 	if (value->field && !field_is_internal(value->field))
 		return put_field(encoder, name, value);
+	if (value->stack) {
+		context_encoder_put_stack(value->stack, encoder->summary->spec->stack,
+					  encoder->ksyms, &encoder->label, &encoder->extras);
+		return true;
+	}
 
 	char *out = text_reserve(&encoder->label, PUT_STRING_MAX(value->size) + PUT_NUMBER_MAX);
 
@@ -120,7 +127,10 @@ int summary_encoder_new(struct summary *summary, struct ksyms *ksyms, struct sum
 
 	if (!encoder || !(encoder->fields = calloc(summary->sources->count + 1, sizeof(void *))))
 		return error_no_memory(err);
+	if (summary->spec->stack & STACK_KERNEL)
+		ksyms_load(ksyms);
 	encoder->summary = summary;
+	encoder->ksyms = ksyms;
 	summary->make_label = make_label;
 	summary->userdata = encoder;
 	for (size_t event = 0; event < summary->sources->count && r >= 0; event++)

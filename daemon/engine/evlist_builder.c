@@ -6,6 +6,10 @@
 #define RING_DEFAULT_BYTES MIB
 #define RINGS_DEFAULT_TOTAL_BYTES (16 * MIB)
 #define RING_DEFAULT_MIN_BYTES (16 * KIB)
+/* A copy of a stack takes its full size in the ring, however little of it was in use. */
+#define COPY_RING_MIN_SAMPLES 4
+#define COPY_RINGS_DEFAULT_TOTAL_BYTES (32 * MIB)
+#define COPY_SAMPLE_EXTRA_BYTES (2 * KIB)
 
 static int choose_cpus(struct subscription *sub, struct error *err)
 {
@@ -39,7 +43,42 @@ static bool may_come_twice(const struct subscription *sub, size_t index)
 					runtime->worker);
 }
 
-static void choose_ring(struct subscription *sub)
+static size_t size_for_copies(const struct spec *spec, size_t samples)
+{
+	size_t bytes = RING_DEFAULT_MIN_BYTES;
+
+	while (bytes < samples * (spec->unwind_bytes + COPY_SAMPLE_EXTRA_BYTES) &&
+	       bytes < EVLIST_DEFAULT_RING_MAX_BYTES)
+		bytes *= 2;
+	return bytes;
+}
+
+static int choose_ring_for_copies(struct subscription *sub, unsigned cpu_count, struct error *err)
+{
+	struct evlist_config *config = &sub->config;
+	const struct spec *spec = sub->spec;
+
+	config->ring_min_bytes = size_for_copies(spec, COPY_RING_MIN_SAMPLES);
+	if (!config->ring_is_default && config->ring_bytes < config->ring_min_bytes) {
+		error_set(err, EINVAL,
+			  "each sample takes %zu KiB with 'unwind = dwarf'; give at least %zuK, or "
+			  "lower unwind_size",
+			  (size_t)spec->unwind_bytes / KIB, config->ring_min_bytes / KIB);
+		return spec_locate(spec, "buffer", EINVAL, err);
+	}
+	if (!config->ring_is_default)
+		return 0;
+	/* Timed samples come in no bursts, so room for a second of them will do. */
+	config->ring_bytes =
+		spec->frequency ? size_for_copies(spec, MAX(spec->frequency, COPY_RING_MIN_SAMPLES))
+				: EVLIST_DEFAULT_RING_MAX_BYTES;
+	while (config->ring_bytes > config->ring_min_bytes &&
+	       config->ring_bytes * cpu_count > COPY_RINGS_DEFAULT_TOTAL_BYTES)
+		config->ring_bytes /= 2;
+	return 0;
+}
+
+static int choose_ring(struct subscription *sub, struct error *err)
 {
 	struct evlist_config *config = &sub->config;
 	bool needs_samples = sub->scope.is_open_to_all || !spec_only_counts(sub->spec);
@@ -49,14 +88,17 @@ static void choose_ring(struct subscription *sub)
 		needs_samples |= !(sub->sources.items[i].source.traits & SOURCE_CAN_COUNT) ||
 				 is_counted_twice(sub, i);
 	if (!needs_samples)
-		return;
+		return 0;
 	config->ring_is_default = !sub->spec->buffer_bytes;
 	config->ring_bytes = sub->spec->buffer_bytes ?: RING_DEFAULT_BYTES;
 	if (!sub->pairs)
 		cpuset_intersect(&cpus, &config->cpus);
+	if (spec_unwinds(sub->spec))
+		return choose_ring_for_copies(sub, cpuset_count(&cpus), err);
 	while (config->ring_is_default && config->ring_bytes > RING_DEFAULT_MIN_BYTES &&
 	       config->ring_bytes * cpuset_count(&cpus) > RINGS_DEFAULT_TOTAL_BYTES)
 		config->ring_bytes /= 2;
+	return 0;
 }
 
 static void choose_sample_type(const struct subscription *sub, struct evsel *event)
@@ -73,6 +115,10 @@ static void choose_sample_type(const struct subscription *sub, struct evsel *eve
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 	if (sub->enricher.wanted & CONTEXT_CGROUP)
 		attr->sample_type |= PERF_SAMPLE_CGROUP;
+	if (stack && spec_unwinds(sub->spec)) {
+		sample_ask_for_user_stack(attr, sub->spec->unwind_bytes);
+		stack &= ~STACK_USER;
+	}
 	if (stack) {
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 		attr->exclude_callchain_kernel = !(stack & STACK_KERNEL);
@@ -148,10 +194,7 @@ static int add_event(struct subscription *sub, size_t index, bool wakes, struct 
 
 int evlist_builder_run(struct subscription *sub, struct error *err)
 {
-	int r = choose_cpus(sub, err);
-
-	choose_ring(sub);
-
+	int r = choose_cpus(sub, err) ?: choose_ring(sub, err);
 	bool wakes = can_wake(sub);
 
 	for (size_t i = 0; i < sub->sources.count && r == 0; i++)

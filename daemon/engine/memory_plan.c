@@ -20,7 +20,9 @@ static size_t ring_under(const struct subscription *sub, size_t cap_bytes)
 {
 	const struct evlist_config *config = &sub->config;
 
-	return config->ring_is_default ? MIN(config->ring_bytes, cap_bytes) : config->ring_bytes;
+	return config->ring_is_default
+		       ? MIN(config->ring_bytes, MAX(cap_bytes, config->ring_min_bytes))
+		       : config->ring_bytes;
 }
 
 /* A running default ring is replaced by a smaller one only when the budget has been lowered. */
@@ -31,7 +33,8 @@ static bool opens(const struct memory_plan *plan, const struct planned_sub *cand
 		return !subscription_is_waiting(candidate->to);
 	return plan->limits[LIMIT_BUDGET].bytes < memory_budget() &&
 	       candidate->to->config.ring_is_default &&
-	       evlist_ring_bytes(candidate->from->evlist) > cap_bytes;
+	       evlist_ring_bytes(candidate->from->evlist) >
+		       MAX(cap_bytes, candidate->to->config.ring_min_bytes);
 }
 
 static size_t bytes_of(const struct subscription *sub, size_t cap_bytes)
@@ -170,7 +173,8 @@ static size_t shrink(struct memory_plan *plan, size_t cap_bytes)
 int memory_plan_fit(struct memory_plan *plan, struct planned_sub **ret_largest, struct error *err)
 {
 	/* Default rings leave a quarter of the budget to backlogs, tables and later reloads. */
-	size_t spare_bytes = plan->limits[LIMIT_BUDGET].bytes / 4, cap_bytes = MIB, sum;
+	size_t spare_bytes = plan->limits[LIMIT_BUDGET].bytes / 4,
+	       cap_bytes = EVLIST_DEFAULT_RING_MAX_BYTES, sum;
 	enum memory_limit_kind passed, cause = LIMIT_KIND_COUNT;
 
 	plan->rings_before = memory_used_by(MEMORY_RINGS);

@@ -6,6 +6,8 @@
 
 #include "base/cpuset.h"
 
+#define EVLIST_DEFAULT_RING_MAX_BYTES ((size_t)8 << 20)
+
 /* One event to open on each CPU. */
 struct evsel {
 	const char *name;   /* for messages */
@@ -24,10 +26,11 @@ struct evsel {
 struct evlist_config {
 	struct evsel *events; /* It owns their strings. */
 	size_t count;
-	struct cpuset cpus;   /* The events that are not unscoped are opened on these. */
-	size_t ring_bytes;    /* On each CPU. With 0, hits are only counted. */
-	bool ring_is_default; /* The user did not choose the size, so any other would do. */
-	bool is_sideband;     /* Its records are delivered ahead of samples: see drain.h. */
+	struct cpuset cpus;    /* The events that are not unscoped are opened on these. */
+	size_t ring_bytes;     /* On each CPU. With 0, hits are only counted. */
+	size_t ring_min_bytes; /* Where records are large: what a default ring can shrink to. */
+	bool ring_is_default;  /* The user did not choose the size, so any other would do. */
+	bool is_sideband;      /* Its records are delivered ahead of samples: see drain.h. */
 };
 
 /* Appends a copy of event, or returns -ENOMEM. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "perf/sample.h"
 
@@ -15,7 +16,8 @@ struct merge_slot {
 struct merge {
 	struct merge_slot *heap;
 	size_t count, capacity;
-	uint64_t spare[RING_RECORD_MAX / 8];
+	/* For a record that wraps. It may hold a stack, so like a ring it is in no core dump. */
+	void *spare;
 };
 
 static inline struct merge_entry *window_at(struct merge_source *source, unsigned index)
@@ -90,17 +92,24 @@ struct merge *merge_new(void)
 {
 	struct merge *merge = malloc(sizeof(*merge));
 
-	if (merge) {
-		merge->heap = NULL;
-		merge->count = merge->capacity = 0;
+	if (!merge)
+		return NULL;
+	*merge = (struct merge){ .spare = mmap(NULL, RING_RECORD_MAX, PROT_READ | PROT_WRITE,
+					       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) };
+	if (merge->spare == MAP_FAILED) {
+		free(merge);
+		return NULL;
 	}
+	madvise(merge->spare, RING_RECORD_MAX, MADV_DONTDUMP);
 	return merge;
 }
 
 void merge_free(struct merge *merge)
 {
-	if (merge)
-		free(merge->heap);
+	if (!merge)
+		return;
+	munmap(merge->spare, RING_RECORD_MAX);
+	free(merge->heap);
 	free(merge);
 }
 
@@ -172,9 +181,13 @@ static inline bool deliver_run(struct merge *merge, struct merge_source *source,
 
 	do {
 		const struct perf_event_header *header = ring_word(&ring, next->position);
+		const void *record = ring_record(&ring, next->position, header->size, merge->spare);
+		bool is_delivered = source->ops->deliver(source, record);
 
-		if (!source->ops->deliver(
-			    source, ring_record(&ring, next->position, header->size, merge->spare)))
+		/* Unlike a ring, the spare could be swapped out. */
+		if (UNLIKELY(record != header))
+			explicit_bzero(merge->spare, header->size);
+		if (!is_delivered)
 			return false;
 		source->first++;
 		if (--source->count < MERGE_WINDOW / 2 && source->scanned != source->head)

@@ -47,15 +47,19 @@ static inline bool take_raw(struct words *words, struct sample *sample)
 	return take(words, ((uint64_t)sample->raw_size + sizeof(sample->raw_size) + 7) / 8);
 }
 
-/* The stack pointer is the only register asked for. A kernel thread has neither it nor a stack. */
+/* A kernel thread has neither user registers nor a user stack. */
 static bool take_user_stack(struct words *words, struct sample *sample)
 {
 	uint64_t reserved, used = 0;
 
 	if (!take_word(words, &sample->user_abi) ||
-	    (sample->user_abi && !take_word(words, &sample->user_sp)) ||
+	    !(sample->user_registers =
+		      take(words, sample->user_abi ? SAMPLE_USER_REGISTER_COUNT : 0)) ||
 	    !take_word(words, &reserved))
 		return false;
+#ifdef SAMPLE_STACK_REGISTER
+	sample->user_sp = sample->user_abi ? sample->user_registers[SAMPLE_STACK_REGISTER] : 0;
+#endif
 	sample->user_stack = take(words, reserved / 8);
 	if (!sample->user_stack || (reserved && !take_word(words, &used)))
 		return false;

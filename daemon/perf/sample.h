@@ -19,12 +19,31 @@
 #define SAMPLE_TRAILER_TIME_FROM_END 16
 #define SAMPLE_COMMON_PID_OFFSET 4
 
-/* The stack pointer's number in asm/perf_regs.h. Without it there are no copies of stacks. */
-#if defined(__x86_64__) || defined(__i386__)
+/*
+ * The stack pointer's number in asm/perf_regs.h, without which there are no copies of stacks; and
+ * the registers that come with each copy, which are the general ones and the pc.
+ */
+#if defined(__x86_64__)
 #define SAMPLE_STACK_REGISTER 7
+#define SAMPLE_USER_REGISTERS UINT64_C(0xff01ff)
+#elif defined(__i386__)
+#define SAMPLE_STACK_REGISTER 7
+#define SAMPLE_USER_REGISTERS UINT64_C(0x1ff)
 #elif defined(__aarch64__)
 #define SAMPLE_STACK_REGISTER 31
+#define SAMPLE_USER_REGISTERS UINT64_C(0x1ffffffff)
+#else
+#define SAMPLE_USER_REGISTERS UINT64_C(0)
 #endif
+#define SAMPLE_USER_REGISTER_COUNT __builtin_popcountll(SAMPLE_USER_REGISTERS)
+
+/* Has each sample come with the user registers, and that many bytes from the top of the stack. */
+static inline void sample_ask_for_user_stack(struct perf_event_attr *attr, uint32_t bytes)
+{
+	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attr->sample_regs_user = SAMPLE_USER_REGISTERS;
+	attr->sample_stack_user = bytes / 8 * 8;
+}
 
 /* Its pointers lead into the ring, and hold only during the call that it is passed to. */
 struct sample {
@@ -42,6 +61,7 @@ struct sample {
 	uint64_t cgroup_id; /* or 0 */
 
 	uint64_t user_abi; /* PERF_SAMPLE_REGS_ABI_* */
+	const uint64_t *user_registers;
 	uint64_t user_sp;
 	const void *user_stack; /* the bytes from user_sp upward */
 	size_t user_stack_size;

@@ -268,6 +268,24 @@ static void find_subject(struct enricher *enricher, struct proc_query *query,
 		find_cgroup(query, process, is_cause ? sample->cgroup_id : 0, &context->subject);
 }
 
+/* Returns NULL without memory. */
+static const struct stack *find_stack(struct enricher *enricher, const struct sample *sample,
+				      const struct process *process, const struct maps *maps)
+{
+	struct chain chain = chain_of_sample(sample, enricher->frames_max);
+
+	if (spec_unwinds(enricher->spec)) {
+		int32_t tids[MAPPED_FILE_TASKS] = { sample->tid };
+
+		/* Once the task has exited, its files may still be found in the root of another. */
+		for (size_t i = 1; i < MAPPED_FILE_TASKS && process; i++, process = process->parent)
+			tids[i] = process->pid;
+		enricher->awaits_rules =
+			!unwinder_unwind(enricher->tracker->unwinder, sample, maps, tids, &chain);
+	}
+	return stack_table_intern(&enricher->tracker->stacks, &chain, maps, sample->time_ns);
+}
+
 bool enricher_look_up(struct enricher *enricher, const struct sample *sample, bool is_published)
 {
 	struct tracker *tracker = enricher->tracker;
@@ -310,10 +328,9 @@ bool enricher_look_up(struct enricher *enricher, const struct sample *sample, bo
 			describe_ancestors(&query, process, &enricher->task_ancestors);
 	if (enricher->wanted & CONTEXT_CGROUP)
 		find_cgroup(&query, process, sample->cgroup_id, &context->task);
-	context->stack = stack ? stack_table_intern(&tracker->stacks, sample, values[PROC_MAPS],
-						    enricher->frames_max)
-			       : NULL;
-	return !query.is_pending;
+	enricher->awaits_rules = false;
+	context->stack = stack ? find_stack(enricher, sample, process, values[PROC_MAPS]) : NULL;
+	return !query.is_pending && !enricher->awaits_rules;
 }
 
 /*
@@ -324,6 +341,8 @@ bool enricher_should_wait(struct enricher *enricher, const struct sample *sample
 {
 	uint64_t now_ns = clock_mono_ns(), passed_ns = now_ns - enricher->waited_at_ns;
 
+	if (enricher->awaits_rules && now_ns < sample->time_ns + UNWIND_WAIT_MAX_NS)
+		return true;
 	if (sample->time_ns == enricher->waiting_sample_ns)
 		enricher->delay_ns = MIN(enricher->delay_ns + passed_ns, 2 * PROC_STUCK_NS);
 	else

@@ -23,6 +23,7 @@ struct enricher {
 	struct redaction *redaction;
 	struct proc_queue *queue;
 
+	bool awaits_rules; /* The last sample's stack can be unwound further in a moment. */
 	uint64_t waiting_sample_ns, waited_at_ns;
 	uint64_t delay_ns; /* Time spent waiting for /proc. It drains while nothing waits. */
 };

@@ -44,7 +44,9 @@ int tracker_new(struct drain *drain, struct worker *proc_worker, struct tracker 
 	tracker->prefetches = proc_queue_new(proc_worker, drain);
 	tracker->scan_timer = evtimer_new(drain_base(drain), on_scan_timer, tracker);
 	tracker->chroot_timer = evtimer_new(drain_base(drain), on_chroot_timer, drain);
-	return tracker->scans && tracker->prefetches && tracker->scan_timer && tracker->chroot_timer
+	tracker->unwinder = unwinder_new(drain, proc_worker, tracker->proc_fd);
+	return tracker->unwinder && tracker->scans && tracker->prefetches && tracker->scan_timer &&
+			       tracker->chroot_timer
 		       ? 0
 		       : error_no_memory(err);
 }
@@ -59,6 +61,7 @@ void tracker_free(struct tracker *tracker)
 	stack_table_clear(&tracker->stacks);
 	stream_timer_cancel(&tracker->container_timer);
 	ref_drop(tracker->container_lookups);
+	unwinder_free(tracker->unwinder);
 	cgroups_clear(&tracker->cgroups);
 	cgroupfs_clear(&tracker->cgroupfs);
 	for (int cpu = 0; tracker->idle_comms && cpu < CPUSET_MAX; cpu++)

@@ -11,10 +11,12 @@
 #include "process/proc_queue.h"
 #include "process/user_names.h"
 #include "stack/stack.h"
+#include "unwind/unwinder.h"
 
 struct tracker {
 	struct proc_cache cache;
 	struct stack_table stacks;
+	struct unwinder *unwinder;
 	struct blob **idle_comms; /* by CPU */
 	struct blob *last_ids,
 		*last_namespaces; /* Most processes have the same as the one before. */

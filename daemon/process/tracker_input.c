@@ -313,9 +313,7 @@ static int add_hook(struct tracker_input *input, const struct hook *hook,
 		event.attr.sample_type |= PERF_SAMPLE_CGROUP;
 	if (hook->handle == on_exec) {
 #ifdef SAMPLE_STACK_REGISTER
-		event.attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		event.attr.sample_regs_user = UINT64_C(1) << SAMPLE_STACK_REGISTER;
-		event.attr.sample_stack_user = tracker_need_copy_bytes(need);
+		sample_ask_for_user_stack(&event.attr, tracker_need_copy_bytes(need));
 #endif
 		event.filter = need->exec_filter;
 		event.wakes = need->prefetch_filters.count;

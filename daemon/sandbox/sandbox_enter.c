@@ -63,6 +63,8 @@ static bool filter_system_calls(void)
 		ALLOW(read),
 		ALLOW(write),
 		ALLOW(lseek),
+		ALLOW(recvmsg), /* It can be handed further descriptors. */
+		ALLOW(close),
 		ALLOW(brk),
 		ALLOW(mmap),
 		ALLOW(mremap),

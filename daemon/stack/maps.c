@@ -130,6 +130,16 @@ static struct dso *dso_new(const struct sideband *record, size_t path_length)
 	return dso;
 }
 
+struct dso *dso_with_build_id(const struct dso *dso, const uint8_t *build_id, size_t size)
+{
+	struct sideband record = { .name = dso->path,
+				   .build_id = build_id,
+				   .build_id_size = size,
+				   .may_be_chrooted = dso->may_be_chrooted };
+
+	return dso_new(&record, strlen(dso->path));
+}
+
 /* Takes dso, which may be NULL. */
 static void add_range(struct maps **maps, const struct sideband *record, uint64_t time_ns,
 		      struct dso *dso)

@@ -18,6 +18,14 @@ struct dso {
 	char path[];          /* or a name such as [vdso] */
 };
 
+static inline bool dso_is_vdso(const struct dso *dso)
+{
+	return strcmp(dso->path, "[vdso]") == 0;
+}
+
+/* Returns the same file as it is known by its build id, or NULL without memory. */
+struct dso *dso_with_build_id(const struct dso *dso, const uint8_t *build_id, size_t size);
+
 struct mapping {
 	uint64_t start, end, offset;
 	uint64_t since_ns; /* The time of its MMAP record, or 0 if it came from /proc. */
@@ -68,4 +76,13 @@ const struct mapping *maps_find_range(const struct maps *maps, uint64_t start, u
 static inline const struct mapping *maps_find(const struct maps *maps, uint64_t address)
 {
 	return maps_find_range(maps, address, address + 1);
+}
+
+/* A mapping that was made after time_ns has replaced the one that the address was in. */
+static inline const struct mapping *maps_find_at(const struct maps *maps, uint64_t address,
+						 uint64_t time_ns)
+{
+	const struct mapping *mapping = maps_find(maps, address);
+
+	return mapping && mapping->since_ns <= time_ns ? mapping : NULL;
 }

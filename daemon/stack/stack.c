@@ -5,7 +5,7 @@
 struct interned_stack {
 	struct stack stack;
 	UT_hash_handle hh;
-	struct frame key[]; /* code_ns and kernel_count, then the frames. The DSOs follow. */
+	struct frame key[]; /* What holds for the whole stack, then the frames. The DSOs follow. */
 };
 
 static void clear_stack(void *object)
@@ -50,54 +50,63 @@ static void make_room(struct stack_table *table)
 	}
 }
 
-/* A mapping that was made after the sample has replaced the one that the frame was in. */
-static const struct mapping *find_mapping(const struct maps *maps, uint64_t address,
-					  uint64_t time_ns)
+/* Markers divide the chain. A virtual machine's frames have their own, and are left out. */
+static const uint64_t *find_part(const struct sample *sample, uint64_t marker, size_t *ret_count)
 {
-	const struct mapping *mapping = maps_find(maps, address);
+	size_t start = 0, end;
 
-	return mapping && mapping->since_ns <= time_ns ? mapping : NULL;
+	while (start < sample->frame_count && sample->frames[start++] != marker)
+		continue;
+	for (end = start; end < sample->frame_count && sample->frames[end] < PERF_CONTEXT_MAX;)
+		end++;
+	*ret_count = end - start;
+	return end > start ? sample->frames + start : NULL;
 }
 
-struct stack *stack_table_intern(struct stack_table *table, const struct sample *sample,
-				 const struct maps *maps, size_t frames_max)
+struct chain chain_of_sample(const struct sample *sample, size_t frames_max)
 {
-	size_t count = 0, kernel_count = 0;
+	struct chain chain = { 0 };
+
+	chain.kernel = find_part(sample, PERF_CONTEXT_KERNEL, &chain.kernel_count);
+	chain.user = find_part(sample, PERF_CONTEXT_USER, &chain.user_count);
+	/* The two parts share one limit, and the user's part comes last. */
+	if (chain.kernel_count + chain.user_count >= frames_max)
+		*(chain.user_count ? &chain.user_is_truncated : &chain.kernel_is_truncated) = true;
+	return chain;
+}
+
+struct stack *stack_table_intern(struct stack_table *table, const struct chain *chain,
+				 const struct maps *maps, uint64_t time_ns)
+{
+	size_t kernel_count = chain->kernel_count, count = kernel_count + chain->user_count;
 	struct interned_stack *entry;
-	uint64_t context = 0, code_ns = 0;
+	uint64_t code_ns = 0;
 
 	text_reset(&table->key);
 
-	struct frame *key = (void *)text_reserve(
-		&table->key, (sample->frame_count + 1) * (sizeof(*key) + sizeof(void *)));
+	struct frame *key =
+		(void *)text_reserve(&table->key, (count + 1) * (sizeof(*key) + sizeof(void *)));
 
 	if (!key)
 		return NULL;
 
-	struct dso **dsos = (void *)(key + sample->frame_count + 1);
+	struct dso **dsos = (void *)(key + count + 1);
 
-	/* Markers divide the chain. A virtual machine's frames have their own, and are left out. */
-	for (size_t i = 0; i < sample->frame_count; i++) {
-		uint64_t address = sample->frames[i];
+	for (size_t i = 0; i < count; i++) {
+		bool is_user = i >= kernel_count;
+		uint64_t address = is_user ? chain->user[i - kernel_count] : chain->kernel[i];
+		const struct mapping *in = is_user ? maps_find_at(maps, address, time_ns) : NULL;
 
-		if (address >= PERF_CONTEXT_MAX) {
-			context = address;
-		} else if (context == PERF_CONTEXT_KERNEL || context == PERF_CONTEXT_USER) {
-			const struct mapping *in =
-				context == PERF_CONTEXT_USER
-					? find_mapping(maps, address, sample->time_ns)
-					: NULL;
-
-			kernel_count += context == PERF_CONTEXT_KERNEL;
-			if (context == PERF_CONTEXT_KERNEL && !code_ns)
-				code_ns = ksyms_settled_ns(table->ksyms, address, sample->time_ns);
-			dsos[count++] = in ? in->dso : NULL;
-			key[count] = in ? (struct frame){ in->dso->hash,
-							  address - in->start + in->offset }
-					: (struct frame){ 0, address };
-		}
+		if (!is_user && !code_ns)
+			code_ns = ksyms_settled_ns(table->ksyms, address, time_ns);
+		dsos[i] = in ? in->dso : NULL;
+		if (in && chain->user_dsos && chain->user_dsos[i - kernel_count])
+			dsos[i] = chain->user_dsos[i - kernel_count];
+		key[i + 1] = in ? (struct frame){ dsos[i]->hash, address - in->start + in->offset }
+				: (struct frame){ 0, address };
 	}
-	key[0] = (struct frame){ code_ns, kernel_count };
+	key[0] = (struct frame){ code_ns, kernel_count << 2 | chain->kernel_is_truncated << 1 |
+						  chain->user_is_truncated };
 
 	size_t key_bytes = (count + 1) * sizeof(*key);
 
@@ -110,7 +119,8 @@ struct stack *stack_table_intern(struct stack_table *table, const struct sample 
 	memcpy(entry->key, key, key_bytes);
 	entry->stack = (struct stack){ entry->stack.ref,
 				       ++table->last_id,
-				       count >= frames_max,
+				       chain->kernel_is_truncated,
+				       chain->user_is_truncated,
 				       kernel_count,
 				       count,
 				       entry->key + 1,

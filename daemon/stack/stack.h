@@ -18,7 +18,7 @@ struct frame {
 struct stack {
 	struct ref ref;
 	uint64_t id; /* No other stack of this run has it. */
-	bool is_truncated;
+	bool kernel_is_truncated, user_is_truncated;
 	size_t kernel_count, count; /* The kernel's frames come first, and the innermost first. */
 	const struct frame *frames;
 	struct dso **dsos; /* by frame */
@@ -35,11 +35,28 @@ struct stack_table {
 	struct text key;
 };
 
+/* A sample's addresses, innermost first. */
+struct chain {
+	const uint64_t *kernel, *user;
+	struct dso *const *user_dsos; /* If set, each that is not NULL replaces the mapping's. */
+	size_t kernel_count, user_count;
+	bool kernel_is_truncated, user_is_truncated;
+};
+
+/* The chain that the kernel has put in the sample, and has cut at frames_max. */
+struct chain chain_of_sample(const struct sample *sample, size_t frames_max);
+
 /*
- * Returns the sample's stack, which holds until the next call unless it is shared; or NULL without
- * memory. maps, which may be NULL, are those of the sample's process. The kernel cuts a chain at
- * frames_max.
+ * Returns the chain's stack, which holds until the next call unless it is shared; or NULL without
+ * memory. maps, which may be NULL, are those of the sample's process.
  */
-struct stack *stack_table_intern(struct stack_table *table, const struct sample *sample,
-				 const struct maps *maps, size_t frames_max);
+struct stack *stack_table_intern(struct stack_table *table, const struct chain *chain,
+				 const struct maps *maps, uint64_t time_ns);
 void stack_table_clear(struct stack_table *table);
+
+/* Bytes that are equal just when two stacks are, even if the table has forgotten one between. */
+static inline const void *stack_key(const struct stack *stack, size_t *ret_size)
+{
+	*ret_size = (stack->count + 1) * sizeof(struct frame);
+	return stack->frames - 1;
+}

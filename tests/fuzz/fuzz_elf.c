@@ -3,7 +3,7 @@
  * bytes are then read as a marker's arguments, as a symbol, and as an answer of a subverted helper.
  */
 #include "base/cleanup.h"
-#include "elf/demangle.h"
+#include "common/demangle.h"
 #include "elf/operand.h"
 #include "elf/sites.h"
 #include "source/elf_answer.h"

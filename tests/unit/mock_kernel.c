@@ -295,7 +295,8 @@ static void put_user_stack(struct text *body, uint32_t reserved, const struct te
 	size_t used = top ? MIN(top->length, reserved) : 0;
 
 	put_word(body, PERF_SAMPLE_REGS_ABI_64);
-	put_word(body, MOCK_STACK_ADDRESS);
+	for (int i = 0; i < SAMPLE_USER_REGISTER_COUNT; i++)
+		put_word(body, MOCK_STACK_ADDRESS);
 	put_word(body, reserved);
 
 	size_t end = body->length + reserved;

@@ -12,7 +12,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "elf/demangle.h"
+#include "common/demangle.h"
 #include "elf/ifunc.h"
 #include "elf/operand.h"
 #include "sandbox/sandbox.h"

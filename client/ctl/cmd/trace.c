@@ -88,7 +88,7 @@ const struct command command_trace = {
 	"is the command's. KEY is any key of a subscription; see tracepointd.conf(5):\n\n"
 	"  what     --filter --keep --fields --fetch --frequency --sample-every --max-rate\n"
 	"  where    --pid --unit --cgroup --cpus\n"
-	"  who      --context --subject --redact --stack\n"
+	"  who      --context --subject --redact --stack --unwind --unwind-size\n"
 	"  pairs    --until --until-filter --match --timeout --min-duration\n"
 	"  counts   --interval --by --sum --histogram --having\n"
 	"  memory   --buffer --backlog\n\n"

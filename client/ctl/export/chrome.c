@@ -181,7 +181,7 @@ static int chrome_close(struct sink *sink, int status)
 	return status;
 }
 
-struct sink *export_open_chrome(void)
+struct sink *export_open_chrome(enum export_weight weight)
 {
 	return NEW(struct chrome, { chrome_write, .close = chrome_close },
 		   .hosts = must(json_object_new_object()),

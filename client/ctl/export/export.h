@@ -3,8 +3,18 @@
 
 #include "ctl/sink/sink.h"
 
-/* The Trace Event Format, which the Perfetto UI and chrome://tracing open. */
-struct sink *export_open_chrome(void);
+/* What a stack weighs in a profile. */
+enum export_weight {
+	WEIGHT_COUNT,
+	WEIGHT_DURATION,
+	WEIGHT_SUM,
+};
 
-/* "comm;outer;inner COUNT" lines, which flame graph tools read. */
-struct sink *export_open_folded(void);
+/* The Trace Event Format, which the Perfetto UI and chrome://tracing open. It has no weights. */
+struct sink *export_open_chrome(enum export_weight weight);
+
+/* "comm;outer;inner WEIGHT" lines, which flame graph tools read. */
+struct sink *export_open_folded(enum export_weight weight);
+
+struct sink *export_open_flamegraph(enum export_weight weight);
+struct sink *export_open_pprof(enum export_weight weight);

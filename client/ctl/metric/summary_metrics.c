@@ -81,10 +81,12 @@ static struct labels group_labels(const char *sub, json_object *group)
 	labels_add(&labels, "sub", sub);
 	if (!value_at(group, "key"))
 		labels_add(&labels, "overflow", "true");
+	/* A stack is no label, so groups that differ only in that are added up. */
 	MEMBERS_EACH(entry, value_at(group, "key"))
-		add_key_label(&labels, MEMBER_NAME(entry),
-			      value_member(value_at(group, "text"), MEMBER_NAME(entry))
-				      ?: MEMBER_VALUE(entry));
+		if (!json_object_is_type(MEMBER_VALUE(entry), json_type_object))
+			add_key_label(&labels, MEMBER_NAME(entry),
+				      value_member(value_at(group, "text"), MEMBER_NAME(entry))
+					      ?: MEMBER_VALUE(entry));
 	return labels;
 }
 

@@ -1,23 +1,27 @@
 #include "ctl/symbols/mapped_file.h"
 
-#ifdef HAVE_DW
-
-#include <elfutils/libdwelf.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <limits.h>
-#include <linux/fs.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/sysmacros.h>
 
-/* The kernel reports at most this much of a build id. */
-#define BUILD_ID_BYTES_MAX 20
+static const char *symbol_directory;
 
-/* The path comes from a record, and opening a device or a FIFO can act or block. */
-static int open_regular(const char *path)
+void mapped_file_set_directory(const char *directory)
 {
-	int handle = open(path, O_PATH | O_CLOEXEC), fd = -1;
+	symbol_directory = directory;
+}
+
+bool mapped_file_is_local(const char *host)
+{
+	static char own_host[HOST_NAME_MAX + 1];
+
+	if (!own_host[0])
+		gethostname(own_host, sizeof(own_host));
+	return !host[0] || strcmp(host, own_host) == 0;
+}
+
+int mapped_file_open_regular(const char *path, int flags)
+{
+	int handle = open(path, O_PATH | O_CLOEXEC | flags), fd = -1;
 	struct stat info;
 
 	if (handle < 0)
@@ -31,20 +35,70 @@ static int open_regular(const char *path)
 	return fd;
 }
 
-static bool has_build_id(int fd, const char *wanted)
+#ifdef HAVE_DW
+
+#include <elf.h>
+#include <elfutils/libdwelf.h>
+#include <glob.h>
+#include <linux/fs.h>
+#include <sys/auxv.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+#ifdef HAVE_ZLIB
+#include <zlib.h>
+#endif
+
+/* The kernel reports at most this much of a build id. */
+#define BUILD_ID_BYTES_MAX 20
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+
+/* What a file says of itself. Each is empty where it does not. */
+struct elf_identity {
+	char build_id[2 * BUILD_ID_BYTES_MAX + 1];
+	char debug_link[NAME_MAX + 1];
+	GElf_Word debug_crc;
+};
+
+static struct elf_identity read_identity(int fd)
 {
-	char hex[2 * BUILD_ID_BYTES_MAX + 1] = "";
+	struct elf_identity identity = { 0 };
 	const void *bytes;
 
 	elf_version(EV_CURRENT);
 
 	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
 	ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
+	const char *link = elf ? dwelf_elf_gnu_debuglink(elf, &identity.debug_crc) : NULL;
 
 	for (ssize_t i = 0; i < MIN(size, BUILD_ID_BYTES_MAX); i++)
-		snprintf(hex + 2 * i, 3, "%02x", ((const unsigned char *)bytes)[i]);
+		snprintf(identity.build_id + 2 * i, 3, "%02x", ((const unsigned char *)bytes)[i]);
+	if (link && !strchr(link, '/'))
+		snprintf(identity.debug_link, sizeof(identity.debug_link), "%s", link);
 	elf_end(elf);
-	return hex[0] && strncmp(hex, wanted, sizeof(hex) - 1) == 0;
+	return identity;
+}
+
+static bool has_build_id(int fd, const char *wanted)
+{
+	struct elf_identity found = read_identity(fd);
+
+	return found.build_id[0] &&
+	       strncmp(found.build_id, wanted, sizeof(found.build_id) - 1) == 0;
+}
+
+static bool has_crc(int fd, GElf_Word wanted)
+{
+#ifdef HAVE_ZLIB
+	unsigned char piece[64 * 1024];
+	uLong crc = 0;
+
+	for (ssize_t size; (size = read(fd, piece, sizeof(piece))) > 0;)
+		crc = crc32(crc, piece, size);
+	return crc == wanted;
+#else
+	return false;
+#endif
 }
 
 /*
@@ -92,54 +146,72 @@ bool mapped_file_is_unchanged(const struct stat *info, json_object *event, const
 {
 	/* Deleting or replacing a file sets its ctime, and leaves the contents that are mapped. */
 	struct timespec changed = info->st_nlink ? info->st_ctim : info->st_mtim;
-	char own_host[HOST_NAME_MAX + 1] = "";
 	uint64_t event_ns;
 
-	gethostname(own_host, sizeof(own_host));
-	return (!host[0] || strcmp(host, own_host) == 0) &&
+	return mapped_file_is_local(host) &&
 	       clock_parse_rfc3339(value_string(event, "time"), &event_ns) &&
 	       changed.tv_sec * NS_PER_S + changed.tv_nsec <= event_ns;
 }
 
-/* Frees path. */
-static int open_if_proved(char *path, json_object *frame, json_object *event, const char *host)
+/* The proof is the build id; or else the CRC, if `linked` is set; or else the frame's inode. */
+struct search {
+	json_object *frame, *event;
+	const char *host, *build_id;
+	const struct elf_identity *linked; /* the file whose debug file is sought */
+};
+
+static bool is_proved(const struct search *search, int fd)
 {
-	const char *build_id = value_string(frame, "build_id");
-	int fd = open_regular(path);
 	struct stat info;
 
+	if (search->build_id[0])
+		return has_build_id(fd, search->build_id);
+	if (search->linked)
+		return has_crc(fd, search->linked->debug_crc);
+	return fstat(fd, &info) == 0 && has_inode(fd, &info, search->frame) &&
+	       mapped_file_is_unchanged(&info, search->event, search->host);
+}
+
+/* Frees path. */
+static int open_if_proved(const struct search *search, char *path)
+{
+	int fd = mapped_file_open_regular(path, 0);
+
 	free(path);
-	if (fd < 0)
-		return -1;
-	if (build_id[0] ? has_build_id(fd, build_id)
-			: fstat(fd, &info) == 0 && has_inode(fd, &info, frame) &&
-				  mapped_file_is_unchanged(&info, event, host))
+	if (fd < 0 || is_proved(search, fd))
 		return fd;
 	close(fd);
 	return -1;
 }
 
-/* Tries an absolute path in the root of the process, in that of its parent, and in our own. */
-static int open_in_roots(const char *path, json_object *frame, json_object *event, const char *host)
+/*
+ * Tries an absolute path in the root of the process, in that of its parent, and in our own. Frees
+ * path.
+ */
+static int open_in_roots(const struct search *search, char *path)
 {
-	uint64_t pids[] = { value_uint64(event, "pid"), value_uint64(event, "process.ppid") };
+	uint64_t pids[] = { value_uint64(search->event, "pid"),
+			    value_uint64(search->event, "process.ppid") };
 	int fd = -1;
 
 	for (size_t i = 0; i < ARRAY_SIZE(pids) && fd < 0; i++)
 		if (pids[i])
-			fd = open_if_proved(xasprintf("/proc/%" PRIu64 "/root%s", pids[i], path),
-					    frame, event, host);
-	return fd >= 0 ? fd : open_if_proved(must(strdup(path)), frame, event, host);
+			fd = open_if_proved(search,
+					    xasprintf("/proc/%" PRIu64 "/root%s", pids[i], path));
+	if (fd < 0)
+		return open_if_proved(search, path);
+	free(path);
+	return fd;
 }
 
 /* A running process keeps the files that it has mapped, even those that were deleted or replaced.
  */
-static int open_in_process(json_object *frame, json_object *event, const char *host)
+static int open_in_process(const struct search *search)
 {
 	CLEANUP(freep)
-	char *pattern =
-		xasprintf("/proc/%" PRIu64 "/{exe,map_files/*}", value_uint64(event, "pid"));
-	const char *name = basename(value_string(frame, "file"));
+	char *pattern = xasprintf("/proc/%" PRIu64 "/{exe,map_files/*}",
+				  value_uint64(search->event, "pid"));
+	const char *name = basename(value_string(search->frame, "file"));
 	glob_t links = { 0 };
 	int fd = -1;
 
@@ -149,47 +221,100 @@ static int open_in_process(json_object *frame, json_object *event, const char *h
 
 		if (readlink(links.gl_pathv[i], target, sizeof(target) - 1) > 0 &&
 		    strstr(target, name))
-			fd = open_if_proved(must(strdup(links.gl_pathv[i])), frame, event, host);
+			fd = open_if_proved(search, must(strdup(links.gl_pathv[i])));
 	}
 	globfree(&links);
 	return fd;
 }
 
-static int open_by_build_id(json_object *frame, json_object *event, const char *suffix)
+/* suffix is that of a .build-id tree, and cached the name in a cache of debuginfod. */
+static int open_by_build_id(const struct search *search, const char *suffix, const char *cached)
 {
-	const char *id = value_string(frame, "build_id");
+	const char *id = search->build_id;
+	int fd = -1;
 
 	if (strlen(id) < 3 || id[strspn(id, "0123456789abcdef")])
 		return -1;
 
-	CLEANUP(freep)
-	char *path = xasprintf("/usr/lib/debug/.build-id/%.2s/%s%s", id, id + 2, suffix);
+	CLEANUP(freep) char *path = xasprintf("/.build-id/%.2s/%s%s", id, id + 2, suffix);
 
-	return open_in_roots(path, frame, event, "");
+	if (symbol_directory)
+		fd = open_if_proved(search, xasprintf("%s%s", symbol_directory, path));
+	if (symbol_directory && fd < 0)
+		fd = open_if_proved(search, xasprintf("%s/%s/%s", symbol_directory, id, cached));
+	return fd >= 0 ? fd : open_in_roots(search, xasprintf(DEBUG_DIRECTORY "%s", path));
 }
 
-int mapped_file_open_debug(json_object *frame, json_object *event)
+/* The directory may hold the files themselves, or be a copy of a root. */
+static int open_in_directory(const struct search *search, const char *path)
 {
-	return open_by_build_id(frame, event, ".debug");
+	if (!symbol_directory)
+		return -1;
+
+	int fd = open_if_proved(search, xasprintf("%s/%s", symbol_directory, basename(path)));
+
+	return fd >= 0 ? fd : open_if_proved(search, xasprintf("%s/%s", symbol_directory, path));
+}
+
+int mapped_file_open_debug(int fd, json_object *frame, json_object *event)
+{
+	struct elf_identity identity = read_identity(fd);
+	const struct search search = { frame, event, "", identity.build_id, &identity };
+	const char *file = value_string(frame, "file"), *link = identity.debug_link;
+	int length = (int)(basename(file) - file),
+	    debug_fd = open_by_build_id(&search, ".debug", "debuginfo");
+
+	if (debug_fd >= 0 || !link[0])
+		return debug_fd;
+
+	/* These are the places in which gdb looks for the file that .gnu_debuglink names. */
+	CLEANUP(freep) char *beside = xasprintf("%.*s%s", length, file, link);
+
+	debug_fd = open_in_directory(&search, beside);
+	if (debug_fd < 0)
+		debug_fd = open_in_roots(&search, xasprintf("%.*s.debug/%s", length, file, link));
+	if (debug_fd < 0)
+		debug_fd = open_in_roots(&search, xasprintf(DEBUG_DIRECTORY "%s", beside));
+	return debug_fd < 0 && file[0] == '/' ? open_in_roots(&search, must(strdup(beside)))
+					      : debug_fd;
+}
+
+/* This program's own vDSO serves if the kernel is the same. */
+static int open_vdso(const struct search *search)
+{
+	const Elf64_Ehdr *vdso = (const void *)getauxval(AT_SYSINFO_EHDR);
+	int fd = vdso && vdso->e_ident[EI_CLASS] == ELFCLASS64 ? memfd_create("vdso", MFD_CLOEXEC)
+							       : -1;
+
+	if (fd < 0 || (write(fd, vdso, vdso->e_shoff + vdso->e_shnum * sizeof(Elf64_Shdr)) > 0 &&
+		       has_build_id(fd, search->build_id)))
+		return fd;
+	close(fd);
+	return -1;
 }
 
 int mapped_file_open(json_object *frame, json_object *event, const char *host)
 {
+	const struct search search = { frame, event, host,
+				       .build_id = value_string(frame, "build_id") };
 	const char *path = value_string(frame, "file");
 
-	if (path[0] != '/' || (!value_at(frame, "build_id") && !value_at(frame, "inode")))
+	if (!search.build_id[0] && !value_at(frame, "inode"))
 		return -1;
 
-	/* The process comes first: builds that differ only in their symbols can share a build id.
-	 */
-	int fd = open_in_process(frame, event, host);
+	int fd =
+		strcmp(path, "[vdso]") == 0 ? open_vdso(&search) : open_in_directory(&search, path);
 
+	/* Builds that differ only in their symbols can share a build id, so the process is next. */
+	if (fd < 0 && path[0] == '/')
+		fd = open_in_process(&search);
+	if (fd < 0 && path[0] == '/')
+		fd = open_in_roots(&search, must(strdup(path)));
 	if (fd < 0)
-		fd = open_in_roots(path, frame, event, host);
+		fd = open_by_build_id(&search, "", "executable");
 	if (fd < 0)
-		fd = open_by_build_id(frame, event, "");
-	/* A debug file alone serves if it has kept the program headers, as those of eu-strip do. */
-	return fd >= 0 ? fd : mapped_file_open_debug(frame, event);
+		fd = open_by_build_id(&search, ".debug", "debuginfo");
+	return fd;
 }
 
 #endif

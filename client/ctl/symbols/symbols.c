@@ -1,99 +1,95 @@
 #include "ctl/symbols/symbols.h"
 
+#include "ctl/symbols/perf_map.h"
+
 #ifdef HAVE_DW
 
-#include <elfutils/libdwfl.h>
-
+#include "ctl/symbols/function_table.h"
 #include "ctl/symbols/mapped_file.h"
 
 /* Past either limit the cache is emptied, and files are read again as needed. */
-#define FILES_MAX 128
-#define NAMES_MAX 65536
+#define FILES_MAX 512
+#define FUNCTIONS_MAX 2000000
 /* A file that one process does not lead to is searched for through this many others. */
 #define SEARCHES_MAX 16
 
 struct elf_file {
-	char *key; /* the frame's path and proof */
+	/* The frame's path and proof. */
+	char *path, *build_id, *device;
+	uint64_t inode, generation;
+
 	unsigned searches;
 	uint64_t searched_pid;
-	Dwfl *session;
-	Dwfl_Module *module; /* NULL while the file is not found; the rest is then unused */
-	int fd, debug_fd;
+	struct function_table *functions; /* NULL while the file is not found; fd is then unused */
+	int fd;
 	struct timespec ctime;
-	json_object *names; /* by offset, since libdw searches symbols one by one */
+	char *proved_for; /* The time of the last event that it was proved for, or NULL. */
 };
 
 static struct elf_file files[FILES_MAX];
-static size_t file_count, name_count;
-
-/* libdw asks for the debug file when it first reads symbols, and then owns the descriptor. */
-static int give_debug_file(Dwfl_Module *module, void **userdata, const char *name, Dwarf_Addr base,
-			   const char *path, const char *link, GElf_Word crc, char **ret_path)
-{
-	const struct elf_file *file = *userdata;
-
-	return file->debug_fd < 0 ? -1 : dup(file->debug_fd);
-}
+static size_t file_count, function_count;
 
 static void file_unload(struct elf_file *file)
 {
-	if (file->module && file->debug_fd >= 0)
-		close(file->debug_fd);
-	if (file->module)
+	if (file->functions) {
+		function_count -= function_table_count(file->functions);
+		function_table_free(file->functions);
 		close(file->fd);
-	dwfl_end(file->session);
-	json_object_put(file->names);
-	*file = (struct elf_file){ .key = file->key };
+	}
+	free(file->proved_for);
+	file->proved_for = NULL;
+	file->functions = NULL;
+	file->searches = 0;
 }
 
 static void file_load(struct elf_file *file, json_object *frame, json_object *event,
 		      const char *host)
 {
-	static const Dwfl_Callbacks callbacks = { .find_debuginfo = give_debug_file };
 	int fd = mapped_file_open(frame, event, host);
+	int debug_fd = fd < 0 ? -1 : mapped_file_open_debug(fd, frame, event);
 	struct stat info;
-	void **userdata;
 
-	if (fd < 0)
-		return;
-
-	int libdw_fd = dup(fd);
-
-	dwfl_end(file->session);
-	file->session = must(dwfl_begin(&callbacks));
-	if (libdw_fd >= 0 && fstat(fd, &info) == 0)
-		file->module =
-			dwfl_report_elf(file->session, file->key, file->key, libdw_fd, 0, true);
-	dwfl_report_end(file->session, NULL, NULL);
-	if (!file->module) {
-		if (libdw_fd >= 0)
-			close(libdw_fd);
+	if (fd >= 0 && fstat(fd, &info) == 0 &&
+	    (file->functions = function_table_read(fd, debug_fd))) {
+		function_count += function_table_count(file->functions);
+		file->fd = fd;
+		file->ctime = info.st_ctim;
+	} else if (fd >= 0) {
 		close(fd);
-		return;
 	}
-	dwfl_module_info(file->module, &userdata, NULL, NULL, NULL, NULL, NULL, NULL);
-	*userdata = file;
-	file->fd = fd;
-	file->debug_fd = mapped_file_open_debug(frame, event);
-	file->ctime = info.st_ctim;
-	file->names = must(json_object_new_object());
+	if (debug_fd >= 0)
+		close(debug_fd);
+}
+
+static void cache_clear(void)
+{
+	while (file_count > 0) {
+		struct elf_file *file = &files[--file_count];
+
+		file_unload(file);
+		free(file->path);
+		free(file->build_id);
+		free(file->device);
+	}
 }
 
 static struct elf_file *cache_get(json_object *frame)
 {
-	CLEANUP(freep)
-	char *key = xasprintf("%s %s %" PRIu64 " %" PRIu64 " %s", value_string(frame, "build_id"),
-			      value_string(frame, "dev"), value_uint64(frame, "inode"),
-			      value_uint64(frame, "generation"), value_string(frame, "file"));
+	const char *path = value_string(frame, "file"), *build_id = value_string(frame, "build_id");
+	const char *device = build_id[0] ? "" : value_string(frame, "dev");
+	uint64_t inode = build_id[0] ? 0 : value_uint64(frame, "inode"),
+		 generation = build_id[0] ? 0 : value_uint64(frame, "generation");
 
-	if (file_count == FILES_MAX || name_count >= NAMES_MAX) {
-		for (name_count = 0; file_count > 0; free(files[file_count].key))
-			file_unload(&files[--file_count]);
-	}
-	for (size_t i = 0; i < file_count; i++)
-		if (strcmp(files[i].key, key) == 0)
-			return &files[i];
-	files[file_count] = (struct elf_file){ .key = must(strdup(key)) };
+	for (struct elf_file *file = files; file < files + file_count; file++)
+		if (file->inode == inode && file->generation == generation &&
+		    strcmp(file->build_id, build_id) == 0 && strcmp(file->path, path) == 0 &&
+		    strcmp(file->device, device) == 0)
+			return file;
+	if (file_count == FILES_MAX || function_count >= FUNCTIONS_MAX)
+		cache_clear();
+	files[file_count] =
+		(struct elf_file){ must(strdup(path)), must(strdup(build_id)), must(strdup(device)),
+				   inode, .generation = generation };
 	return &files[file_count++];
 }
 
@@ -101,75 +97,68 @@ static struct elf_file *cache_get(json_object *frame)
 static struct elf_file *file_get(json_object *frame, json_object *event, const char *host)
 {
 	struct elf_file *file = cache_get(frame);
-	uint64_t pid = value_uint64(event, "pid");
+	const char *time = value_string(event, "time");
 	struct stat info;
 
+	if (file->proved_for && strcmp(file->proved_for, time) == 0)
+		return file;
 	/* A file can be rewritten in place while it is in the cache. */
-	if (file->module &&
+	if (file->functions && !file->build_id[0] &&
 	    (fstat(file->fd, &info) < 0 || info.st_ctim.tv_sec != file->ctime.tv_sec ||
 	     info.st_ctim.tv_nsec != file->ctime.tv_nsec))
 		file_unload(file);
-	if (!file->module && file->searches < SEARCHES_MAX &&
-	    (!file->searches || pid != file->searched_pid)) {
+	if (!file->functions && file->searches < SEARCHES_MAX &&
+	    (!file->searches || value_uint64(event, "pid") != file->searched_pid)) {
 		file->searches++;
-		file->searched_pid = pid;
+		file->searched_pid = value_uint64(event, "pid");
 		file_load(file, frame, event, host);
 	}
-	if (!file->module || value_string(frame, "build_id")[0])
-		return file->module ? file : NULL;
-	return fstat(file->fd, &info) == 0 && mapped_file_is_unchanged(&info, event, host) ? file
-											   : NULL;
-}
-
-static const char *look_up(Dwfl_Module *module, uint64_t offset)
-{
-	GElf_Addr bias;
-	Elf *elf = dwfl_module_getelf(module, &bias);
-	GElf_Phdr segment;
-	GElf_Off within;
-	GElf_Sym symbol;
-
-	for (int i = 0; elf && gelf_getphdr(elf, i, &segment); i++) {
-		if (segment.p_type != PT_LOAD || offset - segment.p_offset >= segment.p_filesz)
-			continue;
-
-		GElf_Addr address = bias + segment.p_vaddr + offset - segment.p_offset;
-		const char *name =
-			dwfl_module_addrinfo(module, address, &within, &symbol, NULL, NULL, NULL);
-
-		/* In a stripped file, the nearest symbol may belong to some other function. */
-		return name && within < symbol.st_size ? name : "";
-	}
-	return "";
-}
-
-const char *symbols_name(json_object *event, const char *host, size_t index)
-{
-	json_object *frame = value_item(value_at(event, "stack.user"), index);
-	struct elf_file *file = value_at(frame, "offset") ? file_get(frame, event, host) : NULL;
-	/* An outer frame is a return address. If the call ends its function, that lies in the next
-	 * one. */
-	uint64_t offset = value_uint64(frame, "offset") - (index > 0);
-	char key[32];
-
-	if (!file)
+	if (!file->functions || file->build_id[0])
+		return file->functions ? file : NULL;
+	if (fstat(file->fd, &info) < 0 || !mapped_file_is_unchanged(&info, event, host))
 		return NULL;
-	snprintf(key, sizeof(key), "%" PRIx64, offset);
-	if (!value_member(file->names, key)) {
-		const char *found = look_up(file->module, offset);
+	free(file->proved_for);
+	file->proved_for = must(strdup(time));
+	return file;
+}
 
-		/* Leave out the version of a name such as "read@GLIBC_2.2.5". */
-		value_set(file->names, key, json_object_new_string_len(found, strcspn(found, "@")));
-		name_count++;
-	}
-	return value_string(file->names, key)[0] ? value_string(file->names, key) : NULL;
+static const char *name_in_file(json_object *frame, json_object *event, const char *host,
+				uint64_t offset)
+{
+	struct elf_file *file = file_get(frame, event, host);
+
+	return file ? function_table_find(file->functions, offset) : NULL;
 }
 
 #else
 
-const char *symbols_name(json_object *event, const char *host, size_t index)
+static const char *name_in_file(json_object *frame, json_object *event, const char *host,
+				uint64_t offset)
 {
 	return NULL;
 }
 
 #endif
+
+const char *symbols_name(json_object *event, const char *host, size_t index)
+{
+	json_object *frame = value_item(value_member(value_member(event, "stack"), "user"), index);
+	/* An outer frame is a return address. If the call ends its function, that lies in the next
+	 * one. */
+	uint64_t back = index > 0;
+
+	if (value_at(frame, "offset"))
+		return name_in_file(frame, event, host, value_uint64(frame, "offset") - back);
+	return perf_map_name(event, host,
+			     strtoull(value_string(frame, "address"), NULL, 16) - back);
+}
+
+char *symbols_label(json_object *event, const char *host, size_t index, bool *ret_is_function)
+{
+	const char *name = symbols_name(event, host, index);
+
+	if ((*ret_is_function = name))
+		return must(strdup(name));
+	name = basename(value_string(value_item(value_at(event, "stack.user"), index), "file"));
+	return name[0] == '[' ? must(strdup(name)) : xasprintf("[%s]", name[0] ? name : "unknown");
+}

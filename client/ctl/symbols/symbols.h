@@ -1,4 +1,4 @@
-/* Names user stack frames from the ELF files of this machine. */
+/* Names user stack frames from the ELF files and the perf maps of this machine. */
 #pragma once
 
 #include "ctl/base/value.h"
@@ -9,3 +9,6 @@
  * event's.
  */
 const char *symbols_name(json_object *event, const char *host, size_t index);
+
+/* The same, or else the name of the frame's file in brackets, in memory that the caller frees. */
+char *symbols_label(json_object *event, const char *host, size_t index, bool *ret_is_function);

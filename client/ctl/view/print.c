@@ -231,7 +231,7 @@ void print_record(FILE *out, const struct tpd_record *record)
 		fwrite(line.data, 1, line.length, out);
 	line.length = 0;
 	if (record->type == TPD_SUMMARY) {
-		summary_print(out, tree, terminal_size().columns);
+		summary_print(out, tree, record->host, terminal_size().columns);
 	} else if (record->type == TPD_HELLO) {
 		print_hello(out, tree);
 	} else if (record->type == TPD_RELOAD) {

@@ -1,5 +1,6 @@
 #include "ctl/view/summary.h"
 
+#include "ctl/symbols/symbols.h"
 #include "ctl/view/print.h"
 
 #define GROUPS_SHOWN 30
@@ -28,15 +29,70 @@ json_object *summary_sort_groups(json_object *summary)
 	return groups;
 }
 
+static void share(json_object *object, const char *name, json_object *member)
+{
+	if (member)
+		value_set(object, name, json_object_get(member));
+}
+
+/* Names in `by` may be in capitals, and may have their place in an event before them. */
+static json_object *find_key(json_object *group, const char *place, const char *name)
+{
+	MEMBERS_EACH(entry, value_member(group, "key")) {
+		const char *given = MEMBER_NAME(entry);
+
+		if (strcasecmp(
+			    given + (strncasecmp(given, place, strlen(place)) ? 0 : strlen(place)),
+			    name) == 0)
+			return MEMBER_VALUE(entry);
+	}
+	return NULL;
+}
+
+json_object *summary_group_stack(json_object *group)
+{
+	json_object *stack = find_key(group, "", "stack");
+
+	return json_object_is_type(stack, json_type_object) ? stack : NULL;
+}
+
+json_object *summary_group_as_event(json_object *summary, json_object *group)
+{
+	json_object *event = must(json_object_new_object()), *process = json_object_new_object(),
+		    *cgroup = json_object_new_object();
+
+	value_set(event, "process", process);
+	value_set(event, "cgroup", cgroup);
+	share(event, "time", value_member(summary, "time"));
+	share(event, "truncated", value_member(group, "truncated"));
+	share(event, "stack", summary_group_stack(group));
+	share(event, "pid", find_key(group, "", "pid"));
+	share(event, "comm", find_key(group, "", "comm") ?: value_member(summary, "sub"));
+	share(process, "uid", find_key(group, "process.", "uid"));
+	share(cgroup, "unit", find_key(group, "cgroup.", "unit"));
+	share(cgroup, "container", find_key(group, "cgroup.", "container"));
+	if (!value_member(group, "key"))
+		value_set_string(event, "comm", "[past the limit]");
+	return event;
+}
+
 char *summary_group_name(json_object *group)
 {
-	json_object *key = value_at(group, "key");
+	OWNED *key = value_at(group, "key") ? must(json_object_new_object()) : NULL;
 	CLEANUP(freep) char *fields = NULL;
 	FILE *out = memstream_open(&fields);
 
+	/* An unknown value is kept, as null. */
+	MEMBERS_EACH(entry, value_at(group, "key"))
+		if (!json_object_is_type(MEMBER_VALUE(entry), json_type_object))
+			json_object_object_add(key, MEMBER_NAME(entry),
+					       json_object_get(MEMBER_VALUE(entry)));
 	print_fields(out, key, value_at(group, "text"));
 	fclose(out);
-	return must(strdup(fields[0] ? fields + 1 : key ? "(all)" : "(past the limit)"));
+	return must(strdup(fields[0]                    ? fields + 1
+			   : summary_group_stack(group) ? "stack"
+			   : key                        ? "(all)"
+							: "(past the limit)"));
 }
 
 struct formatted summary_amount(json_object *summary, const char *member, double value)
@@ -92,7 +148,31 @@ static void print_bars(FILE *out, json_object *summary, json_object *histogram, 
 	}
 }
 
-static void print_group(FILE *out, json_object *summary, json_object *group, size_t width)
+/* A line for each part, with each function before its caller. */
+static void print_stack(FILE *out, json_object *summary, json_object *group, const char *host)
+{
+	OWNED *event = summary_group_as_event(summary, group);
+	json_object *kernel = value_at(event, "stack.kernel"),
+		    *user = value_at(event, "stack.user");
+
+	for (size_t i = 0; i < value_length(kernel); i++) {
+		const char *name = json_object_get_string(value_item(kernel, i)) ?: "?";
+
+		fputs(i ? " < " : "\n             kernel: ", out);
+		terminal_write(out, name, strcspn(name, "+"));
+	}
+	for (size_t i = 0; i < value_length(user); i++) {
+		CLEANUP(freep) char *name = symbols_label(event, host, i, &(bool){ false });
+
+		fputs(i ? " < " : "\n             user: ", out);
+		terminal_puts(out, name);
+	}
+	if (value_at(event, "truncated"))
+		fputs(" (truncated)", out);
+}
+
+static void print_group(FILE *out, json_object *summary, json_object *group, const char *host,
+			size_t width)
 {
 	static const char *const marks[] = { "min", "p50", "p90", "p99", "max" };
 	json_object *histogram = value_at(group, "histogram");
@@ -109,10 +189,12 @@ static void print_group(FILE *out, json_object *summary, json_object *group, siz
 				summary_amount(summary, "histogram",
 					       value_double(histogram, marks[i]))
 					.text);
+	if (summary_group_stack(group))
+		print_stack(out, summary, group, host);
 	print_bars(out, summary, histogram, width);
 }
 
-void summary_print(FILE *out, json_object *summary, size_t width)
+void summary_print(FILE *out, json_object *summary, const char *host, size_t width)
 {
 	json_object *groups = summary_sort_groups(summary), *per_cpu = value_at(summary, "per_cpu");
 	uint64_t count = value_uint64(summary, "count"), lost = value_uint64(summary, "lost");
@@ -132,7 +214,7 @@ void summary_print(FILE *out, json_object *summary, size_t width)
 		print_fields(out, per_cpu, NULL);
 	}
 	for (size_t i = 0; i < MIN(value_length(groups), GROUPS_SHOWN); i++)
-		print_group(out, summary, value_item(groups, i), width);
+		print_group(out, summary, value_item(groups, i), host, width);
 	if (value_length(groups) > GROUPS_SHOWN)
 		fprintf(out, "\n  and %zu smaller groups, which --json shows",
 			value_length(groups) - GROUPS_SHOWN);

@@ -5,7 +5,7 @@
 #include "ctl/view/format.h"
 
 /* Writes a summary's totals and, below them, its groups and bars. Ends without a newline. */
-void summary_print(FILE *out, json_object *summary, size_t width);
+void summary_print(FILE *out, json_object *summary, const char *host, size_t width);
 
 /* How many events each counted one stands for: N under `sample_every = N`, and otherwise 1. */
 uint64_t summary_weight(json_object *summary);
@@ -13,7 +13,14 @@ uint64_t summary_weight(json_object *summary);
 /* Puts the busiest group first, and returns the groups. */
 json_object *summary_sort_groups(json_object *summary);
 
-/* A group's key as "comm=nginx dev=8:0", in memory that the caller frees. */
+/* The stack in a group's key, or NULL. */
+json_object *summary_group_stack(json_object *group);
+
+/* A group under `by = stack`, with those members of an event that its key gives. Put it after use.
+ */
+json_object *summary_group_as_event(json_object *summary, json_object *group);
+
+/* A group's key as "comm=nginx dev=8:0", without any stack, in memory that the caller frees. */
 char *summary_group_name(json_object *group);
 
 /* A value of the field that the summary's "sum" or "histogram" names, in that field's unit. */

@@ -1,4 +1,4 @@
-#include "elf/demangle.h"
+#include "common/demangle.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,5 @@
-/* The names of C++ functions, as people write them. The caller frees each result. */
+/* The names of C++ functions, as people write them, from libstdc++. The caller frees each result.
+ */
 #pragma once
 
 /* Returns "ns::f(int, char)", or NULL if symbol is not the mangled name of a C++ function. */
