@@ -147,6 +147,10 @@ or *CAP_DAC_OVERRIDE*, which under systemd it then drops.
 _/etc/tracepointd/tracepointd.conf_
 	The default config, in the Debian package. *--help* gives this build's.
 
+_/usr/libexec/tracepointd/tracepointd-unwind_
+	The helper that reads call frame information for *unwind = dwarf*. It runs without
+	capabilities, and is never given a stack.
+
 _/usr/libexec/tracepointd/tracepointd-elf_
 	The helper that parses programs for uprobes, with no capabilities.
 

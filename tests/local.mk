@@ -16,7 +16,7 @@ EXTRA_DIST += tests/compat/samples $(wildcard $(srcdir)/tests/compat/*.py)
 EXTRA_PROGRAMS += tests/bench/floor
 CLEANFILES += tests/bench/floor
 tests_bench_floor_LDADD = libdaemon.a
-EXTRA_DIST += tests/bench/run $(wildcard $(srcdir)/tests/bench/*.py)
+EXTRA_DIST += tests/bench/run tests/bench/shop.cpp $(wildcard $(srcdir)/tests/bench/*.py)
 
 # make bench BENCH='flood rest --rounds 5 --chart docs/chart.svg' (paths from the source tree)
 bench: all

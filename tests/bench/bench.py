@@ -20,6 +20,7 @@ import actors
 import chart
 import clients
 import harness
+import profiling
 import tools
 from report import Column, in_turns, median_of, spell, table
 from tools import LSEEKS, Tracepointd, trial
@@ -447,6 +448,39 @@ def otlp(options):
           median_of("Its memory", lambda run: run["kib"] / 1024, "{:.1f} MiB"))
 
 
+@section
+def unwind(options):
+    """Whole stacks at 499 Hz. The cost is that of recording, unwinding and naming them."""
+    def us_per_sample(trials):
+        return trials.median(lambda one: one.cpu_ns / one.samples / 1000)
+
+    with tempfile.TemporaryDirectory(prefix="tpd") as directory:
+        for name, command in profiling.programs(Path(directory)).items():
+            results = in_turns(options, {
+                "perf": lambda build: profiling.by_perf(command),
+                Tracepointd.name: lambda build: profiling.by_tracepointd(build, command)},
+                peers=["perf"])
+            table(results, median_of("Samples", lambda one: one.samples, "{:,.0f}"),
+                  median_of("Reach the entry point", lambda one: one.whole / one.samples, "{:.1%}"),
+                  Column("CPU per sample", us_per_sample, "{:,.0f} µs"),
+                  Column("Ratio", lambda trials: us_per_sample(trials)
+                         / us_per_sample(results["perf"]), "{:.2f}"), heading=name)
+            print()
+
+
+@section
+def profile(options):
+    """The recipe cpu-profile at 49 Hz on two busy programs: daemon, helper and one reader."""
+    with tempfile.TemporaryDirectory(prefix="tpd") as directory:
+        programs = profiling.programs(Path(directory), length=options.seconds)
+        results = long_trial(options, lambda build: profiling.left_on(
+            build, [programs["python3"], programs["C++"]], options.seconds))
+    table(results, median_of("Share of one core", itemgetter("share"), "{:.2%}"),
+          median_of("Samples a second", itemgetter("rate"), "{:.0f}"),
+          *(median_of(f"Memory at {options.seconds * (n + 1) // 5} s",
+                      lambda run, n=n: run["memory"][n], "{:.1f} MiB") for n in range(5)))
+
+
 def baseline(directory):
     build = harness.Build(directory)
     for path in (build.tracepointd, build.tracepointctl, build.directory / "Makefile"):
@@ -463,6 +497,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default: all")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=int, default=60, help="the length of `profile`")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="write flood's chart as SVG")
     parser.add_argument("--baseline", type=baseline, metavar="DIR",
                         help="a build of another commit, to run beside this one and compare with")

@@ -169,3 +169,15 @@ def test_a_summary_by_stack_is_printed_with_names(scratch):
     text = harness.run([harness.TRACEPOINTCTL, "show", "--text", "-"],
                        input=json.dumps(record) + "\n").stdout
     assert re.search(r"2  comm=app unit=web.service\n +kernel: read\n +user: work\n", text)
+
+
+@pytest.mark.parametrize("keep, kept", [
+    ('unit == "web.service"', ["app;read_[k]", "[past the limit]"]),
+    ('cgroup.unit ~ "db*" and count == 6', ["app;sleep_[k]", "[past the limit]"]),
+    ('stack.kernel == "sleep" or COMM == "x"', ["app;sleep_[k]", "[past the limit]"]),
+    ("count == 6", ["app;read_[k]", "app;sleep_[k]", "[past the limit]"])])
+def test_keep_chooses_among_the_groups_of_a_summary(keep, kept):
+    record = summary(group("read", 3), group("sleep", 2), {"key": None, "count": 1}, count=6)
+    record["groups"][1]["key"]["unit"] = "db.service"
+    assert list(folded([record], "--keep", keep)) == kept
+    assert export([record], "--keep", "count == 7", status=1).stdout == ""

@@ -1,5 +1,6 @@
 """unwind = dwarf, and by = stack."""
 
+import json
 import os
 import re
 import shutil
@@ -204,6 +205,19 @@ def test_groups_by_stack_are_those_of_the_events_and_add_up(start, run, lseeks, 
         assert group["count"] == stacks.count(group["key"]["stack"])
         assert group["sum"] == group["count"] * events[0]["fields"]["whence"]
     assert folded([summary]) == folded(events)
+
+
+@pytest.mark.host_only
+def test_a_group_with_a_cut_stack_says_so_and_fits_the_schema(watch, run):
+    jsonschema = pytest.importorskip("jsonschema")
+    daemon = watch(f"{DWARF}\nunwind_size = 1K\ninterval = 1h\nby = stack")
+    stream = daemon.stream()
+    tell(run(), "large")
+    daemon.stop()
+    summary = stream.next("summary")
+    assert [group["truncated"] for group in summary["groups"]] == [[".stack.user"]]
+    jsonschema.validate(summary,
+                        json.loads((harness.SOURCE / "docs/records.schema.json").read_text()))
 
 
 def test_pairs_weigh_a_stack_by_the_time_spent_under_it(start, run):

@@ -31,10 +31,6 @@ static int magic;
 
 KEPT void inner(void)
 {
-	volatile char secret[64];
-
-	for (size_t i = 0; i < sizeof(secret); i++)
-		secret[i] = "TERCES-KCATS"[11 - i % 12];
 	lseek(-1, 0, magic);
 }
 
@@ -143,8 +139,11 @@ KEPT void contend(void)
 
 int main(int argc, char **argv)
 {
+	volatile char secret[64];
 	pthread_t thread;
 
+	for (size_t i = 0; i < sizeof(secret); i++)
+		secret[i] = "TERCES-KCATS"[11 - i % 12];
 	magic = argc > 1 ? atoi(argv[1]) : 0;
 	signal(SIGUSR1, on_signal);
 	for (char word[16]; scanf("%15s", word) == 1; fflush(stdout)) {

@@ -2,14 +2,16 @@
 #include "ctl/base/args.h"
 #include "ctl/cmd/pipeline.h"
 #include "ctl/export/export.h"
-#include "ctl/symbols/mapped_file.h"
 #include "ctl/input/keep.h"
+#include "ctl/symbols/mapped_file.h"
 
 static int run_show(struct ctl *ctl)
 {
 	const char *keep = NULL;
 	bool as_tree = false;
-	const struct arg options[] = { { "keep", .text = &keep }, { "tree", .flag = &as_tree }, { 0 } };
+	const struct arg options[] = { { "keep", .text = &keep },
+				       { "tree", .flag = &as_tree },
+				       { 0 } };
 
 	args_parse(ctl, &(struct syntax){ options, .min_operands = 1, .max_operands = 1 });
 
@@ -89,7 +91,7 @@ static int run_export(struct ctl *ctl)
 	const struct arg options[] = { { "format", .text = &format_name },
 				       { "weight", .text = &weight_name },
 				       { "symbols", .text = &symbols },
-{ "keep", .text = &keep },
+				       { "keep", .text = &keep },
 				       { 0 } };
 	struct stat info;
 
@@ -104,7 +106,7 @@ static int run_export(struct ctl *ctl)
 		usage_error(ctl, "--symbols takes a directory, which '%s' is not", symbols);
 	mapped_file_set_directory(symbols);
 
-struct filter *filter = filter_open_keep(ctl, keep);
+	struct filter *filter = filter_open_keep(ctl, keep);
 
 	return pipeline_run(&(struct pipeline){ input_open_file(ctl->args[0], true),
 						.sink = format->open(weight), .filters = filter });
@@ -119,7 +121,7 @@ const struct command command_export = {
 	"  --format chrome      a trace that the Perfetto UI opens\n"
 	"  --weight WHAT        what a stack weighs: count (the default), duration or sum\n"
 	"  --symbols DIR        look there first for programs and debug files\n"
-"  --keep FILTER        " KEEP_HELP "\n"
+	"  --keep FILTER        " KEEP_HELP "\n"
 	"Record stacks with 'stack = kernel, user' and 'unwind = dwarf', or with the recipe\n"
 	"cpu-profile. The result goes to standard output. - is standard input.\n",
 	run_export

@@ -28,12 +28,16 @@ struct keep_filter {
 	struct filter filter;
 	struct filter_parser parser;
 	struct name *newest;
+	char *line; /* of the last summary that has lost groups */
+	struct tpd_record narrowed;
 };
 
 /* The members at the top of one record, so that its line is scanned only once. */
 struct members {
 	size_t count;
 	struct json_span names[RECORD_MEMBERS_MAX], values[RECORD_MEMBERS_MAX];
+	const char *group; /* of a summary, whose key comes before the members; or NULL */
+	bool *used_group;
 };
 
 /* Where a name was found. `rest` is the part of its path that has yet to be followed. */
@@ -74,6 +78,7 @@ static struct json_span find_in_object(const char *object, struct span name)
 static void scan_members(const struct tpd_record *record, struct members *members)
 {
 	members->count = 0;
+	members->group = NULL;
 	for (struct scan scan = scan_open(record->json);
 	     members->count < RECORD_MEMBERS_MAX && scan_next(&scan); members->count++) {
 		members->names[members->count] = scan.name;
@@ -141,12 +146,41 @@ static bool find_member(const struct members *members, const char *path, struct 
 	return ret->value.start || enter_context(TOP("process"), TOP("cgroup"), path, ret);
 }
 
+static const char *without_context(const char *name)
+{
+	return starts_with(name, "process.") || starts_with(name, "cgroup.")
+		       ? after_first_step(name)
+		       : name;
+}
+
+/* A key has the names as `by` spelt them: short or long, and in either case. */
+static bool enter_group_key(const char *group, const char *path, struct place *ret)
+{
+	const char *key = IN(group, "key"), *wanted = without_context(path);
+
+	for (struct scan scan = scan_open(key && *key == '{' ? key : ""); scan_next(&scan);) {
+		const char *name = without_context(scan.name.start + 1);
+		size_t length = scan.name.end - 1 - name;
+
+		if (strncasecmp(name, wanted, length) == 0 &&
+		    (!wanted[length] || wanted[length] == '.')) {
+			*ret = (struct place){ scan.value,
+					       wanted + length + (wanted[length] == '.'), key,
+					       IN(group, "text"), wanted };
+			return true;
+		}
+	}
+	return false;
+}
+
 /* A bare name is the end's field, else the start's, else a member of the record or its context. */
 static bool find_name(const struct members *members, const char *path, bool is_member,
 		      struct place *ret)
 {
 	const char *rest = after_first_step(path);
 
+	if (members->group && enter_group_key(members->group, path, ret))
+		return *members->used_group = true;
 	if (starts_with(path, "fields."))
 		return enter_field(TOP("fields"), TOP("text"), rest, ret);
 	if (starts_with(path, "end.fields."))
@@ -344,6 +378,43 @@ static bool run_test(void *opaque, bool is_negated, const void *members)
 	return comparison_verdict(&test->comparison, outcome.is_known, outcome.matches);
 }
 
+/*
+ * A filter that names a key chooses among a summary's groups. The group for what was past the
+ * summary's limit may hold anything, so like a loss it stays.
+ */
+static const struct tpd_record *keep_groups(struct keep_filter *self,
+					    const struct tpd_record *record,
+					    struct members *members, struct json_span groups)
+{
+	bool used_group = false, passes = false;
+	size_t kept = 0;
+
+	free(self->line);
+
+	char *end = self->line = must(malloc(record->length + 1));
+
+	members->used_group = &used_group;
+	end = mempcpy(end, record->json, groups.start + 1 - record->json);
+	for (struct scan scan = scan_open(groups.start); scan_next(&scan);) {
+		const char *key = IN(scan.value.start, "key");
+
+		members->group = scan.value.start;
+		if (key && *key == '{' && !filter_expr_run(self->parser.root, run_test, members))
+			continue;
+		passes |= key && *key == '{';
+		end = stpcpy(end, kept++ ? "," : "");
+		end = mempcpy(end, scan.value.start, scan.value.end - scan.value.start);
+	}
+	if (!used_group)
+		return passes ? record : NULL;
+	end = mempcpy(end, groups.end - 1, record->json + record->length - (groups.end - 1));
+	*end = '\0';
+	self->narrowed = *record;
+	self->narrowed.json = self->line;
+	self->narrowed.length = end - self->line;
+	return kept ? &self->narrowed : NULL;
+}
+
 static const struct tpd_record *keep_apply(struct filter *filter, const struct tpd_record *record)
 {
 	struct keep_filter *self = (struct keep_filter *)filter;
@@ -352,6 +423,12 @@ static const struct tpd_record *keep_apply(struct filter *filter, const struct t
 	if (record->type != TPD_EVENT && record->type != TPD_SUMMARY)
 		return record;
 	scan_members(record, &members);
+
+	struct json_span groups = find_in_record(&members, span_of("groups"));
+
+	if (record->type == TPD_SUMMARY && groups.start && *groups.start == '[' &&
+	    groups.end - groups.start > 2)
+		return keep_groups(self, record, &members, groups);
 	return filter_expr_run(self->parser.root, run_test, &members) ? record : NULL;
 }
 
@@ -365,6 +442,7 @@ static void keep_close(struct filter *filter)
 			notify("--keep: no record had '%.*s'; check its spelling, and the "
 			       "subscription's context",
 			       SPAN_ARGS(name->span));
+	free(self->line);
 	filter_parser_clear(&self->parser);
 }
 

@@ -1,0 +1,113 @@
+"""Profiles of Debian's own programs and one in C++, by tracepointd and by perf."""
+
+import collections
+import contextlib
+import os
+import re
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import actors
+import harness
+import profiles
+from tools import cpu_ns, memory_kib
+
+FREQUENCY = 499
+# Both tools are judged by their names: a frame beyond libc's start of a program or a thread.
+AT_ENTRY = re.compile(r"[^;]+;(__libc_start_main|start_thread)")
+PYTHON = """
+import asyncio, email.parser, json, re, sys
+for n in range(int(sys.argv[1])):
+    json.loads(json.dumps([{"key": [i, str(i)]} for i in range(200)], indent=1))
+    sorted(range(300), key=lambda i: re.sub("1+", lambda match: match[0] * 2, str(i * n)))
+"""
+
+Profile = collections.namedtuple("Profile", "samples whole cpu_ns")
+
+
+def programs(directory, length=1):
+    """Each runs for about three seconds, times length."""
+    harness.run(["g++", "-O2", "-pthread", "-o", directory / "shop",
+                 harness.SOURCE / "tests/bench/shop.cpp"], timeout=300)
+    return {"python3": ["/usr/bin/python3", "-c", PYTHON, 2500 * length],
+            "xz": ["xz", "--stdout", *["/usr/bin/python3"] * length, harness.LIBC, "--force"],
+            "C++": [directory / "shop", 100_000 * length]}
+
+
+def own_cpu_ns(argv, output=os.devnull):
+    """Runs a tool to its end. The time of the program that it starts is not counted."""
+    with open(output, "wb") as file, harness.Process(argv, stdout=file) as process:
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        used_ns = cpu_ns(process.pid)
+        process.finish()
+    return used_ns
+
+
+def product_pids(daemon):
+    return [pid for pid in (daemon.pid, profiles.helper_of(daemon.pid)) if pid]
+
+
+@contextlib.contextmanager
+def daemon_with(build, config):
+    with tempfile.TemporaryDirectory(prefix="tpd") as directory:
+        with harness.Daemon(Path(directory), config, build=build) as daemon:
+            daemon.start()
+            yield daemon
+            daemon.stop()
+            daemon.log_path.write_text("")
+
+
+def by_tracepointd(build, command):
+    """Each sample is an event, as with perf, and the daemon's caches start empty."""
+    with daemon_with(build, "") as daemon:
+        saved, folded = daemon.directory / "saved", daemon.directory / "folded"
+        used_ns = -cpu_ns(daemon.pid)
+        used_ns += own_cpu_ns([*daemon.ctl_argv, "trace", "cpu-clock", "--frequency", FREQUENCY,
+                               "--stack", "kernel,user", "--unwind", "dwarf", "--output", saved,
+                               "--", *command])
+        used_ns += sum(map(cpu_ns, product_pids(daemon)))
+        used_ns += own_cpu_ns([build.tracepointctl, "export", "--format=folded", saved], folded)
+        stacks = [line.rsplit(" ", 1) for line in folded.read_text().splitlines()]
+    return Profile(sum(int(count) for _, count in stacks),
+                   sum(int(count) for stack, count in stacks
+                       if AT_ENTRY.match(stack.partition(";")[2])), used_ns)
+
+
+def by_perf(command):
+    """It is spared its dearest extras: build ids, and the names of inlined functions."""
+    with tempfile.TemporaryDirectory(prefix="tpd") as directory:
+        data, text = Path(directory, "data"), Path(directory, "text")
+        used_ns = own_cpu_ns(["perf", "record", "--quiet", "--event=cpu-clock", "--freq", FREQUENCY,
+                              "--call-graph=dwarf", "--no-buildid", "--no-buildid-cache",
+                              "--no-bpf-event", "--output", data, "--", *command])
+        used_ns += own_cpu_ns(["perf", "script", "--input", data, "--no-inline",
+                               "--fields=comm,ip,sym"], text)
+        samples = [re.findall(r"^\t *\w+ (.*)", sample, re.M)
+                   for sample in text.read_text().strip().split("\n\n")]
+    return Profile(len(samples), sum(bool(AT_ENTRY.search(";".join(reversed(frames))))
+                                     for frames in samples), used_ns)
+
+
+def left_on(build, commands, seconds):
+    """Returns the share of a core, the samples a second, and the memory after each fifth."""
+    recipe = (harness.SOURCE / "conf/recipes/cpu-profile.conf").read_text()
+    with contextlib.ExitStack() as stack:
+        cgroup = actors.Cgroup(stack)
+        daemon = stack.enter_context(daemon_with(
+            build, re.sub(r"(?m)^frequency .*", f"frequency = 49\ncgroup = {cgroup.path}", recipe)))
+        reader = stack.enter_context(
+            harness.Process([*daemon.ctl_argv, "tail"], stdout=subprocess.DEVNULL))
+        for command in commands:
+            stack.enter_context(harness.Process(
+                ["sh", "-c", f'echo $$ > {cgroup.directory}/cgroup.procs; exec "$@"', "sh",
+                 *command]))
+        used_ns, memory = -cpu_ns(daemon.pid) - cpu_ns(reader.pid), []
+        for _ in range(5):
+            time.sleep(seconds / 5)
+            memory.append(sum(memory_kib(pid, "VmRSS") for pid in product_pids(daemon)) / 1024)
+        used_ns += sum(map(cpu_ns, [*product_pids(daemon), reader.pid]))
+        daemon.request("pause", sub="cpu-profile")
+        samples = daemon.request("totals")["subscriptions"]["cpu-profile"]["count"]
+    return {"share": used_ns / 1e9 / seconds, "rate": samples / seconds, "memory": memory}
