@@ -33,8 +33,9 @@ struct tracker {
 	struct namespaces init_namespaces; /* of process 1, or zeros */
 	struct proc_queue *scans, *prefetches;
 
-	bool is_scanning; /* all tasks */
-	uint64_t scan_ns; /* when the last such scan began */
+	bool is_scanning;        /* all tasks */
+	uint64_t scan_ns;        /* when the last such scan began */
+	bool scan_was_too_early; /* Records were lost after it had begun. */
 	uint64_t scan_took_ns;
 	struct event *scan_timer, *chroot_timer;
 	unsigned preload_attrs;

@@ -261,6 +261,9 @@ static void on_loss(void *userdata, const struct evlist_loss *loss)
 	if (input->attrs & ATTR(EXE))
 		proc_cache_await_no_mmap(&tracker->cache);
 
+	/* One overflow is often reported twice: when it is suspected, and when it is counted. */
+	if (input->tasks && loss->until_ns <= tracker->cache.tasks.complete_since_ns)
+		return;
 	if (input->tasks) {
 		log_debug("lost %ju records about tasks; reading /proc again",
 			  (uintmax_t)loss->count);

@@ -40,6 +40,7 @@ static void on_scanned(struct proc_job *job)
 	size_t count = scan->found.length / sizeof(*stats);
 	struct tracker *tracker = scan->tracker;
 	struct tasks *tasks = &tracker->cache.tasks;
+	bool is_too_early = scan->began_ns < tasks->complete_since_ns;
 
 	for (size_t i = 0; i < count; i++)
 		tasks_learn(tasks, &stats[i], scan->began_ns);
@@ -57,10 +58,15 @@ static void on_scanned(struct proc_job *job)
 	if (!scan->tid) {
 		tracker->is_scanning = false;
 		tracker->scan_took_ns = scan->cpu_ns;
+		/* Each CPU reports its part of a loss, so a first scan that came too early is free.
+		 */
+		if (is_too_early && !tracker->scan_was_too_early)
+			tracker->scan_ns = 0;
+		tracker->scan_was_too_early = is_too_early;
 	}
 	if (scan->tid)
 		tracker_continue_preload(tracker);
-	else if (scan->began_ns < tasks->complete_since_ns)
+	else if (is_too_early)
 		tracker_scan_all(tracker);
 	else
 		tracker_preload(tracker, 0);

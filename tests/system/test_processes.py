@@ -171,7 +171,8 @@ def test_a_loss_of_task_records_costs_a_survivor_nothing(watch, actor):
     assert before["process"]["ancestors"][0]["comm"] == "launcher"
     assert after["process"] == before["process"]
     for name in "id", "ppid", "cmdline", "exe":
-        assert during["process"][name] == before["process"][name]
+        # The event waits for the scan, but not for long.
+        assert during["process"][name] in (before["process"][name], None)
 
 
 MAKEFILE = """
