@@ -293,8 +293,9 @@ int pairs_start(struct pairs *pairs, const struct hit *hit)
 		pairs->counts.unmatched++;
 		return 0;
 	}
-	/* If it comes late, its end may have passed already. */
-	if (time_ns <= pairs->distrust_ns || time_ns < pairs->last_end_ns) {
+	/* If it comes late, its end may have passed already, unless that is in the same thread. */
+	if (time_ns <= pairs->distrust_ns ||
+	    (time_ns < pairs->last_end_ns && !pairs_stay_in_thread(pairs))) {
 		if (old)
 			give_up(pairs, old, &pairs->counts.unmatched);
 		pairs->counts.unmatched++;

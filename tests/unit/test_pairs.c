@@ -171,6 +171,16 @@ static struct hit *thread_hit(unsigned event, uint64_t time_ns, int record_tid, 
 	return hit;
 }
 
+/* A thread goes on only once its start is in the ring, so its end cannot have passed. */
+static void test_a_late_start_still_meets_the_end_of_its_own_thread(void **state)
+{
+	use("until=test:end\nmatch=tid");
+	assert_int_equal(end_with(thread_hit(END, 50, 6, 6, 1)), NO_PAIR);
+	assert_int_equal(pairs_start(pairs, thread_hit(START, 40, 5, 5, 0)), 0);
+	assert_int_equal(end_with(thread_hit(END, 90, 5, 5, 0)), 50);
+	expect_counts((struct pair_counts){ 0 });
+}
+
 static void test_threads_that_share_a_tid_are_told_apart(void **state)
 {
 	use("until=test:end\nmatch=tid");
@@ -274,6 +284,7 @@ int main(void)
 		cmocka_unit_test(test_a_start_expires_whether_or_not_the_timer_has_run),
 		cmocka_unit_test(test_no_pair_spans_a_loss),
 		cmocka_unit_test(test_late_samples_give_no_false_duration),
+		cmocka_unit_test(test_a_late_start_still_meets_the_end_of_its_own_thread),
 		cmocka_unit_test(test_threads_that_share_a_tid_are_told_apart),
 		cmocka_unit_test(test_an_unknown_key_matches_nothing),
 		cmocka_unit_test(test_a_hit_whose_start_comes_first_ends_the_previous_pair),
