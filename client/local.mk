@@ -26,6 +26,7 @@ noinst_LIBRARIES += libctl.a
 libctl_a_SOURCES = \
 	client/ctl/base/args.c client/ctl/base/args.h \
 	client/ctl/base/clock.c client/ctl/base/clock.h \
+	client/ctl/base/counter.c client/ctl/base/counter.h \
 	client/ctl/base/ctl.c client/ctl/base/ctl.h \
 	client/ctl/base/output.c client/ctl/base/output.h \
 	client/ctl/base/probe_name.c client/ctl/base/probe_name.h \
@@ -82,6 +83,7 @@ libctl_a_SOURCES = \
 	client/ctl/symbols/mapped_file.c client/ctl/symbols/mapped_file.h \
 	client/ctl/symbols/symbols.c client/ctl/symbols/symbols.h \
 	client/ctl/view/context.c client/ctl/view/context.h \
+	client/ctl/view/counters.c client/ctl/view/counters.h \
 	client/ctl/view/event.c client/ctl/view/event.h \
 	client/ctl/view/format.c client/ctl/view/format.h \
 	client/ctl/view/line.c client/ctl/view/line.h \

@@ -6,6 +6,7 @@ libcommon_a_SOURCES = \
 	common/filter_glob.c \
 	common/filter_syntax.c common/filter_syntax.h \
 	common/demangle.c common/demangle.h \
+	common/counter_estimate.h \
 	common/member_name.h \
 	common/span.h \
 	common/units.c common/units.h \

@@ -124,7 +124,7 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 # LOOKING AROUND
 
 *list* [_PATTERN_]
-	List this kernel's tracepoints, or those that contain a word or match a
+	List this machine's tracepoints and counters, or those that contain a word or match a
 	glob. It fails if there is none. A _PATTERN_ that begins with a kind of probe
 	lists those: *kprobe:fsync*, *uprobe:libc:getaddr*, *usdt:/usr/bin/python3*. Looking
 	into a file, here or with *describe*, needs the same rights as *trace*.
@@ -148,7 +148,8 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 *top*
 	Watch rates, losses, and the busiest groups of each summary's latest
 	interval. *q* quits. A pipe gets one reply to *status* for each update. If
-	the daemon restarts, *top* waits for it.
+	the daemon restarts, *top* waits for it. Counters get a table of their own, with
+	instructions per cycle and miss rates; *~* marks an estimate.
 
 	*--delay* _TIME_
 		The time between updates; 1s by default.
@@ -455,6 +456,18 @@ For each summary, with a label for each name in *by*:
 :  a *histogram* of duration_ns, from 1 us to 137 s
 |  value{field}
 :  any other *histogram*, up to 2^32
+|  counter_total{counter}
+:  a counter, scaled up where it had to share the PMU
+|  counter_amount_total{counter,measure}
+:  the same times its scale, if sysfs gives one
+|  counter_enabled_seconds_total{counter}
+:  the time for which it should have counted; it has no key
+|  counter_running_seconds_total{counter}
+:  the time for which it did; if that is less, the count is an estimate
+|  instructions_per_cycle{counter}
+:  in the latest interval
+|  miss_ratio{counter}
+:  misses per access in the latest interval
 |  missed_total
 :  events missed, by *sub* only
 |  cpu_events_total{cpu}

@@ -135,9 +135,11 @@ records that the client has yet to read.
 *totals*
 	For each summary among *subs*, all of its published intervals together.
 	*sum_has_negative* is true once a negative value has gone into a *sum*.
+	Each of the *counters* also has *estimate*, the sum of its intervals' counts as
+	scaled up for sharing, and *latest*, the last interval's part of that.
 
 *list*
-	The tracepoints that match *pattern*, by default all, as *events*. A pattern
+	The tracepoints and counters that match *pattern*, by default all, as *events*. A pattern
 	such as *kprobe:vfs_\** gives probes. For *uprobe:*, *uretprobe:* and *usdt:*, which
 	read a file, this and *describe* are only for those who may *trace*.
 

@@ -76,6 +76,8 @@ A name has up to 64 letters, digits, *\_* and *-*. Only *event* is required.
 	that is replaced within a second, with a *reattached* gap. A glob may match
 	100 kernel functions, or 256 in a file.
 
+	Or counters and breakpoints; see *COUNTERS*.
+
 *fetch* = _EXPRESSION_ [*as* _NAME_], ...
 	Add fields to a probe or a *syscalls:sys_enter_\**, such as
 	*path(file) as path, file->f_inode->i_size as size*. An expression is a
@@ -209,7 +211,7 @@ The kernel applies these. *pid*, *cgroup* and *unit* exclude each other.
 	The kernel keeps one event in _N_, and each record has that *weight*.
 
 *frequency* = _N_
-	For *cpu-clock*: samples in each second of CPU time, up to 10000.
+	For *cpu-clock* and counters: samples in each second of CPU time, up to 10000.
 
 ## Pairs
 
@@ -263,6 +265,31 @@ A _NAME_ is the event's field if it has one. Otherwise it is one of *comm*, *pid
 member of the context, such as *process.uid* or *cgroup.unit*. That is looked up
 without the key *context*, and may be short: *uid*, *exe*, *unit*, *container*. After
 *subject.* it is the subject's. *keep* takes the same names.
+
+# COUNTERS
+
+*event* takes the names of *perf-list*(1): hardware counters such as *cycles* and
+*instructions*; cache events such as *L1-dcache-load-misses*; software counters such
+as *page-faults*, *context-switches* and *task-clock*; raw codes such as *r01c2*; and
+the events of a PMU in sysfs, such as *msr/tsc/* or *cpu/event=0x3c,umask=0/*. After
+a name, *:u* counts only in user space and *:k* only in the kernel.
+
+*mem:*_ADDRESS_[*/*_LENGTH_][*:*_ACCESS_] is a hardware breakpoint. _ADDRESS_ may be a
+kernel symbol. _LENGTH_ is 1, 2, 4 (the default) or 8, and _ACCESS_ is *r*, *w*, *rw* (the
+default) or *x*. A CPU has about four.
+
+With *interval*, the kernel counts up to 32 of them, and the summary has
+*counters*. *by* then takes *cpu*, *pid*, *tid*, *comm*, *unit*, *container*,
+*container_name*, *pod_name* and *namespace*. Any of these but *cpu* costs a record in
+a ring at each context switch.
+
+With *sample_every* or *frequency* they are sampled. An event has the field *ip*,
+*addr* for a fault or a breakpoint, and its period as *weight*. With none of these
+three keys, a software counter or a breakpoint gives each hit, and others are
+refused. They take *keep*, but no *filter*.
+
+With *optional* = *yes*, a counter that the machine lacks is left out, and a
+subscription that finds no free slot waits for a reload.
 
 # FILTERS
 

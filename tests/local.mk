@@ -63,3 +63,8 @@ noinst_PROGRAMS += tests/system/unwound
 tests_system_unwound_CFLAGS = $(plain_cflags) -fomit-frame-pointer
 tests_system_unwound_LDFLAGS = -Wl,--build-id
 tests_system_unwound_LDADD =
+# Its variables and functions have fixed addresses, for breakpoints.
+noinst_PROGRAMS += tests/system/counted
+tests_system_counted_CFLAGS = $(plain_cflags) -fno-PIE -fno-omit-frame-pointer
+tests_system_counted_LDFLAGS = -Wc,-no-pie
+tests_system_counted_LDADD =

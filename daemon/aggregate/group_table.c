@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/memory.h"
+#include "common/counter_estimate.h"
 
 /* A bucket takes 16 bytes, in an array that grows by doubling. */
 #define BUCKET_BYTES 24
@@ -11,7 +12,9 @@
 /* Brings its charge to the budget up to date. */
 static void charge(struct group_table *table)
 {
-	size_t bytes = HASH_COUNT(table->groups) * sizeof(struct group) + table->key_bytes +
+	size_t group_bytes =
+		sizeof(struct group) + table->shape.counter_count * sizeof(struct counter_total);
+	size_t bytes = HASH_COUNT(table->groups) * group_bytes + table->key_bytes +
 		       table->bucket_count * BUCKET_BYTES;
 
 	if (bytes != table->charged_bytes)
@@ -41,8 +44,10 @@ static struct group *group_new(const char *key, size_t key_length, const char *l
 
 static void group_free(struct group *group)
 {
-	if (group)
-		histogram_clear(&group->histogram);
+	if (!group)
+		return;
+	histogram_clear(&group->histogram);
+	free(group->counters);
 	free(group);
 }
 
@@ -57,6 +62,7 @@ void group_table_clear(struct group_table *table)
 	}
 	group_free(table->overflow);
 	free(table->per_cpu);
+	free(table->counters);
 	memory_charge(MEMORY_TABLES, -(ptrdiff_t)table->charged_bytes);
 	*table = (struct group_table){ .shape = table->shape };
 }
@@ -148,6 +154,104 @@ int group_table_measure(struct group_table *table, struct group *group, uint64_t
 	return 0;
 }
 
+static bool make_counters(struct group_table *table, struct counter_total **counters)
+{
+	if (LIKELY(*counters))
+		return true;
+	charge(table);
+	return (*counters = calloc(table->shape.counter_count, sizeof(**counters)));
+}
+
+static inline void add_reading(struct counter_total *counters,
+			       const struct counter_reading *reading)
+{
+	for (size_t i = 0; i < reading->count; i++) {
+		struct counter_total *counter = &counters[reading->events[i]];
+
+		counter->count += reading->counts[i];
+		counter->enabled_ns += reading->enabled_ns;
+		counter->running_ns += reading->running_ns;
+	}
+}
+
+void group_table_add_reading(struct group_table *table, struct group *group,
+			     const struct counter_reading *reading)
+{
+	uint64_t first = 0;
+
+	for (size_t i = 0; i < reading->count && reading->events[i] == 0; i++)
+		first += reading->counts[i];
+	if (!make_counters(table, &table->counters))
+		return;
+	add_reading(table->counters, reading);
+	if (reading->events[0] == 0)
+		group_table_count(table, reading->cpu, first);
+	if (table->shape.has_groups && (group || (group = overflow(table))) &&
+	    make_counters(table, &group->counters)) {
+		add_reading(group->counters, reading);
+		group->count += first;
+	}
+}
+
+/* Returns whether anything was counted, or might have been while a counter waited for its turn. */
+static bool estimate(struct counter_total *counters, size_t count)
+{
+	bool has_counted = false;
+
+	for (struct counter_total *each = counters; each && each < counters + count; each++) {
+		each->estimate = each->latest =
+			(uint64_t)MIN(counter_estimate(each->count, (double)each->enabled_ns,
+						       (double)each->running_ns),
+				      UINT64_MAX);
+		has_counted |= each->count || counter_is_shared((double)each->enabled_ns,
+								(double)each->running_ns);
+	}
+	return has_counted;
+}
+
+static void forget_latest(struct counter_total *counters, size_t count)
+{
+	for (size_t i = 0; counters && i < count; i++)
+		counters[i].latest = 0;
+}
+
+void group_table_close_counters(struct group_table *interval, struct group_table *totals)
+{
+	size_t count = interval->shape.counter_count;
+	struct group *group, *next;
+
+	estimate(interval->counters, count);
+	HASH_ITER(hh, interval->groups, group, next) {
+		if (estimate(group->counters, count))
+			continue;
+		HASH_DEL(interval->groups, group);
+		group_free(group);
+	}
+	if (interval->overflow && !estimate(interval->overflow->counters, count))
+		group_free(TAKE(interval->overflow));
+
+	forget_latest(totals->counters, count);
+	for (group = totals->groups; group; group = group->hh.next)
+		forget_latest(group->counters, count);
+	if (totals->overflow)
+		forget_latest(totals->overflow->counters, count);
+}
+
+static void absorb_counters(struct group_table *table, struct counter_total **counters,
+			    const struct counter_total *from)
+{
+	for (size_t i = 0; from && i < table->shape.counter_count && make_counters(table, counters);
+	     i++) {
+		struct counter_total *counter = &(*counters)[i];
+
+		counter->count += from[i].count;
+		counter->enabled_ns += from[i].enabled_ns;
+		counter->running_ns += from[i].running_ns;
+		counter->estimate += from[i].estimate;
+		counter->latest += from[i].latest;
+	}
+}
+
 static void absorb_group(struct group_table *table, struct group *group, const struct group *from)
 {
 	if (!group || (!has_room_for_buckets(table) &&
@@ -163,6 +267,7 @@ static void absorb_group(struct group_table *table, struct group *group, const s
 	charge(table);
 	measure_add(&group->sum, (struct measure){ from->sum, table->shape.sum_is_signed });
 	group->count += from->count;
+	absorb_counters(table, &group->counters, from->counters);
 }
 
 void group_table_absorb(struct group_table *table, struct group_table *from)
@@ -178,6 +283,7 @@ void group_table_absorb(struct group_table *table, struct group_table *from)
 			group_table_count(table, (int)cpu, from->per_cpu[cpu] - 1);
 	table->count = count;
 	table->lost += from->lost;
+	absorb_counters(table, &table->counters, from->counters);
 	for (const struct group *each = from->groups; each; each = each->hh.next) {
 		struct group *group = find(table, each->data, each->key_length);
 

@@ -3,6 +3,7 @@
 
 #include "aggregate/histogram.h"
 #include "base/table.h"
+#include "perf/evlist.h"
 
 #define GROUP_TABLE_GROUPS_MAX 10000
 #define GROUP_TABLE_KEYS_MAX_BYTES (4 * MIB)
@@ -10,15 +11,25 @@
 
 /* What is measured. It is the same for tables that are merged. */
 struct group_table_shape {
+	size_t counter_count;
 	bool has_groups, has_sum, has_histogram;
 	bool sum_is_signed, histogram_is_signed;
 	size_t keys_max_bytes; /* if that is more than GROUP_TABLE_KEYS_MAX_BYTES */
+};
+
+/* One counter, in a group or in a whole table. */
+struct counter_total {
+	uint64_t count, enabled_ns, running_ns;
+	/* The count as scaled up for sharing: the sum over all intervals, and that of the last one.
+	 */
+	uint64_t estimate, latest;
 };
 
 struct group {
 	UT_hash_handle hh;
 	uint64_t count, sum;
 	struct histogram histogram;
+	struct counter_total *counters; /* NULL stands for zeros. */
 	size_t key_length, label_length;
 	char data[]; /* the key, then the label */
 };
@@ -29,6 +40,7 @@ struct group_table {
 	uint64_t count, lost;
 	uint64_t *per_cpu; /* each count plus one, so that 0 is a CPU that has no part in it */
 	size_t cpu_count;
+	struct counter_total *counters; /* NULL stands for zeros. */
 
 	struct group *groups, *overflow;
 	size_t key_bytes, bucket_count, charged_bytes;
@@ -49,6 +61,15 @@ struct group *group_table_add_group(struct group_table *table, const struct text
 /* Adds one to group, or to the null group if that is NULL. Fails only without memory. */
 int group_table_measure(struct group_table *table, struct group *group, uint64_t sum,
 			uint64_t histogram);
+
+/* Adds to the table's counters, and to those of group or of the null group. Counter 0 gives
+ * `count`. */
+void group_table_add_reading(struct group_table *table, struct group *group,
+			     const struct counter_reading *reading);
+
+/* Before totals absorbs an interval's counters: makes the estimates, and drops groups with no
+ * count. */
+void group_table_close_counters(struct group_table *interval, struct group_table *totals);
 
 /* Adds all of from to table, and leaves from empty. */
 void group_table_absorb(struct group_table *table, struct group_table *from);

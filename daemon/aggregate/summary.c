@@ -51,6 +51,7 @@ int summary_new(const struct spec *spec, const struct source_list *sources, stru
 	if (r < 0)
 		return r;
 	summary->totals.shape = summary->interval.shape = (struct group_table_shape){
+		.counter_count = source_list_is_counted(sources) ? sources->count : 0,
 		.has_groups = spec->by.count || spec->sum || spec->histogram,
 		.has_sum = spec->sum,
 		.has_histogram = spec->histogram,
@@ -103,6 +104,32 @@ static bool read_measure(const struct key_expr *expr, const struct hit *hit, boo
 			   (!value.field && expr->member != MEMBER_CONTEXT));
 }
 
+/* Finds or makes the group of summary->key. *ret is NULL where there is no room for it. */
+static inline int find_group(struct summary *summary, const struct hit *hit, struct group **ret)
+{
+	struct group_table *table = &summary->interval;
+
+	if ((*ret = group_table_find(table, &summary->key)) || group_table_is_full(table))
+		return 0;
+
+	const struct text *label = summary->make_label(summary->userdata, hit);
+
+	/* The key was readable, so only memory can be lacking. */
+	if (!label)
+		return -ENOMEM;
+	*ret = group_table_add_group(table, &summary->key, label);
+	return 0;
+}
+
+struct group *summary_find_group(struct summary *summary, const struct hit *hit)
+{
+	struct group *group = NULL;
+
+	if (key_exprs_make_key(summary->keys, summary->spec->by.count, hit, &summary->key) >= 0)
+		find_group(summary, hit, &group);
+	return group;
+}
+
 static int add_to_group(struct summary *summary, const struct hit *hit)
 {
 	struct group_table *table = &summary->interval;
@@ -115,16 +142,10 @@ static int add_to_group(struct summary *summary, const struct hit *hit)
 	    !read_measure(&summary->histogram, hit, false, &histogram))
 		return -EBADMSG;
 
-	struct group *group = group_table_find(table, &summary->key);
+	struct group *group;
 
-	if (!group && !group_table_is_full(table)) {
-		const struct text *label = summary->make_label(summary->userdata, hit);
-
-		/* The key was readable, so only memory can be lacking. */
-		if (!label)
-			return -ENOMEM;
-		group = group_table_add_group(table, &summary->key, label);
-	}
+	if ((r = find_group(summary, hit, &group)) < 0)
+		return r;
 	summary->sum_has_negative |= table->shape.sum_is_signed && (int64_t)sum < 0;
 	return group_table_measure(table, group, sum, histogram);
 }
@@ -148,9 +169,20 @@ void summary_lose(struct summary *summary, uint64_t count)
 	summary->interval.lost += count;
 }
 
+/* An optional counter may have come or gone. */
+static bool has_same_counters(const struct summary *a, const struct summary *b)
+{
+	bool is_same = a->totals.shape.counter_count == b->totals.shape.counter_count;
+
+	for (size_t i = 0; is_same && i < a->totals.shape.counter_count; i++)
+		is_same = strcmp(source_list_name(a->sources, i),
+				 source_list_name(b->sources, i)) == 0;
+	return is_same;
+}
+
 void summary_inherit(struct summary *summary, struct summary *from)
 {
-	if (spec_counts_the_same(summary->spec, from->spec) &&
+	if (spec_counts_the_same(summary->spec, from->spec) && has_same_counters(summary, from) &&
 	    summary->sum.is_signed == from->sum.is_signed &&
 	    summary->histogram.is_signed == from->histogram.is_signed) {
 		group_table_absorb(&summary->totals, &from->totals);

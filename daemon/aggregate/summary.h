@@ -26,6 +26,9 @@ void summary_free(struct summary *summary);
 /* The CONTEXT_* that its keys take. */
 unsigned summary_context(const struct summary *summary);
 
+/* The interval's group for the hit, which is made if it is new; or NULL, for the null group. */
+struct group *summary_find_group(struct summary *summary, const struct hit *hit);
+
 /* Returns -EBADMSG, and counts nothing, for a hit that cannot be decoded. */
 int summary_add(struct summary *summary, const struct hit *hit);
 void summary_count(struct summary *summary, int cpu, uint64_t count);

@@ -72,12 +72,25 @@ static void unquote(char *value, bool is_filter)
 	*out = '\0';
 }
 
+/* The terms of a PMU's event, as in cpu/event=0x3c,umask=0/u, have commas of their own. */
+static size_t word_length(const char *text)
+{
+	size_t length = strcspn(text, SEPARATORS), pmu = strcspn(text, "/:");
+	const char *end =
+		pmu && pmu < length && text[pmu] == '/' ? strchr(text + pmu + 1, '/') : NULL;
+
+	if (!end)
+		return length;
+	end += 1 + strspn(end + 1, ":ukhp");
+	return strchr(SEPARATORS, *end) ? (size_t)(end - text) : length;
+}
+
 static int split(const char *value, struct strv *words, struct error *err)
 {
 	size_t before = words->count;
 
 	while (*(value += strspn(value, SEPARATORS))) {
-		size_t length = strcspn(value, SEPARATORS);
+		size_t length = word_length(value);
 
 		if (words->count == KEY_ITEMS_MAX)
 			return error_set(err, E2BIG, "more than the limit of %d items",

@@ -46,6 +46,7 @@ struct encoder {
 	struct event_encoder *events;
 	size_t count;
 	uint64_t weight;
+	bool weighs_by_period; /* The kernel varies a counter's period, to keep its frequency. */
 	bool in_pid_namespace;
 	struct json_extras extras;
 
@@ -172,6 +173,7 @@ int encoder_new(const struct spec *spec, const struct source_list *sources, stru
 	if (spec->stack & STACK_KERNEL)
 		ksyms_load(ksyms);
 	encoder->weight = spec->sample_every;
+	encoder->weighs_by_period = sources->count && sources->items[0].source.attr.freq;
 	encoder->in_pid_namespace = in_pid_namespace;
 
 	int r = make_event_encoders(encoder, spec, sources, ksyms, err);
@@ -330,8 +332,9 @@ static inline char *put_event(struct encoder *encoder, struct channel *channel,
 
 	if (event_format_in_irq(event->format, sample->raw, sample->raw_size))
 		out = PUT_LITERAL(out, ",\"irq\":true");
-	if (encoder->weight)
-		out = put_unsigned(PUT_LITERAL(out, ",\"weight\":"), encoder->weight);
+	if (encoder->weight || encoder->weighs_by_period)
+		out = put_unsigned(PUT_LITERAL(out, ",\"weight\":"),
+				   encoder->weight ?: sample->period);
 	if (LIKELY(time_ns >= timeline->newest_ns)) {
 		timeline->newest_ns = time_ns;
 	} else {

@@ -5,6 +5,7 @@
 #include "base/put.h"
 #include "encode/context_encoder.h"
 #include "encode/field_encoder.h"
+#include "source/counter.h"
 
 struct summary_encoder {
 	struct summary *summary;
@@ -187,9 +188,44 @@ static void put_histogram(const struct histogram *histogram, bool is_signed, str
 	text_puts(out, "]}");
 }
 
-static void put_group(const struct group_table_shape *shape, const struct group *group,
-		      const struct having *having, struct text *out)
+/* The scale and the unit are given once, with the table's own counters. */
+static void put_counters(const struct summary *summary, const struct group_table *table,
+			 const struct counter_total *counters, bool with_units, struct text *out)
 {
+	static const struct counter_total zeros;
+
+	if (!table->shape.counter_count)
+		return;
+	text_puts(out, ",\"counters\":{");
+	for (size_t i = 0; i < table->shape.counter_count; i++) {
+		const struct counter *counter = summary->sources->items[i].source.counter;
+		const struct counter_total *total = counters ? &counters[i] : &zeros;
+
+		text_separate(out);
+		text_put_json(out, source_list_name(summary->sources, i));
+		put_member(out, ":{\"count\":", total->count, false);
+		put_member(out, ",\"enabled_ns\":", total->enabled_ns, false);
+		put_member(out, ",\"running_ns\":", total->running_ns, false);
+		if (table == &summary->totals) {
+			put_member(out, ",\"estimate\":", total->estimate, false);
+			put_member(out, ",\"latest\":", total->latest, false);
+		}
+		if (with_units && counter->scale > 0)
+			text_printf(out, ",\"scale\":%.17g", counter->scale);
+		if (with_units && counter->unit[0]) {
+			text_puts(out, ",\"unit\":");
+			text_put_json(out, counter->unit);
+		}
+		text_puts(out, "}");
+	}
+	text_puts(out, "}");
+}
+
+static void put_group(const struct summary *summary, const struct group_table *table,
+		      const struct group *group, const struct having *having, struct text *out)
+{
+	const struct group_table_shape *shape = &table->shape;
+
 	if (!having_passes_group(having, shape, group))
 		return;
 	text_separate(out);
@@ -198,6 +234,7 @@ static void put_group(const struct group_table_shape *shape, const struct group 
 	if (!group->label_length)
 		text_puts(out, "\"key\":null");
 	put_member(out, ",\"count\":", group->count, false);
+	put_counters(summary, table, group->counters, false, out);
 	if (shape->has_sum) {
 		put_member(out, ",\"sum\":", group->sum, shape->sum_is_signed);
 	}
@@ -208,8 +245,9 @@ static void put_group(const struct group_table_shape *shape, const struct group 
 	text_puts(out, "}");
 }
 
-/* Writes "count", "lost", "per_cpu" and "groups". */
-static void put_table(struct group_table *table, const struct having *having, struct text *out)
+/* Writes "count", "lost", "per_cpu", "counters" and "groups". */
+static void put_table(const struct summary *summary, struct group_table *table,
+		      const struct having *having, struct text *out)
 {
 	const char *comma = "";
 
@@ -222,15 +260,16 @@ static void put_table(struct group_table *table, const struct having *having, st
 		}
 	}
 	text_puts(out, "}");
+	put_counters(summary, table, table->counters, true, out);
 	if (!table->shape.has_groups)
 		return;
 
 	group_table_sort(table);
 	text_puts(out, ",\"groups\":[");
 	for (const struct group *group = table->groups; group; group = group->hh.next)
-		put_group(&table->shape, group, having, out);
+		put_group(summary, table, group, having, out);
 	if (table->overflow)
-		put_group(&table->shape, table->overflow, having, out);
+		put_group(summary, table, table->overflow, having, out);
 	text_puts(out, "]");
 }
 
@@ -272,7 +311,7 @@ void summary_encoder_publish(struct summary_encoder *encoder, struct channel *ch
 		    channel->name, channel_next_seq(channel), (int)sizeof(time), time, end_ns,
 		    end_ns - start_ns);
 	put_measures(summary, false, &line);
-	put_table(&summary->interval, summary->having, &line);
+	put_table(summary, &summary->interval, summary->having, &line);
 	text_puts(&line, "}\n");
 	group_table_absorb(&summary->totals, &summary->interval);
 
@@ -295,6 +334,6 @@ void summary_encoder_put_totals(struct summary_encoder *encoder, struct text *ou
 	put_measures(summary, true, out);
 	if (summary->sum_has_negative)
 		text_puts(out, "\"sum_has_negative\":true,");
-	put_table(&summary->totals, NULL, out);
+	put_table(summary, &summary->totals, NULL, out);
 	text_puts(out, "}");
 }

@@ -1,7 +1,10 @@
 #include "engine/evlist_builder.h"
 
+#include "engine/subscription_counters.h"
 #include "filter/filter.h"
+#include "perf/perf_fd.h"
 #include "scope/trials.h"
+#include "source/counter.h"
 
 #define RING_DEFAULT_BYTES MIB
 #define RINGS_DEFAULT_TOTAL_BYTES (16 * MIB)
@@ -32,6 +35,42 @@ static int choose_cpus(struct subscription *sub, struct error *err)
 static bool is_counted_twice(const struct subscription *sub, size_t index)
 {
 	return sub->spec->pid && sub->sources.items[index].source.traits & SOURCE_HAS_TARGET;
+}
+
+/* Before Linux 5.7 a sample has no cgroup, which then follows from its task. */
+static void choose_counting(struct subscription *sub)
+{
+	struct evlist_config *config = &sub->config;
+
+	config->has_counters = source_list_is_counted(&sub->sources);
+	if (!config->has_counters || !subscription_splits_by_task(sub))
+		return;
+	config->with_cgroups =
+		sub->enricher.wanted & CONTEXT_CGROUP && perf_fd_supports(PERF_FEATURE_CGROUP);
+	config->with_tasks = !config->with_cgroups || !subscription_splits_only_by_cgroup(sub);
+	for (size_t i = 0; i < sub->spec->by.count; i++)
+		sub->is_by_cpu |= sub->summary->keys[i].member == MEMBER_CPU;
+}
+
+static int choose_pmus(const struct subscription *sub, const struct counter *counter,
+		       struct evsel *event, struct error *err)
+{
+	event->pmus = counter->pmus;
+	event->pmu_count = counter->pmu_count;
+	event->is_core = counter->is_core;
+	for (size_t i = 0; i < counter->pmu_count; i++) {
+		struct cpuset cpus = counter->pmus[i].cpus;
+
+		cpuset_intersect(&cpus, &sub->config.cpus);
+		if (cpuset_count(&cpus))
+			return 0;
+	}
+	if (!counter->pmu_count || !cpuset_count(&sub->spec->cpus))
+		return 0;
+	error_set(err, EINVAL,
+		  "the PMU of %s is on none of these; see its file cpumask or cpus in %s",
+		  event->name, COUNTER_PATHS->pmus);
+	return spec_locate(sub->spec, "cpus", EINVAL, err);
 }
 
 static bool may_come_twice(const struct subscription *sub, size_t index)
@@ -87,7 +126,7 @@ static int choose_ring(struct subscription *sub, struct error *err)
 	for (size_t i = 0; i < sub->sources.count; i++)
 		needs_samples |= !(sub->sources.items[i].source.traits & SOURCE_CAN_COUNT) ||
 				 is_counted_twice(sub, i);
-	if (!needs_samples)
+	if (config->has_counters ? !subscription_splits_by_task(sub) : !needs_samples)
 		return 0;
 	config->ring_is_default = !sub->spec->buffer_bytes;
 	config->ring_bytes = sub->spec->buffer_bytes ?: RING_DEFAULT_BYTES;
@@ -106,7 +145,7 @@ static void choose_sample_type(const struct subscription *sub, struct evsel *eve
 	struct perf_event_attr *attr = &event->attr;
 	unsigned stack = event->is_end ? 0 : sub->spec->stack;
 
-	if (!sub->config.ring_bytes) {
+	if (!sub->config.ring_bytes || sub->config.has_counters) {
 		attr->sample_period = 0;
 		return;
 	}
@@ -152,6 +191,9 @@ static int add_event(struct subscription *sub, size_t index, bool wakes, struct 
 		.wakes = wakes,
 	};
 
+	if (item->source.counter && choose_pmus(sub, item->source.counter, &event, err) < 0)
+		return -EINVAL;
+
 	/* Nothing may hide an end. Even the start's own thread can move to another CPU or cgroup.
 	 */
 	bool in_any_task = event.is_end && !pairs_stay_in_thread(sub->pairs);
@@ -194,6 +236,8 @@ static int add_event(struct subscription *sub, size_t index, bool wakes, struct 
 
 int evlist_builder_run(struct subscription *sub, struct error *err)
 {
+	choose_counting(sub);
+
 	int r = choose_cpus(sub, err) ?: choose_ring(sub, err);
 	bool wakes = can_wake(sub);
 

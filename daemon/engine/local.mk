@@ -17,6 +17,7 @@ libdaemon_a_SOURCES += \
 	daemon/engine/sideband_set.c daemon/engine/sideband_set.h \
 	daemon/engine/sub_op.c daemon/engine/sub_op.h \
 	daemon/engine/subscription.c daemon/engine/subscription.h \
+	daemon/engine/subscription_counters.c daemon/engine/subscription_counters.h \
 	daemon/engine/subscription_run.c \
 	daemon/engine/transaction.c daemon/engine/transaction.h
 

@@ -139,6 +139,41 @@ void plan_version(struct transaction *txn, struct spec *spec, struct subscriptio
 	list_append(&txn->memory.candidates, &planned->link);
 }
 
+static bool give_up_slots(struct subscription *sub)
+{
+	for (size_t i = 0; sub && sub->evlist && i < sub->sources.count; i++)
+		sub->gives_up_slots |=
+			(sub->sources.items[i].source.traits & SOURCE_TAKES_SLOT) != 0;
+	return sub && sub->gives_up_slots;
+}
+
+/*
+ * A breakpoint holds its slot from the open to the close, so the old and the new may not fit at
+ * once. Returns whether the transaction has to start over, after those that it replaces are closed.
+ */
+static bool ask_for_slots(struct transaction *txn)
+{
+	if (txn->is_second_try)
+		return false;
+	LIST_EACH(struct sub_op, op, &txn->ops, link)
+		txn->needs_slots |= !op->keeps_evlist && give_up_slots(op->from);
+	LIST_EACH(struct planned_sub, planned, &txn->memory.candidates, link)
+		txn->needs_slots |= !planned->keeps_evlist && give_up_slots(planned->from);
+	if (txn->needs_slots)
+		txn->request.result = ENGINE_FAILED;
+	return txn->needs_slots;
+}
+
+/* Returns r, unless the subscription is optional and has only found no slot. It then waits. */
+static int excuse_lack_of_slots(const struct subscription *sub, int r, const struct error *err)
+{
+	if (r != -ENOSPC || !sub->spec->optional)
+		return r;
+	log_about(LOG_WARNING, sub->spec->name, "%s waits for a reload: %s", sub->spec->name,
+		  err->message);
+	return 0;
+}
+
 /* Adds the operation that leads to the version, unless there is nothing to do. */
 static void open_version(struct transaction *txn, const struct planned_sub *planned)
 {
@@ -146,7 +181,9 @@ static void open_version(struct transaction *txn, const struct planned_sub *plan
 	struct error err;
 
 	int r = planned->keeps_evlist ? 0 : subscription_open(to, &err);
-	if (r < 0) {
+	if (r == -ENOSPC && ask_for_slots(txn))
+		return;
+	if ((r = excuse_lack_of_slots(to, r, &err)) < 0) {
 		fail_version(txn, if_unchanged(from, to->spec), r, &err);
 		return;
 	}
@@ -169,7 +206,7 @@ static void check_version(struct transaction *txn, struct subscription *sub)
 	struct error err;
 
 	int r = txn->cannot_open ? 0 : subscription_try(sub, &err);
-	if (r < 0) {
+	if ((r = excuse_lack_of_slots(sub, r, &err)) < 0) {
 		plan_fail(txn, r, &err);
 		return;
 	}

@@ -175,7 +175,8 @@ static void plan_host_changes(struct transaction *txn)
 	LIST_EACH(struct subscription, sub, &engine->subscriptions, link) {
 		const struct spec *spec = sub->spec;
 
-		if (!cpuset_count(&sub->stale) && !(what & HOST_MODULES && spec->optional) &&
+		if (!cpuset_count(&sub->stale) && !sub->gives_up_slots &&
+		    !(sub->awaits_slots && what) && !(what & HOST_MODULES && spec->optional) &&
 		    !(what & HOST_PROBES && probe_monitor_files_changed(sub)) &&
 		    !(what & HOST_CGROUPS &&
 		      scope_has_moved(&sub->scope, spec, engine->runtime.inotify_fd)))

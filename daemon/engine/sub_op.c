@@ -118,7 +118,7 @@ static void add_gaps(const struct sub_op *op, bool gave_up_pairs)
 	} else if (cpuset_count(&from->stale) && op->will_run) {
 		CPUSET_EACH(cpu, &from->stale)
 			channel_add_gap(channel, (struct gap){ "cpu_online", cpu });
-		if (!op->is_exact)
+		if (!op->is_exact || !op->was_running)
 			channel_add_gap(channel, (struct gap){ "reattached", -1 });
 	} else if (op->will_run &&
 		   (!op->is_exact || !op->was_running || op->missed_hits || gave_up_pairs)) {

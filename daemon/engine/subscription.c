@@ -129,6 +129,7 @@ int subscription_new(struct spec *spec, struct tracer tracer, const struct subsc
 		runtime,
 		tracer,
 		.scope = SCOPE_HOST,
+		.awaits_slots = before && before->gives_up_slots,
 		.names_files = source_list_names_files(spec),
 		/* A client that asks for its own process means it. */
 		.client_pid = spec->pid == (uint64_t)tracer.pid ? 0 : tracer.pid,
@@ -137,6 +138,8 @@ int subscription_new(struct spec *spec, struct tracer tracer, const struct subsc
 									      : !spec->enabled,
 	};
 	list_init(&sub->link);
+	if (before && sub->awaits_slots)
+		sub->stale = before->stale;
 	if ((has_host && (r = scope_find(&sub->scope, spec, may_wait_for_cgroup(spec, before),
 					 runtime->inotify_fd, err)) < 0) ||
 	    (r = resolve_narrowed(sub, before, err)) < 0 ||
@@ -155,7 +158,8 @@ int subscription_new(struct spec *spec, struct tracer tracer, const struct subsc
 
 bool subscription_is_waiting(const struct subscription *sub)
 {
-	return !sub->sources.count || (scope_is_waiting(&sub->scope) && !sub->scope.is_open_to_all);
+	return !sub->sources.count || sub->awaits_slots ||
+	       (scope_is_waiting(&sub->scope) && !sub->scope.is_open_to_all);
 }
 
 static int open_on(struct subscription *sub, const struct cpuset *cpus, struct error *err)
@@ -273,6 +277,7 @@ void subscription_free(struct subscription *sub)
 	list_remove(&sub->link);
 	enricher_clear(&sub->enricher);
 	keep_free(sub->keep);
+	free(sub->group_cache);
 	pairs_free(sub->pairs);
 	summary_encoder_free(sub->summary_encoder);
 	summary_free(sub->summary);

@@ -42,10 +42,15 @@ struct subscription {
 	struct channel *channel;
 	struct evlist *evlist; /* Without one, the subscription is waiting. */
 	bool is_paused, failed_to_reopen;
+	/* Its breakpoints are in the way of new ones, so its next version is one that awaits slots.
+	 */
+	bool gives_up_slots, awaits_slots;
 	struct cpuset stale; /* CPUs on which its events are dead or missing */
 	uint64_t misses;     /* its probes' count at the start, or at the last gap for them */
 
 	bool is_live; /* Samples that come before the start are not yet the subscription's. */
+	bool is_by_cpu, is_probing;       /* for counters that are split by task */
+	struct cached_group *group_cache; /* See subscription_counters.c. */
 	struct rate_limit rate_limit;
 	struct stream_timer interval_timer, expiry_timer, throttle_timer;
 	uint64_t interval_start_ns, last_end_ns, throttle_gap_ns;
@@ -61,7 +66,7 @@ struct subscription {
 int subscription_new(struct spec *spec, struct tracer tracer, const struct subscription *before,
 		     struct runtime *runtime, struct subscription **ret, struct error *err);
 
-/* Whether its events or its cgroup are missing for now. */
+/* Whether its events, its cgroup or slots for its breakpoints are missing for now. */
 bool subscription_is_waiting(const struct subscription *sub);
 
 /* Opens its evlist, disabled; or none, if it has to wait. */

@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "engine/shipped_services.h"
-#include "engine/subscription.h"
+#include "engine/subscription_counters.h"
 
 /* Starts expire in batches. An end that comes in between is still found to be too late. */
 #define EXPIRY_STEP_NS (100 * NS_PER_MS)
@@ -243,7 +243,9 @@ void subscription_set_handler(struct subscription *sub)
 	static const struct evlist_handler handler = { on_sample, on_record, .loss = on_loss };
 
 	if (sub->evlist)
-		evlist_set_handler(sub->evlist, &handler, sub);
+		evlist_set_handler(
+			sub->evlist,
+			sub->config.has_counters ? &subscription_counter_handler : &handler, sub);
 }
 
 static void add_count(void *userdata, int cpu, uint64_t hits)
@@ -253,7 +255,10 @@ static void add_count(void *userdata, int cpu, uint64_t hits)
 
 static void close_interval(struct subscription *sub, uint64_t end_ns)
 {
-	if (!evlist_ring_bytes(sub->evlist))
+	sub->is_probing = false;
+	if (sub->config.has_counters)
+		subscription_read_counters(sub);
+	else if (!evlist_ring_bytes(sub->evlist))
 		evlist_read_counts(sub->evlist, add_count, sub->summary);
 	CPUSET_EACH(cpu, evlist_cpus(sub->evlist))
 		summary_count(sub->summary, cpu, 0);
@@ -271,10 +276,16 @@ static void open_interval(struct subscription *sub)
 static void on_interval(struct stream_timer *timer)
 {
 	struct subscription *sub = CONTAINER_OF(timer, struct subscription, interval_timer);
-	uint64_t length_ns = sub->spec->interval_ns, end_ns = timer->at_ns;
+	uint64_t length_ns = sub->spec->interval_ns, end_ns = sub->interval_start_ns + length_ns;
 
+	if (sub->config.has_counters && sub->config.ring_bytes && !sub->is_probing) {
+		sub->is_probing = true;
+		evlist_set_probes(sub->evlist, true);
+		evlist_set_timer(sub->evlist, timer, clock_mono_ns() + EVLIST_PROBE_WAIT_NS);
+		return;
+	}
 	/* A counter cannot say when its hits came, so intervals that were missed become one. */
-	if (!evlist_ring_bytes(sub->evlist))
+	if (!evlist_ring_bytes(sub->evlist) || sub->config.has_counters)
 		end_ns += (clock_mono_ns() - end_ns) / length_ns * length_ns;
 	close_interval(sub, end_ns);
 	open_interval(sub);

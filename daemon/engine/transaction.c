@@ -17,6 +17,22 @@
 #define RETRY_NS NS_PER_S
 
 static void begin(struct transaction *txn);
+static void finish(struct stream_timer *timer);
+
+static struct transaction *
+transaction_new(struct engine *engine, const struct engine_request *request, unsigned host_changes)
+{
+	struct transaction *txn = malloc(sizeof(*txn));
+
+	if (!txn)
+		return NULL;
+	*txn = (struct transaction){ *request, host_changes, .engine = engine };
+	list_init(&txn->ops);
+	list_init(&txn->unused);
+	list_init(&txn->memory.candidates);
+	stream_timer_init(&txn->timer, finish);
+	return txn;
+}
 
 static struct transaction *transaction_of(struct job *job)
 {
@@ -237,6 +253,36 @@ static void abandon(struct transaction *txn)
 	registry_flush(&txn->engine->registry);
 }
 
+/*
+ * Queues two transactions next: one closes the breakpoints that are in the way, and one repeats the
+ * request. If that fails too, a retry opens the old breakpoints again.
+ */
+static void start_over(struct transaction *txn)
+{
+	const struct engine_request quiet = { .kind = ENGINE_FOLLOW_HOST };
+	struct engine_request *request = &txn->request;
+	struct list *next = txn->link.next;
+	struct transaction *release = transaction_new(txn->engine, &quiet, 0);
+	struct transaction *again =
+		transaction_new(txn->engine,
+				&(struct engine_request){ request->kind, .done = request->done,
+							  .userdata = request->userdata },
+				txn->host_changes);
+	struct error err;
+
+	if (!release || !again) {
+		free(release);
+		free(again);
+		plan_fail(txn, error_no_memory(&err), &err);
+		return;
+	}
+	release->wants_retry = release->is_second_try = again->is_second_try = true;
+	list_append(next, &release->link);
+	list_append(next, &again->link);
+	request->kind = quiet.kind;
+	request->done = NULL;
+}
+
 static void on_planned(struct job *job)
 {
 	struct transaction *txn = transaction_of(job);
@@ -246,6 +292,8 @@ static void on_planned(struct job *job)
 
 	if (txn->sideband_failed)
 		sideband_set_abandon(sideband);
+	if (txn->needs_slots)
+		start_over(txn);
 
 	bool is_idle = request->kind == ENGINE_FOLLOW_HOST && list_empty(&txn->ops) &&
 		       list_empty(&sideband->opened);
@@ -275,17 +323,13 @@ static void begin(struct transaction *txn)
 static int submit(struct engine *engine, const struct engine_request *request,
 		  unsigned host_changes)
 {
-	struct transaction *txn = engine->status.is_stopping ? NULL : malloc(sizeof(*txn));
+	struct transaction *txn =
+		engine->status.is_stopping ? NULL : transaction_new(engine, request, host_changes);
 
 	if (!txn) {
 		config_free(request->config);
 		return engine->status.is_stopping ? -ESHUTDOWN : -ENOMEM;
 	}
-	*txn = (struct transaction){ *request, host_changes, .engine = engine };
-	list_init(&txn->ops);
-	list_init(&txn->unused);
-	list_init(&txn->memory.candidates);
-	stream_timer_init(&txn->timer, finish);
 	engine->status.is_stopping = request->kind == ENGINE_STOP;
 	list_append(&engine->transactions, &txn->link);
 	if (engine->transactions.next == &txn->link)

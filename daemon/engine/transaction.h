@@ -31,6 +31,9 @@ struct transaction {
 	bool closed_sideband;
 	bool cannot_open; /* Even a dummy event cannot be opened. */
 	bool wants_retry;
+	/* Breakpoints that it replaces must be closed first; and it is the try that follows that.
+	 */
+	bool needs_slots, is_second_try;
 };
 
 void transaction_follow_host(struct engine *engine, unsigned what);

@@ -5,6 +5,7 @@
 
 #include "base/loop.h"
 #include "base/table.h"
+#include "perf/cpu_counters.h"
 
 /* This many samples in one pass is a flood. */
 #define FLOOD_SAMPLES 256
@@ -299,9 +300,9 @@ int cpu_buffer_attach(struct cpu_buffer *buffer)
 
 	buffer->ring.source.ops = &ops;
 	buffer->ring.source.group = &buffer->evlist->group;
-	buffer->ring.is_sideband = buffer->evlist->is_sideband;
-	buffer->ring.begin = begin_pass;
-	buffer->ring.end = end_pass;
+	buffer->ring.is_sideband = buffer->evlist->is_sideband || buffer->counters;
+	buffer->ring.begin = buffer->counters ? counter_slices_begin : begin_pass;
+	buffer->ring.end = buffer->counters ? counter_slices_end : end_pass;
 	if (drain_add(buffer->evlist->drain, &buffer->ring) < 0)
 		return -ENOMEM;
 	buffer->filling = loop_watch(base, buffer->ring_fd, on_filling, buffer);

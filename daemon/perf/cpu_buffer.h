@@ -34,7 +34,8 @@ struct cpu_buffer {
 	struct wakeup_event wakeup;
 	uint64_t armed_ns; /* When `wakeup` was armed, or 0 if records have come since. */
 
-	struct cpu_event *events; /* sorted by id */
+	struct cpu_counters *counters; /* in place of `events`, in an evlist of counters */
+	struct cpu_event *events;      /* sorted by id */
 	size_t event_count;
 	struct cpu_event *last_event;
 	struct last_hit last_hits[2]; /* of a start and an end with PERF_SAMPLE_STREAM_ID */
@@ -60,7 +61,9 @@ struct evlist {
 	struct cpu_buffer *buffers; /* by CPU */
 	size_t buffer_count, attached_count;
 	size_t ring_bytes, record_max_bytes, memory_bytes;
-	bool is_sideband;
+	pid_t *first_tids; /* for counters with a ring: the threads that the scope began with */
+	size_t first_tid_count;
+	bool is_sideband, has_counters;
 	bool hits_are_samples; /* Each hit gives one sample, so their difference is the loss. */
 
 	bool running, held, paused;

@@ -113,7 +113,7 @@ void evlist_finish(struct evlist *evlist)
 {
 	evlist->running = false;
 	evlist->group.waiting_ns = DRAIN_NEVER;
-	for (size_t i = 0; i < evlist->attached_count; i++) {
+	for (size_t i = 0; i < evlist->attached_count && !evlist->has_counters; i++) {
 		struct cpu_buffer *buffer = &evlist->buffers[i];
 
 		cpu_buffer_flush(buffer);

@@ -42,6 +42,20 @@ struct evlist_loss {
 	uint64_t until_ns; /* None of the lost records is newer than this. */
 };
 
+/* What one group of counters has gained on one CPU. */
+struct counter_reading {
+	/*
+	 * Whose it is, or NULL if that cannot be told. Without a ring it has just the CPU; with
+	 * one, also the ids, the time and the cgroup.
+	 */
+	const struct sample *task;
+	int cpu;
+	uint64_t enabled_ns, running_ns;
+	size_t count;
+	unsigned events[EVLIST_COUNTERS_MAX]; /* indices into the config's events */
+	uint64_t counts[EVLIST_COUNTERS_MAX];
+};
+
 /* Any of these may be NULL. None may attach or detach an evlist. */
 struct evlist_handler {
 	/*
@@ -54,6 +68,8 @@ struct evlist_handler {
 	void (*loss)(void *userdata, const struct evlist_loss *loss);
 	/* For a side-band evlist: a wake-up event has fired since evlist_arm(). */
 	void (*woken)(void *userdata);
+	/* An evlist of counters needs this and `loss`, and calls no other. */
+	void (*counters)(void *userdata, const struct counter_reading *reading);
 };
 
 /* Worker. It keeps no pointer into its arguments, and leaves out a CPU that has just gone offline.
@@ -109,6 +125,16 @@ void evlist_arm(struct evlist *evlist);
 /* For an evlist that only counts: reports each CPU's hits since the last call. */
 void evlist_read_counts(struct evlist *evlist, void (*add)(void *userdata, int cpu, uint64_t hits),
 			void *userdata);
+
+/* For an evlist of counters: reports all that they have counted and not yet reported. */
+void evlist_read_counters(struct evlist *evlist);
+
+/*
+ * With a ring, counts are reported when their task leaves the CPU. To include the tasks that are
+ * running, enable the probes this long before the read, which disables them. Any thread may.
+ */
+#define EVLIST_PROBE_WAIT_NS UINT64_C(1500000)
+void evlist_set_probes(struct evlist *evlist, bool enabled);
 
 /* The CPUs that it is open on, and the size of each one's ring. Any thread may ask. */
 const struct cpuset *evlist_cpus(const struct evlist *evlist);

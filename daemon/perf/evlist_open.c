@@ -5,7 +5,7 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "perf/cpu_buffer.h"
+#include "perf/cpu_counters.h"
 #include "perf/explain.h"
 
 /* The kernel's PERF_MAX_TRACE_SIZE, and room for the rest of a sample and a LOST record. */
@@ -23,6 +23,7 @@ struct opening {
 	struct evlist *evlist;
 	bool with_wakeups;
 	bool *left_out; /* by event */
+	unsigned **counter_plan;
 	struct error *err;
 };
 
@@ -34,7 +35,7 @@ static int open_one(struct opening *opening, const struct evsel *event,
 	int fd = perf_fd_open(attr, cgroup_fd >= 0 ? cgroup_fd : tid, cgroup_fd >= 0, cpu);
 
 	if (fd < 0)
-		return explain_open(opening->err, fd, event->name, cpu);
+		return explain_event(opening->err, fd, attr, event->name, cpu);
 
 	int r = event->filter ? perf_fd_set_filter(fd, event->filter) : 0;
 
@@ -52,10 +53,17 @@ static int open_cpu_event(struct opening *opening, struct cpu_buffer *buffer, un
 			  int tid)
 {
 	const struct evsel *event = &opening->config->events[index];
-	struct perf_event_attr attr = event->attr;
+	struct perf_event_attr attr;
 	struct perf_fd_counts counts;
 	int fd, r = 0;
 
+	/* An event that gives samples has one PMU on a CPU, at most. */
+	for (size_t pmu = 0; !evsel_attr_on(event, pmu, buffer->cpu, &attr); pmu++)
+		if (pmu + 1 == event->pmu_count)
+			return 0;
+	if (event->is_core && buffer == opening->evlist->buffers &&
+	    (r = cpu_counters_check_slot(event->name, attr, buffer->cpu, opening->err)) < 0)
+		return r;
 	perf_fd_prepare(&attr);
 	attr.inherit = tid > 0;
 	if (opening->with_wakeups && event->wakes) {
@@ -139,6 +147,14 @@ static bool is_online(struct worker *worker, int cpu)
 	return fd != -ENODEV;
 }
 
+static int open_counters(struct opening *opening, struct cpu_buffer *buffer)
+{
+	int r = cpu_counters_open(buffer, opening->config, opening->target, opening->counter_plan,
+				  opening->err);
+
+	return r == -ENODEV && is_online(opening->evlist->worker, buffer->cpu) ? -EOPNOTSUPP : r;
+}
+
 static int open_buffer(struct opening *opening, struct cpu_buffer *buffer)
 {
 	const struct evlist_config *config = opening->config;
@@ -149,6 +165,8 @@ static int open_buffer(struct opening *opening, struct cpu_buffer *buffer)
 
 	int r = config->ring_bytes ? open_rings(opening, buffer) : 0;
 
+	if (r == 0 && config->has_counters)
+		return open_counters(opening, buffer);
 	for (unsigned i = 0; i < config->count && r == 0; i++) {
 		r = opening->left_out[i] ? 0 : open_evsel(opening, buffer, i);
 		if (r == -ENODEV && is_online(opening->evlist->worker, buffer->cpu))
@@ -177,6 +195,7 @@ static void close_buffer(struct cpu_buffer *buffer)
 		worker_close(worker, buffer->events[i].fd);
 	for (size_t i = 0; i < buffer->wakeup.count; i++)
 		worker_close(worker, buffer->wakeup.fds[i]);
+	cpu_counters_close(buffer);
 	worker_close(worker, buffer->ring_fd);
 	worker_close(worker, buffer->wakeup.ring_fd);
 	free(buffer->events);
@@ -242,6 +261,7 @@ static void read_config(struct opening *opening)
 	struct evlist *evlist = opening->evlist;
 
 	evlist->is_sideband = config->is_sideband;
+	evlist->has_counters = config->has_counters;
 	if (config->ring_bytes)
 		evlist->ring_bytes = ring_data_size(config->ring_bytes, sysconf(_SC_PAGESIZE));
 	evlist->hits_are_samples = true;
@@ -252,11 +272,26 @@ static void read_config(struct opening *opening)
 			(event->attr.sample_type & PERF_SAMPLE_CALLCHAIN ? CALLCHAIN_MAX_BYTES : 0);
 
 		evlist->record_max_bytes = MAX(evlist->record_max_bytes, max_bytes);
-		evlist->hits_are_samples &= !event->weighted && event->attr.sample_period <= 1;
+		evlist->hits_are_samples &=
+			!event->weighted && !event->attr.freq && event->attr.sample_period <= 1;
 		opening->with_wakeups |= event->wakes;
 	}
 	opening->with_wakeups &= events_per_cpu(opening) <= WAKEUP_EVENTS_MAX;
 	evlist->cpus = cpus_of(config, opening->target->online);
+}
+
+static int keep_first_tids(struct opening *opening)
+{
+	const struct evlist_target *target = opening->target;
+	struct evlist *evlist = opening->evlist;
+
+	if (!evlist->has_counters || !evlist->ring_bytes || !target->tid_count || target->from_exec)
+		return 0;
+	if (!(evlist->first_tids = calloc(target->tid_count, sizeof(pid_t))))
+		return error_no_memory(opening->err);
+	memcpy(evlist->first_tids, target->tids, target->tid_count * sizeof(pid_t));
+	evlist->first_tid_count = target->tid_count;
+	return 0;
 }
 
 static int open_evlist(const struct evlist_config *config, const struct evlist_target *target,
@@ -265,7 +300,11 @@ static int open_evlist(const struct evlist_config *config, const struct evlist_t
 	static const struct evlist_handler no_handler;
 	CLEANUP(evlist_freep) struct evlist *evlist = calloc(1, sizeof(*evlist));
 	CLEANUP(freep) bool *left_out = calloc(config->count + 1, sizeof(*left_out));
-	struct opening opening = { config, target, evlist, .left_out = left_out, .err = err };
+	CLEANUP(freep) unsigned *counter_plan = NULL;
+	struct opening opening = {
+		config,    target, evlist, .left_out = left_out, .counter_plan = &counter_plan,
+		.err = err
+	};
 	struct cpuset opened = { 0 };
 
 	if (!evlist || !left_out ||
@@ -276,6 +315,8 @@ static int open_evlist(const struct evlist_config *config, const struct evlist_t
 	read_config(&opening);
 	if (charge(&opening) < 0)
 		return -ENOBUFS;
+	if (keep_first_tids(&opening) < 0)
+		return -ENOMEM;
 	CPUSET_EACH(cpu, &evlist->cpus) {
 		struct cpu_buffer *buffer = &evlist->buffers[evlist->buffer_count++];
 
@@ -304,8 +345,9 @@ int evlist_open(const struct evlist_config *config, const struct evlist_target *
 {
 	int r = open_evlist(config, target, worker, ret, err);
 
-	/* The descriptors of earlier evlists may still be waiting to be closed. */
-	if (r == -EMFILE && worker_close_all(worker))
+	/* The descriptors of earlier evlists may still be waiting to be closed, with their
+	 * breakpoints. */
+	if ((r == -EMFILE || r == -ENOSPC) && worker_close_all(worker))
 		r = open_evlist(config, target, worker, ret, err);
 	if (r == -EMFILE)
 		worker_close_all(worker);
@@ -319,6 +361,7 @@ void evlist_free(struct evlist *evlist)
 	EVLIST_EACH_BUFFER(buffer, evlist)
 		close_buffer(buffer);
 	memory_charge(MEMORY_RINGS, -(ptrdiff_t)evlist->memory_bytes);
+	free(evlist->first_tids);
 	free(evlist->buffers);
 	free(evlist);
 }

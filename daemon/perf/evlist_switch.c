@@ -2,13 +2,15 @@
 #include <time.h>
 
 #include "base/clock.h"
-#include "perf/cpu_buffer.h"
+#include "perf/cpu_counters.h"
 
 /* A hit that was under way when the new event started needs this long to reach the old one. */
 #define OVERLAP_NS (200 * NS_PER_US)
 
 static void set_cpu_buffer_running(struct cpu_buffer *buffer, bool running)
 {
+	if (buffer->counters)
+		cpu_counters_set_enabled(buffer->counters, running);
 	wakeup_event_set_enabled(&buffer->wakeup, running);
 	for (size_t i = 0; i < buffer->event_count; i++) {
 		struct cpu_event *event = &buffer->events[i];
@@ -23,8 +25,13 @@ static void set_running(struct evlist *evlist, bool running)
 {
 	if (!evlist)
 		return;
+	if (!running && evlist->has_counters && evlist->ring_bytes) {
+		evlist_set_probes(evlist, true);
+		nanosleep(&(struct timespec){ .tv_nsec = EVLIST_PROBE_WAIT_NS }, NULL);
+	}
 	EVLIST_EACH_BUFFER(buffer, evlist)
 		set_cpu_buffer_running(buffer, running);
+	evlist_set_probes(evlist, false);
 	evlist->started = running;
 }
 

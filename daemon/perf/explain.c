@@ -83,6 +83,60 @@ int explain_open(struct error *err, int code, const char *what, int cpu)
 	return error_prefix(err, code, "cannot open %s on CPU %d: ", what, cpu);
 }
 
+static const char *breakpoint_cause(int code)
+{
+	switch (code) {
+	case ENOSPC:
+		return "no slot is free: a CPU has only a few breakpoints, usually four, and "
+		       "subscriptions and debuggers share them; remove one, or set 'optional = "
+		       "yes'";
+	case EINVAL:
+	case EOPNOTSUPP:
+		return "the processor refuses this address, length or access; x86 has no "
+		       "breakpoint on reads alone (use :rw), and none on some of the kernel's code";
+	case ENOENT:
+		return "this kernel has no hardware breakpoints";
+	default:
+		return NULL;
+	}
+}
+
+static const char *counter_cause(int code, const struct perf_event_attr *attr)
+{
+	switch (code) {
+	case ENOSPC:
+	case EBUSY:
+		return "no slot is free: other programs hold every counter that it could use, as "
+		       "the NMI watchdog does one (sysctl kernel.nmi_watchdog); stop one, or set "
+		       "'optional = yes'";
+	case EINVAL:
+	case EOPNOTSUPP:
+		return attr->sample_period
+			       ? "its PMU cannot sample it in this way; count it with interval "
+				 "alone, or lower the rate (sysctl "
+				 "kernel.perf_event_max_sample_rate)"
+			       : "its PMU refuses it; check its terms, and try it without :u or :k";
+	case ENOENT:
+		return "no PMU of this CPU knows it; `tracepointctl list` shows what there is";
+	default:
+		return NULL;
+	}
+}
+
+int explain_event(struct error *err, int code, const struct perf_event_attr *attr, const char *name,
+		  int cpu)
+{
+	const char *cause = NULL;
+
+	if (attr->type == PERF_TYPE_BREAKPOINT)
+		cause = breakpoint_cause(abs(code));
+	else if (attr->type != PERF_TYPE_TRACEPOINT &&
+		 (attr->type != PERF_TYPE_SOFTWARE || attr->freq))
+		cause = counter_cause(abs(code), attr);
+	return cause ? error_set(err, code, "cannot open %s on CPU %d: %s", name, cpu, cause)
+		     : explain_open(err, code, name, cpu);
+}
+
 int explain_map(struct error *err, int code, size_t ring_bytes, unsigned cpu_count)
 {
 	if (abs(code) != EPERM)

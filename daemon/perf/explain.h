@@ -1,6 +1,7 @@
 /* Turns the kernel's bare errno into a cause and a remedy. Each returns -abs(code). */
 #pragma once
 
+#include <linux/perf_event.h>
 #include <stdbool.h>
 
 #include "base/error.h"
@@ -15,4 +16,7 @@ struct perf_rights {
 struct perf_rights explain_rights(void);
 
 int explain_open(struct error *err, int code, const char *what, int cpu);
+/* The same, with the causes that are particular to counters and breakpoints. */
+int explain_event(struct error *err, int code, const struct perf_event_attr *attr, const char *name,
+		  int cpu);
 int explain_map(struct error *err, int code, size_t ring_bytes, unsigned cpu_count);

@@ -1,5 +1,7 @@
 libdaemon_a_SOURCES += \
 	daemon/perf/abi.h \
+	daemon/perf/counter_open.c daemon/perf/counter_read.c daemon/perf/counter_slices.c \
+	daemon/perf/cpu_counters.h \
 	daemon/perf/cpu_buffer.c daemon/perf/cpu_buffer.h \
 	daemon/perf/cpus.c daemon/perf/cpus.h \
 	daemon/perf/drain.c daemon/perf/drain.h \

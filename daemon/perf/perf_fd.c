@@ -17,14 +17,20 @@ bool perf_fd_counts_losses(void)
 	return kernel_counts_losses;
 }
 
-static int open_as(struct perf_event_attr attr, bool with_lost, int target, bool is_cgroup, int cpu)
+int perf_fd_open_in_group(const struct perf_event_attr *attr, int target, bool is_cgroup, int cpu,
+			  int leader_fd)
 {
 	unsigned long flags = PERF_FLAG_FD_CLOEXEC | (is_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+	long fd = syscall(SYS_perf_event_open, attr, target, cpu, leader_fd, flags);
 
+	return fd < 0 ? -errno : (int)fd;
+}
+
+static int open_as(struct perf_event_attr attr, bool with_lost, int target, bool is_cgroup, int cpu)
+{
 	if (with_lost)
 		attr.read_format |= FORMAT_LOST;
-	long fd = syscall(SYS_perf_event_open, &attr, target, cpu, -1, flags);
-	return fd < 0 ? -errno : (int)fd;
+	return perf_fd_open_in_group(&attr, target, is_cgroup, cpu, -1);
 }
 
 /* The kernel checks the attributes first, so asking about a task that cannot exist opens nothing.
@@ -76,7 +82,8 @@ int perf_fd_open(const struct perf_event_attr *attr, int target, bool is_cgroup,
 
 	if (fd == -EINVAL && kernel_counts_losses) {
 		fd = open_as(*attr, false, target, is_cgroup, cpu);
-		kernel_counts_losses = fd < 0;
+		if (fd >= 0)
+			kernel_counts_losses = false;
 	}
 	return fd;
 }
@@ -109,6 +116,14 @@ int perf_fd_read(int fd, struct perf_fd_counts *ret)
 }
 
 /* These ioctls cannot fail on a descriptor that the same credentials opened. */
+uint64_t perf_fd_id(int fd)
+{
+	uint64_t id = 0;
+
+	ioctl(fd, PERF_EVENT_IOC_ID, &id);
+	return id;
+}
+
 void perf_fd_set_enabled(int fd, bool enabled)
 {
 	ioctl(fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);

@@ -38,12 +38,17 @@ void perf_fd_prepare(struct perf_event_attr *attr);
 /* target is a thread, -1 for all, or with is_cgroup a cgroup's descriptor. Returns a descriptor. */
 int perf_fd_open(const struct perf_event_attr *attr, int target, bool is_cgroup, int cpu);
 
+/* The same for an event with a read_format of its own. leader_fd is -1 for a group's leader. */
+int perf_fd_open_in_group(const struct perf_event_attr *attr, int target, bool is_cgroup, int cpu,
+			  int leader_fd);
+
 /* Opens a disabled event that counts nothing, to own a ring or to watch a CPU. */
 int perf_fd_open_dummy(int cpu, uint32_t wakeup_bytes);
 
 int perf_fd_set_filter(int fd, const char *filter);
 int perf_fd_set_output(int fd, int ring_fd);
 int perf_fd_read(int fd, struct perf_fd_counts *ret);
+uint64_t perf_fd_id(int fd);
 void perf_fd_set_enabled(int fd, bool enabled);
 
 /* While the ring of fd is paused, the kernel counts what it would have written as lost. */

@@ -67,14 +67,25 @@ static bool take_user_stack(struct words *words, struct sample *sample)
 	return true;
 }
 
+static bool take_ip(struct words *words, struct sample *sample)
+{
+	uint64_t abi;
+
+	sample->ip = 0;
+	return take_word(words, &abi) && (!abi || take_word(words, &sample->ip));
+}
+
 bool sample_parse_extras(const struct perf_event_header *record, uint64_t type,
 			 struct sample *sample)
 {
 	const uint64_t *start = (const uint64_t *)record;
 	struct words words = { start + sample_base_words(type), start + record->size / 8 };
 
+	sample->addr = type & PERF_SAMPLE_ADDR ? start[SAMPLE_TIME_OFFSET / 8 + 1] : 0;
+	sample->period = type & PERF_SAMPLE_PERIOD ? words.next[-1] : 0;
 	return (!(type & PERF_SAMPLE_CALLCHAIN) || take_frames(&words, sample)) &&
 	       (!(type & PERF_SAMPLE_RAW) || take_raw(&words, sample)) &&
 	       (!(type & PERF_SAMPLE_STACK_USER) || take_user_stack(&words, sample)) &&
+	       (!(type & PERF_SAMPLE_REGS_INTR) || take_ip(&words, sample)) &&
 	       (!(type & PERF_SAMPLE_CGROUP) || take_word(&words, &sample->cgroup_id));
 }

@@ -45,6 +45,16 @@ static inline void sample_ask_for_user_stack(struct perf_event_attr *attr, uint3
 	attr->sample_stack_user = bytes / 8 * 8;
 }
 
+/*
+ * The instruction pointer's number there. PERF_SAMPLE_IP would come before the time and move it,
+ * so a counter's samples ask for this register instead.
+ */
+#if defined(__x86_64__) || defined(__i386__)
+#define SAMPLE_IP_REGISTER 8
+#elif defined(__aarch64__)
+#define SAMPLE_IP_REGISTER 32
+#endif
+
 /* Its pointers lead into the ring, and hold only during the call that it is passed to. */
 struct sample {
 	uint64_t id;
@@ -58,7 +68,8 @@ struct sample {
 
 	const uint64_t *frames; /* innermost first, with PERF_CONTEXT_* markers */
 	size_t frame_count;
-	uint64_t cgroup_id; /* or 0 */
+	uint64_t cgroup_id;        /* or 0 */
+	uint64_t ip, addr, period; /* only where a counter has asked for them */
 
 	uint64_t user_abi; /* PERF_SAMPLE_REGS_ABI_* */
 	const uint64_t *user_registers;
@@ -85,7 +96,8 @@ static inline size_t record_time_offset(const struct perf_event_header *header)
 
 static inline size_t sample_base_words(uint64_t type)
 {
-	return 4 + !!(type & PERF_SAMPLE_STREAM_ID) + !!(type & PERF_SAMPLE_PERIOD);
+	return 4 + !!(type & PERF_SAMPLE_ADDR) + !!(type & PERF_SAMPLE_STREAM_ID) +
+	       !!(type & PERF_SAMPLE_PERIOD);
 }
 
 bool sample_parse_extras(const struct perf_event_header *record, uint64_t type,

@@ -284,7 +284,8 @@ static void on_woken(void *userdata)
 
 void tracker_input_set_handler(struct tracker_input *input, struct evlist *evlist)
 {
-	static const struct evlist_handler handler = { on_sample, on_record, on_loss, on_woken };
+	static const struct evlist_handler handler = { on_sample, on_record, on_loss,
+						       .woken = on_woken };
 
 	evlist_set_handler(evlist, &handler, input);
 	input->prefetch.evlist = evlist;

@@ -8,8 +8,11 @@
 #include "encode/describe.h"
 #include "scope/scope.h"
 #include "server/methods.h"
+#include "source/source_counter.h"
 
 #define PATTERN_MAX_BYTES 1024
+
+static const char EVERYTHING[] = "*:*";
 
 struct lookup {
 	struct job job;
@@ -48,6 +51,9 @@ static void list_events(struct job *job)
 	/* An empty list is a fine answer to a glob. */
 	if (find(lookup, &names) == -ENOENT && tracefs_is_glob(lookup->pattern))
 		lookup->error = NULL;
+	if (tracefs_is_glob(lookup->pattern) &&
+	    source_counter_list(lookup->pattern == EVERYTHING ? "*" : lookup->pattern, &names) < 0)
+		out->failed = true;
 	text_puts(out, "\"events\":[");
 	STRV_EACH(name, &names) {
 		text_separate(out);
@@ -153,7 +159,7 @@ static void look_up(struct call *call, const char *param, bool required,
 
 	int r = request_get_string(&call->request, param, required, &lookup->pattern, &lookup->err);
 
-	lookup->pattern = lookup->pattern ?: "*:*";
+	lookup->pattern = lookup->pattern ?: EVERYTHING;
 	if (r == 0 && strlen(lookup->pattern) > PATTERN_MAX_BYTES)
 		r = error_set(&lookup->err, E2BIG, "%s is longer than the limit of %d bytes", param,
 			      PATTERN_MAX_BYTES);

@@ -26,3 +26,14 @@ libdaemon_a_SOURCES += \
 	daemon/source/source_uprobe.c \
 	daemon/source/uprobe_name.c daemon/source/uprobe_name.h \
 	daemon/source/uprobe_sites.c daemon/source/uprobe_sites.h
+
+# Counters and breakpoints
+libdaemon_a_SOURCES += \
+	daemon/source/breakpoint.c daemon/source/breakpoint.h \
+	daemon/source/counter.c daemon/source/counter.h \
+	daemon/source/pmu.c daemon/source/pmu.h \
+	daemon/source/source_counter.c daemon/source/source_counter.h
+
+unit_tests += tests/unit/test_counters
+fuzzers += tests/fuzz/fuzz_counter
+EXTRA_DIST += tests/unit/fake_sysfs.h

@@ -11,12 +11,14 @@
 #include "source/dynamic_event.h"
 #include "source/elf_query.h"
 #include "source/kernel_functions.h"
+#include "source/source_counter.h"
 
 /* bpftrace's way to write a tracepoint. */
 #define TRACEPOINT_PREFIX "tracepoint:"
 
-static const struct source_kind *const kinds[] = { &source_cpu_clock, &source_kprobe,
-						   &source_uprobe, &source_tracepoint };
+static const struct source_kind *const kinds[] = { &source_cpu_clock, &source_counter,
+						   &source_kprobe, &source_uprobe,
+						   &source_tracepoint };
 
 static atomic_bool has_cache;
 static uint64_t last_lookup_ns;
@@ -54,9 +56,10 @@ int source_check_hit_keys(const struct spec *spec, struct error *err)
 	static const char *const ring_keys[] = { "sample_every", "max_rate", NULL };
 
 	if (spec->frequency)
-		return spec_refuse(spec, "frequency",
-				   "applies only to cpu-clock; for tracepoints use sample_every",
-				   err);
+		return spec_refuse(
+			spec, "frequency",
+			"applies only to cpu-clock and counters; for tracepoints use sample_every",
+			err);
 	if (spec_only_counts(spec))
 		return spec_refuse_any(
 			spec, ring_keys,
@@ -128,7 +131,12 @@ int source_match(const struct source_request *request, const char *pattern, stru
 	if (strncmp(pattern, TRACEPOINT_PREFIX, strlen(TRACEPOINT_PREFIX)) == 0)
 		pattern += strlen(TRACEPOINT_PREFIX);
 	check_cache();
-	return source_note_lookup(kind->match(request, pattern, names, err));
+
+	int r = kind->match(request, pattern, names, err);
+
+	if (r == -ENOENT && !kind->claims)
+		source_counter_suggest(pattern, err);
+	return source_note_lookup(r);
 }
 
 int source_name_return(const char *name, struct strv *names, struct error *err)

@@ -22,6 +22,9 @@ enum source_trait {
 	SOURCE_HAS_LOCAL_PIDS = 1 << 6, /* Its fields count pids in the caller's pid namespace. */
 	SOURCE_IS_SCHEDULER = 1 << 7,   /* Its fields name the task that is woken or switched to. */
 	SOURCE_HAS_TARGET = 1 << 12, /* The events of the task that it is about get each hit too. */
+	SOURCE_IS_COUNTED = 1 << 16, /* It is read at each interval, and gives no samples. */
+	SOURCE_TAKES_SLOT =
+		1 << 17, /* From the moment it is opened, it holds one of a CPU's few. */
 };
 
 /* Where sources are looked up. */
@@ -31,6 +34,7 @@ struct source_catalog {
 	int inotify_fd; /* or -1. An event of a watch in it has each `stamp` asked for at once. */
 	/* The config is for another host. tracefs then has only format files, or is NULL. */
 	bool is_offline;
+	bool has_global_pids; /* The daemon is in the first pid namespace. */
 };
 
 /* What a source is looked up for. */
@@ -51,6 +55,7 @@ struct event_source {
 	struct event_format *format; /* Its name and its fields, of which there may be none. */
 	struct perf_event_attr attr; /* with its type, config, period and own parts of a sample */
 	unsigned traits;
+	const struct counter *counter; /* See counter.h. It is NULL for other kinds. */
 
 	/* dynamic_event_acquire() sets these for a probe. */
 	struct dynamic_event *probe;
@@ -96,7 +101,8 @@ struct source_kind {
 	bool (*works_offline)(const struct source_request *request);
 };
 
-extern const struct source_kind source_cpu_clock, source_kprobe, source_tracepoint, source_uprobe;
+extern const struct source_kind source_counter, source_cpu_clock, source_kprobe, source_tracepoint,
+	source_uprobe;
 
 /* Checks a spec's keys against the kinds of its events. It needs no kernel. */
 int source_check_spec(const struct spec *spec, struct error *err);

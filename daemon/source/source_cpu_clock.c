@@ -1,9 +1,10 @@
-/* cpu-clock: `frequency` samples for each second of CPU time. It has no fields. */
+/* cpu-clock: `frequency` samples for each second of CPU time. It has no fields. With `interval` and
+ * no `frequency`, it is a counter like task-clock. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "source/source.h"
+#include "source/source_counter.h"
 
 #define NAME "cpu-clock"
 
@@ -17,6 +18,8 @@ static int check(const struct spec *spec, struct error *err)
 	static const char *const unsuited[] = { "filter",  "fields", "until", "sample_every",
 						"subject", "fetch",  NULL };
 
+	if (source_counter_is_counted(spec))
+		return source_counter.check(spec, err);
 	if (spec->events.count > 1 || !strv_contains(&spec->events, NAME))
 		return spec_refuse(spec, "event", NAME " needs a subscription of its own", err);
 	if (!spec->frequency)
@@ -37,6 +40,8 @@ static int acquire(const struct source_request *request, const char *name,
 {
 	const struct spec *spec = request->spec;
 
+	if (spec && source_counter_is_counted(spec))
+		return source_counter.acquire(request, name, source, err);
 	source->attr = (struct perf_event_attr){
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_CPU_CLOCK,

@@ -8,6 +8,7 @@
 #include "fetch/fetch.h"
 #include "filter/filter.h"
 #include "source/dynamic_event.h"
+#include "source/source_counter.h"
 
 struct resolution {
 	struct source_list *sources;
@@ -35,6 +36,10 @@ static int match_patterns(struct resolution *work, const struct strv *patterns, 
 		bool may_wait = spec->optional ||
 				(work->origin->root_is_interim && source_names_file(pattern));
 		size_t before = names->count;
+
+		if (counter_classify(pattern, NULL) && strv_contains(names, pattern))
+			continue;
+
 		int r = source_match(&request, pattern, names, may_wait ? NULL : work->err);
 
 		if (r < 0 && r != -ENOENT && may_wait)
@@ -49,8 +54,10 @@ static int match_patterns(struct resolution *work, const struct strv *patterns, 
 					      : spec_locate_event(spec, i, r, work->err);
 		if (r < 0)
 			return error_no_memory(work->err);
-		/* Repeated globs must not pile up. */
-		strv_sort_unique(names);
+		/* Repeated globs must not pile up. Counters keep their order, as the first gives
+		 * `count`. */
+		if (!counter_classify(pattern, NULL))
+			strv_sort_unique(names);
 	}
 	return 0;
 }
@@ -306,7 +313,13 @@ void source_list_log_warnings(const struct source_list *sources, const struct sp
 			  "%s: this kernel's events lack the field %s, so %s", spec->name, name,
 			  sources->count ? "it goes without" : "it does not run");
 	STRV_EACH(pattern, &sources->missing)
-		log_about(LOG_WARNING, spec->name, "%s: %s no %s; it is attached if %s brings it",
-			  spec->name, source_names_file(pattern) ? "there is" : "this kernel has",
-			  pattern, source_names_file(pattern) ? "a new file" : "a module");
+		if (counter_classify(pattern, NULL))
+			log_about(LOG_WARNING, spec->name,
+				  "%s: going without %s, which this machine lacks", spec->name,
+				  pattern);
+		else
+			log_about(LOG_WARNING, spec->name,
+				  "%s: %s no %s; it is attached if %s brings it", spec->name,
+				  source_names_file(pattern) ? "there is" : "this kernel has",
+				  pattern, source_names_file(pattern) ? "a new file" : "a module");
 }

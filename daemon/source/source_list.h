@@ -59,6 +59,12 @@ const struct event_source *source_list_find(const struct source_list *sources, c
 /* Warns of each pattern that matches nothing, and of each test in a filter that can never match. */
 void source_list_log_warnings(const struct source_list *sources, const struct spec *spec);
 
+/* Whether its sources are counters that are only read. Either all of them are, or none. */
+static inline bool source_list_is_counted(const struct source_list *sources)
+{
+	return sources->count && sources->items[0].source.traits & SOURCE_IS_COUNTED;
+}
+
 static inline const struct event_format *source_list_format(const struct source_list *sources,
 							    size_t index)
 {

@@ -19,6 +19,7 @@ from pathlib import Path
 import actors
 import chart
 import clients
+import counters as counter_trials
 import harness
 import profiling
 import tools
@@ -481,6 +482,33 @@ def profile(options):
                       lambda run, n=n: run["memory"][n], "{:.1f} MiB") for n in range(5)))
 
 
+@section
+def counters(options):
+    """200 services with three software counters each, by unit, every 10 s. The subscription has
+    their parent cgroup as its scope, or with --whole-host none."""
+    def daemon(keys):
+        return lambda build: counter_trials.switch_cost(
+            lambda stack, parent, units: counter_trials.start_daemon(
+                stack, build, parent, options.whole_host, keys))
+
+    table(in_turns(options, {
+        f"each wakes {rate} times a second":
+        lambda build, rate=rate: counter_trials.daemon_cost(build, rate, options.whole_host)
+        for rate in (1, 10, 100)}, rounds=1),
+        median_of("Context switches a second", itemgetter("switches"), "{:,.0f}"),
+        median_of("The daemon's share of a core", itemgetter("share"), "{:.3%}"))
+    print()
+    peers = {"untraced": lambda build: counter_trials.switch_cost(lambda *unused: None),
+             "perf stat --for-each-cgroup":
+             lambda build: counter_trials.switch_cost(counter_trials.start_perf)}
+    table(in_turns(options, {**peers, "tracepointd, without by": daemon(""),
+                             "tracepointd, by unit": daemon("by = unit")},
+                   peers=["perf stat --for-each-cgroup"]),
+          median_of("CPU per switch", float, "{:,.0f} ns"),
+          Column("Added", lambda trials: trials.median(float) - trials.yardstick.median(float),
+                 "{:,.0f} ns"), heading="Two services take turns")
+
+
 def baseline(directory):
     build = harness.Build(directory)
     for path in (build.tracepointd, build.tracepointctl, build.directory / "Makefile"):
@@ -499,6 +527,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=int, default=60, help="the length of `profile`")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="write flood's chart as SVG")
+    parser.add_argument("--whole-host", action="store_true", help="count on the whole host")
     parser.add_argument("--baseline", type=baseline, metavar="DIR",
                         help="a build of another commit, to run beside this one and compare with")
     options = parser.parse_args()

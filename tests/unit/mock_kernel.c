@@ -92,6 +92,12 @@ int perf_fd_open(const struct perf_event_attr *attr, int target, bool is_cgroup,
 	return event->fd;
 }
 
+int perf_fd_open_in_group(const struct perf_event_attr *attr, int target, bool is_cgroup, int cpu,
+			  int leader_fd)
+{
+	return -ENOENT; /* It has no counters. */
+}
+
 int perf_fd_open_dummy(int cpu, uint32_t wakeup_bytes)
 {
 	return perf_fd_open(&(struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE }, -1, false,
@@ -117,6 +123,12 @@ int perf_fd_read(int fd, struct perf_fd_counts *ret)
 	LOCK_UNTIL_RETURN();
 	*ret = event_of(fd)->counts;
 	return 0;
+}
+
+uint64_t perf_fd_id(int fd)
+{
+	LOCK_UNTIL_RETURN();
+	return event_of(fd)->counts.id;
 }
 
 static bool is_wakeup_event(const struct mock_event *event)

@@ -1,3 +1,5 @@
+#include <fnmatch.h>
+
 #include "ctl/base/args.h"
 #include "ctl/base/output.h"
 #include "ctl/base/probe_name.h"
@@ -25,7 +27,9 @@ static int run(struct ctl *ctl)
 	/* The daemon matches whole names, so a plain word is searched for here. */
 	const char *pattern = ctl->args[0] ? ctl->args[0] : "";
 	bool is_probe = probe_name_is_probe(pattern);
-	bool is_glob = strpbrk(pattern, is_probe ? "*?[" : "*?[/");
+	/* A tracepoint may be written system/name, and a name that ends in a slash is a PMU's. */
+	bool is_pmu = fnmatch("*/", pattern, 0) == 0;
+	bool is_glob = strpbrk(pattern, is_probe || is_pmu ? "*?[" : "*?[/");
 	CLEANUP(freep) char *absolute = probe_name_absolute(pattern);
 	CLEANUP(freep) char *widened = is_probe && !is_glob ? probe_name_widen(absolute) : NULL;
 	int status;
@@ -52,7 +56,7 @@ static int run(struct ctl *ctl)
 }
 
 const struct command command_list = {
-	"list", "[PATTERN]", "List this kernel's tracepoints, or what can be probed",
+	"list", "[PATTERN]", "List tracepoints and counters, or what can be probed",
 	"PATTERN is a part of the name, such as tcp, or a glob, such as 'sched:*wake*'.\n"
 	"For probes, begin it with their kind: kprobe:fsync, uprobe:libc:getaddr.\n"
 	"For one name a line in a pipe, add --text.\n",

@@ -83,7 +83,7 @@ static int run(struct ctl *ctl)
 
 const struct command command_trace = {
 	"trace", "EVENT... [--KEY VALUE]... [-- COMMAND [ARGUMENT]...]",
-	"Follow tracepoints or probes now, with no change to the config",
+	"Follow tracepoints, probes or counters now, with no change to the config",
 	"With COMMAND, only that command and its children are traced, and the exit status\n"
 	"is the command's. KEY is any key of a subscription; see tracepointd.conf(5):\n\n"
 	"  what     --filter --keep --fields --fetch --frequency --sample-every --max-rate\n"

@@ -143,8 +143,11 @@ static void write_value(struct metric_family *family, const char *suffix,
 {
 	bool is_time = series->metric->is_time;
 
-	prometheus_sample(family, suffix, &series->labels, "%.*Lf", is_time ? 9 : 0,
-			  series->value / (is_time ? 1e9L : 1));
+	if (series->metric->is_real)
+		prometheus_sample(family, suffix, &series->labels, "%.15Lg", series->value);
+	else
+		prometheus_sample(family, suffix, &series->labels, "%.*Lf", is_time ? 9 : 0,
+				  series->value / (is_time ? 1e9L : 1));
 }
 
 static void write_histogram(struct metric_family *family, const struct series *series)

@@ -21,6 +21,7 @@ struct metric {
 	enum metric_type type;
 	const char *help;
 	bool is_time; /* it is kept in nanoseconds, and shown in seconds */
+	bool is_real; /* it need not be a whole number */
 };
 
 /* Names and values by turns, as an argz(3) vector. All zeros is an empty list. */

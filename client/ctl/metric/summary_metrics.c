@@ -6,6 +6,8 @@
 
 #include <ctype.h>
 
+#include "ctl/base/counter.h"
+
 /* The daemon splits each power of two into this power of two of buckets. */
 #define BUCKET_STEP_BITS 4
 
@@ -17,6 +19,12 @@ enum {
 	AMOUNT_TOTAL,
 	DURATION,
 	VALUE,
+	COUNTER,
+	COUNTER_AMOUNT,
+	COUNTER_ENABLED,
+	COUNTER_RUNNING,
+	IPC,
+	MISS_RATIO,
 	METRICS
 };
 
@@ -37,6 +45,29 @@ const struct metric summary_metrics[METRICS + 1] = {
 		       .help = "Time from an event to its end event.", .is_time = true },
 	[VALUE] = { "value", "tracepointd.value", METRIC_HISTOGRAM,
 		    .help = "The values of a field." },
+	[COUNTER] = { "counter_total", "tracepointd.counter", METRIC_COUNTER,
+		      .help = "A counter, by the summary's key. It is an estimate if its running "
+			      "time is less than its enabled time." },
+	[COUNTER_AMOUNT] = { "counter_amount_total", "tracepointd.counter.amount", METRIC_COUNTER,
+			     .help = "A counter that has a scale, in the unit that `measure` "
+				     "names.",
+			     .is_real = true },
+	[COUNTER_ENABLED] = { "counter_enabled_seconds_total", "tracepointd.counter.enabled",
+			      METRIC_COUNTER,
+			      .help = "CPU time for which a counter should have counted.",
+			      .is_time = true },
+	[COUNTER_RUNNING] = { "counter_running_seconds_total", "tracepointd.counter.running",
+			      METRIC_COUNTER,
+			      .help = "CPU time for which a counter had its turn on the PMU.",
+			      .is_time = true },
+	/* Series add up what they are given, which ratios cannot; so these come from `totals`
+	   alone. */
+	[IPC] = { "instructions_per_cycle", NULL, METRIC_SUM,
+		  .help = "Instructions per cycle in the latest interval, by the summary's key.",
+		  .is_real = true },
+	[MISS_RATIO] = { "miss_ratio", NULL, METRIC_SUM,
+			 .help = "Misses per access in the latest interval, by the summary's key.",
+			 .is_real = true },
 };
 
 /* What the groups of one summary have in common. */
@@ -45,6 +76,7 @@ struct summary {
 	const char *sum, *histogram; /* the names of those fields, or "" */
 	uint64_t weight;             /* how many events each counted one stands for */
 	bool sum_can_fall;
+	json_object *counters; /* its own, which have the scales and units */
 };
 
 static bool is_reserved(const char *name)
@@ -126,6 +158,30 @@ static void add_histogram(const struct summary *summary, const struct metric *me
 				      read_bucket(value_item(buckets, i), summary->weight));
 }
 
+static void add_counters(const struct summary *summary, const struct labels *labels,
+			 json_object *counters)
+{
+	MEMBERS_EACH(entry, counters) {
+		const char *name = MEMBER_NAME(entry);
+		json_object *described = value_member(summary->counters, name);
+		LABELS named = labels_with(labels, "counter", name);
+		long double count = counter_count(MEMBER_VALUE(entry));
+		struct counter_ratio ratio;
+
+		metric_set_add(summary->set, &summary_metrics[COUNTER], &named, count);
+		if (value_member(MEMBER_VALUE(entry), "latest") &&
+		    counter_find_ratio(counters, name, &ratio) && ratio.is_known)
+			metric_set_add(summary->set,
+				       &summary_metrics[ratio.is_ipc ? IPC : MISS_RATIO], &named, 0)
+				->value = ratio.value;
+		if (value_at(described, "scale")) {
+			labels_add(&named, "measure", value_string(described, "unit"));
+			metric_set_add(summary->set, &summary_metrics[COUNTER_AMOUNT], &named,
+				       count * value_double(described, "scale"));
+		}
+	}
+}
+
 /* A summary without groups stands for its own one group. */
 static void add_group(const struct summary *summary, const struct labels *labels,
 		      json_object *group)
@@ -134,6 +190,7 @@ static void add_group(const struct summary *summary, const struct labels *labels
 
 	metric_set_add(summary->set, &summary_metrics[EVENTS], labels,
 		       summary->weight * value_uint64(group, "count"));
+	add_counters(summary, labels, value_at(group, "counters"));
 	if (summary->sum[0]) {
 		LABELS more = labels_with(labels, "field", summary->sum);
 		json_object *sum = value_at(group, "sum");
@@ -179,14 +236,26 @@ static bool may_have_keys(json_object *tree)
 
 void summary_metrics_add(struct metric_set *set, const char *sub, json_object *tree)
 {
-	struct summary summary = { set, value_string(tree, "sum"), value_string(tree, "histogram"),
-				   MAX(value_uint64(tree, "weight"), 1), sum_can_fall(tree) };
+	struct summary summary = { set,
+				   value_string(tree, "sum"),
+				   value_string(tree, "histogram"),
+				   MAX(value_uint64(tree, "weight"), 1),
+				   sum_can_fall(tree),
+				   value_at(tree, "counters") };
 	json_object *groups = value_at(tree, "groups");
 	LABELS labels = { 0 };
 
 	labels_add(&labels, "sub", sub);
 	metric_set_add(set, &summary_metrics[MISSED], &labels,
 		       summary.weight * value_uint64(tree, "lost"));
+	MEMBERS_EACH(counter, summary.counters) {
+		LABELS named = labels_with(&labels, "counter", MEMBER_NAME(counter));
+
+		metric_set_add(set, &summary_metrics[COUNTER_ENABLED], &named,
+			       value_uint64(MEMBER_VALUE(counter), "enabled_ns"));
+		metric_set_add(set, &summary_metrics[COUNTER_RUNNING], &named,
+			       value_uint64(MEMBER_VALUE(counter), "running_ns"));
+	}
 	MEMBERS_EACH(cpu, value_at(tree, "per_cpu")) {
 		LABELS more = labels_with(&labels, "cpu", MEMBER_NAME(cpu));
 

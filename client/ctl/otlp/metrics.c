@@ -58,7 +58,8 @@ static otlp_bytes pack_number(struct obstack *out, const struct series *series,
 	point.n_attributes = attributes->n_values;
 	point.start_time_unix_nano = series->start_ns;
 	point.time_unix_nano = series->exported_ns;
-	if (series->metric->is_time || series->value > INT64_MAX || series->value < INT64_MIN) {
+	if (series->metric->is_time || series->metric->is_real || series->value > INT64_MAX ||
+	    series->value < INT64_MIN) {
 		point.value_case = OTLP__NUMBER_DATA_POINT__VALUE_AS_DOUBLE;
 		point.as_double = in_unit(series, series->value);
 	} else {

@@ -1,6 +1,7 @@
 #include "ctl/view/summary.h"
 
 #include "ctl/symbols/symbols.h"
+#include "ctl/view/counters.h"
 #include "ctl/view/print.h"
 
 #define GROUPS_SHOWN 30
@@ -201,6 +202,10 @@ void summary_print(FILE *out, json_object *summary, const char *host, size_t wid
 	uint64_t weight = summary_weight(summary);
 	double interval_ns = value_double(summary, "interval_ns");
 
+	if (value_at(summary, "counters")) {
+		counters_print(out, summary, GROUPS_SHOWN, width);
+		return;
+	}
 	fprintf(out, "%" PRIu64 " in %s", count, format_duration(interval_ns).text);
 	if (weight > 1)
 		fprintf(out, ", sampled 1 in %" PRIu64, weight);

@@ -1,16 +1,20 @@
 #include "ctl/view/top.h"
 
+#include "ctl/view/counters.h"
 #include "ctl/view/summary.h"
 #include "ctl/view/table.h"
 
 #define GROUPS_MAX 200
 #define BAR_COLUMNS 20
+/* A table of counters takes a blank line, its heading and its total, besides its groups. */
+#define COUNTER_TABLE_LINES 3
 
 struct row {
 	const char *sub;
 	json_object *item, *summary; /* a subscription's status, or a group and its summary */
 	double rate, lost_rate;
-	bool unknown; /* a summary whose first interval has not ended, or that is a trace */
+	/* A summary whose first interval has not ended, that is a trace, or that has counters. */
+	bool unknown;
 };
 
 struct rows {
@@ -48,8 +52,8 @@ static struct row subscription_row(const struct top_view *view, const char *sub,
 	struct row row = { .sub = sub, .item = now };
 
 	if (strcmp(value_string(now, "kind"), "summary") == 0) {
-		row.unknown = !summary;
-		row.rate = summary_rate(summary, summary, "count");
+		row.unknown = !summary || value_at(summary, "counters");
+		row.rate = row.unknown ? 0 : summary_rate(summary, summary, "count");
 		row.lost_rate = summary_rate(summary, summary, "lost");
 	} else if (before) {
 		double ns = (value_double(view->status, "uptime_ns") -
@@ -147,7 +151,7 @@ static void print_groups(FILE *out, const struct rows *rows, size_t shown, size_
 
 static void gather_groups(struct rows *rows, const char *sub, json_object *summary)
 {
-	json_object *groups = summary_sort_groups(summary);
+	json_object *groups = value_at(summary, "counters") ? NULL : summary_sort_groups(summary);
 
 	for (size_t i = 0; i < MIN(value_length(groups), GROUPS_MAX); i++) {
 		json_object *group = value_item(groups, i);
@@ -157,6 +161,32 @@ static void gather_groups(struct rows *rows, const char *sub, json_object *summa
 			rows->items[rows->count++] =
 				(struct row){ sub, group, summary, .rate = rate };
 	}
+}
+
+/* Prints the tables of counters that fit in that many lines, and returns how many they take. */
+static size_t print_counters(FILE *out, const struct top_view *view, const struct rows *subs,
+			     size_t lines, size_t width)
+{
+	size_t left = 0, used = 0;
+
+	for (size_t i = 0; i < subs->count; i++)
+		left += !!value_at(value_member(view->summaries, subs->items[i].sub), "counters");
+	for (size_t i = 0; i < subs->count && used + COUNTER_TABLE_LINES <= lines; i++) {
+		json_object *summary = value_member(view->summaries, subs->items[i].sub);
+
+		if (!value_at(summary, "counters"))
+			continue;
+
+		size_t share = (lines - used) / MAX(left, 1);
+		size_t shown = MIN(value_length(value_at(summary, "groups")),
+				   share - MIN(share, COUNTER_TABLE_LINES));
+
+		fputc('\n', out);
+		counters_print_rates(out, subs->items[i].sub, summary, shown, width);
+		used += COUNTER_TABLE_LINES + shown;
+		left--;
+	}
+	return used;
 }
 
 static void print_heading(FILE *out, json_object *status, const struct rows *subs)
@@ -194,11 +224,20 @@ void top_view_print(FILE *out, const struct top_view *view, struct terminal_size
 	 * Headings, blank lines and "and N more" take seven lines. Groups get up to half the rest.
 	 */
 	size_t room = MAX(size.rows, 8) - 7;
+	CLEANUP(freep) char *counters = NULL;
+	FILE *tables = memstream_open(&counters);
+
+	/* Counters get what the others leave, and at least half. */
+	room -= print_counters(tables, view, &subs, room - MIN(subs.count + groups.count, room / 2),
+			       size.columns);
+	fclose(tables);
+
 	size_t subs_shown = MIN(subs.count, room - MIN(groups.count, room / 2));
 
 	print_heading(out, view->status, &subs);
 	print_subscriptions(out, &subs, subs_shown, size.columns);
 	print_groups(out, &groups, MIN(groups.count, room - subs_shown), size.columns);
+	fputs(counters, out);
 	if (subs.count == 0)
 		fputs("No subscriptions.\n", out);
 	free(subs.items);
