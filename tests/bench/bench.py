@@ -326,14 +326,14 @@ def churn(options):
 
 @section
 def processes(options):
-    """The recipes execs and processes, for 6,000 brief processes at 1,000 a second."""
-    def run(name, build):
-        return trial(tools.Recipes([name], build), mode="exec", count=count, rate=1000,
-                     env=environment(1000), with_exit=False)
+    """The recipe processes, for 20,000 brief ones at 1,000 a second, by size of environment."""
+    def run(size, build):
+        return trial(tools.Recipes(["processes"], build), mode="exec", count=count, rate=1000,
+                     env=environment(size), with_exit=False)
 
-    count = 6000
-    table(in_turns(options, {name: functools.partial(run, name) for name in ("execs", "processes")},
-                   peers=["processes"]),
+    count = 20_000
+    cases = {f"{size:,} B": functools.partial(run, size) for size in (50, 1000)}
+    table(in_turns(options, cases, peers=cases),
           median_of("Execs a second", lambda one: count * 1e9 / one.traced_wall_ns, "{:,.0f}"),
           median_of("CPU per exec", lambda one: one.cpu_ns / count / 1000, "{:.1f} µs"),
           median_of("Share of a core", lambda one: one.cpu_ns / one.traced_wall_ns, "{:.2%}"), LOST)
