@@ -126,19 +126,25 @@ static const struct way ways_for_login[] = {
 	    { on_login, "capability:cap_capable", .filter = "cap == 30 && ret == 0" } } },
 };
 
-int change_probes_add(struct tracker_events *events, unsigned attrs, bool *ret_follows_ids,
+int change_probes_add(struct tracker_events *events, unsigned attrs, unsigned *ret_reported,
 		      struct error *err)
 {
-	int r = 0;
+	static const struct {
+		const struct way *ways;
+		size_t count;
+	} by_attr[PROC_ATTR_COUNT] = {
+		[PROC_IDS] = { ways_for_ids, ARRAY_SIZE(ways_for_ids) },
+		[PROC_ROOT] = { ways_for_root, ARRAY_SIZE(ways_for_root) },
+		[PROC_CWD] = { ways_for_cwd, ARRAY_SIZE(ways_for_cwd) },
+		[PROC_LOGIN] = { ways_for_login, ARRAY_SIZE(ways_for_login) },
+	};
 
-	if (attrs & ATTR(IDS))
-		r = tracker_events_add(events, ways_for_ids, ARRAY_SIZE(ways_for_ids), err);
-	*ret_follows_ids = r > 0;
-	if (r >= 0 && attrs & ATTR(ROOT))
-		r = tracker_events_add(events, ways_for_root, ARRAY_SIZE(ways_for_root), err);
-	if (r >= 0 && attrs & ATTR(CWD))
-		r = tracker_events_add(events, ways_for_cwd, ARRAY_SIZE(ways_for_cwd), err);
-	if (r >= 0 && attrs & ATTR(LOGIN))
-		r = tracker_events_add(events, ways_for_login, ARRAY_SIZE(ways_for_login), err);
-	return MIN(r, 0);
+	ATTRS_EACH(attr, attrs & (ATTRS_SET_BY_CALLS | ATTR(ROOT))) {
+		int r = tracker_events_add(events, by_attr[attr].ways, by_attr[attr].count, err);
+
+		if (r < 0)
+			return r;
+		*ret_reported |= r ? 1U << attr : 0;
+	}
+	return 0;
 }

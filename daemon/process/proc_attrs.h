@@ -15,7 +15,7 @@ enum proc_attr {
 	PROC_ID_MAPS,     /* the texts of uid_map and gid_map, each with a NUL */
 	PROC_CWD,         /* a path */
 	PROC_LOGIN,       /* struct login */
-	PROC_SEES_PASSWD, /* a bool: whether its /etc/passwd is the daemon's */
+	PROC_SEES_PASSWD, /* a bool: whether its /etc/passwd is the host's */
 	PROC_EXIT,        /* struct exit_clues, which grow in place */
 	PROC_EXE,         /* a path */
 	PROC_ATTR_COUNT,
@@ -23,6 +23,7 @@ enum proc_attr {
 
 #define ATTR(name) (1U << PROC_##name)
 #define ATTRS_ALL ((1U << PROC_ATTR_COUNT) - 1)
+#define ATTRS_SET_BY_CALLS (ATTR(IDS) | ATTR(CWD) | ATTR(LOGIN))
 #define ATTRS_OF_IDS (ATTR(IDS) | ATTR(EXEC_IDS))
 
 /* Visits each attribute in a mask of ATTR() bits. */

@@ -8,8 +8,8 @@
 
 /* An attribute that /proc did not give is not asked for again within this time. */
 #define RETRY_NS (10 * NS_PER_S)
-/* Where the kernel cannot report a change of ids, they are trusted for this long. */
-#define IDS_MAX_AGE_NS NS_PER_S
+/* Where the kernel cannot report the changes of an attribute, it is trusted for this long. */
+#define UNREPORTED_MAX_AGE_NS NS_PER_S
 #define PARENTS_ASKED_MAX 4
 
 struct proc_read {
@@ -280,10 +280,11 @@ static void look_up(struct proc_query *query, struct process *process, unsigned 
 	struct proc_info *info = wanted ? proc_cache_get(&tracker->cache, process) : NULL;
 	unsigned missing = 0;
 
-	if (UNLIKELY(!tracker->follows_id_changes) && info && wanted & ATTR(IDS) &&
-	    query->time_ns > info->attrs[PROC_IDS].since_ns + IDS_MAX_AGE_NS)
-		proc_cache_change(&tracker->cache, info, ATTR(IDS) | ATTR(EXEC_IDS),
-				  query->time_ns);
+	ATTRS_EACH(attr, info ? wanted & ATTRS_SET_BY_CALLS & ~tracker->reported : 0)
+		if (query->time_ns > info->attrs[attr].since_ns + UNREPORTED_MAX_AGE_NS)
+			proc_cache_change(&tracker->cache, info,
+					  attr == PROC_IDS ? ATTRS_OF_IDS : 1U << attr,
+					  query->time_ns);
 	ATTRS_EACH(attr, wanted) {
 		const struct version *version =
 			info ? history_at(&info->attrs[attr], query->time_ns) : NULL;

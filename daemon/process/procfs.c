@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/service_manager.h"
 
 /* The kernel's PROC_PID_INIT_INO, PF_EXITING, PF_WQ_WORKER and PF_RANDOMIZE. */
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
@@ -220,6 +221,12 @@ int procfs_read_link(int proc_fd, int32_t tid, const char *name, struct text *te
 	return text->failed ? -ENOMEM : 0;
 }
 
+const char *procfs_host_etc(void)
+{
+	return is_in_container() && access("/proc/1/root/etc", F_OK) == 0 ? "/proc/1/root/etc"
+									  : "/etc";
+}
+
 /* No link is followed in the task's files, since an absolute one would lead to the daemon's. */
 int procfs_sees_passwd(int proc_fd, int32_t tid)
 {
@@ -231,10 +238,12 @@ int procfs_sees_passwd(int proc_fd, int32_t tid)
 
 	CLEANUP(close_fd)
 	int etc_fd = openat(root_fd, "etc", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	CLEANUP(close_fd) int host_fd = open(procfs_host_etc(), O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-	return etc_fd >= 0 && fstatat(etc_fd, "passwd", &its, AT_SYMLINK_NOFOLLOW) == 0 &&
-	       lstat("/etc/passwd", &own) == 0 && own.st_dev == its.st_dev &&
-	       own.st_ino == its.st_ino;
+	return host_fd >= 0 && etc_fd >= 0 &&
+	       fstatat(etc_fd, "passwd", &its, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       fstatat(host_fd, "passwd", &own, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       own.st_dev == its.st_dev && own.st_ino == its.st_ino;
 }
 
 /* Reading this file takes the lock that an exec holds across both steps. */

@@ -42,7 +42,10 @@ int procfs_read(int proc_fd, int32_t tid, const char *name, size_t max_bytes, st
 /* Appends the target of a link, such as exe. */
 int procfs_read_link(int proc_fd, int32_t tid, const char *name, struct text *text);
 
-/* Returns 1 if the task's /etc/passwd is the same file as this process's, and otherwise 0. */
+/* The path of the host's /etc, which in a container is that of process 1. */
+const char *procfs_host_etc(void);
+
+/* Returns 1 if the task's /etc/passwd is the same file as the host's, and otherwise 0. */
 int procfs_sees_passwd(int proc_fd, int32_t tid);
 
 /*

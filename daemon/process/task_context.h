@@ -8,7 +8,7 @@
 /* Sets id, parent_id, ppid and parent_comm. */
 void describe_identity(struct proc_query *query, struct process *process, struct task_context *ret);
 
-/* The name of uid, if the process is known to have the same /etc/passwd as the daemon; or NULL. */
+/* The name of uid, if the process is known to have the same /etc/passwd as the host; or NULL. */
 const struct blob *describe_user(struct proc_query *query, struct process *process, uint32_t uid);
 
 /* The same for a login, which it may have brought along from outside a container. */

@@ -36,6 +36,7 @@ int tracker_new(struct drain *drain, struct worker *proc_worker, struct tracker 
 	tracker->has_global_pids = procfs_has_global_pids(tracker->proc_fd);
 	procfs_read_namespaces(tracker->proc_fd, getpid(), &tracker->namespaces);
 	procfs_read_namespaces(tracker->proc_fd, 1, &tracker->init_namespaces);
+	tracker->sees_passwd = procfs_sees_passwd(tracker->proc_fd, getpid()) > 0;
 	tracker->init_sees_passwd = procfs_sees_passwd(tracker->proc_fd, 1) > 0;
 	tracker_sync_boot_clock(tracker);
 	if (!tracker_init_containers(tracker, proc_worker, drain))

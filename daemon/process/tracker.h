@@ -23,8 +23,8 @@ struct tracker {
 	uint64_t record_ns;       /* of the last side-band record */
 	uint64_t ids_followed_ns; /* Since when PROC_IDS has been followed without a break. */
 	struct user_names *users; /* or NULL */
-	bool init_sees_passwd;    /* Process 1 has the same /etc/passwd. */
-	bool follows_id_changes;  /* The kernel can report a change of ids. */
+	bool sees_passwd, init_sees_passwd; /* The daemon, and process 1, have the host's. */
+	unsigned reported; /* Of ATTRS_SET_BY_CALLS, those whose changes the kernel can report. */
 
 	/* These never change, so any thread may read them. */
 	int proc_fd;                       /* or -1 */
@@ -78,11 +78,11 @@ struct proc_info *tracker_open_info(struct tracker *tracker, int32_t tid, uint64
 struct version *tracker_set(struct tracker *tracker, struct proc_info *info, unsigned attr,
 			    void *value, uint64_t time_ns);
 
-/* Whether these are the mounts of the daemon, or of the host whose users it knows. */
+/* Whether a process with these mounts, and in no chroot, is sure to have the host's users. */
 static inline bool tracker_shares_mounts(const struct tracker *tracker,
 					 const struct namespaces *namespaces)
 {
-	return namespaces->mounts == tracker->namespaces.mounts ||
+	return (tracker->sees_passwd && namespaces->mounts == tracker->namespaces.mounts) ||
 	       (tracker->init_sees_passwd && namespaces->mounts == tracker->init_namespaces.mounts);
 }
 

@@ -64,7 +64,7 @@ bool tracker_event_ids(const struct tracker_event *event, const struct sample *s
 #define IDS_ARGS(cred) "uid={" cred ".uid}:u32 gid={" cred ".gid}:u32 euid={" cred ".euid}:u32"
 
 /* Worker. Each adds the events that some of attrs need, and returns a negative errno on failure. */
-int change_probes_add(struct tracker_events *events, unsigned attrs, bool *ret_follows_ids,
+int change_probes_add(struct tracker_events *events, unsigned attrs, unsigned *ret_reported,
 		      struct error *err);
 int exec_probe_add(struct tracker_events *events, unsigned attrs, struct error *err);
 int exit_events_add(struct tracker_events *events, unsigned attrs, struct error *err);

@@ -41,12 +41,20 @@ struct tracker_input {
 	bool tasks;
 	unsigned attrs;
 	struct argv_prefetch prefetch;
-	bool follows_ids;
-	size_t hooks_end; /* The config's events are the hooks, and then those of `events`. */
+	unsigned reported; /* as in struct tracker */
+	size_t hooks_end;  /* The config's events are the hooks, and then those of `events`. */
 	sample_fn *handlers[ARRAY_SIZE(hooks)];
 	struct event_format *formats[ARRAY_SIZE(hooks)];
 	struct tracker_events events;
 };
+
+static bool is_below_other_passwd(const struct process *process)
+{
+	const struct proc_info *info = process->parent ? process->parent->info : NULL;
+	const bool *sees = info ? blob_data(info->attrs[PROC_SEES_PASSWD].value) : NULL;
+
+	return sees && !*sees;
+}
 
 /* The ids that a kprobe has given at this exec need no translation, so they stay. */
 static void take_exec_ids(struct tracker *tracker, struct proc_info *info,
@@ -66,7 +74,7 @@ static void take_exec_ids(struct tracker *tracker, struct proc_info *info,
 	/* Only /proc tells whether its user has the host's name, and its first event may be its
 	 * death. */
 	if (stack->ids.uid && namespaces && !tracker_shares_mounts(tracker, namespaces) &&
-	    tracker->cache.followed & ATTR(IDS))
+	    tracker->cache.followed & ATTR(IDS) && !is_below_other_passwd(info->process))
 		tracker_preload(tracker, info->process->pid);
 }
 
@@ -292,7 +300,7 @@ void tracker_input_set_handler(struct tracker_input *input, struct evlist *evlis
 	/* A set-uid exec ends a `pid` scope's records before the program is mapped. */
 	if (input->attrs & (ATTR(EXE) | ATTR(MAPS)))
 		proc_cache_await_no_mmap(&input->tracker->cache);
-	input->tracker->follows_id_changes |= input->follows_ids;
+	input->tracker->reported |= input->reported;
 }
 
 static int add_hook(struct tracker_input *input, const struct hook *hook,
@@ -364,7 +372,7 @@ int tracker_input_new(struct tracker *tracker, const struct tracker_need *need,
 	input->hooks_end = config->count;
 	input->events.catalog = catalog;
 	input->events.config = config;
-	r = r ?: change_probes_add(&input->events, need->attrs, &input->follows_ids, err);
+	r = r ?: change_probes_add(&input->events, need->attrs, &input->reported, err);
 	r = r ?: exec_probe_add(&input->events, need->attrs, err);
 	r = r ?: exit_events_add(&input->events, need->attrs, err);
 

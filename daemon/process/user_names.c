@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/text.h"
+#include "process/procfs.h"
 
 #define PASSWD_PATH "/etc/passwd"
 #define PASSWD_MAX_BYTES (8 * MIB)
@@ -82,17 +83,19 @@ static void run_read(struct job *job)
 {
 	struct user_names *names = CONTAINER_OF(job, struct user_names, job.job);
 	CLEANUP(freep) char *text = NULL;
+	const char *etc = procfs_host_etc();
+	char path[64];
 	size_t size = 0;
 
-	if (inotify_add_watch(names->inotify_fd, "/etc", IN_CREATE | IN_MOVED_TO) < 0 ||
-	    inotify_add_watch(names->inotify_fd, PASSWD_PATH,
-			      IN_MODIFY | IN_ATTRIB | IN_MOVE_SELF) < 0) {
+	snprintf(path, sizeof(path), "%s/passwd", etc);
+	if (inotify_add_watch(names->inotify_fd, etc, IN_CREATE | IN_MOVED_TO) < 0 ||
+	    inotify_add_watch(names->inotify_fd, path, IN_MODIFY | IN_ATTRIB | IN_MOVE_SELF) < 0) {
 		log_warning("users have no names: cannot watch " PASSWD_PATH ": %m%s",
 			    errno == ENOSPC ? "; raise fs.inotify.max_user_watches" : "");
 		return;
 	}
 
-	int r = file_read(AT_FDCWD, PASSWD_PATH, PASSWD_MAX_BYTES, &text, &size);
+	int r = file_read(AT_FDCWD, path, PASSWD_MAX_BYTES, &text, &size);
 	CLEANUP(fclosep) FILE *file = size ? fmemopen(text, size, "r") : NULL;
 
 	if (r < 0)
@@ -133,7 +136,7 @@ static void on_change(int fd, short what, void *userdata)
 	for (ssize_t at = 0; at < size;) {
 		const struct inotify_event *event = (const void *)(events + at);
 
-		if (!event->len || strcmp(event->name, basename(PASSWD_PATH)) == 0) {
+		if (!event->len || strcmp(event->name, "passwd") == 0) {
 			start_read(userdata);
 			return;
 		}

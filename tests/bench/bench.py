@@ -374,13 +374,14 @@ def lineage(options):
                 f"cgroup = {cgroup.path}\n{CONTEXT}, login, cwd, ancestors\nbacklog = 1M", 0))
             tool.start(None)
             for thousands in range(10, 201, 10):
-                actors.Actors(tools.MAGIC, cleanup, cgroup).run(steps)
+                actor = actors.Actors(tools.MAGIC, cleanup, cgroup)
+                assert not any([one.wait() for one in [actor.spawn(each) for each in steps]])
                 found[thousands] = tools.memory_kib(tool.daemon.pid, "VmRSS")
         return found
 
-    cases = {"children of one process": functools.partial(run, "fork=9000 end fork=1000 exec "
-                                                          "/bin/true"),
-             "lines of 10,000 generations": functools.partial(run, "line=10000")}
+    cases = {"children, one in ten with an exec":
+             functools.partial(run, ["fork=900 end fork=100 exec /bin/true"] * 10),
+             "lines of 10,000 generations": functools.partial(run, ["line=10000"])}
     table(in_turns(options, cases, peers=cases, rounds=1),
           *(median_of(f"After {stop},000", itemgetter(stop), "{:,} KiB") for stop in (20, 100, 200)))
 
