@@ -188,6 +188,7 @@ process follows on a line that begins with "exec". A process that was not
 seen to exec has its name in brackets, and "..." stands for arguments that are
 unknown or cut.
 
+A time counts from the fork, so that of _COMMAND_ includes the wait for the trace to start.
 The status is "exit" and a code, or a signal with any "core" or "oom". It is "ended" if
 the cause is unknown, and "no exit" if the records end first. A last line counts any losses
 and gaps. Other events are left out. Past 128 MiB of memory, the tree so far is

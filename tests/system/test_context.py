@@ -15,6 +15,8 @@ from actors import ACTOR, CONTAINER
 EVERYTHING = "context = process, cmdline, cgroup"
 OWN_COMM = Path("/proc/self/comm").read_text()[:-1]
 TRUE = os.path.realpath("/bin/true")
+# Kprobes then give the ids and the arguments that /proc would have shown too late.
+HAS_PROBES = all(map(os.path.exists, ["/sys/bus/event_source/devices/kprobe", "/sys/kernel/btf"]))
 OF_ROOT = {"user": "root", "id": ANY, "parent_id": ANY}
 NO_NAMES = dict.fromkeys(["container_name", "image", "pod_name", "namespace"])
 # Without a random gap before its strings, the copy of a stack always reaches them.
@@ -95,7 +97,7 @@ def test_arguments_are_read_at_the_exec_only_if_its_exit_is_sure_to_match(start,
         proceed(process)
         process.finish()
     event = stream.next("event", pid=process.pid, event="sched:sched_process_exit")
-    assert event["process"]["cmdline"] == (actor.argv(steps) if is_read else None)
+    assert event["process"]["cmdline"] == (actor.argv(steps) if is_read or HAS_PROBES else None)
 
 
 def test_a_set_uid_exec_is_not_taken_for_an_exit(watch, actor):
@@ -164,7 +166,8 @@ def test_ids_follow_setuid_and_are_never_a_later_one_s(watch, actor):
     stream = daemon.stream()
     with daemon.frozen():
         process = actor.ready("call gid=5 call uid=6 call say wait")
-    assert [ids(event) for event in stream.events(3)] == [(0, 0, 0), (None,) * 3, (6, 5, 6)]
+    assert [ids(event) for event in stream.events(3)] == [
+        (0, 0, 0), (0, 5, 0) if HAS_PROBES else (None,) * 3, (6, 5, 6)]
     process.release()
 
 
@@ -174,7 +177,8 @@ def test_ids_inside_a_user_namespace_are_the_host_s_or_unknown(watch, actor):
     with daemon.frozen():
         actor.run(["unshare", "exec", *actor.argv("call")])
         actor.ready(["unshare", "exec", *actor.argv("call say wait")])
-    assert [ids(event) for event in stream.events(2)] == [(None,) * 3, (0, 0, 0)]
+    assert [ids(event) for event in stream.events(2)] == [
+        (0, 0, 0) if HAS_PROBES else (None,) * 3, (0, 0, 0)]
 
 
 def test_an_exec_in_a_user_namespace_has_the_host_s_ids_of_that_moment(start, actor, cgroup):
