@@ -6,8 +6,8 @@ import re
 import harness
 import pytest
 
-COMMANDS = ("tail trace list describe status top metrics reload pause resume mark show verify "
-            "export forward").split()
+COMMANDS = ("tail history trace list describe status top metrics reload pause resume mark show "
+            "verify export forward").split()
 
 
 def ctl(*args, **options):
@@ -28,7 +28,7 @@ def test_every_command_and_option_is_in_the_help_and_the_manual():
 @pytest.mark.parametrize("args, cause", [
     ([], "a command is missing"),
     (["forward", "nats://"], "is not nats://HOST:PORT"),
-    (["tail", "history", "--from", "nats://:1"], "is not nats://HOST:PORT"),
+    (["tail", "--from", "nats://:1"], "is not nats://HOST:PORT"),
     (["tial"], "unknown command 'tial'"),
     (["tail", "--cuont", "1"], "unknown option '--cuont'"),
     (["tail", "--count"], "--count needs a value"),
