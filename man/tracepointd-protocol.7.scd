@@ -121,7 +121,8 @@ records that the client has yet to read.
 	loop. It is for a program that causes events on purpose, and awaits each.
 
 *status*
-	The result has *version*, *run*, *pid*, *uptime_ns*, *cpus*, *clients*, *reloads*,
+	The result has *version*, *run*, *pid*, *uptime_ns*, *started_ns* (since 1970),
+	*cpus*, *clients*, *reloads*,
 	*failed_reloads* and *subscriptions*. Each of those has *state* (*active*, *paused*
 	or *waiting*), *kind* (*events*, *pairs* or *summary*), *events*, *next_seq*,
 	*published*, *lost* by reason, *gaps*, *discarded* by *keep*, *late*, *readers*, *buffer_bytes*, *backlog_bytes* (in

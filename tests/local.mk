@@ -11,7 +11,7 @@ EXTRA_DIST += tests/pytest.ini tests/conftest.py tests/guest/run tests/guest/bui
 	tests/guest/add-kernel tests/guest/cross-build \
 	$(wildcard $(srcdir)/tests/system/*.py $(srcdir)/tests/guest/*.py)
 EXTRA_DIST += tests/system/prometheus-alerts-test.yml
-EXTRA_DIST += tests/compat/samples $(wildcard $(srcdir)/tests/compat/*.py)
+EXTRA_DIST += tests/compat/samples tests/compat/histories $(wildcard $(srcdir)/tests/compat/*.py)
 
 EXTRA_PROGRAMS += tests/bench/floor
 CLEANFILES += tests/bench/floor

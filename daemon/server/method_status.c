@@ -93,6 +93,8 @@ void method_status(struct call *call)
 	const struct engine_status *status = engine_status(call->engine);
 	struct text *out = &call->result;
 
+	text_printf(out, "\"started_ns\":%" PRIu64 ",",
+		    clock_read_ns(CLOCK_REALTIME) - (clock_mono_ns() - call->identity->start_ns));
 	text_printf(out,
 		    "\"version\":\"%s\",\"run\":\"%s\",\"pid\":%d,\"uptime_ns\":%" PRIu64
 		    ",\"cpus\":%u,\"clients\":%zu,\"reloads\":%" PRIu64

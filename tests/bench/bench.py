@@ -9,6 +9,7 @@ import contextlib
 import functools
 import os
 import random
+import re
 import secrets
 import shutil
 import tempfile
@@ -22,6 +23,7 @@ import clients
 import counters as counter_trials
 import harness
 import profiling
+import storing
 import tools
 from report import Column, in_turns, median_of, spell, table
 from tools import LSEEKS, Tracepointd, trial
@@ -510,6 +512,42 @@ def counters(options):
                  "{:,.0f} ns"), heading="Two services take turns")
 
 
+@section
+def history(options):
+    """A day of records from a file into a history, and then searches of it, beside grep."""
+    def search(name):
+        return [median_of(name.capitalize(), lambda run: run[name] * 1000, "{:.1f} ms"),
+                median_of("grep", lambda run: run[f"{name} by grep"] * 1000, "{:,.0f} ms"),
+                median_of("Times faster", lambda run: run[f"{name} by grep"] / run[name], "{:.0f}")]
+
+    results = long_trial(options, lambda build: storing.run(build, options.records))
+    table(results, median_of("Stored a second", itemgetter("rate"), "{:,.0f}"),
+          median_of("CPU per record", itemgetter("cpu_ns"), "{:,.0f} ns"),
+          median_of("Peak memory", lambda run: run["kib"] / 1024, "{:.1f} MiB"),
+          median_of("Size over JSON's", itemgetter("size"), "{:.2f}"),
+          heading=f"{options.records:,} records")
+    print()
+    table(results, *search("one minute"), *search("one pid"))
+
+
+@section
+def defaults(options):
+    """What the default config's context costs: 6,000 execs at 1,000 a second, and no event."""
+    def run(context, build):
+        tool = tools.Recipes(["../tracepointd"], build)
+        if not context:
+            tool.config = re.sub(r"(?m)^(context|subject) .*", "", tool.config)
+        tool.readers = 0
+        return trial(tool, mode="exec", count=count, rate=1000, env=environment(1000),
+                     with_exit=False)
+
+    count = 6000
+    table(in_turns(options, {"without context": functools.partial(run, False),
+                             "as shipped": functools.partial(run, True)}),
+          median_of("The daemon's CPU per exec", lambda one: one.cpu_ns / count / 1000, "{:.1f} µs"),
+          median_of("Peak memory", lambda one: one.peak_kib / 1024, "{:.1f} MiB"))
+
+
 def baseline(directory):
     build = harness.Build(directory)
     for path in (build.tracepointd, build.tracepointctl, build.directory / "Makefile"):
@@ -527,6 +565,7 @@ def main():
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default: all")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=int, default=60, help="the length of `profile`")
+    parser.add_argument("--records", type=int, default=5_000_000, help="for the section history")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="write flood's chart as SVG")
     parser.add_argument("--whole-host", action="store_true", help="count on the whole host")
     parser.add_argument("--baseline", type=baseline, metavar="DIR",

@@ -60,6 +60,8 @@ bool reader_open(struct reader *reader, const struct selection *selection)
 				   .is_live = directory_is_live(selection->directory) };
 	if (!database_open_read_only(db, selection->directory))
 		return false;
+	/* Most pages are read once, and reusing a few is quicker than touching new memory. */
+	database_execute(db, "PRAGMA cache_size = 32");
 	database_begin(db, false);
 	if (!schema_check(db))
 		database_fail(db, SQLITE_NOTFOUND, "it is empty");

@@ -151,6 +151,7 @@ static int run_query(const struct ctl *ctl, struct reader *reader, const char *s
 	struct database *db = &reader->db;
 	bool has_span = selection->span.since_ns || selection->span.until_ns != TIME_SPAN_NO_END;
 
+	database_execute(db, "PRAGMA cache_size = -16384");
 	if (has_span || selection->subs[0])
 		narrow_views(reader);
 

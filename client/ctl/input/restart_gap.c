@@ -19,7 +19,8 @@ uint64_t restart_gap_ask_start(const struct ctl *ctl, const char *run, bool *ret
 	*ret_reloaded = value_uint64(status, "reloads");
 	if (strcmp(value_string(status, "run"), run) != 0 || uptime_ns > now_ns)
 		return 0;
-	return now_ns - uptime_ns;
+	/* Release 0.1.0 gives only the uptime, which makes the start late by the reply's delay. */
+	return value_uint64(status, "started_ns") ?: now_ns - uptime_ns;
 }
 
 static void set_time(json_object *gap, const char *name, uint64_t ns)
