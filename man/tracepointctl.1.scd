@@ -334,6 +334,10 @@ Without *unwind = dwarf*, a stack is complete only through code built with
 		With OTLP or *--nats-batch*, the longest that a record waits for others
 		to share its message; 200ms by default.
 
+	*--exit-on-bye*
+		Exit when the daemon shuts down. Under socket activation, waiting for it would
+		start it again.
+
 	*--retain-size* _SIZE_, *--retain-time* _TIME_
 		With history:, the most that it takes and the age at which a record goes; 1G
 		and 30d by default. A history has its own cursor, and starts at the daemon's

@@ -544,7 +544,7 @@ def defaults(options):
     count = 6000
     table(in_turns(options, {"without context": functools.partial(run, False),
                              "as shipped": functools.partial(run, True)}),
-          median_of("The daemon's CPU per exec", lambda one: one.cpu_ns / count / 1000, "{:.1f} µs"),
+          median_of("CPU per exec", lambda one: one.cpu_ns / count / 1000, "{:.1f} µs"),
           median_of("Peak memory", lambda one: one.peak_kib / 1024, "{:.1f} MiB"))
 
 

@@ -13,7 +13,8 @@ pytestmark = pytest.mark.host_only
 SCHEMA = "SELECT name, sql FROM sqlite_master ORDER BY name"
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("histories/*")), ids=lambda path: path.name)
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("histories/*")),
+                ids=lambda path: path.name)
 def sample(request, scratch):
     """The sample's records. Its database is unpacked in `scratch`."""
     packed = (request.param / "history.db.gz").read_bytes()

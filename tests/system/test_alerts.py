@@ -105,7 +105,7 @@ def test_a_mistake_shows_at_the_start(scratch, args, status, cause):
 @pytest.mark.host_only
 def test_the_rules_pass_promtool_and_their_unit_tests():
     harness.run(["promtool", "check", "rules", RULES])
-    harness.run(["promtool", "test", "rules", Path(__file__).with_name("prometheus-alerts-test.yml")])
+    harness.run(["promtool", "test", "rules", Path(__file__).parent / "prometheus-alerts-test.yml"])
 
 
 def test_the_rules_use_only_metrics_that_exist(daemon):

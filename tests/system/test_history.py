@@ -215,13 +215,13 @@ def small_disk(scratch, spawn):
 
 @pytest.mark.host_only
 def test_a_full_disk_loses_nothing_and_history_leaves_room(daemon, small_disk, scratch, spawn,
-                                                               workload):
+                                                           workload):
     def ask(*args):
         return harness.run([*ctl, "history", "--dir", scratch / "disk/h", *args], status=None)
 
     def await_seq(seq):
-        harness.wait_for(lambda: ask("--sql", "SELECT max(seq) n FROM events").stdout
-                         == f'{{"n":{seq}}}\n', f"seq {seq}")
+        sql = "SELECT max(seq) n FROM events"
+        harness.wait_for(lambda: ask("--sql", sql).stdout == f'{{"n":{seq}}}\n', f"seq {seq}")
 
     disk, ctl = small_disk
     writer = servers.Logged(spawn, [*ctl, *daemon.ctl_argv[1:], "forward",
@@ -246,6 +246,15 @@ def test_a_full_disk_loses_nothing_and_history_leaves_room(daemon, small_disk, s
     writer.stop()
     assert shutil.disk_usage(disk).free > (8 << 20) / 10
     assert "removed for their age or size" in ask("--count=1").stderr
+
+
+def test_exit_on_bye_stores_the_last_records_first(start, lseeks, forward, store, workload):
+    daemon = start(f"[subscription a]\n{lseeks}\ninterval = 1h")
+    writer = forward(daemon, "--exit-on-bye")
+    workload.run(3)
+    daemon.stop()
+    writer.process.finish()
+    assert stored(store)[-1]["count"] == 3
 
 
 def test_a_second_writer_is_refused(daemon, forward, store):

@@ -112,7 +112,8 @@ def test_any_span_adds_up_and_misses_no_event(history):
         sub, count = chance.choice("ab"), chance.choice([1] * 9 + [4])
         delay = chance.choice([0] * 9 + [3])
         records += [lost(sub, seqs[sub], count, second)] if count > 1 else events(
-            sub, seqs[sub], second - delay, pid=chance.randrange(3), **{"late": True} if delay else {})
+            sub, seqs[sub], second - delay, pid=chance.randrange(3),
+            **{"late": True} if delay else {})
         seqs[sub] += count
     history.store(records)
     for since, until in [(0, 2000), *(sorted(chance.sample(range(2000), 2)) for _ in range(8))]:
@@ -138,8 +139,8 @@ def test_the_index_of_pids_agrees_with_the_filter(history):
 def test_sql_gives_typed_rows_and_changes_nothing(history, scratch):
     summary = {"type": "summary", "sub": "b", "seq": 0, "time": at(3), "count": 5}
     history.store([*events("a", 0, 1, 2, comm="\x1b[2J"), summary, lost("a", 2, 3, 4)])
-    assert history.sql("SELECT comm, count(*) n, avg(seq) mean, x'ff' blob, NULL n FROM events") == [
-        {"comm": "\x1b[2J", "n": 2, "mean": 0.5, "blob": "ff", "n:5": None}]
+    assert history.sql("SELECT comm, count(*) n, avg(seq) mean, x'ff' raw, NULL n FROM events") == [
+        {"comm": "\x1b[2J", "n": 2, "mean": 0.5, "raw": "ff", "n:5": None}]
     assert history.sql("SELECT sub, count FROM summaries UNION ALL SELECT reason, count FROM losses"
                        ) == [{"sub": "b", "count": 5}, {"sub": "ring_full", "count": 3}]
     assert history.ask("--text", "--sql", "SELECT seq, comm FROM events; -- two").stdout == (

@@ -32,6 +32,7 @@ static int run(struct ctl *ctl)
 	struct destination destination = { ctl, .cursor = &pipeline.cursor };
 	const struct arg options[] = {
 		{ "cursor-file", .text = &pipeline.cursor.path },
+		{ "exit-on-bye", .flag = &pipeline.ends_at_bye },
 		{ "exec-timeout", .duration_ns = &destination.exec_timeout_ns },
 		{ "retain-size", .size_bytes = &destination.retain_bytes },
 		{ "retain-time", .duration_ns = &destination.retain_ns },
@@ -70,6 +71,7 @@ const struct command command_forward = {
 	"  --retain-size SIZE  the most that a history takes (default: 1G)\n"
 	"  --retain-time TIME  how long it keeps a record (default: 30d)\n"
 	"  --exec-timeout TIME kill a run of PROGRAM after this time (default: 30s)\n"
+	"  --exit-on-bye       exit when the daemon shuts down, and do not wait for it\n"
 	"  --cursor-file FILE  keep the position here, and go on from it the next "
 	"time\n"
 	"  --batch-delay TIME  for OTLP and --nats-batch, the longest that a record waits\n"

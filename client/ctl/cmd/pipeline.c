@@ -33,6 +33,8 @@ static enum tpd_state read_records(struct pipeline *pipeline)
 		if ((record->type == TPD_EVENT || record->type == TPD_SUMMARY) &&
 		    ++pipeline->count == pipeline->max_count)
 			return TPD_END;
+		if (record->type == TPD_BYE && pipeline->ends_at_bye)
+			return TPD_END;
 		/* A hello ends its round, so that flush() can save the starting point. */
 		if (pipeline->sink->deliver &&
 		    (record->type == TPD_HELLO || pipeline->sink->takes_single_records))

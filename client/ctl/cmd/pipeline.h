@@ -10,6 +10,7 @@ struct pipeline {
 	struct cursor_file cursor; /* loaded already, if it is used */
 	uint64_t max_count;        /* of events and summaries; 0 for no limit */
 	uint64_t duration_ns;      /* 0 for no limit */
+	bool ends_at_bye;          /* it does not wait for a daemon that has said goodbye */
 	const char *destination;   /* names a sink that delivers, in messages */
 
 	uint64_t count;
