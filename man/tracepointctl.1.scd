@@ -16,7 +16,7 @@ characters and those that hide or reorder text are spelled as escapes. Times
 for people are local, and have their date unless it is today.
 
 Members of the daemon's *socket_group* may read. *trace*, *reload*, *pause*,
-*resume* and *mark* need root or the *admin_group*. See *tracepointd.conf*(5).
+*resume*, *trigger* and *mark* need root or the *admin_group*. See *tracepointd.conf*(5).
 
 A _TIME_ is a number with a unit: 500ms, 10s, 5m, 2h, 7d.
 
@@ -176,6 +176,10 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 
 *resume* _SUB_
 	Start a paused subscription.
+
+*trigger* _SUB_
+	Make a flight recorder, meaning a subscription with the key *trigger*, publish
+	what it holds. Its cool-down does not apply.
 
 *mark* _TEXT_...
 	Put a note into every reader's stream.
@@ -445,7 +449,8 @@ For each configured subscription, with the label *sub*:
 	subscription_state{state}, published_total, lost_total{reason}, late_total,
 	discarded_total, gaps_total,
 	readers, buffer_bytes, backlog_bytes, pairs_open, pairs_unmatched_total,
-	pairs_expired_total, pairs_dropped_total
+	pairs_expired_total, pairs_dropped_total, recorder_held_bytes,
+	recorder_captures_total, recorder_ignored_total
 
 For each summary, with a label for each name in *by*:
 

@@ -55,6 +55,13 @@ Past *max_clients*, a connection gets the error *too_many_clients* in place of *
 	more than 1024 *reload* and *mark* records, or 4 MiB of them, behind, or had
 	stalled with some unread when the daemon stopped.
 
+*capture*
+	The flight recorder *sub* publishes its events between *from* and *until*. Those that
+	it has held follow, with *"late":true*; no others of its events take a *seq*.
+	*trigger* has the *sub* and *seq* of the cause. It is null for a request, or if some
+	readers may not see that subscription. *complete* is false if the window was cut
+	short.
+
 *reload*
 	*ok*, and the names that were *added*, *changed* and *removed*; or *error*.
 	*subscriptions* has the *next_seq* of each new one that this connection follows.
@@ -128,7 +135,8 @@ records that the client has yet to read.
 	*published*, *lost* by reason, *gaps*, *discarded* by *keep*, *late*, *readers*, *buffer_bytes*, *backlog_bytes* (in
 	use) and perhaps *pairs*. *slow_reader*, *expired* and *feedback* add up what all readers have
 	been told, and the rare reasons appear once they have occurred. With
-	*sample_every* there is a *weight*.
+	*sample_every* there is a *weight*. With *trigger* there is *recorder*, which has *held*,
+	*held_bytes*, *captures*, and the triggers *ignored* in a cool-down.
 
 	*memory* has *used_bytes* and *budget_bytes*. *degraded* is null, or has the *errors*
 	that a start with *--best-effort* went on without; only admins get their text.
@@ -156,6 +164,10 @@ The rest are for root, the daemon's user and *admin_group*:
 
 *pause*, *resume*
 	Stop or start the kernel events of *sub*. The stream gets a *paused* gap.
+
+*trigger*
+	Make the flight recorder *sub* capture a window now. The result has the number of
+	held *events* that were published, and *complete*.
 
 *mark*
 	Put *text*, up to 4 KiB, into the stream.

@@ -266,6 +266,24 @@ member of the context, such as *process.uid* or *cgroup.unit*. That is looked up
 without the key *context*, and may be short: *uid*, *exe*, *unit*, *container*. After
 *subject.* it is the subject's. *keep* takes the same names.
 
+## Flight recorder
+
+*trigger* = _SUBSCRIPTION_...
+	Hold the events in memory, and publish nothing until one of these publishes an
+	event or a summary, or *tracepointctl trigger* is run. Then publish a *capture*
+	record and the events around that moment. *manual* names no subscription. A cycle
+	is an error, and so is *interval*. A reload keeps what is held.
+
+*before* = _TIME_
+	How far back a capture reaches; 30s by default. *backlog* bounds what is held, and
+	published captures may take twice as much again.
+
+*after* = _TIME_
+	For how long after a trigger events are published as they come; 0 by default.
+
+*cooldown* = _TIME_
+	Ignore triggers for this long after one has made a capture; 0 by default.
+
 # COUNTERS
 
 *event* takes the names of *perf-list*(1): hardware counters such as *cycles* and

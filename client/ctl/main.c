@@ -7,25 +7,16 @@
 extern const struct command command_tail, command_trace, command_list, command_describe,
 	command_status, command_top, command_metrics, command_reload, command_pause, command_resume,
 	command_mark, command_show, command_verify, command_export, command_forward,
-	command_history;
+	command_history, command_trigger;
 
-static const struct command *const commands[] = { &command_tail,
-						  &command_history,
-						  &command_trace,
-						  &command_list,
-						  &command_describe,
-						  &command_status,
-						  &command_top,
-						  &command_metrics,
-						  &command_reload,
-						  &command_pause,
-						  &command_resume,
-						  &command_mark,
-						  &command_show,
-						  &command_verify,
-						  &command_export,
-						  &command_forward,
-						  NULL };
+static const struct command *const commands[] = {
+	&command_tail,   &command_history,  &command_trace,
+	&command_list,   &command_describe, &command_status,
+	&command_top,    &command_metrics,  &command_reload,
+	&command_pause,  &command_resume,   &command_trigger,
+	&command_mark,   &command_show,     &command_verify,
+	&command_export, &command_forward,  NULL
+};
 
 static const struct command *find_command(const struct ctl *ctl, const char *name)
 {

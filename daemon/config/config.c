@@ -62,7 +62,7 @@ void config_free(struct config *config)
 	free(config);
 }
 
-static void add_error(struct config *config, const struct error *err)
+void config_add_error(struct config *config, const struct error *err)
 {
 	if (config->error_count < CONFIG_ERRORS_MAX)
 		strv_add(&config->errors, err->message);
@@ -92,7 +92,7 @@ static void end_section(struct parser *parser)
 
 	if (entry && !entry->is_broken && spec_validate(entry->spec, &err) < 0) {
 		entry->is_broken = true;
-		add_error(parser->config, &err);
+		config_add_error(parser->config, &err);
 	}
 	parser->state = IN_BROKEN_SECTION;
 }
@@ -234,7 +234,7 @@ void config_parse(struct config *config, const char *file, const char *text, siz
 		if (current_entry(&parser))
 			current_entry(&parser)->is_broken = true;
 		error_prefix(&err, r, "%s:%u: ", file, item.line);
-		add_error(config, &err);
+		config_add_error(config, &err);
 	}
 	end_section(&parser);
 }
@@ -254,7 +254,7 @@ static void read_file(struct config *config, const char *path)
 		error_set(&err, r, "%s: the file is larger than the limit of 1 MiB", path);
 	else
 		error_set(&err, r, "%s: cannot read the file: %m", path);
-	add_error(config, &err);
+	config_add_error(config, &err);
 }
 
 /* Editors leave hidden lock and swap files beside what they edit. */
@@ -291,11 +291,12 @@ void config_read(struct config *config, const char *path)
 	snprintf(directory, sizeof(directory), "%.*sconf.d", slash ? (int)(slash - path + 1) : 0,
 		 path);
 	if (list_directory(directory, &names, &err) < 0) {
-		add_error(config, &err);
+		config_add_error(config, &err);
 		return;
 	}
 	STRV_EACH(name, &names) {
 		snprintf(file, sizeof(file), "%s/%s", directory, name);
 		read_file(config, file);
 	}
+	config_check_triggers(config, NULL, NULL);
 }

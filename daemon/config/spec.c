@@ -54,6 +54,10 @@ static const struct key keys[] = {
 	{ "sum", KEY_WORD, AT(sum) },
 	{ "histogram", KEY_WORD, AT(histogram) },
 	{ "having", KEY_FILTER, AT(having), KEEPS_TOTALS },
+	{ "trigger", KEY_LIST, AT(triggers), KEEPS_TOTALS },
+	{ "before", KEY_NANOSECONDS, AT(before_ns), "30s", .max = DAY_NS, KEEPS_TOTALS },
+	{ "after", KEY_NANOSECONDS, AT(after_ns), .max = DAY_NS, KEEPS_TOTALS },
+	{ "cooldown", KEY_NANOSECONDS, AT(cooldown_ns), .max = DAY_NS, KEEPS_TOTALS },
 	{ 0 },
 };
 
@@ -72,6 +76,9 @@ static const struct rule needs[] = {
 	{ "sum", "interval", "such as 'interval = 10s'" },
 	{ "histogram", "interval", "such as 'interval = 10s'" },
 	{ "having", "interval", "such as 'interval = 10s'" },
+	{ "before", "trigger", "the subscriptions that start a capture" },
+	{ "after", "trigger", "the subscriptions that start a capture" },
+	{ "cooldown", "trigger", "the subscriptions that start a capture" },
 	{ "from_exec", "pid", "the process whose exec starts the subscription" },
 };
 
@@ -79,6 +86,8 @@ static const struct rule excludes[] = {
 	{ "cgroup", "pid", "a subscription has one scope" },
 	{ "unit", "pid", "a subscription has one scope" },
 	{ "unit", "cgroup", "a subscription has one scope" },
+	{ "trigger", "interval",
+	  "a recorder holds events; give the summary a subscription of its own" },
 	{ "sample_every", "until", "most starts would miss their ends" },
 };
 
@@ -311,6 +320,8 @@ int spec_validate(const struct spec *spec, struct error *err)
 	if (spec->by.count > SPEC_KEY_NAMES_MAX || spec->match.count > SPEC_KEY_NAMES_MAX)
 		return spec_refuse(spec, spec->by.count > SPEC_KEY_NAMES_MAX ? "by" : "match",
 				   "more than the limit of 8 names", err);
+	if (spec->triggers.count > SPEC_TRIGGERS_MAX)
+		return spec_refuse(spec, "trigger", "more than the limit of 32 names", err);
 
 	return validate_until(spec, err) ?: validate_stack(spec, err) ?: validate_rules(spec, err);
 }

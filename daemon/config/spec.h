@@ -10,6 +10,9 @@
 #define SPEC_NAME_MAX 64
 #define SPEC_KEYS_MAX 64
 #define SPEC_KEY_NAMES_MAX 8
+#define SPEC_TRIGGERS_MAX 32
+/* In `trigger`, this name needs no subscription. */
+#define SPEC_TRIGGER_MANUAL "manual"
 
 enum {
 	CONTEXT_PROCESS = 1 << 0,
@@ -69,6 +72,9 @@ struct spec {
 	uint64_t interval_ns;
 	struct strv by;
 	char *sum, *histogram, *having;
+
+	struct strv triggers;
+	uint64_t before_ns, after_ns, cooldown_ns;
 };
 
 /* file may be NULL. */

@@ -311,16 +311,18 @@ static inline void prefetch_room(const char *out)
 		__builtin_prefetch(out + PREFETCH_BYTES + line * BLOCK_BYTES, 1);
 }
 
-static inline char *put_event(struct encoder *encoder, struct channel *channel,
-			      const struct hit *hit, char *out)
+/* Writes all that follows the seq. A held event is late by the time that anyone reads it. */
+static inline __attribute__((always_inline)) char *put_event(struct encoder *encoder,
+							     struct channel *channel,
+							     const struct hit *hit, bool is_held,
+							     char *out)
 {
 	const struct sample *sample = hit->sample;
 	const struct event_encoder *event = &encoder->events[sample->event];
 	struct timeline *timeline = channel->timeline;
-	uint64_t time_ns = (hit->end ?: sample)->time_ns;
+	uint64_t time_ns = hit_time_ns(hit);
 
 	prefetch_room(out);
-	out = put_seq(&encoder->seq, channel->backlog.next_seq, put_piece(out, &encoder->head));
 	out = wallclock_put(&timeline->clock, time_ns, PUT_LITERAL(out, ",\"time\":"));
 	out = put_mono(&encoder->mono, time_ns, PUT_LITERAL(out, ",\"mono_ns\":"));
 	out = put_unsigned(put_piece(out, &event->name), sample->cpu);
@@ -335,11 +337,11 @@ static inline char *put_event(struct encoder *encoder, struct channel *channel,
 	if (encoder->weight || encoder->weighs_by_period)
 		out = put_unsigned(PUT_LITERAL(out, ",\"weight\":"),
 				   encoder->weight ?: sample->period);
-	if (LIKELY(time_ns >= timeline->newest_ns)) {
+	if (LIKELY(!is_held && time_ns >= timeline->newest_ns)) {
 		timeline->newest_ns = time_ns;
 	} else {
 		out = PUT_LITERAL(out, ",\"late\":true");
-		channel->late++;
+		channel->late += !is_held;
 	}
 	if (encoder->context && encoder->context->json.length) {
 		out = put_bytes(out, encoder->context->json.data, encoder->context->json.length);
@@ -353,10 +355,27 @@ void encoder_publish(struct encoder *encoder, struct channel *channel, const str
 {
 	char *room = channel_reserve(channel, max_bytes), *end;
 
-	if (LIKELY(room && (end = put_event(encoder, channel, hit, room)))) {
+	if (LIKELY(room))
+		room = put_seq(&encoder->seq, channel->backlog.next_seq,
+			       put_piece(room, &encoder->head));
+	if (LIKELY(room && (end = put_event(encoder, channel, hit, false, room)))) {
 		channel_commit(channel, end);
 		return;
 	}
 	json_extras_reset(&encoder->extras);
 	channel_lose(channel, room ? LOSS_UNDECODABLE : LOSS_NO_MEMORY, 1);
+}
+
+void encoder_hold(struct encoder *encoder, struct recorder *recorder, const struct hit *hit,
+		  size_t max_bytes)
+{
+	char *room = recorder_reserve(recorder, max_bytes), *end;
+	uint64_t time_ns = hit_time_ns(hit);
+
+	if (LIKELY(room && (end = put_event(encoder, recorder->channel, hit, true, room)))) {
+		recorder_commit(recorder, end, time_ns);
+		return;
+	}
+	json_extras_reset(&encoder->extras);
+	recorder_lose(recorder, room ? LOSS_UNDECODABLE : LOSS_NO_MEMORY, 1, time_ns, time_ns);
 }

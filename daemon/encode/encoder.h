@@ -4,7 +4,7 @@
 #include "process/hit.h"
 #include "source/source_list.h"
 #include "stack/ksyms.h"
-#include "stream/channel.h"
+#include "stream/recorder.h"
 
 struct encoder;
 
@@ -26,3 +26,7 @@ size_t encoder_prepare(struct encoder *encoder, const struct hit *hit);
 /* The hit takes the channel's next seq: as an event or, if it cannot be decoded, as a loss. */
 void encoder_publish(struct encoder *encoder, struct channel *channel, const struct hit *hit,
 		     size_t max_bytes);
+
+/* In place of that: gives it to a flight recorder. */
+void encoder_hold(struct encoder *encoder, struct recorder *recorder, const struct hit *hit,
+		  size_t max_bytes);

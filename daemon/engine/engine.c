@@ -195,44 +195,59 @@ void engine_note_reader_progress(struct engine *engine)
 	drain_retry(engine->runtime.drain);
 }
 
-struct mark {
+struct waiter {
 	struct stream_timer timer;
 	struct engine *engine;
-	struct notice *notice;
-	void (*done)(void *userdata);
+	uint64_t time_ns;
+	struct notice *mark; /* or NULL */
+	void (*done)(void *userdata, uint64_t time_ns);
 	void *userdata;
 };
 
-static void on_mark_due(struct stream_timer *timer)
+static void on_waiter_due(struct stream_timer *timer)
 {
-	struct mark *mark = CONTAINER_OF(timer, struct mark, timer);
-	struct drain *drain = mark->engine->runtime.drain;
+	struct waiter *waiter = CONTAINER_OF(timer, struct waiter, timer);
+	struct drain *drain = waiter->engine->runtime.drain;
 
-	if (drain_waiting_ns(drain) <= mark->notice->time_ns) {
+	if (drain_waiting_ns(drain) <= waiter->time_ns) {
 		stream_timer_set(timer, drain, clock_mono_ns());
 		return;
 	}
-	registry_add_notice(&mark->engine->registry, mark->notice);
-	mark->done(mark->userdata);
-	free(mark);
+	if (waiter->mark)
+		registry_add_notice(&waiter->engine->registry, waiter->mark);
+	waiter->done(waiter->userdata, waiter->time_ns);
+	free(waiter);
 }
 
-int engine_add_mark(struct engine *engine, struct notice *notice, void (*done)(void *userdata),
+static int add_waiter(const struct waiter *template)
+{
+	struct waiter *waiter = malloc(sizeof(*waiter));
+
+	if (!waiter)
+		return -ENOMEM;
+	*waiter = *template;
+	stream_timer_init(&waiter->timer, on_waiter_due);
+	stream_timer_set(&waiter->timer, waiter->engine->runtime.drain, waiter->time_ns);
+	return 0;
+}
+
+int engine_await_events(struct engine *engine, engine_done_fn *done, void *userdata)
+{
+	return add_waiter(&(struct waiter){
+		.engine = engine, .time_ns = clock_mono_ns(), .done = done, .userdata = userdata });
+}
+
+int engine_add_mark(struct engine *engine, struct notice *mark, engine_done_fn *done,
 		    void *userdata)
 {
-	struct mark *mark = malloc(sizeof(*mark));
+	int r = add_waiter(
+		&(struct waiter){ .engine = engine, mark->time_ns, mark, done, userdata });
 
-	if (!mark) {
-		free(notice->text);
-		free(notice);
-		return -ENOMEM;
+	if (r < 0) {
+		free(mark->text);
+		free(mark);
 	}
-	*mark = (struct mark){
-		.engine = engine, .notice = notice, .done = done, .userdata = userdata
-	};
-	stream_timer_init(&mark->timer, on_mark_due);
-	stream_timer_set(&mark->timer, engine->runtime.drain, notice->time_ns);
-	return 0;
+	return r;
 }
 
 struct subscription *engine_find(const struct engine *engine, const char *name)

@@ -7,6 +7,7 @@
 #include "config/config.h"
 #include "encode/summary_encoder.h"
 #include "stream/channel_registry.h"
+#include "stream/recorder.h"
 
 #define ENGINE_TRACES_MAX 64
 
@@ -55,9 +56,20 @@ void engine_submit_lookup(struct engine *engine, struct job *job);
 void engine_finish_lookup(struct engine *engine);
 struct source_catalog *engine_catalog(struct engine *engine);
 
-/* Takes a mark, and gives it to the readers after the events that are older. Returns -ENOMEM. */
-int engine_add_mark(struct engine *engine, struct notice *mark, void (*done)(void *userdata),
+typedef void engine_done_fn(void *userdata, uint64_t time_ns);
+
+/* Calls done with the present time, once all older events have been handled. Returns -ENOMEM. */
+int engine_await_events(struct engine *engine, engine_done_fn *done, void *userdata);
+
+/* The same, but it takes a mark, and gives that to the readers first. */
+int engine_add_mark(struct engine *engine, struct notice *mark, engine_done_fn *done,
 		    void *userdata);
+
+/*
+ * Has a flight recorder capture the window around time_ns, whatever its cool-down. Returns -ENOENT
+ * if there is no such subscription, and -EINVAL if it is no recorder.
+ */
+int engine_trigger(struct engine *engine, const char *name, uint64_t time_ns, struct capture *ret);
 
 /* Looking at the engine. */
 

@@ -19,6 +19,7 @@ libdaemon_a_SOURCES += \
 	daemon/engine/subscription.c daemon/engine/subscription.h \
 	daemon/engine/subscription_counters.c daemon/engine/subscription_counters.h \
 	daemon/engine/subscription_run.c \
+	daemon/engine/triggers.c daemon/engine/triggers.h \
 	daemon/engine/transaction.c daemon/engine/transaction.h
 
 # mock_kernel.c defines what perf_fd.c and others do, so the linker leaves those in the archive.

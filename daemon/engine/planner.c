@@ -76,14 +76,6 @@ static int check_cpus(struct engine *engine, struct error *err)
 	return r;
 }
 
-static bool is_configured(const struct config *config, const char *name)
-{
-	for (size_t i = 0; i < config->count; i++)
-		if (strcmp(config->entries[i].spec->name, name) == 0)
-			return true;
-	return false;
-}
-
 static void plan_load(struct transaction *txn)
 {
 	struct engine *engine = txn->engine;
@@ -108,7 +100,7 @@ static void plan_load(struct transaction *txn)
 		plan_fail(txn, r, &err);
 
 	LIST_EACH(struct subscription, sub, &engine->subscriptions, link)
-		if (!sub->tracer.serial && !is_configured(config, sub->spec->name))
+		if (!sub->tracer.serial && config_find(config, sub->spec->name) < 0)
 			plan_add_op(txn, sub, NULL);
 	for (size_t i = 0; i < config->count; i++) {
 		struct config_entry *entry = &config->entries[i];
@@ -123,6 +115,28 @@ static void plan_load(struct transaction *txn)
 	}
 }
 
+static bool is_running(void *engine, const char *name)
+{
+	return engine_find(engine, name);
+}
+
+/* A trigger among the traces of one request gets the name that its trace will have. */
+static int rename_triggers(const struct config *config, struct spec *spec, uint64_t traces_begun)
+{
+	for (size_t i = 0; i < spec->triggers.count; i++) {
+		ssize_t index = config_find(config, spec->triggers.items[i]);
+		char *name;
+
+		if (index < 0)
+			continue;
+		if (asprintf(&name, "trace.%" PRIu64, traces_begun + 1 + index) < 0)
+			return -ENOMEM;
+		free(spec->triggers.items[i]);
+		spec->triggers.items[i] = name;
+	}
+	return 0;
+}
+
 static void plan_traces(struct transaction *txn)
 {
 	struct config *config = txn->request.config;
@@ -135,6 +149,11 @@ static void plan_traces(struct transaction *txn)
 			  ENGINE_TRACES_MAX);
 		plan_refuse(txn, ENGINE_PAST_LIMIT, &err);
 	}
+	config_check_triggers(config, is_running, txn->engine);
+	take_config_errors(txn);
+	for (size_t i = 0; i < config->count; i++)
+		if (rename_triggers(config, config->entries[i].spec, number) < 0)
+			plan_fail(txn, error_no_memory(&err), &err);
 	for (size_t i = 0; i < config->count && txn->request.result == ENGINE_DONE; i++) {
 		struct spec *spec = TAKE(config->entries[i].spec);
 

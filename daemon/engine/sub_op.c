@@ -23,6 +23,9 @@ int sub_op_attach(struct sub_op *op, struct channel_registry *registry, struct d
 		to->channel = registry_get_or_create(registry, to->spec->name);
 	if (!to->channel)
 		return error_no_memory(err);
+	if (to->spec->triggers.count && !to->channel->recorder &&
+	    !(to->new_recorder = recorder_new(to->channel)))
+		return error_no_memory(err);
 	return to->evlist ? evlist_attach(to->evlist, drain, err) : 0;
 }
 
@@ -36,12 +39,24 @@ void sub_op_abandon(struct sub_op *op)
 		channel_free(TAKE(op->to->channel));
 }
 
-static void adapt_channel(const struct subscription *sub)
+static void adapt_channel(struct subscription *sub, uint64_t now_ns)
 {
 	struct channel *channel = sub->channel;
 
+	if (!sub->spec->triggers.count)
+		recorder_free(TAKE(channel->recorder));
+	else if (sub->new_recorder)
+		channel->recorder = TAKE(sub->new_recorder);
+	if (channel->recorder) {
+		/* What was gathered for some readers must not reach others. */
+		if (!acl_includes(&channel->acl, &sub->acl))
+			recorder_forget(channel->recorder, now_ns);
+		recorder_configure(channel->recorder, sub->spec, now_ns);
+	}
 	registry_set_acl(channel, &sub->acl);
-	backlog_set_limit(&channel->backlog, sub->spec->backlog_bytes);
+	/* A capture comes all at once, and its start must stay until readers have had it. */
+	backlog_set_limit(&channel->backlog,
+			  sub->spec->backlog_bytes * (channel->recorder ? 2 : 1));
 }
 
 /*
@@ -71,7 +86,7 @@ void sub_op_commit(struct sub_op *op, uint64_t now_ns)
 		evlist_hold(op->starts, op->overlaps ? op->stops : NULL);
 	}
 	if (op->overlaps) {
-		adapt_channel(to);
+		adapt_channel(to, now_ns);
 		to->channel->old_acl = &from->acl;
 		subscription_start(to, now_ns);
 	}
@@ -84,7 +99,7 @@ void sub_op_switch(struct sub_op *op)
 	op->is_exact = evlist_switch(op->stops, op->starts);
 }
 
-static void hand_over(struct sub_op *op)
+static void hand_over(struct sub_op *op, uint64_t now_ns)
 {
 	struct subscription *from = op->from, *to = op->to;
 
@@ -100,7 +115,9 @@ static void hand_over(struct sub_op *op)
 	/* What the old version published during the overlap was meant for its own ACL. */
 	to->channel->old_acl = NULL;
 	if (op->overlaps && op->from->acl.count && !acl_equal(&op->from->acl, &op->to->acl))
-		to->channel->acl_seq = to->channel->backlog.next_seq;
+		channel_hide_past(to->channel);
+	if (op->overlaps && to->channel->recorder && !acl_includes(&from->acl, &to->acl))
+		recorder_forget(to->channel->recorder, now_ns);
 }
 
 static void add_gaps(const struct sub_op *op, bool gave_up_pairs)
@@ -136,17 +153,19 @@ void sub_op_finish(struct sub_op *op, uint64_t now_ns)
 	if (from && (replaces(op) || op->pauses))
 		gave_up_pairs = subscription_stop(from, now_ns);
 	if (from && to && replaces(op))
-		hand_over(op);
+		hand_over(op, now_ns);
 	if (op->starts)
 		evlist_release(op->starts);
 	if (op->stops)
 		evlist_release(op->stops);
 	if (from && from->evlist && replaces(op))
 		evlist_detach(from->evlist);
+	if (from && !to)
+		recorder_free(TAKE(from->channel->recorder));
 	if (!to)
 		return;
 
-	adapt_channel(to);
+	adapt_channel(to, now_ns);
 	if (from)
 		add_gaps(op, gave_up_pairs);
 	else if (to->channel->retired_ns) /* A reader that resumes has not heard of the removal. */

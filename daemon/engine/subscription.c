@@ -276,6 +276,7 @@ void subscription_free(struct subscription *sub)
 {
 	list_remove(&sub->link);
 	enricher_clear(&sub->enricher);
+	recorder_free(sub->new_recorder);
 	keep_free(sub->keep);
 	free(sub->group_cache);
 	pairs_free(sub->pairs);

@@ -40,7 +40,8 @@ struct subscription {
 	/* Transactions set these. */
 	struct list link;
 	struct channel *channel;
-	struct evlist *evlist; /* Without one, the subscription is waiting. */
+	struct recorder *new_recorder; /* until the channel, which had none, takes it */
+	struct evlist *evlist;         /* Without one, the subscription is waiting. */
 	bool is_paused, failed_to_reopen;
 	/* Its breakpoints are in the way of new ones, so its next version is one that awaits slots.
 	 */
@@ -55,6 +56,7 @@ struct subscription {
 	struct stream_timer interval_timer, expiry_timer, throttle_timer;
 	uint64_t interval_start_ns, last_end_ns, throttle_gap_ns;
 	uint64_t unknown_cgroup_id; /* the last that could not be tested against `unit` */
+	uint64_t sample_ns; /* of the last sample */
 };
 
 /* subscription.c: building a version. These run on the worker. */

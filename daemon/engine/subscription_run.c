@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "engine/shipped_services.h"
 #include "engine/subscription_counters.h"
+#include "engine/triggers.h"
 
 /* Starts expire in batches. An end that comes in between is still found to be too late. */
 #define EXPIRY_STEP_NS (100 * NS_PER_MS)
@@ -25,6 +26,9 @@ static void lose(struct subscription *sub, enum loss_reason reason, uint64_t cou
 	if (sub->summary) {
 		summary_lose(sub->summary, count);
 		channel_count_lost(sub->channel, reason, count);
+	} else if (sub->channel->recorder) {
+		/* A loss is reported before any sample that is newer than its start. */
+		recorder_lose(sub->channel->recorder, reason, count, sub->sample_ns, until_ns);
 	} else if (count) {
 		channel_lose(sub->channel, reason, count);
 	}
@@ -90,6 +94,13 @@ static bool should_wait_for_reader(struct subscription *sub, const struct hit *h
 	       clock_mono_ns() < hit->sample->time_ns + DRAIN_WAIT_MAX_NS;
 }
 
+/* published is the channel's count from before the record of time_ns, which may have been lost. */
+static inline void fire_if_trigger(struct subscription *sub, uint64_t published, uint64_t time_ns)
+{
+	if (UNLIKELY(sub->channel->is_trigger) && sub->channel->published != published)
+		triggers_fire(sub, sub->channel->backlog.next_seq - 1, time_ns);
+}
+
 /* This function and the next three return false to put the sample off. */
 static inline bool publish(struct subscription *sub, const struct hit *hit)
 {
@@ -99,11 +110,17 @@ static inline bool publish(struct subscription *sub, const struct hit *hit)
 	}
 
 	size_t max_bytes = encoder_prepare(sub->encoder, hit);
+	uint64_t published = sub->channel->published;
 
+	if (recorder_holds(sub->channel->recorder, hit_time_ns(hit))) {
+		encoder_hold(sub->encoder, sub->channel->recorder, hit, max_bytes);
+		return true;
+	}
 	if (UNLIKELY(!backlog_has_room(&sub->channel->backlog, max_bytes)) &&
 	    should_wait_for_reader(sub, hit, max_bytes))
 		return false;
 	encoder_publish(sub->encoder, sub->channel, hit, max_bytes);
+	fire_if_trigger(sub, published, hit_time_ns(hit));
 	return true;
 }
 
@@ -214,6 +231,7 @@ static bool on_sample(void *userdata, const struct sample *sample)
 	bool is_end = sample->event >= sub->sources.start_count;
 	struct sample rewritten;
 
+	sub->sample_ns = sample->time_ns;
 	if (UNLIKELY(!sub->is_live || (!is_end && is_left_out(sub, sample))))
 		return true;
 	if (UNLIKELY(sub->scope.is_open_to_all) && !is_end) {
@@ -263,7 +281,11 @@ static void close_interval(struct subscription *sub, uint64_t end_ns)
 	CPUSET_EACH(cpu, evlist_cpus(sub->evlist))
 		summary_count(sub->summary, cpu, 0);
 	end_ns = MAX(end_ns, sub->interval_start_ns);
+
+	uint64_t published = sub->channel->published;
+
 	summary_encoder_publish(sub->summary_encoder, sub->channel, sub->interval_start_ns, end_ns);
+	fire_if_trigger(sub, published, end_ns);
 	sub->interval_start_ns = end_ns;
 }
 
@@ -296,7 +318,7 @@ void subscription_start(struct subscription *sub, uint64_t now_ns)
 	if (sub->is_live || !sub->evlist)
 		return;
 	sub->is_live = true;
-	sub->interval_start_ns = now_ns;
+	sub->interval_start_ns = sub->sample_ns = now_ns;
 	sub->last_end_ns = UINT64_MAX;
 	rate_limit_start(&sub->rate_limit, sub->spec->max_rate, sub->evlist);
 	stream_timer_init(&sub->interval_timer, on_interval);

@@ -9,6 +9,7 @@
 #include "engine/probe_monitor.h"
 #include "engine/reload_report.h"
 #include "engine/sub_op.h"
+#include "engine/triggers.h"
 #include "source/dynamic_event.h"
 
 /* A hit that was under way at the switch is stamped a moment later. */
@@ -186,6 +187,7 @@ static void finish(struct stream_timer *timer)
 		sub_op_finish(op, timer->at_ns);
 		install(txn, op);
 	}
+	triggers_update(engine);
 	if (!txn->sideband_failed)
 		sideband_set_retire_old(&engine->sideband, &engine->runtime);
 	conclude(txn);

@@ -8,3 +8,9 @@ struct hit {
 	const struct sample *end;      /* or NULL */
 	const struct context *context; /* of `sample` */
 };
+
+/* A pair is stamped at its end. */
+static inline uint64_t hit_time_ns(const struct hit *hit)
+{
+	return (hit->end ?: hit->sample)->time_ns;
+}

@@ -1,4 +1,5 @@
-/* The privileged methods. All but `mark` are changes to the engine, and are answered when done. */
+/* The privileged methods. All but `mark` and `trigger` are changes to the engine, and are answered
+ * when done. */
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -98,7 +99,7 @@ void method_resume(struct call *call)
 	set_paused(call, ENGINE_RESUME);
 }
 
-static void on_marked(void *userdata)
+static void on_marked(void *userdata, uint64_t time_ns)
 {
 	call_reply(userdata);
 }
@@ -121,6 +122,39 @@ void method_mark(struct call *call)
 	if (mark)
 		mark->uid = call->client->peer.uid;
 	if (!mark || engine_add_mark(call->engine, mark, on_marked, call) < 0)
+		call_fail(call, "limit_exceeded", "out of memory");
+}
+
+static void on_trigger_due(void *userdata, uint64_t time_ns)
+{
+	struct call *call = userdata;
+	struct capture capture;
+	const char *name;
+	struct error err;
+
+	int r = request_get_string(&call->request, "sub", true, &name, &err);
+	if (r == 0 && (r = engine_trigger(call->engine, name, time_ns, &capture)) == -EINVAL)
+		error_set(&err, r,
+			  "%s is no flight recorder, and publishes its records as they come; the "
+			  "key trigger makes it one",
+			  name);
+	if (r == -ENOENT && call->client) {
+		visible_subs_refuse_name(call, name);
+	} else if (r < 0) {
+		call_fail(call, "invalid_params", r == -ENOENT ? "" : err.message);
+	} else {
+		if (call->client)
+			log_about(LOG_INFO, name, "%s: triggered by uid %u", name,
+				  call->client->peer.uid);
+		text_printf(&call->result, "\"events\":%" PRIu64 ",\"complete\":%s", capture.events,
+			    capture.is_complete ? "true" : "false");
+		call_reply(call);
+	}
+}
+
+void method_trigger(struct call *call)
+{
+	if (engine_await_events(call->engine, on_trigger_due, call) < 0)
 		call_fail(call, "limit_exceeded", "out of memory");
 }
 

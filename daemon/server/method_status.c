@@ -45,6 +45,15 @@ static void put_pairs(const struct pair_counts *counts, struct text *out)
 		    counts->open, counts->unmatched, counts->expired, counts->dropped);
 }
 
+static void put_recorder(const struct recorder *recorder, struct text *out)
+{
+	text_printf(out,
+		    ",\"recorder\":{\"held\":%" PRIu64 ",\"held_bytes\":%zu,\"captures\":%" PRIu64
+		    ",\"ignored\":%" PRIu64 "}",
+		    recorder->held.next_seq - recorder->held.first_seq + recorder->lost,
+		    recorder->held.bytes, recorder->captures, recorder->ignored);
+}
+
 static void put_subscription(void *userdata, const struct subscription_info *sub)
 {
 	struct call *call = userdata;
@@ -67,6 +76,8 @@ static void put_subscription(void *userdata, const struct subscription_info *sub
 	put_ledger(sub->channel, out);
 	if (sub->pairs)
 		put_pairs(sub->pairs, out);
+	if (sub->channel->recorder)
+		put_recorder(sub->channel->recorder, out);
 	text_puts(out, "}");
 }
 

@@ -65,6 +65,8 @@ static void seek(struct cursor *cursor, const struct start *start)
 		cursor_seek(cursor, json_object_get_uint64(seq), floor_seq);
 	else
 		cursor_seek(cursor, MAX(channel->backlog.first_seq, floor_seq), floor_seq);
+	if (!cursor->reader->creds->is_admin)
+		cursor_pass_notes(cursor, channel->acl_index);
 	cursor->unsent_restart = start->is_restart;
 	reader_notify(cursor);
 }

@@ -23,6 +23,7 @@ static const struct method methods[] = {
 	{ "reload", method_reload, .is_privileged = true },
 	{ "pause", method_pause, { "sub" }, .is_privileged = true },
 	{ "resume", method_resume, { "sub" }, .is_privileged = true },
+	{ "trigger", method_trigger, { "sub" }, .is_privileged = true },
 	{ "mark", method_mark, { "text" }, .is_privileged = true },
 };
 

@@ -21,6 +21,7 @@ void method_describe(struct call *call);
 void method_reload(struct call *call);
 void method_pause(struct call *call);
 void method_resume(struct call *call);
+void method_trigger(struct call *call);
 void method_mark(struct call *call);
 void method_trace(struct call *call);
 void method_untrace(struct call *call);

@@ -18,6 +18,17 @@ bool acl_admits(const struct acl *acl, const struct peer_creds *creds)
 	return creds->is_admin || !acl->count;
 }
 
+bool acl_includes(const struct acl *acl, const struct acl *other)
+{
+	for (unsigned i = 0; i < other->count; i++) {
+		gid_t group = other->groups[i];
+
+		if (!acl_admits(acl, &(struct peer_creds){ .groups = &group, .group_count = 1 }))
+			return false;
+	}
+	return other->count || !acl->count;
+}
+
 bool acl_equal(const struct acl *a, const struct acl *b)
 {
 	return a->count == b->count && memcmp(a->groups, b->groups, a->count * sizeof(gid_t)) == 0;

@@ -21,4 +21,7 @@ struct peer_creds {
 
 bool peer_creds_in_group(const struct peer_creds *creds, gid_t group);
 bool acl_admits(const struct acl *acl, const struct peer_creds *creds);
+
+/* Whether acl admits everyone whom other does, whatever groups they are in. */
+bool acl_includes(const struct acl *acl, const struct acl *other);
 bool acl_equal(const struct acl *a, const struct acl *b);

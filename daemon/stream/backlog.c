@@ -31,7 +31,7 @@ static size_t bytes_for(const struct backlog *backlog, size_t size)
 	return MAX(needed, MIN(limit_of(backlog) / CHUNKS_MIN, CHUNK_MAX_BYTES)) / 8 * 8;
 }
 
-static struct chunk *drop_oldest(struct backlog *backlog)
+struct chunk *backlog_take_oldest(struct backlog *backlog)
 {
 	struct chunk *chunk = backlog->oldest;
 
@@ -55,7 +55,7 @@ static struct chunk *drop_oldest(struct backlog *backlog)
 static void trim(struct backlog *backlog)
 {
 	while (backlog->oldest != backlog->newest && backlog->bytes > limit_of(backlog))
-		free(drop_oldest(backlog));
+		free(backlog_take_oldest(backlog));
 }
 
 void backlog_make_room(size_t bytes)
@@ -124,7 +124,7 @@ char *backlog_grow(struct backlog *backlog, size_t size)
 	while (backlog->oldest && backlog->bytes + bytes > limit_of(backlog) &&
 	       !must_stay(backlog, backlog->oldest, size)) {
 		free(chunk);
-		chunk = drop_oldest(backlog);
+		chunk = backlog_take_oldest(backlog);
 	}
 	if (chunk && chunk_bytes(chunk) != bytes)
 		free(TAKE(chunk));
@@ -148,7 +148,7 @@ char *backlog_grow(struct backlog *backlog, size_t size)
 void backlog_clear(struct backlog *backlog)
 {
 	while (backlog->oldest)
-		free(drop_oldest(backlog));
+		free(backlog_take_oldest(backlog));
 }
 
 void backlog_skip(struct backlog *backlog, uint64_t seq_count, uint64_t order)

@@ -94,6 +94,9 @@ static inline void backlog_commit(struct backlog *backlog, const char *end, uint
 		(struct backlog_entry){ order, backlog->next_seq, chunk->used, tag };
 }
 
+/* Drops the records of the oldest chunk, which must exist. The caller frees the chunk. */
+struct chunk *backlog_take_oldest(struct backlog *backlog);
+
 /* Drops all records and frees their memory. index and seq continue from where they were. */
 void backlog_clear(struct backlog *backlog);
 

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/put.h"
+#include "stream/recorder.h"
 
 const char *const loss_reason_names[LOSS_REASON_COUNT] = {
 	[LOSS_RING_FULL] = "ring_full",     [LOSS_SLOW_READER] = "slow_reader",
@@ -43,6 +44,7 @@ void channel_free(struct channel *channel)
 		return;
 	list_remove(&channel->changed_link);
 	list_remove(&channel->link);
+	recorder_free(channel->recorder);
 	backlog_clear(&channel->backlog);
 	free(channel);
 }
@@ -123,6 +125,12 @@ void channel_lose(struct channel *channel, enum loss_reason reason, uint64_t cou
 	channel_touch(channel);
 }
 
+void channel_add_note(struct channel *channel, const char *line, const char *end)
+{
+	channel_report_losses(channel);
+	add_line(channel, line, end, 0, TAG_NOTE);
+}
+
 void channel_add_gap(struct channel *channel, struct gap gap)
 {
 	char line[CHANNEL_LINE_MAX];
@@ -133,5 +141,5 @@ void channel_add_gap(struct channel *channel, struct gap gap)
 	channel->last_gap_index = channel->backlog.next_index;
 	channel->last_gap_seq = channel->backlog.next_seq;
 	channel->gap_seen_by_all = true;
-	add_line(channel, line, channel_put_gap(channel, gap, line), 0, TAG_GAP);
+	channel_add_note(channel, line, channel_put_gap(channel, gap, line));
 }

@@ -27,7 +27,7 @@ extern const char *const loss_reason_names[LOSS_REASON_COUNT];
 /* A backlog entry's tag is one of these, or the reason of a lost record. */
 enum {
 	TAG_PUBLISHED = LOSS_REASON_COUNT,
-	TAG_GAP,
+	TAG_NOTE, /* a gap or a capture, which covers no seq */
 };
 
 /* Events were missed, and nobody can tell how many. */
@@ -51,8 +51,13 @@ struct channel {
 	struct list cursors, changed_link;
 	unsigned shipped_readers; /* see reader_set_shipped() */
 
+	struct recorder *recorder; /* NULL unless its subscription has `trigger` */
+	bool is_trigger;           /* Some recorder has its name in `trigger`. */
+
 	struct acl acl;
 	uint64_t acl_seq; /* records before this seq were published under another ACL */
+	/* A capture takes no seq, and may name a hidden trigger. So it is hidden by its index. */
+	uint64_t acl_index, capture_end_index;
 	/*
 	 * The ACL of a replaced subscription that is still publishing, or NULL. A new reader must
 	 * pass it too.
@@ -88,6 +93,13 @@ static inline uint64_t channel_next_seq(const struct channel *channel)
 	return channel->backlog.next_seq + channel->unreported;
 }
 
+/* Keeps the records so far from readers that subscribe later, unless they are admins. */
+static inline void channel_hide_past(struct channel *channel)
+{
+	channel->acl_seq = channel->backlog.next_seq;
+	channel->acl_index = channel->capture_end_index;
+}
+
 static inline void channel_touch(struct channel *channel)
 {
 	if (list_empty(&channel->changed_link))
@@ -105,6 +117,9 @@ void channel_report_losses(struct channel *channel);
 void channel_count_lost(struct channel *channel, enum loss_reason reason, uint64_t count);
 
 void channel_add_gap(struct channel *channel, struct gap gap);
+
+/* Adds a whole line that covers no seq. */
+void channel_add_note(struct channel *channel, const char *line, const char *end);
 
 /* Returns room for the line of the record with the next seq, or NULL without memory. */
 static inline char *channel_reserve(struct channel *channel, size_t size)

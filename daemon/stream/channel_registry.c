@@ -61,7 +61,7 @@ void registry_set_acl(struct channel *channel, const struct acl *acl)
 	channel_report_losses(channel);
 	/* Records that everyone could read need not be hidden from the new readers. */
 	if (channel->acl.count)
-		channel->acl_seq = channel->backlog.next_seq;
+		channel_hide_past(channel);
 	channel->acl = *acl;
 	LIST_EACH(struct cursor, cursor, &channel->cursors, channel_link)
 		if (!acl_admits(acl, cursor->reader->creds))

@@ -88,6 +88,16 @@ void cursor_seek(struct cursor *cursor, uint64_t seq, uint64_t floor_seq)
 			     has_gap_between(cursor->channel, 0, cursor->place.index);
 }
 
+void cursor_pass_notes(struct cursor *cursor, uint64_t index)
+{
+	if (cursor->place.index >= index)
+		return;
+	cursor->unsent_gap |= has_gap_between(cursor->channel, cursor->place.index, index);
+	cursor->place.index = index;
+	while (chunk_end_index(cursor->place.chunk) < index)
+		cursor->place.chunk = cursor->place.chunk->next;
+}
+
 void cursor_skip(struct cursor *cursor, enum loss_reason reason)
 {
 	struct position before = cursor->place;

@@ -53,6 +53,10 @@ void cursor_seek_end(struct cursor *cursor);
  */
 void cursor_seek(struct cursor *cursor, uint64_t seq, uint64_t floor_seq);
 
+/* After that: moves it up to index, if it is not there yet. No record on the way may cover a seq.
+ */
+void cursor_pass_notes(struct cursor *cursor, uint64_t index);
+
 /*
  * Moves the cursor after the newest record. The reader will get a lost record for those in between.
  */

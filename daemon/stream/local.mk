@@ -6,6 +6,7 @@ libdaemon_a_SOURCES += \
 	daemon/stream/cursor.c daemon/stream/cursor.h \
 	daemon/stream/feedback.c daemon/stream/feedback.h \
 	daemon/stream/notices.c daemon/stream/notices.h \
+	daemon/stream/recorder.c daemon/stream/recorder.h \
 	daemon/stream/reader.c daemon/stream/reader.h
 
 unit_tests += tests/unit/test_ledger

@@ -402,6 +402,51 @@ def limited(options):
           median_of("Delivered + lost", lambda one: one.events, "{:,.0f}"))
 
 
+def print_cost_per_call(results, count):
+    def cost(trials):
+        return trials.median(lambda one: one.cpu_ns) / count
+
+    table(results, Column("CPU per call", cost, "{:,.0f} ns"),
+          Column("Ratio", lambda trials: cost(trials) / cost(trials.yardstick), "{:.2f}"),
+          median_of("Peak memory", lambda one: one.peak_kib / 1024, "{:.1f} MiB"))
+
+
+@section
+def holding(options):
+    """A million calls at 500,000 a second, published or held by a flight recorder."""
+    def case(keys="", readers=0, calls=1_000_000):
+        config = f"[subscription a]\n{LSEEKS}buffer = 8M\n{keys}"
+        return lambda build: trial(Tracepointd(config, readers, build=build), calls, rate=500_000)
+
+    print_cost_per_call(in_turns(options, {
+        "published to one reader": case(readers=1),
+        "published, with no reader": case(),
+        "held": case("trigger = manual")}), 1_000_000)
+    print()
+    table(in_turns(options, {f"held: {calls:,} calls": case("trigger = manual", calls=calls)
+                             for calls in (200_000, 4_000_000)}, rounds=1),
+          median_of("Peak memory", lambda one: one.peak_kib / 1024, "{:.1f} MiB"))
+
+
+@section
+def choosing(options):
+    """A million calls at 500,000 a second, of which a test passes 1,000. Clients count too."""
+    def in_daemon(keep):
+        config = f"[subscription a]\n{LSEEKS}buffer = 8M\npid = TRACED_PID\n{keep}"
+        return lambda build: trial(Tracepointd(config, build=build), count, rate=500_000)
+
+    def in_client(*args):
+        return lambda build: trial(clients.Tail("tail", *args, build=build), count, rate=500_000)
+
+    count = 1_000_000
+    print_cost_per_call(in_turns(options, {
+        "all published": in_daemon(""),
+        "keep, on a field": in_daemon("keep = offset < 1000"),
+        "keep, on context": in_daemon('keep = uid != 0 or exe ~ "/opt/*" or offset < 1000'),
+        "tail": in_client(),
+        "tail --keep": in_client("--keep", "offset < 1000")}), count)
+
+
 @section
 def readers(options):
     """A million calls flat out. The cost is that of the daemon and tracepointctl together."""

@@ -37,6 +37,17 @@ def test_records_keep_their_members_and_types(release, scene):
     assert_kept(scenario.stream_members(old), scenario.stream_members(new))
 
 
+def test_the_old_client_follows_and_verifies_a_capture(release, start, lseeks, workload):
+    daemon = start(f"[subscription a]\n{lseeks}\ntrigger = b\nafter = 1h\nkeep = offset != 1\n"
+                   f"[subscription b]\n{lseeks} and offset == 3")
+    workload.run(5)
+    saved = ctl(release, daemon, "tail", "--since", "1h", "--count", "5")
+    records = harness.parse_lines(saved)
+    assert "capture" in [record["type"] for record in records]
+    assert harness.numbers(each for each in records if each.get("sub") == "a") == [0, 2, 3, 4]
+    assert json.loads(ctl(release, daemon, "verify", "-", input=saved))["ok"]
+
+
 def test_replies_and_metrics_keep_their_members_and_labels(release, scene):
     def promises(build):
         scene.config = scene.config.replace("interval = 1h", "interval = 50ms")

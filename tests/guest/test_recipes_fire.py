@@ -117,6 +117,53 @@ def test_oom_kills_names_the_victim_and_its_unit(recipe):
     assert (victim["comm"], victim["cgroup"]["unit"]) == ("tail", "glutton.service")
 
 
+def test_before_oom_gives_what_ran_before_the_kill(recipe):
+    stream = recipe("before-oom")
+    harness.run(["sh", "-c", "sleep 0.2; :", "--token=hunter2"])
+    in_unit("glutton", "tail", "/dev/zero", memory="8M", status=1)
+    *earlier, capture = stream.until("capture")
+    assert [each["sub"] for each in earlier] == ["before-oom-victim"] * len(earlier)
+    assert earlier[0]["subject"]["cgroup"]["unit"] == "glutton.service"
+    assert (capture["trigger"], capture["complete"]) == (
+        {"sub": "before-oom-victim", "seq": 0}, True)
+    events = stream.until(lambda record: record["sub"] == "before-oom" and
+                          record.get("event") == "oom:mark_victim")
+    ran = [(each["process"]["cmdline"], each["cgroup"]["unit"]) for each in events
+           if each.get("event") == "sched:sched_process_exec"]
+    assert (["sh", "-c", "sleep 0.2; :", "--***"], "agent.service") in ran
+    assert (["/usr/bin/tail", "/dev/zero"], "glutton.service") in ran
+
+
+def test_before_slow_io_gives_the_requests_before_a_slow_one(recipe, cleanup, scratch):
+    harness.run(["modprobe", "loop"])
+    harness.run(["truncate", "--size=1M", scratch / "disk"])
+    fast = harness.run(["losetup", "--find", "--show", scratch / "disk"]).stdout.strip()
+    cleanup.callback(harness.run, ["losetup", "--detach", fast])
+    harness.run(["modprobe", "null_blk", "irqmode=2", f"completion_nsec={600 * MS}"])
+    cleanup.callback(harness.run, ["rmmod", "null_blk"])
+    slow = Path("/sys/block/nullb0/dev").read_text().strip()
+    harness.run(["udevadm", "settle"], status=None)
+    stream = recipe("before-slow-io")
+    for disk, size in (fast, "12K"), ("/dev/nullb0", "8K"):
+        harness.run(["dd", "if=/dev/zero", f"of={disk}", "oflag=direct", f"bs={size}", "count=1"])
+    alert, capture = stream.until("capture")[-2:]
+    assert slow in [group["text"]["dev"] for group in alert["groups"]]
+    assert capture["trigger"] == {"sub": "before-slow-io-alert", "seq": alert["seq"]}
+    quick = event_where(stream, lambda event: event["fields"]["bytes"] == 12288)
+    assert (quick["comm"], quick["late"], quick["cgroup"]["unit"]) == ("dd", True, "agent.service")
+    cause = event_where(stream, lambda event: event["text"]["dev"] == slow and
+                        event["fields"]["bytes"] == 8192)
+    assert cause["duration_ns"] >= 600 * MS
+
+
+def test_failed_open_bursts_reports_only_the_program_past_the_threshold(recipe):
+    stream = recipe("failed-open-bursts", interval="3s")
+    harness.run(["ls", "/missing"], status=2)
+    harness.run(["cat", *["/etc/passwd/x"] * 1500], status=1)
+    assert [(group["key"], group["text"]) for group in stream.next("summary")["groups"]] == [
+        ({"comm": "cat", "unit": "agent.service", "end.ret": -20}, {"end.ret": "ENOTDIR"})]
+
+
 def test_fatal_signals_names_sender_and_target(recipe, workload):
     stream = recipe("fatal-signals")
     target = workload.spawn(wait=True)

@@ -1,6 +1,7 @@
 """Every config that ships is valid on the running kernel. --check enables nothing."""
 
 import os
+import re
 import shlex
 import subprocess
 
@@ -31,6 +32,17 @@ def test_each_recipe_is_in_the_manual_and_states_cost_and_kernels():
     for recipe in RECIPES:
         assert f"`{recipe.stem}`" in manual
         assert "# Cost: " in recipe.read_text() and "# Older kernels: " in recipe.read_text()
+
+
+def test_each_recipe_with_arguments_hides_what_execs_does():
+    def rules(recipe):
+        return {line for line in recipe.read_text().split("\n") if line.startswith("redact")}
+
+    showing = [recipe for recipe in RECIPES
+               if re.search(r"(?m)^context *=.*cmdline", recipe.read_text())]
+    assert len(showing) > 1
+    assert [recipe.stem for recipe in showing
+            if not rules(recipe) >= rules(CONF / "recipes/execs.conf")] == []
 
 
 SECRETS = """

@@ -1,4 +1,4 @@
-/* The commands that change the daemon: reload, pause, resume and mark. */
+/* The commands that change the daemon: reload, pause, resume, trigger and mark. */
 #include "ctl/base/args.h"
 #include "ctl/net/request.h"
 #include "ctl/view/print.h"
@@ -37,6 +37,30 @@ const struct command command_pause = {
 
 const struct command command_resume = { "resume", "SUB", "Start a paused subscription", NULL,
 					run_pause };
+
+static void print_capture(json_object *result)
+{
+	printf("Events published: %" PRIu64 ". 'tracepointctl tail --since 1m' shows them.\n",
+	       value_uint64(result, "events"));
+	if (!json_object_get_boolean(value_at(result, "complete")))
+		puts("The window is incomplete: 'backlog' was too small for it, or the "
+		     "subscription "
+		     "is not active.");
+}
+
+static int run_trigger(struct ctl *ctl)
+{
+	OWNED *params = must(json_object_new_object());
+
+	args_parse(ctl, &(struct syntax){ .min_operands = 1, .max_operands = 1 });
+	value_set_string(params, "sub", ctl->args[0]);
+	return request_run(ctl, "trigger", params, print_capture);
+}
+
+const struct command command_trigger = {
+	"trigger", "SUB", "Make a flight recorder publish what it holds",
+	"SUB is a subscription with the key 'trigger'. Its cool-down does not apply.\n", run_trigger
+};
 
 static int run_mark(struct ctl *ctl)
 {

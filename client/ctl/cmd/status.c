@@ -69,6 +69,14 @@ static void print_remarks(FILE *out, const char *name, json_object *sub)
 			value_uint64(sub, "discarded"));
 	if (value_uint64(sub, "late"))
 		fprintf(out, "%s: %" PRIu64 " late\n", name, value_uint64(sub, "late"));
+	if (value_at(sub, "recorder"))
+		fprintf(out,
+			"%s: recorder holds %" PRIu64 " events in %s; captures: %" PRIu64
+			", triggers ignored in a cool-down: %" PRIu64 "\n",
+			name, value_uint64(sub, "recorder.held"),
+			format_bytes(value_double(sub, "recorder.held_bytes")).text,
+			value_uint64(sub, "recorder.captures"),
+			value_uint64(sub, "recorder.ignored"));
 	if (value_at(sub, "pairs")) {
 		fprintf(out, "%s: pairs", name);
 		print_fields(out, value_at(sub, "pairs"), NULL);

@@ -91,6 +91,7 @@ const struct command command_trace = {
 	"  who      --context --subject --redact --stack --unwind --unwind-size\n"
 	"  pairs    --until --until-filter --match --timeout --min-duration\n"
 	"  counts   --interval --by --sum --histogram --having\n"
+	"  capture  --trigger --before --after --cooldown\n"
 	"  memory   --buffer --backlog\n\n"
 	"  --recipe NAME    trace an installed recipe, or a file; keys given here win\n"
 	"  --tree           at the end, print execs and exits as a tree of processes\n"

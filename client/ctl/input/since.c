@@ -60,7 +60,10 @@ static const struct tpd_record *take_hello(struct since_filter *self,
 	return self->ctl->json ? &self->hello : hello;
 }
 
-/* Nothing is dropped after a subscription's first record that passes, so its ledger has no hole. */
+/*
+ * Nothing is dropped after a subscription's first record that passes, so its ledger has no hole,
+ * and a capture comes with all of its window.
+ */
 static const struct tpd_record *since_apply(struct filter *filter, const struct tpd_record *record)
 {
 	struct since_filter *self = (struct since_filter *)filter;

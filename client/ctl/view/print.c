@@ -154,11 +154,9 @@ static void print_capture(FILE *out, json_object *capture)
 	json_object *trigger = value_at(capture, "trigger.sub");
 	uint64_t from_ns, until_ns;
 
-	fputs("capture, triggered by ", out);
+	fputs(trigger ? "capture, triggered by " : "capture", out);
 	if (trigger)
 		print_value(out, trigger);
-	else
-		fputs("request", out);
 	if (clock_parse_rfc3339(value_string(capture, "from"), &from_ns) &&
 	    clock_parse_rfc3339(value_string(capture, "until"), &until_ns))
 		fprintf(out, ": from %s until %s", format_time(from_ns).text,
