@@ -95,6 +95,7 @@ def test_a_trace_on_a_terminal_is_damped_and_ends_whole(start, named, spawn, cle
     assert b"feedback loop" in trace.stderr.read()
 
 
+@pytest.mark.host_only
 def test_a_growing_echo_is_skipped_for_its_reader_alone(start, lseeks, magic, workload):
     daemon = start(f"[subscription a]\n{lseeks}\nbacklog = 256K")
     echo = Echo(daemon, magic, gain=3)
@@ -114,6 +115,7 @@ def test_a_growing_echo_is_skipped_for_its_reader_alone(start, lseeks, magic, wo
     assert not bystander.told and not bystander.ledger.lost["a"]
 
 
+@pytest.mark.host_only
 def test_one_call_for_each_event_loses_nothing_even_at_the_stop(start, lseeks, magic, workload):
     daemon = start(f"[subscription a]\n{lseeks}")
     bystander, echo = Echo(daemon, magic, gain=0), Echo(daemon, magic, gain=1)

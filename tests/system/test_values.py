@@ -105,8 +105,13 @@ def test_values_agree_with_perf_script(start, magic, scratch):
     command = [sys.executable, "-B", str(harness.SOURCE / "tests/system/scene.py"), comm]
     lines = perf_script(events, text, command, scratch)
 
+    # On arm64, perf cannot follow the arithmetic that gives a page's address.
+    unparsed = {event for event in lines if "[FAILED TO PARSE]" in lines[event][0]}
+    lines = {event: [] if event in unparsed else lines[event] for event in events}
     compared = set()
     for record in sum(recorder.events().values(), []):
+        if record["event"] in unparsed:
+            continue
         values, left = {**record["fields"], "text": record.get("text")}, lines[record["event"]]
         pieces = [f" {PerfSpelling().format(piece, **values)} ".replace(", ", " ")
                   for piece in PERF_LINES[record["event"]]]
