@@ -97,6 +97,8 @@ static int choose_ring_for_copies(struct subscription *sub, unsigned cpu_count, 
 	struct evlist_config *config = &sub->config;
 	const struct spec *spec = sub->spec;
 
+	/* Waking up would cost more than unwinding does. */
+	config->is_unhurried = spec->frequency;
 	config->ring_min_bytes = size_for_copies(spec, COPY_RING_MIN_SAMPLES);
 	if (!config->ring_is_default && config->ring_bytes < config->ring_min_bytes) {
 		error_set(err, EINVAL,

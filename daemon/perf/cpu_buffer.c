@@ -251,6 +251,9 @@ static enum drain_need end_pass(struct drain_ring *ring, uint64_t limit_ns)
 		return DRAIN_BUSY;
 	if (evlist->paused || buffer->samples - buffer->samples_before_pass >= FLOOD_SAMPLES)
 		wakeup_event_set_enabled(&buffer->wakeup, false);
+	if (evlist->is_unhurried && evlist->running && !evlist->paused && !buffer->may_have_lost &&
+	    !buffer->hits_ns)
+		return DRAIN_POLL_SLOWLY;
 	if (source->count || buffer->may_have_lost || buffer->hits_ns)
 		return DRAIN_BUSY;
 	if (evlist->paused || !evlist->running)

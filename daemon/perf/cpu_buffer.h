@@ -63,7 +63,7 @@ struct evlist {
 	size_t ring_bytes, record_max_bytes, memory_bytes;
 	pid_t *first_tids; /* for counters with a ring: the threads that the scope began with */
 	size_t first_tid_count;
-	bool is_sideband, has_counters;
+	bool is_sideband, is_unhurried, has_counters;
 	bool hits_are_samples; /* Each hit gives one sample, so their difference is the loss. */
 
 	bool running, held, paused;

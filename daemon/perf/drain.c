@@ -18,6 +18,7 @@
 #define TRICKLE_RECORDS 16
 #define QUIET_NS (8 * NS_PER_MS)
 #define POLL_NS (20 * NS_PER_MS)
+#define SLOW_POLL_NS (100 * NS_PER_MS)
 #define RETRY_NS NS_PER_MS
 
 /* A batch's output is small enough to stay in the cache. Between passes, requests are served. */
@@ -193,6 +194,8 @@ static uint64_t next_pass_ns(struct drain *drain, enum drain_need need)
 		due_ns += SLACK_NS;
 	if (need == DRAIN_BUSY)
 		return MIN(due_ns, now_ns + drain->tick_ns);
+	if (need == DRAIN_POLL_SLOWLY)
+		return MIN(due_ns, now_ns + SLOW_POLL_NS);
 	return need == DRAIN_POLL ? MIN(due_ns, now_ns + POLL_NS) : due_ns;
 }
 

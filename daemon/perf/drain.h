@@ -23,6 +23,7 @@ struct drain;
 /* How soon a ring needs the next pass, from the least urgent up. */
 enum drain_need {
 	DRAIN_ASLEEP, /* It is left out of passes until drain_wake(). */
+	DRAIN_POLL_SLOWLY,
 	DRAIN_POLL,
 	DRAIN_BUSY,
 };

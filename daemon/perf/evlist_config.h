@@ -54,6 +54,7 @@ struct evlist_config {
 	size_t ring_bytes;     /* On each CPU. With 0, hits are only counted. */
 	size_t ring_min_bytes; /* Where records are large: what a default ring can shrink to. */
 	bool ring_is_default;  /* The user did not choose the size, so any other would do. */
+	bool is_unhurried;     /* Its samples come steadily, and can wait for a larger batch. */
 	bool is_sideband;      /* Its records are delivered ahead of samples: see drain.h. */
 
 	/* Its events are counters, which give no samples. With a ring, they are split by task. */

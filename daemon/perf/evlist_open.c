@@ -116,8 +116,9 @@ static int open_rings(struct opening *opening, struct cpu_buffer *buffer)
 {
 	struct evlist *evlist = opening->evlist;
 
-	buffer->ring_fd =
-		perf_fd_open_dummy(buffer->cpu, MIN(evlist->ring_bytes / 4, WAKEUP_MAX_BYTES));
+	buffer->ring_fd = perf_fd_open_dummy(
+		buffer->cpu,
+		MIN(evlist->ring_bytes / 4, evlist->is_unhurried ? SIZE_MAX : WAKEUP_MAX_BYTES));
 	if (buffer->ring_fd < 0)
 		return explain_open(opening->err, buffer->ring_fd, "a perf event", buffer->cpu);
 
@@ -262,6 +263,7 @@ static void read_config(struct opening *opening)
 
 	evlist->is_sideband = config->is_sideband;
 	evlist->has_counters = config->has_counters;
+	evlist->is_unhurried = config->is_unhurried;
 	if (config->ring_bytes)
 		evlist->ring_bytes = ring_data_size(config->ring_bytes, sysconf(_SC_PAGESIZE));
 	evlist->hits_are_samples = true;

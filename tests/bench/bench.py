@@ -507,8 +507,9 @@ def unwind(options):
         for name, command in profiling.programs(Path(directory)).items():
             results = in_turns(options, {
                 "perf": lambda build: profiling.by_perf(command),
+                "perf, lean": lambda build: profiling.by_perf(command, is_lean=True),
                 Tracepointd.name: lambda build: profiling.by_tracepointd(build, command)},
-                peers=["perf"])
+                peers=["perf", "perf, lean"])
             table(results, median_of("Samples", lambda one: one.samples, "{:,.0f}"),
                   median_of("Reach the entry point", lambda one: one.whole / one.samples, "{:.1%}"),
                   Column("CPU per sample", us_per_sample, "{:,.0f} µs"),

@@ -27,12 +27,12 @@ for n in range(int(sys.argv[1])):
 Profile = collections.namedtuple("Profile", "samples whole cpu_ns")
 
 
-def programs(directory, length=1):
-    """Each runs for about three seconds, times length."""
+def programs(directory, length=2):
+    """Each runs for about two seconds, times length."""
     harness.run(["g++", "-O2", "-pthread", "-o", directory / "shop",
                  harness.SOURCE / "tests/bench/shop.cpp"], timeout=300)
     return {"python3": ["/usr/bin/python3", "-c", PYTHON, 2500 * length],
-            "xz": ["xz", "--stdout", *["/usr/bin/python3"] * length, harness.LIBC, "--force"],
+            "xz": ["xz", "--stdout", "--force", *["/usr/bin/python3"] * (length // 2)],
             "C++": [directory / "shop", 100_000 * length]}
 
 
@@ -75,15 +75,16 @@ def by_tracepointd(build, command):
                        if AT_ENTRY.match(stack.partition(";")[2])), used_ns)
 
 
-def by_perf(command):
-    """It is spared its dearest extras: build ids, and the names of inlined functions."""
+def by_perf(command, is_lean=False):
+    """A lean perf is spared its dearest extras: build ids, and the names of inlined functions."""
     with tempfile.TemporaryDirectory(prefix="tpd") as directory:
         data, text = Path(directory, "data"), Path(directory, "text")
         used_ns = own_cpu_ns(["perf", "record", "--quiet", "--event=cpu-clock", "--freq", FREQUENCY,
-                              "--call-graph=dwarf", "--no-buildid", "--no-buildid-cache",
-                              "--no-bpf-event", "--output", data, "--", *command])
-        used_ns += own_cpu_ns(["perf", "script", "--input", data, "--no-inline",
-                               "--fields=comm,ip,sym"], text)
+                              "--call-graph=dwarf", "--no-buildid-cache",
+                              *["--no-buildid", "--no-bpf-event"] * is_lean,
+                              "--output", data, "--", *command])
+        used_ns += own_cpu_ns(["perf", "script", "--input", data,
+                               *["--no-inline", "--fields=comm,ip,sym"] * is_lean], text)
         samples = [re.findall(r"^\t *\w+ (.*)", sample, re.M)
                    for sample in text.read_text().strip().split("\n\n")]
     return Profile(len(samples), sum(bool(AT_ENTRY.search(";".join(reversed(frames))))

@@ -220,6 +220,27 @@ def test_a_group_with_a_cut_stack_says_so_and_fits_the_schema(watch, run):
                         json.loads((harness.SOURCE / "docs/records.schema.json").read_text()))
 
 
+@pytest.mark.host_only
+def test_one_unit_s_flame_graph_comes_from_the_history_in_one_pipeline(start, spawn, cgroup,
+                                                                       scratch):
+    def graph(*limits):
+        stored = daemon.ctl("history", "cpu-profile", "--dir", scratch / "history", *limits,
+                            "--keep", 'unit == "web.service"', status=None).stdout
+        return daemon.ctl("export", "--format", "flamegraph", "-", input=stored, status=None).stdout
+
+    recipe = (harness.SOURCE / "conf/recipes/cpu-profile.conf").read_text()
+    daemon = start(recipe.replace("= 10s", "= 300ms") + f"cgroup = {cgroup.path}")
+    daemon.spawn_ctl("forward", f"history:{scratch}/history")
+    for name in ("db", "web"):
+        spawn(["sh", "-c", f"echo $$ > {cgroup.child(name + '.service').directory}/cgroup.procs; "
+               f"echo clocks | {shutil.copy(UNWOUND, scratch / name)}"])
+    harness.wait_for(lambda: "<title>read_clocks (" in graph("--since", "1h"))
+    harness.wait_for(lambda: '"db.service"' in daemon.ctl("history", "--dir",
+                                                          scratch / "history").stdout)
+    assert re.findall(r"<title>(web|db) ", graph("--since", "1h")) == ["web"]
+    assert graph("--since", "2h", "--until", "1h") == ""
+
+
 def test_pairs_weigh_a_stack_by_the_time_spent_under_it(start, run):
     def attempt():
         tell(process, "short")
