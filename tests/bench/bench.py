@@ -499,7 +499,7 @@ def otlp(options):
 
 @section
 def unwind(options):
-    """Whole stacks at 499 Hz. The cost is that of recording, unwinding and naming them."""
+    """Whole stacks at 999 Hz, for some ten seconds. The cost is that of recording, unwinding and naming them."""
     def us_per_sample(trials):
         return trials.median(lambda one: one.cpu_ns / one.samples / 1000)
 

@@ -14,7 +14,7 @@ import harness
 import profiles
 from tools import cpu_ns, memory_kib
 
-FREQUENCY = 499
+FREQUENCY = 999
 # Both tools are judged by their names: a frame beyond libc's start of a program or a thread.
 AT_ENTRY = re.compile(r"[^;]+;(__libc_start_main|start_thread)")
 PYTHON = """
@@ -27,7 +27,7 @@ for n in range(int(sys.argv[1])):
 Profile = collections.namedtuple("Profile", "samples whole cpu_ns")
 
 
-def programs(directory, length=2):
+def programs(directory, length=4):
     """Each runs for about two seconds, times length."""
     harness.run(["g++", "-O2", "-pthread", "-o", directory / "shop",
                  harness.SOURCE / "tests/bench/shop.cpp"], timeout=300)

@@ -1,7 +1,27 @@
+/*
+ * Frames are most of a profile's text, and the same ones come again and again. So they are left out
+ * of the records' trees, and each is parsed and named once, and then known by its text.
+ */
 #include "ctl/export/profile.h"
 
+#include <uthash.h>
+
 #include "ctl/symbols/symbols.h"
+#include "ctl/view/members.h"
 #include "ctl/view/summary.h"
+
+/* Past this, all known frames are forgotten. */
+#define KNOWN_MAX_BYTES (64 << 20)
+/* About what json-c takes for the tree of a frame. */
+#define FRAME_TREE_BYTES 1500
+
+struct known_frame {
+	UT_hash_handle hh;
+	json_object *tree;
+	struct frame_label label;
+	uint64_t labeled_for; /* the number of a stack */
+	char text[];
+};
 
 static bool is_truncated(json_object *event, const char *path)
 {
@@ -13,58 +33,148 @@ static bool is_truncated(json_object *event, const char *path)
 	return false;
 }
 
-static struct profile_frame label(const char *text)
+/* Names in a group's key may be in capitals. */
+static struct json_span find_member(struct json_span object, const char *quoted_name)
 {
-	return (struct profile_frame){ FRAME_LABEL,
-				       .name = must(strdup(text[0] ? text : "[unknown]")) };
+	for (struct scan scan = scan_open(object.start ?: ""); scan_next(&scan);)
+		if (span_length(scan.name) == strlen(quoted_name) &&
+		    strncasecmp(scan.name.start, quoted_name, strlen(quoted_name)) == 0)
+			return scan.value;
+	return SPAN_NONE;
 }
 
-static struct profile_frame user_frame(json_object *event, const char *host, json_object *frame,
-				       size_t index)
+/* Returns the tree of an object in which `part`, an object or an array, is empty. */
+static json_object *parse_without(struct json_span whole, struct json_span part)
 {
-	struct profile_frame result = { FRAME_USER, .frame = frame, .is_innermost = index == 0 };
+	CLEANUP(freep) char *text = must(malloc(span_length(whole) + 1));
+	char *end = text;
 
-	result.name = symbols_label(event, host, index, &result.has_function);
-	return result;
+	if (part.start && (*part.start == '{' || *part.start == '[')) {
+		end = mempcpy(end, whole.start, part.start + 1 - whole.start);
+		whole.start = part.end - 1;
+	}
+	*(char *)mempcpy(end, whole.start, span_length(whole)) = '\0';
+	return json_tokener_parse(text);
 }
 
-static struct profile_frame kernel_frame(json_object *frame)
+static void forget_frames(struct profile *profile)
 {
-	const char *name = json_object_get_string(frame) ?: "";
-	size_t length = strcspn(name, "+");
+	for (size_t i = 0; i < ARRAY_SIZE(profile->known); i++) {
+		struct known_frame *known = profile->known[i];
 
-	return (struct profile_frame){ FRAME_KERNEL,
-				       must(length ? strndup(name, length) : strdup("[unknown]")),
-				       .has_function = length };
+		HASH_CLEAR(hh, profile->known[i]);
+		for (struct known_frame *next; known; known = next) {
+			next = known->hh.next;
+			json_object_put(known->tree);
+			free(known->label.text);
+			free(known);
+		}
+	}
+	profile->known_bytes = 0;
 }
 
-static void add_stack(struct profile *profile, json_object *event, const char *host,
-		      uint64_t weight)
+static struct known_frame *get_frame(struct profile *profile, struct json_span text,
+				     enum frame_place place)
 {
-	json_object *kernel = value_at(event, "stack.kernel"),
-		    *user = value_at(event, "stack.user");
-	CLEANUP(freep)
-	struct profile_frame *frames =
-		must(calloc(value_length(kernel) + value_length(user) + 3, sizeof(*frames)));
-	size_t count = 0;
+	size_t length = span_length(text);
+	struct known_frame *known;
 
-	frames[count++] = label(value_string(event, "comm"));
-	if (is_truncated(event, ".stack.user"))
-		frames[count++] = label("[truncated]");
-	for (size_t i = value_length(user); i-- > 0;)
-		frames[count++] = user_frame(event, host, value_item(user, i), i);
+	HASH_FIND(hh, profile->known[place], text.start, length, known);
+	if (known)
+		return known;
+	known = must(calloc(1, sizeof(*known) + length + 1));
+	known->tree = json_tokener_parse(memcpy(known->text, text.start, length));
+	HASH_ADD_KEYPTR(hh, profile->known[place], known->text, length, known);
+	profile->known_bytes += 2 * length + FRAME_TREE_BYTES;
+	return known;
+}
+
+static struct profile_frame *push(struct profile *profile)
+{
+	if (profile->frame_count == profile->frame_capacity) {
+		profile->frame_capacity = 2 * profile->frame_capacity + 64;
+		profile->frames = must(reallocarray(profile->frames, profile->frame_capacity,
+						    sizeof(*profile->frames)));
+	}
+	return &profile->frames[profile->frame_count++];
+}
+
+static void push_label(struct profile *profile, const char *text)
+{
+	*push(profile) =
+		(struct profile_frame){ FRAME_LABEL, .name = text[0] ? text : "[unknown]" };
+}
+
+static void push_kernel_frames(struct profile *profile, struct json_span frames)
+{
+	for (struct scan scan = scan_open(frames.start ?: ""); scan_next(&scan);) {
+		struct known_frame *known = get_frame(profile, scan.value, PLACE_KERNEL);
+
+		if (!known->label.text) {
+			const char *name = json_object_get_string(known->tree) ?: "";
+			size_t length = strcspn(name, "+");
+
+			known->label = (struct frame_label){ must(length ? strndup(name, length)
+									 : strdup("[unknown]")),
+							     length, true };
+		}
+		*push(profile) = (struct profile_frame){ FRAME_KERNEL, known->label.text,
+							 .has_function = known->label.is_function };
+	}
+}
+
+/* A label that is not final is found again for each stack, and once in it. */
+static void push_user_frames(struct profile *profile, struct json_span frames, json_object *event,
+			     const char *host)
+{
+	bool is_innermost = true;
+
+	for (struct scan scan = scan_open(frames.start ?: ""); scan_next(&scan);
+	     is_innermost = false) {
+		struct known_frame *known = get_frame(profile, scan.value,
+						      is_innermost ? PLACE_INNERMOST : PLACE_OUTER);
+
+		if (!known->label.is_final && known->labeled_for != profile->stacks) {
+			free(known->label.text);
+			known->label = symbols_label(known->tree, is_innermost, event, host);
+			known->labeled_for = profile->stacks;
+		}
+		*push(profile) = (struct profile_frame){ FRAME_USER, known->label.text,
+							 known->label.is_function, known->tree,
+							 is_innermost };
+	}
+}
+
+/* event has all but the frames, which are in `stack`. */
+static void add_stack(struct profile *profile, json_object *event, struct json_span stack,
+		      const char *host, uint64_t weight)
+{
+	struct members parts;
+
+	if (profile->known_bytes > KNOWN_MAX_BYTES)
+		forget_frames(profile);
+	members_read(&parts, stack);
+	profile->frame_count = 0;
+	push_kernel_frames(profile, members_get(&parts, "kernel"));
 	if (is_truncated(event, ".stack.kernel"))
-		frames[count++] = label("[truncated]");
-	for (size_t i = value_length(kernel); i-- > 0;)
-		frames[count++] = kernel_frame(value_item(kernel, i));
-	profile->add(profile, &(struct profile_stack){ frames, count, weight, event });
-	while (count)
-		free(frames[--count].name);
+		push_label(profile, "[truncated]");
+	push_user_frames(profile, members_get(&parts, "user"), event, host);
+	if (is_truncated(event, ".stack.user"))
+		push_label(profile, "[truncated]");
+	push_label(profile, value_string(event, "comm"));
+	for (size_t low = 0, high = profile->frame_count - 1; low < high; low++, high--) {
+		struct profile_frame inner = profile->frames[low];
+
+		profile->frames[low] = profile->frames[high];
+		profile->frames[high] = inner;
+	}
+	profile->add(profile, &(struct profile_stack){ profile->frames, profile->frame_count,
+						       weight, event });
 }
 
 /* amount is the member that holds the weight, or NULL. */
-static void weigh(struct profile *profile, json_object *event, const char *host,
-		  json_object *amount, uint64_t factor)
+static void weigh(struct profile *profile, json_object *event, struct json_span stack,
+		  const char *host, json_object *amount, uint64_t factor)
 {
 	uint64_t weight;
 
@@ -75,7 +185,7 @@ static void weigh(struct profile *profile, json_object *event, const char *host,
 	}
 	profile->stacks++;
 	if (weight)
-		add_stack(profile, event, host, weight);
+		add_stack(profile, event, stack, host, weight);
 }
 
 static json_object *group_amount(const struct profile *profile, json_object *summary,
@@ -92,32 +202,37 @@ static json_object *group_amount(const struct profile *profile, json_object *sum
 }
 
 /* Returns whether the summary is by stack. Its last group may have what was past its limit. */
-static bool add_summary(struct profile *profile, json_object *summary, const char *host)
+static bool add_summary(struct profile *profile, json_object *summary, struct json_span groups,
+			const char *host)
 {
-	json_object *groups = value_at(summary, "groups");
+	bool is_by_stack = false;
 
-	if (!summary_group_stack(value_item(groups, 0)))
-		return false;
-	for (size_t i = 0; i < value_length(groups); i++) {
-		OWNED *event = summary_group_as_event(summary, value_item(groups, i));
+	for (struct scan scan = scan_open(groups.start ?: ""); scan_next(&scan);) {
+		struct json_span stack =
+			find_member(find_member(scan.value, "\"key\""), "\"stack\"");
 
-		weigh(profile, event, host, group_amount(profile, summary, value_item(groups, i)),
+		if (!(is_by_stack |= stack.start && *stack.start == '{'))
+			return false;
+
+		OWNED *group = parse_without(scan.value, stack);
+		OWNED *event = summary_group_as_event(summary, group);
+
+		weigh(profile, event, stack, host, group_amount(profile, summary, group),
 		      summary_weight(summary));
 	}
-	profile->lost += value_uint64(summary, "lost");
-	return true;
+	profile->lost += is_by_stack ? value_uint64(summary, "lost") : 0;
+	return is_by_stack;
 }
 
-static bool add_event(struct profile *profile, json_object *event, const char *host)
+static bool add_event(struct profile *profile, json_object *event, struct json_span stack,
+		      const char *host)
 {
 	OWNED *one = must(json_object_new_int(1));
 	json_object *amounts[] = { [WEIGHT_COUNT] = one,
 				   [WEIGHT_DURATION] = value_at(event, "duration_ns"),
 				   [WEIGHT_SUM] = NULL };
 
-	if (!value_at(event, "stack"))
-		return false;
-	weigh(profile, event, host, amounts[profile->weight],
+	weigh(profile, event, stack, host, amounts[profile->weight],
 	      MAX(value_uint64(event, "weight"), 1));
 	return true;
 }
@@ -133,10 +248,15 @@ static void profile_write(struct sink *sink, const struct tpd_record *record)
 	    record->check == TPD_REPEAT)
 		return;
 
-	OWNED *tree = json_tokener_parse(record->json);
+	struct json_span whole = { record->json, record->json + record->length };
+	struct json_span part =
+		find_member(whole, record->type == TPD_EVENT ? "\"stack\"" : "\"groups\"");
+	OWNED *tree = span_is_empty(part) ? NULL : parse_without(whole, part);
 	uint64_t end_ns;
 
-	if (!(record->type == TPD_EVENT ? add_event : add_summary)(profile, tree, record->host) ||
+	if (!tree ||
+	    !(record->type == TPD_EVENT ? add_event : add_summary)(profile, tree, part,
+								   record->host) ||
 	    !clock_parse_rfc3339(value_string(tree, "time"), &end_ns))
 		return;
 
@@ -158,6 +278,8 @@ static int profile_close(struct sink *sink, int status)
 	struct profile *profile = (struct profile *)sink;
 
 	profile->finish(profile, profile->stacks);
+	forget_frames(profile);
+	free(profile->frames);
 	if (!status && !profile->stacks && profile->unweighed)
 		return fail("no stack has a %s", lacking[profile->weight]);
 	if (!status && !profile->stacks)

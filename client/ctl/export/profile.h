@@ -9,7 +9,7 @@ struct profile_frame {
 		FRAME_USER,
 		FRAME_KERNEL,
 	} kind;
-	char *name;
+	const char *name;
 	bool has_function;  /* Otherwise the name is that of its file, in brackets. */
 	json_object *frame; /* FRAME_USER: as the record has it */
 	bool is_innermost;  /* FRAME_USER: its address is no return address. */
@@ -20,7 +20,15 @@ struct profile_stack {
 	const struct profile_frame *frames; /* The comm, then the outermost frame first. */
 	size_t count;
 	uint64_t weight;
-	json_object *event; /* or what summary_group_as_event() gives */
+	json_object *event; /* or what summary_group_as_event() gives; its stack is empty */
+};
+
+/* The same text is named otherwise in each of these. */
+enum frame_place {
+	PLACE_KERNEL,
+	PLACE_INNERMOST,
+	PLACE_OUTER,
+	PLACE_COUNT,
 };
 
 /* The first member of each format's own structure. */
@@ -33,6 +41,12 @@ struct profile {
 
 	uint64_t first_ns, last_ns; /* of the records with stacks, or 0 */
 	uint64_t stacks, unweighed, lost, gaps;
+
+	/* For profile.c alone. */
+	struct known_frame *known[PLACE_COUNT];
+	size_t known_bytes;
+	struct profile_frame *frames;
+	size_t frame_count, frame_capacity;
 };
 
 /* A format's first member, with its two functions. */

@@ -123,42 +123,53 @@ static struct elf_file *file_get(json_object *frame, json_object *event, const c
 }
 
 static const char *name_in_file(json_object *frame, json_object *event, const char *host,
-				uint64_t offset)
+				uint64_t offset, bool *ret_is_final)
 {
 	struct elf_file *file = file_get(frame, event, host);
 
+	*ret_is_final = file && file->build_id[0];
 	return file ? function_table_find(file->functions, offset) : NULL;
 }
 
 #else
 
 static const char *name_in_file(json_object *frame, json_object *event, const char *host,
-				uint64_t offset)
+				uint64_t offset, bool *ret_is_final)
 {
 	return NULL;
 }
 
 #endif
 
-const char *symbols_name(json_object *event, const char *host, size_t index)
+static const char *name_frame(json_object *frame, bool is_innermost, json_object *event,
+			      const char *host, bool *ret_is_final)
 {
-	json_object *frame = value_item(value_member(value_member(event, "stack"), "user"), index);
 	/* An outer frame is a return address. If the call ends its function, that lies in the next
 	 * one. */
-	uint64_t back = index > 0;
+	uint64_t back = !is_innermost;
 
 	if (value_at(frame, "offset"))
-		return name_in_file(frame, event, host, value_uint64(frame, "offset") - back);
+		return name_in_file(frame, event, host, value_uint64(frame, "offset") - back,
+				    ret_is_final);
 	return perf_map_name(event, host,
 			     strtoull(value_string(frame, "address"), NULL, 16) - back);
 }
 
-char *symbols_label(json_object *event, const char *host, size_t index, bool *ret_is_function)
+const char *symbols_name(json_object *event, const char *host, size_t index)
 {
-	const char *name = symbols_name(event, host, index);
+	return name_frame(value_item(value_at(event, "stack.user"), index), index == 0, event, host,
+			  &(bool){ false });
+}
 
-	if ((*ret_is_function = name))
-		return must(strdup(name));
-	name = basename(value_string(value_item(value_at(event, "stack.user"), index), "file"));
-	return name[0] == '[' ? must(strdup(name)) : xasprintf("[%s]", name[0] ? name : "unknown");
+struct frame_label symbols_label(json_object *frame, bool is_innermost, json_object *event,
+				 const char *host)
+{
+	struct frame_label label = { 0 };
+	const char *name = name_frame(frame, is_innermost, event, host, &label.is_final);
+	const char *file = basename(value_string(frame, "file"));
+
+	label.is_function = name;
+	label.text = name || file[0] == '[' ? must(strdup(name ?: file))
+					    : xasprintf("[%s]", file[0] ? file : "unknown");
+	return label;
 }

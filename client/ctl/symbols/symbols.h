@@ -10,5 +10,12 @@
  */
 const char *symbols_name(json_object *event, const char *host, size_t index);
 
-/* The same, or else the name of the frame's file in brackets, in memory that the caller frees. */
-char *symbols_label(json_object *event, const char *host, size_t index, bool *ret_is_function);
+struct frame_label {
+	char *text; /* The caller frees it. */
+	bool is_function;
+	bool is_final; /* The frame has this label in any event. */
+};
+
+/* The same for a frame of the event; without a function, it is the name of its file in brackets. */
+struct frame_label symbols_label(json_object *frame, bool is_innermost, json_object *event,
+				 const char *host);

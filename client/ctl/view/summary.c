@@ -163,7 +163,8 @@ static void print_stack(FILE *out, json_object *summary, json_object *group, con
 		terminal_write(out, name, strcspn(name, "+"));
 	}
 	for (size_t i = 0; i < value_length(user); i++) {
-		CLEANUP(freep) char *name = symbols_label(event, host, i, &(bool){ false });
+		CLEANUP(freep)
+		char *name = symbols_label(value_item(user, i), i == 0, event, host).text;
 
 		fputs(i ? " < " : "\n             user: ", out);
 		terminal_puts(out, name);
