@@ -549,7 +549,7 @@ tracepointctl trace sys_enter_fsync --until sys_exit_fsync --match tid \\
 Where does a build spend its time?
 
 ```
-tracepointctl trace --recipe cpu-profile --frequency 199 \\
+tracepointctl trace --recipe cpu-profile --frequency 199 --interval 1s \\
     --output make.jsonl -- make
 tracepointctl export --format flamegraph make.jsonl > make.svg
 ```

@@ -500,6 +500,9 @@ def otlp(options):
 @section
 def unwind(options):
     """Whole stacks at 999 Hz, for some ten seconds. The cost is that of recording, unwinding and naming them."""
+    def ours(command, keys):
+        return lambda build: profiling.by_tracepointd(build, command, keys)
+
     def us_per_sample(trials):
         return trials.median(lambda one: one.cpu_ns / one.samples / 1000)
 
@@ -508,13 +511,16 @@ def unwind(options):
             results = in_turns(options, {
                 "perf": lambda build: profiling.by_perf(command),
                 "perf, lean": lambda build: profiling.by_perf(command, is_lean=True),
-                Tracepointd.name: lambda build: profiling.by_tracepointd(build, command)},
+                "cpu-profile": ours(command, profiling.AS_SUMMARIES),
+                "an event for each sample": ours(command, profiling.AS_EVENTS)},
                 peers=["perf", "perf, lean"])
             table(results, median_of("Samples", lambda one: one.samples, "{:,.0f}"),
                   median_of("Reach the entry point", lambda one: one.whole / one.samples, "{:.1%}"),
                   Column("CPU per sample", us_per_sample, "{:,.0f} µs"),
                   Column("Ratio", lambda trials: us_per_sample(trials)
-                         / us_per_sample(results["perf"]), "{:.2f}"), heading=name)
+                         / us_per_sample(results["perf"]), "{:.2f}"),
+                  median_of("Besides, once in a daemon's life", lambda one: one.once_ns / 1e6,
+                            "{:.0f} ms"), heading=name)
             print()
 
 

@@ -24,7 +24,9 @@ for n in range(int(sys.argv[1])):
     sorted(range(300), key=lambda i: re.sub("1+", lambda match: match[0] * 2, str(i * n)))
 """
 
-Profile = collections.namedtuple("Profile", "samples whole cpu_ns")
+Profile = collections.namedtuple("Profile", "samples whole cpu_ns once_ns", defaults=[0])
+AS_SUMMARIES = ("--recipe", harness.SOURCE / "conf/recipes/cpu-profile.conf", "--backlog", "64M")
+AS_EVENTS = ("cpu-clock", "--stack", "kernel,user", "--unwind", "dwarf")
 
 
 def programs(directory, length=4):
@@ -59,20 +61,22 @@ def daemon_with(build, config):
             daemon.log_path.write_text("")
 
 
-def by_tracepointd(build, command):
-    """Each sample is an event, as with perf, and the daemon's caches start empty."""
+def by_tracepointd(build, command, keys):
+    """The daemon has no rules yet. It reads the kernel's symbols once, which is counted apart."""
     with daemon_with(build, "") as daemon:
         saved, folded = daemon.directory / "saved", daemon.directory / "folded"
+        once_ns = -cpu_ns(daemon.pid)
+        daemon.ctl("trace", "cpu-clock", "--frequency=1", "--stack=kernel", "--", "true")
         used_ns = -cpu_ns(daemon.pid)
-        used_ns += own_cpu_ns([*daemon.ctl_argv, "trace", "cpu-clock", "--frequency", FREQUENCY,
-                               "--stack", "kernel,user", "--unwind", "dwarf", "--output", saved,
-                               "--", *command])
+        once_ns -= used_ns
+        used_ns += own_cpu_ns([*daemon.ctl_argv, "trace", *keys, "--frequency", FREQUENCY,
+                               "--output", saved, "--", *command])
         used_ns += sum(map(cpu_ns, product_pids(daemon)))
         used_ns += own_cpu_ns([build.tracepointctl, "export", "--format=folded", saved], folded)
         stacks = [line.rsplit(" ", 1) for line in folded.read_text().splitlines()]
     return Profile(sum(int(count) for _, count in stacks),
                    sum(int(count) for stack, count in stacks
-                       if AT_ENTRY.match(stack.partition(";")[2])), used_ns)
+                       if AT_ENTRY.match(stack.partition(";")[2])), used_ns, once_ns)
 
 
 def by_perf(command, is_lean=False):

@@ -45,7 +45,7 @@ def test_a_stack_weighs_its_count_duration_or_sum_and_nothing_is_dropped_silentl
     assert list(folded([record], "--weight=duration").values()) == [200, 4000, 18]
     assert list(folded([record], "--weight=sum").values()) == [14, 10]
     notes = export([record], "--weight=sum").stderr
-    assert "left out 1 stacks" in notes and "4 lost events" in notes
+    assert "left out 1 stacks" in notes and "4 lost events" in notes and "3 events were past" in notes
     assert "which pairs have" in export([event()], "--weight=duration", status=1).stderr
     assert "count, duration or sum" in export([], "--weight=time", status=2).stderr
 

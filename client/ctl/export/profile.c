@@ -217,6 +217,7 @@ static bool add_summary(struct profile *profile, json_object *summary, struct js
 		OWNED *group = parse_without(scan.value, stack);
 		OWNED *event = summary_group_as_event(summary, group);
 
+		profile->past_limit += stack.start ? 0 : value_uint64(group, "count");
 		weigh(profile, event, stack, host, group_amount(profile, summary, group),
 		      summary_weight(summary));
 	}
@@ -287,6 +288,11 @@ static int profile_close(struct sink *sink, int status)
 	if (profile->unweighed)
 		notify("left out %" PRIu64 " stacks without a %s", profile->unweighed,
 		       lacking[profile->weight]);
+	if (profile->past_limit)
+		notify("%" PRIu64
+		       " events were past a summary's limit, and have no stack; record with a "
+		       "shorter interval or a larger backlog",
+		       profile->past_limit);
 	if (profile->lost)
 		notify("the stream reports %" PRIu64 " lost events, which these counts lack",
 		       profile->lost);

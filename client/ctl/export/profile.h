@@ -40,7 +40,7 @@ struct profile {
 	void (*finish)(struct profile *profile, bool writes);
 
 	uint64_t first_ns, last_ns; /* of the records with stacks, or 0 */
-	uint64_t stacks, unweighed, lost, gaps;
+	uint64_t stacks, unweighed, past_limit, lost, gaps;
 
 	/* For profile.c alone. */
 	struct known_frame *known[PLACE_COUNT];
