@@ -12,6 +12,8 @@
 /* The pages of one stack must fit, even when the memory budget is used up. */
 #define PAGES_MIN_BYTES (512 * KIB)
 
+#define RECENT_RULES 1024
+
 #define JOBS_MAX 64
 /* Nothing waits for a helper that finishes no job for this long. */
 #define STUCK_NS NS_PER_S
@@ -51,6 +53,11 @@ struct unwinder {
 	struct file *files; /* oldest first */
 	struct page *pages;
 	struct list page_lru;
+	/* Outer frames repeat from sample to sample. These are of files that have a build id. */
+	struct recent_rule {
+		uint64_t dso_hash, offset;
+		const struct unwind_rule *rule;
+	} * recent; /* RECENT_RULES of them, or NULL */
 	size_t page_bytes, job_count;
 	uint64_t awaited_ns; /* Since when no job has finished though one is awaited, or 0. */
 	uint64_t warned_ns;
@@ -88,6 +95,7 @@ static void forget_page(struct unwinder *unwinder, struct page *page)
 {
 	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds this page. */
 	HASH_DEL(unwinder->pages, page);
+	free(TAKE(unwinder->recent));
 	list_remove(&page->link);
 	unwinder->page_bytes -= page->bytes;
 	memory_charge(MEMORY_TABLES, -(ptrdiff_t)page->bytes);
@@ -258,8 +266,8 @@ static void start_fetch(struct lookup *lookup, struct file *file, const struct m
 	worker_submit(unwinder->worker, &fetch->job);
 }
 
-static const struct unwind_rule *find_rule(struct walk *walk, const struct mapping *mapping,
-					   uint64_t offset)
+static const struct unwind_rule *find_in_pages(struct walk *walk, const struct mapping *mapping,
+					       uint64_t offset)
 {
 	struct lookup *lookup = CONTAINER_OF(walk, struct lookup, walk);
 	struct unwinder *unwinder = lookup->unwinder;
@@ -291,6 +299,25 @@ static const struct unwind_rule *find_rule(struct walk *walk, const struct mappi
 		lookup->is_pending = now_ns < unwinder->awaited_ns + STUCK_NS;
 	}
 	return NULL;
+}
+
+static const struct unwind_rule *find_rule(struct walk *walk, const struct mapping *mapping,
+					   uint64_t offset)
+{
+	struct unwinder *unwinder = CONTAINER_OF(walk, struct lookup, walk)->unwinder;
+	uint64_t dso_hash = mapping->dso->hash;
+
+	if (!unwinder->recent && unwinder->pages)
+		unwinder->recent = calloc(RECENT_RULES, sizeof(*unwinder->recent));
+	if (!unwinder->recent || !mapping->dso->build_id_size || walk->count == 1)
+		return find_in_pages(walk, mapping, offset);
+
+	struct recent_rule *recent = &unwinder->recent[(dso_hash + offset) % RECENT_RULES];
+
+	if (!recent->rule || recent->dso_hash != dso_hash || recent->offset != offset)
+		*recent = (struct recent_rule){ dso_hash, offset,
+						find_in_pages(walk, mapping, offset) };
+	return recent->rule;
 }
 
 static void forget_frames(struct unwinder *unwinder)

@@ -55,6 +55,7 @@ def test_samples_in_the_vdso_are_whole(start, run):
                     names(harness.wait_for(attempt, "a sample in the vDSO")))
 
 
+@pytest.mark.host_only
 def test_a_stack_beyond_the_copy_is_a_true_prefix_and_says_so(watch, run):
     stream, larger = watch(DWARF).stream(), watch(f"{DWARF}\nunwind_size = 60K").stream()
     process = run()
@@ -121,6 +122,7 @@ def test_a_stripped_program_without_a_build_id_may_be_rewritten_in_place(watch, 
     assert depths == [7, 7, 7]
 
 
+@pytest.mark.host_only
 def test_the_helper_has_no_privileges_and_keeps_no_file(watch, run):
     daemon = watch(DWARF)
     whole_names(daemon.stream(), run())
@@ -132,6 +134,7 @@ def test_the_helper_has_no_privileges_and_keeps_no_file(watch, run):
     assert str(UNWOUND) not in (helper / "maps").read_text()
 
 
+@pytest.mark.host_only
 def test_a_hung_or_killed_helper_costs_only_truncated(start, run, lseeks, cgroup, scratch):
     keys = f"{lseeks}\ncgroup = {cgroup.path}"
     daemon = start(f"[subscription a]\n{keys}\n{DWARF}\n[subscription plain]\n{keys}")
@@ -184,6 +187,7 @@ def test_a_flood_of_samples_adds_up(start, lseeks, workload, cgroup):
     assert any(record["type"] == "event" for record in stream.account("a", 3000))
 
 
+@pytest.mark.host_only
 @pytest.mark.parametrize("unwind", ["fp", "dwarf"])
 def test_groups_by_stack_are_those_of_the_events_and_add_up(start, run, lseeks, cgroup, unwind):
     keys = f"{lseeks}\ncgroup = {cgroup.path}\nstack = kernel, user\nunwind = {unwind}"
@@ -241,6 +245,7 @@ def test_one_unit_s_flame_graph_comes_from_the_history_in_one_pipeline(start, sp
     assert graph("--since", "2h", "--until", "1h") == ""
 
 
+@pytest.mark.host_only
 def test_pairs_weigh_a_stack_by_the_time_spent_under_it(start, run):
     def attempt():
         tell(process, "short")

@@ -4,11 +4,24 @@
  */
 #include "ctl/export/profile.h"
 
-#include <uthash.h>
-
 #include "ctl/symbols/symbols.h"
 #include "ctl/view/members.h"
 #include "ctl/view/summary.h"
+
+/* uthash's own functions take a byte at a time. The last word here overlaps the one before. */
+static unsigned hash_words(const char *text, size_t length)
+{
+	uint64_t hash = length, word;
+
+	for (size_t at = 0; at < length && length >= sizeof(word); at += sizeof(word)) {
+		memcpy(&word, text + MIN(at, length - sizeof(word)), sizeof(word));
+		hash = (hash ^ hash >> 32 ^ word) * 0x9e3779b97f4a7c15;
+	}
+	return hash >> 32;
+}
+
+#define HASH_FUNCTION(key, length, hash) ((hash) = hash_words(key, length))
+#include <uthash.h>
 
 /* Past this, all known frames are forgotten. */
 #define KNOWN_MAX_BYTES (64 << 20)
@@ -33,14 +46,33 @@ static bool is_truncated(json_object *event, const char *path)
 	return false;
 }
 
-/* Names in a group's key may be in capitals. */
-static struct json_span find_member(struct json_span object, const char *quoted_name)
+/*
+ * Returns where a member's value starts, or "". Unlike scan_find(), it does not run through that
+ * value too. The text has been checked. Names in a group's key may be in capitals.
+ */
+static const char *find_start(const char *object, const char *quoted_name)
 {
-	for (struct scan scan = scan_open(object.start ?: ""); scan_next(&scan);)
-		if (span_length(scan.name) == strlen(quoted_name) &&
-		    strncasecmp(scan.name.start, quoted_name, strlen(quoted_name)) == 0)
-			return scan.value;
-	return SPAN_NONE;
+	for (struct scan scan = scan_open(*object == '{' ? object : ""); scan.at;) {
+		const char *name = scan_skip_space(scan.at);
+
+		name = scan_skip_space(name + (*name == ','));
+		if (strncasecmp(name, quoted_name, strlen(quoted_name)) == 0)
+			return scan_skip_space(scan_skip_space(name + strlen(quoted_name)) + 1);
+		if (!scan_next(&scan))
+			break;
+	}
+	return "";
+}
+
+/* Returns the span of a member that is an object or an array, or SPAN_NONE. */
+static struct json_span find_member(const char *object, const char *quoted_name)
+{
+	const char *start = find_start(object, quoted_name);
+	struct scan scan = scan_open(start);
+
+	while (scan_next(&scan))
+		continue;
+	return scan.at ? (struct json_span){ start, scan.at } : SPAN_NONE;
 }
 
 /* Returns the tree of an object in which `part`, an object or an array, is empty. */
@@ -49,7 +81,7 @@ static json_object *parse_without(struct json_span whole, struct json_span part)
 	CLEANUP(freep) char *text = must(malloc(span_length(whole) + 1));
 	char *end = text;
 
-	if (part.start && (*part.start == '{' || *part.start == '[')) {
+	if (part.start) {
 		end = mempcpy(end, whole.start, part.start + 1 - whole.start);
 		whole.start = part.end - 1;
 	}
@@ -105,9 +137,9 @@ static void push_label(struct profile *profile, const char *text)
 		(struct profile_frame){ FRAME_LABEL, .name = text[0] ? text : "[unknown]" };
 }
 
-static void push_kernel_frames(struct profile *profile, struct json_span frames)
+static void push_kernel_frames(struct profile *profile, const char *frames)
 {
-	for (struct scan scan = scan_open(frames.start ?: ""); scan_next(&scan);) {
+	for (struct scan scan = scan_open(frames); scan_next(&scan);) {
 		struct known_frame *known = get_frame(profile, scan.value, PLACE_KERNEL);
 
 		if (!known->label.text) {
@@ -124,13 +156,12 @@ static void push_kernel_frames(struct profile *profile, struct json_span frames)
 }
 
 /* A label that is not final is found again for each stack, and once in it. */
-static void push_user_frames(struct profile *profile, struct json_span frames, json_object *event,
+static void push_user_frames(struct profile *profile, const char *frames, json_object *event,
 			     const char *host)
 {
 	bool is_innermost = true;
 
-	for (struct scan scan = scan_open(frames.start ?: ""); scan_next(&scan);
-	     is_innermost = false) {
+	for (struct scan scan = scan_open(frames); scan_next(&scan); is_innermost = false) {
 		struct known_frame *known = get_frame(profile, scan.value,
 						      is_innermost ? PLACE_INNERMOST : PLACE_OUTER);
 
@@ -149,16 +180,13 @@ static void push_user_frames(struct profile *profile, struct json_span frames, j
 static void add_stack(struct profile *profile, json_object *event, struct json_span stack,
 		      const char *host, uint64_t weight)
 {
-	struct members parts;
-
 	if (profile->known_bytes > KNOWN_MAX_BYTES)
 		forget_frames(profile);
-	members_read(&parts, stack);
 	profile->frame_count = 0;
-	push_kernel_frames(profile, members_get(&parts, "kernel"));
+	push_kernel_frames(profile, find_start(stack.start ?: "", "\"kernel\""));
 	if (is_truncated(event, ".stack.kernel"))
 		push_label(profile, "[truncated]");
-	push_user_frames(profile, members_get(&parts, "user"), event, host);
+	push_user_frames(profile, find_start(stack.start ?: "", "\"user\""), event, host);
 	if (is_truncated(event, ".stack.user"))
 		push_label(profile, "[truncated]");
 	push_label(profile, value_string(event, "comm"));
@@ -209,7 +237,7 @@ static bool add_summary(struct profile *profile, json_object *summary, struct js
 
 	for (struct scan scan = scan_open(groups.start ?: ""); scan_next(&scan);) {
 		struct json_span stack =
-			find_member(find_member(scan.value, "\"key\""), "\"stack\"");
+			find_member(find_start(scan.value.start, "\"key\""), "\"stack\"");
 
 		if (!(is_by_stack |= stack.start && *stack.start == '{'))
 			return false;
@@ -250,8 +278,8 @@ static void profile_write(struct sink *sink, const struct tpd_record *record)
 		return;
 
 	struct json_span whole = { record->json, record->json + record->length };
-	struct json_span part =
-		find_member(whole, record->type == TPD_EVENT ? "\"stack\"" : "\"groups\"");
+	struct json_span part = find_member(scan_skip_space(whole.start),
+					    record->type == TPD_EVENT ? "\"stack\"" : "\"groups\"");
 	OWNED *tree = span_is_empty(part) ? NULL : parse_without(whole, part);
 	uint64_t end_ns;
 
