@@ -91,7 +91,7 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 	*--unit* that is not running is waited for, with a warning that names any unit
 	of a similar spelling.
 
-	*--fetch* may be repeated. A uprobe's file may be relative, as in
+	*--fetch* may be repeated. A watched path or a uprobe's file may be relative, as in
 	*uprobe:./app:main*. Standard error says how to fetch a path that this kernel
 	gives only as a pointer and, with *--until*, how many starts found no end.
 

@@ -76,6 +76,16 @@ A name has up to 64 letters, digits, *\_* and *-*. Only *event* is required.
 	that is replaced within a second, with a *reattached* gap. A glob may match
 	100 kernel functions, or 256 in a file.
 
+	Or *watch:*_PATH_, which fires when a file at or below that path of the host is
+	changed, by whatever name. Its fields are *op* (create, write, delete, rename,
+	link or attrib), *path* and *new_path*. It does not see a write through a
+	descriptor that was already open, or through a hard link from outside.
+	_watch.md_ in _/usr/share/doc/tracepointd_ has all its limits.
+
+	Or *tcp-open*, in the process that makes or accepts a connection, and
+	*tcp-close*, which has its bytes and why it ended; see _connections.md_. These
+	and watches need kprobes and BTF, and take neither *fetch* nor *sample_every*.
+
 	Or counters and breakpoints; see *COUNTERS*.
 
 *fetch* = _EXPRESSION_ [*as* _NAME_], ...
@@ -238,7 +248,7 @@ The kernel applies these. *pid*, *cgroup* and *unit* exclude each other.
 	Publish only pairs that are at least this slow.
 
 *timeout* = _TIME_
-	Give up a start after this long. The default is 5m.
+	Give up a start after this long. The default is 5m, and the limit 365d.
 
 ## Summaries
 

@@ -152,6 +152,20 @@ bool pairs_stay_in_thread(const struct pairs *pairs)
 	return pairs->thread_key || pairs->has_returns;
 }
 
+bool pairs_have_unique_keys(const struct pairs *pairs)
+{
+	for (size_t key = 0; key < pairs->key_count; key++) {
+		const struct field *const *fields = pairs->start_keys[key].fields;
+		size_t unique = 0;
+
+		for (size_t i = 0; fields && i < pairs->sources->start_count; i++)
+			unique += fields[i] && fields[i]->is_unique;
+		if (unique == pairs->sources->start_count)
+			return true;
+	}
+	return false;
+}
+
 static struct start *copy_start(const struct text *key, const struct hit *hit)
 {
 	size_t raw_size = hit->sample->raw_size,

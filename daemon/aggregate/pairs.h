@@ -31,6 +31,9 @@ unsigned pairs_context(const struct pairs *pairs);
 /* Whether a start and its end are always in one thread. */
 bool pairs_stay_in_thread(const struct pairs *pairs);
 
+/* Whether `match` names a field whose value no later start has again. */
+bool pairs_have_unique_keys(const struct pairs *pairs);
+
 /* Copies the hit. Both return -EBADMSG for a sample that cannot be decoded. */
 int pairs_start(struct pairs *pairs, const struct hit *start);
 

@@ -45,7 +45,7 @@ static const struct key keys[] = {
 	{ "until_filter", KEY_FILTER, AT(until_filter), KEEPS_TOTALS },
 	{ "match", KEY_LIST, AT(match), KEEPS_TOTALS },
 	{ "keep", KEY_FILTER, AT(keep), KEEPS_TOTALS },
-	{ "timeout", KEY_NANOSECONDS, AT(timeout_ns), "5m", .min = NS_PER_MS, .max = DAY_NS,
+	{ "timeout", KEY_NANOSECONDS, AT(timeout_ns), "5m", .min = NS_PER_MS, .max = 365 * DAY_NS,
 	  KEEPS_TOTALS },
 	{ "min_duration", KEY_NANOSECONDS, AT(min_duration_ns), .max = DAY_NS, KEEPS_TOTALS },
 	{ "interval", KEY_NANOSECONDS, AT(interval_ns), .min = 10 * NS_PER_MS, .max = DAY_NS,

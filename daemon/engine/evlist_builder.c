@@ -179,7 +179,9 @@ static bool can_wake(const struct subscription *sub)
 	return sub->config.ring_bytes;
 }
 
-static int add_event(struct subscription *sub, size_t index, bool wakes, struct error *err)
+/* Adds the event of a source, or one of its extras. */
+static int add_event(struct subscription *sub, size_t index, const struct source_extra *extra,
+		     bool wakes, struct error *err)
 {
 	const struct source_item *item = &sub->sources.items[index];
 	CLEANUP(text_clear) struct text filter = { 0 };
@@ -198,7 +200,9 @@ static int add_event(struct subscription *sub, size_t index, bool wakes, struct 
 
 	/* Nothing may hide an end. Even the start's own thread can move to another CPU or cgroup.
 	 */
-	bool in_any_task = event.is_end && !pairs_stay_in_thread(sub->pairs);
+	bool in_any_task = (event.is_end && !pairs_stay_in_thread(sub->pairs)) ||
+			   (extra && extra->is_observer);
+	const char *own_filter = extra ? extra->filter : item->filter;
 
 	event.unscoped = in_any_task || (event.is_end && (cpuset_count(&spec->cpus) || !spec->pid));
 	choose_sample_type(sub, &event);
@@ -219,8 +223,8 @@ static int add_event(struct subscription *sub, size_t index, bool wakes, struct 
 	bool leaves_self_out = item->source.traits & SOURCE_CAN_FILTER && !in_any_task &&
 			       (event.unscoped || !spec->pid);
 
-	if (item->filter)
-		text_printf(&filter, leaves_self_out ? "(%s) && " : "%s", item->filter);
+	if (own_filter)
+		text_printf(&filter, leaves_self_out ? "(%s) && " : "%s", own_filter);
 	if (leaves_self_out)
 		self_put_filter(&sub->runtime->self, sub->client_pid, &item->source, &filter);
 	if (filter.length > FILTER_KERNEL_MAX) {
@@ -244,6 +248,12 @@ int evlist_builder_run(struct subscription *sub, struct error *err)
 	bool wakes = can_wake(sub);
 
 	for (size_t i = 0; i < sub->sources.count && r == 0; i++)
-		r = add_event(sub, i, wakes, err);
+		r = add_event(sub, i, NULL, wakes, err);
+
+	const struct source_extra *extra;
+	unsigned source;
+
+	for (size_t i = 0; r == 0 && (extra = source_list_extra(&sub->sources, i, &source)); i++)
+		r = add_event(sub, source, extra, wakes, err);
 	return r;
 }

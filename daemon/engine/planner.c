@@ -194,6 +194,8 @@ static void plan_host_changes(struct transaction *txn)
 	LIST_EACH(struct subscription, sub, &engine->subscriptions, link) {
 		const struct spec *spec = sub->spec;
 
+		if (what & HOST_PROBES)
+			source_list_upkeep(&sub->sources);
 		if (!cpuset_count(&sub->stale) && !sub->gives_up_slots &&
 		    !(sub->awaits_slots && what) && !(what & HOST_MODULES && spec->optional) &&
 		    !(what & HOST_PROBES && probe_monitor_files_changed(sub)) &&

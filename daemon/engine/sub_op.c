@@ -83,6 +83,7 @@ void sub_op_commit(struct sub_op *op, uint64_t now_ns)
 	op->overlaps = op->was_running && op->will_run && subscription_may_overlap(to, from);
 	if (op->will_run) {
 		op->starts = sub_op_evlist(op);
+		source_list_distrust(&to->sources);
 		evlist_hold(op->starts, op->overlaps ? op->stops : NULL);
 	}
 	if (op->overlaps) {
@@ -97,6 +98,8 @@ void sub_op_switch(struct sub_op *op)
 	if (op->starts)
 		op->to->misses = source_list_misses(&op->to->sources);
 	op->is_exact = evlist_switch(op->stops, op->starts);
+	if (op->starts)
+		source_list_upkeep(&op->to->sources);
 }
 
 static void hand_over(struct sub_op *op, uint64_t now_ns)
@@ -105,8 +108,10 @@ static void hand_over(struct sub_op *op, uint64_t now_ns)
 
 	if (op->keeps_evlist) {
 		to->evlist = TAKE(from->evlist);
-		if (!op->starts)
+		if (!op->starts) {
 			to->misses = from->misses;
+			source_list_inherit(&to->sources, &from->sources);
+		}
 
 		subscription_set_handler(to);
 	}

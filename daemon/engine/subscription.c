@@ -213,6 +213,9 @@ bool subscription_fits_evlist(const struct subscription *sub, const struct subsc
  */
 static bool can_overlap(const struct subscription *sub)
 {
+	/* The switch cannot tell a source's extras from the source. */
+	if (sub->config.count > sub->sources.count)
+		return false;
 	for (size_t i = 0; i < sub->config.count; i++) {
 		const struct evsel *event = &sub->config.events[i];
 

@@ -19,10 +19,17 @@ static bool give_up_pairs(struct subscription *sub, uint64_t until_ns)
 	return had_open;
 }
 
+/* After a loss, a start could take the end of a later one, unless no key is ever used again. */
+static void distrust_pairs(struct subscription *sub, uint64_t until_ns)
+{
+	if (sub->pairs && !pairs_have_unique_keys(sub->pairs))
+		give_up_pairs(sub, until_ns);
+}
+
 static void lose(struct subscription *sub, enum loss_reason reason, uint64_t count,
 		 uint64_t until_ns)
 {
-	give_up_pairs(sub, until_ns);
+	distrust_pairs(sub, until_ns);
 	if (sub->summary) {
 		summary_lose(sub->summary, count);
 		channel_count_lost(sub->channel, reason, count);
@@ -82,6 +89,7 @@ static void on_loss(void *userdata, const struct evlist_loss *loss)
 	};
 	struct subscription *sub = userdata;
 
+	source_list_distrust(&sub->sources);
 	if (sub->is_live)
 		lose(sub, reasons[loss->cause], loss->count, loss->until_ns);
 }
@@ -224,9 +232,9 @@ static int test_unit(struct subscription *sub, const struct sample *sample)
 	return 0;
 }
 
-static bool on_sample(void *userdata, const struct sample *sample)
+static inline __attribute__((always_inline)) bool
+take_sample(struct subscription *sub, const struct sample *sample, const struct source_extra *extra)
 {
-	struct subscription *sub = userdata;
 	const struct event_source *source = &sub->sources.items[sample->event].source;
 	bool is_end = sample->event >= sub->sources.start_count;
 	struct sample rewritten;
@@ -243,7 +251,7 @@ static bool on_sample(void *userdata, const struct sample *sample)
 	if (UNLIKELY(source->rewrite)) {
 		rewritten = *sample;
 		sample = &rewritten;
-		if (!source->rewrite(source, &rewritten))
+		if (!(extra ? extra->rewrite : source->rewrite)(source, &rewritten))
 			return true;
 	}
 	if (UNLIKELY(!rate_limit_admits(&sub->rate_limit, sample->time_ns))) {
@@ -254,6 +262,25 @@ static bool on_sample(void *userdata, const struct sample *sample)
 		return false;
 	rate_limit_take(&sub->rate_limit);
 	return true;
+}
+
+static __attribute__((noinline)) bool take_extra(struct subscription *sub, struct sample sample)
+{
+	const struct source_extra *extra =
+		source_list_extra(&sub->sources, sample.event - sub->sources.count, &sample.event);
+
+	if (!extra->is_observer)
+		return take_sample(sub, &sample, extra);
+	extra->rewrite(&sub->sources.items[sample.event].source, &sample);
+	return true;
+}
+
+static bool on_sample(void *userdata, const struct sample *sample)
+{
+	struct subscription *sub = userdata;
+
+	return LIKELY(sample->event < sub->sources.count) ? take_sample(sub, sample, NULL)
+							  : take_extra(sub, *sample);
 }
 
 void subscription_set_handler(struct subscription *sub)
@@ -335,7 +362,8 @@ void subscription_report_misses(struct subscription *sub)
 	if (!sub->is_live || misses == sub->misses)
 		return;
 	sub->misses = misses;
-	give_up_pairs(sub, 0);
+	source_list_distrust(&sub->sources);
+	distrust_pairs(sub, 0);
 	channel_add_gap(sub->channel, (struct gap){ "probe_missed", -1 });
 }
 

@@ -13,11 +13,6 @@
 
 static const char *const fixed_points[] = { "", "/proc", "/sys", "/dev", "/run", "/sys/fs/cgroup" };
 
-struct mount_list {
-	struct mount_entry *entries;
-	size_t count;
-};
-
 struct mount_table {
 	unsigned users;
 	FILE *file;
@@ -73,7 +68,7 @@ static char *unescape(char *path)
 	return path;
 }
 
-/* A line starts: 36 35 98:0 /root /point */
+/* A line reads: 36 35 98:0 /root /point OPTIONS... - ext4 ... */
 static int add_line(struct mount_list *list, char *line)
 {
 	char *words[5], *minor;
@@ -83,14 +78,21 @@ static int add_line(struct mount_list *list, char *line)
 			return 0;
 
 	uint32_t major = strtoul(words[2], &minor, 10);
+	const char *type = line ? strstr(line, " - ") : NULL;
+	struct mount_entry entry = {
+		.id = strtoul(words[0], NULL, 10),
+		.parent_id = strtoul(words[1], NULL, 10),
+		.device = major << DEVICE_MINOR_BITS | strtoul(minor + !!*minor, NULL, 10),
+		.root = unescape(words[3]),
+		.point = unescape(words[4]),
+	};
 
-	return list_add(list, (struct mount_entry){ strtoul(words[0], NULL, 10),
-						    major << DEVICE_MINOR_BITS |
-							    strtoul(minor + !!*minor, NULL, 10),
-						    unescape(words[3]), unescape(words[4]) });
+	if (type)
+		sscanf(type, " - %15s", entry.type);
+	return list_add(list, entry);
 }
 
-static int read_list(FILE *file, struct mount_list *list)
+int mount_list_read(FILE *file, struct mount_list *list)
 {
 	CLEANUP(freep) char *line = NULL;
 	size_t size = 0;
@@ -154,7 +156,7 @@ static int load(struct mount_table *table, struct error *err)
 {
 	table->file = fopen(mount_table_file, "re");
 
-	int r = table->file ? read_list(table->file, &table->current) : -errno;
+	int r = table->file ? mount_list_read(table->file, &table->current) : -errno;
 
 	if (r == 0 && (r = choose_fixed(table)) == 0) {
 		sort_list(&table->current);
@@ -209,7 +211,7 @@ static void refresh(struct mount_table *table)
 	table->checked_ns = clock_mono_ns();
 	if (poll(&change, 1, 0) <= 0 && !table->is_stale)
 		return;
-	table->is_stale = read_list(table->file, &table->current) < 0;
+	table->is_stale = mount_list_read(table->file, &table->current) < 0;
 	sort_list(&table->current);
 }
 

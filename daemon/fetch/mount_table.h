@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include "base/error.h"
 
@@ -14,7 +15,18 @@ struct mount_entry {
 	uint32_t device; /* as the kernel's dev_t */
 	char *root;      /* the directory of the file system that is mounted */
 	char *point;
+	uint32_t parent_id;
+	char type[16]; /* of the file system, perhaps cut */
 };
+
+/* All zeros is the empty one. */
+struct mount_list {
+	struct mount_entry *entries;
+	size_t count;
+};
+
+/* Replaces the list with what a mountinfo file holds now. A failure leaves it empty. */
+int mount_list_read(FILE *file, struct mount_list *list);
 
 /* Where a probe found a file. */
 struct file_place {

@@ -65,6 +65,7 @@ struct field {
 	uint32_t state_offset;      /* of a 32-bit word that is 0 if the value is null; or 0 */
 	bool is_absent;             /* It is always null, and has no place in the record. */
 	bool is_path;               /* If it is cut, PATH_ELLIPSIS stands for its start. */
+	bool is_unique;             /* It names an object, and no later one has the same value. */
 };
 
 struct event_format {

@@ -9,6 +9,7 @@
 #include "scope/scope.h"
 #include "server/methods.h"
 #include "source/source_counter.h"
+#include "source/source_tcp.h"
 
 #define PATTERN_MAX_BYTES 1024
 
@@ -47,12 +48,14 @@ static void list_events(struct job *job)
 	struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
 	CLEANUP(strv_clear) struct strv names = { 0 };
 	struct text *out = &lookup->call->result;
+	const char *glob = lookup->pattern == EVERYTHING ? "*" : lookup->pattern;
 
 	/* An empty list is a fine answer to a glob. */
 	if (find(lookup, &names) == -ENOENT && tracefs_is_glob(lookup->pattern))
 		lookup->error = NULL;
 	if (tracefs_is_glob(lookup->pattern) &&
-	    source_counter_list(lookup->pattern == EVERYTHING ? "*" : lookup->pattern, &names) < 0)
+	    (source_counter_list(glob, &names) < 0 ||
+	     source_tcp_list(lookup->request.catalog->tracefs, glob, &names) < 0))
 		out->failed = true;
 	text_puts(out, "\"events\":[");
 	STRV_EACH(name, &names) {
@@ -176,7 +179,8 @@ static void look_up(struct call *call, const char *param, bool required,
 	} else if (source_names_file(lookup->pattern) && !call->client->peer.creds.is_admin) {
 		/* The daemon can read files that this client cannot. */
 		error_set(&lookup->err, EPERM,
-			  "looking into a program is for root, the daemon's user and members of "
+			  "looking into a program or a path is for root, the daemon's user and "
+			  "members of "
 			  "admin_group; use sudo, or join that group");
 		lookup->error = "permission_denied";
 		answer(lookup);

@@ -37,3 +37,14 @@ libdaemon_a_SOURCES += \
 unit_tests += tests/unit/test_counters
 fuzzers += tests/fuzz/fuzz_counter
 EXTRA_DIST += tests/unit/fake_sysfs.h
+
+# Watches and TCP sessions, which are probes at fixed functions of the kernel
+libdaemon_a_SOURCES += \
+	daemon/source/derived.c daemon/source/derived.h \
+	daemon/source/directory_table.c daemon/source/directory_table.h \
+	daemon/source/hook_probe.c daemon/source/hook_probe.h \
+	daemon/source/source_tcp.c daemon/source/source_tcp.h \
+	daemon/source/source_watch.c \
+	daemon/source/watch_index.c daemon/source/watch_index.h \
+	daemon/source/watch_places.c daemon/source/watch_places.h \
+	daemon/source/watch_probe.c daemon/source/watch_probe.h

@@ -16,8 +16,9 @@
 /* bpftrace's way to write a tracepoint. */
 #define TRACEPOINT_PREFIX "tracepoint:"
 
-static const struct source_kind *const kinds[] = { &source_cpu_clock, &source_counter,
-						   &source_kprobe, &source_uprobe,
+static const struct source_kind *const kinds[] = { &source_cpu_clock, &source_watch,
+						   &source_tcp,       &source_counter,
+						   &source_kprobe,    &source_uprobe,
 						   &source_tracepoint };
 
 static atomic_bool has_cache;
@@ -170,6 +171,9 @@ void source_release(struct event_source *source)
 {
 	if (source->free_state)
 		source->free_state(source->state);
+	free(source->kernel_filter);
+	for (size_t i = 0; i < source->extra_count; i++)
+		free(source->extras[i].filter);
 	fetch_plan_free(source->plan);
 	dynamic_event_release(source->probe);
 	event_format_free(source->format);

@@ -50,6 +50,16 @@ struct source_request {
 	const struct event_source *before;
 };
 
+#define SOURCE_EXTRAS_MAX 2
+
+/* A further perf event on a source's probe, with a filter and a `rewrite` of its own. */
+struct source_extra {
+	char *filter;
+	bool (*rewrite)(const struct event_source *source, struct sample *sample);
+	/* It sees the hits of all tasks, whatever the scope, and none of them is published. */
+	bool is_observer;
+};
+
 struct event_source {
 	const struct source_kind *kind;
 	struct event_format *format; /* Its name and its fields, of which there may be none. */
@@ -78,6 +88,18 @@ struct event_source {
 	bool (*rewrite)(const struct event_source *source, struct sample *sample);
 	/* Whether its file has been written in place, so that the probe must be closed at once. */
 	bool (*is_overwritten)(const struct event_source *source);
+
+	/* What the kernel tests if the user gives no filter. compile_filter has to include it. */
+	char *kernel_filter;
+	struct source_extra extras[SOURCE_EXTRAS_MAX];
+	size_t extra_count;
+	/* Runs on the loop, when hits may have been missed. */
+	void (*distrust)(const struct event_source *source);
+	/* Runs on the loop, when it takes over the running events of a source of the same name. */
+	void (*inherit)(const struct event_source *source, const struct event_source *from);
+	/* Runs on the worker when it has been enabled and, if it has a probe, about once a second.
+	 */
+	void (*upkeep)(const struct event_source *source);
 };
 
 struct source_kind {
@@ -102,7 +124,7 @@ struct source_kind {
 };
 
 extern const struct source_kind source_counter, source_cpu_clock, source_kprobe, source_tracepoint,
-	source_uprobe;
+	source_uprobe, source_tcp, source_watch;
 
 /* Checks a spec's keys against the kinds of its events. It needs no kernel. */
 int source_check_spec(const struct spec *spec, struct error *err);

@@ -82,7 +82,12 @@ static int apply_keys(struct resolution *work, size_t index)
 	}
 
 	/* A hidden return would leave its call open for another's, so pairs.c runs this filter. */
-	if (!filter || (is_end && spec_until_return(spec)))
+	if (is_end && spec_until_return(spec))
+		return 0;
+	if (!filter && item->source.kernel_filter &&
+	    !(item->filter = strdup(item->source.kernel_filter)))
+		return error_no_memory(err);
+	if (!filter)
 		return 0;
 
 	int r = source_compile_filter(&item->source, filter, &item->filter, err);
@@ -260,6 +265,47 @@ bool source_list_is_overwritten(const struct source_list *sources)
 			return true;
 	}
 	return false;
+}
+
+void source_list_distrust(const struct source_list *sources)
+{
+	for (size_t i = 0; i < sources->count; i++)
+		if (sources->items[i].source.distrust)
+			sources->items[i].source.distrust(&sources->items[i].source);
+}
+
+void source_list_inherit(const struct source_list *sources, const struct source_list *from)
+{
+	for (size_t i = 0; i < sources->count; i++) {
+		const struct event_source *source = &sources->items[i].source;
+		const struct event_source *earlier =
+			source->inherit ? source_list_find(from, source->format->name,
+							   i >= sources->start_count)
+					: NULL;
+
+		if (earlier)
+			source->inherit(source, earlier);
+	}
+}
+
+void source_list_upkeep(const struct source_list *sources)
+{
+	for (size_t i = 0; i < sources->count; i++)
+		if (sources->items[i].source.upkeep)
+			sources->items[i].source.upkeep(&sources->items[i].source);
+}
+
+const struct source_extra *source_list_extra(const struct source_list *sources, size_t number,
+					     unsigned *ret_source)
+{
+	for (*ret_source = 0; *ret_source < sources->count; ++*ret_source) {
+		const struct event_source *source = &sources->items[*ret_source].source;
+
+		if (number < source->extra_count)
+			return &source->extras[number];
+		number -= source->extra_count;
+	}
+	return NULL;
 }
 
 bool source_list_has_probes(const struct source_list *sources)

@@ -47,6 +47,18 @@ uint64_t source_list_stamp(const struct spec *spec, const struct source_origin *
 /* Blocks. See `is_overwritten` in source.h. */
 bool source_list_is_overwritten(const struct source_list *sources);
 
+/* These call the hooks of the same names in source.h. */
+void source_list_distrust(const struct source_list *sources);
+void source_list_inherit(const struct source_list *sources, const struct source_list *from);
+void source_list_upkeep(const struct source_list *sources);
+
+/*
+ * Counts through the extras of all sources, which follow the sources in an evlist. Returns the one
+ * of that number and the index of its source, or NULL after the last.
+ */
+const struct source_extra *source_list_extra(const struct source_list *sources, size_t number,
+					     unsigned *ret_source);
+
 bool source_list_has_probes(const struct source_list *sources);
 
 /* The sum of its probes' miss counts, as last read. */

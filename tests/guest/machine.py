@@ -38,6 +38,13 @@ def setting(path, value):
         path.write_text(saved)
 
 
+def follow(daemon, *names):
+    """A connection with only these subscriptions."""
+    client = daemon.api()
+    client.request("subscribe", subs=names)
+    return client
+
+
 def cpu_offline(cpu):
     return setting(f"/sys/devices/system/cpu/cpu{cpu}/online", 0)
 

@@ -39,6 +39,13 @@ CASES = {
             "sport": 22, "dport": 4000, "family": 10, "saddr": "0.0.0.0", "daddr": "0.0.0.0",
             "saddr_v6": "::1", "daddr_v6": "2001:db8::7"}),
         "(irq) tcp_retransmit_skb [::1]:22 <> [2001:db8::7]:4000"),
+    "a TCP session": (
+        dict(event="tcp-open", duration_ns=48_100_000, fields={
+            "saddr": None, "saddr_v6": "::1", "sport": 4000, "daddr": None, "daddr_v6": "::1",
+            "dport": 80, "direction": "outbound"}, end={"event": "tcp-close", "fields": {
+                "reason": "closed", "error": None, "bytes_sent": 7, "bytes_received": 0}}),
+        "app[80] outbound [::1]:4000 <> [::1]:80 -> closed bytes_sent=7 bytes_received=0 "
+        "in 48.1ms"),
     "a call and its result": (
         dict(event="uprobe:/bin/app:ns::open", duration_ns=900,
              fields={"name": "/a=b", "buffer": "0x7ffc1234", "none": None, "empty": "", "n": 0},
@@ -101,7 +108,8 @@ def test_verbose_leaves_nothing_out():
 
 
 def test_each_record_has_its_own_time():
-    times = ["03:04:05.000001999Z", "03:04:05.000002000Z", "03:04:06.5+01:00", "03:04:05.000003000Z"]
+    times = ["03:04:05.000001999Z", "03:04:05.000002000Z", "03:04:06.5+01:00",
+             "03:04:05.000003000Z"]
     lines = show(*({"time": f"2026-01-02T{time}"} for time in times)).splitlines()
     assert [line.split()[1] for line in lines] == [
         "03:04:05.000001", "03:04:05.000002", "02:04:06.500000", "03:04:05.000003"]

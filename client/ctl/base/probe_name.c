@@ -18,8 +18,9 @@ bool probe_name_is_probe(const char *name)
 /* A file without a slash is a short name, such as libc, which the daemon searches for. */
 char *probe_name_absolute(const char *name)
 {
-	const char *file = has_file(name) ? strchr(name, ':') + 1 : "";
-	bool is_relative = file[0] != '/' && file[strcspn(file, ":/")] == '/';
+	bool is_watch = fnmatch("watch:?*", name, 0) == 0;
+	const char *file = is_watch || has_file(name) ? strchr(name, ':') + 1 : "";
+	bool is_relative = file[0] != '/' && (is_watch || file[strcspn(file, ":/")] == '/');
 	CLEANUP(freep) char *directory = is_relative ? get_current_dir_name() : NULL;
 
 	if (!directory)

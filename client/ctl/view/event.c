@@ -24,7 +24,9 @@ struct layout {
 
 static const struct layout layouts[] = {
 	{ "watch:", .is_nameless = true, .leading = "\"op\"\"path\"\"new_path\"" },
-	{ "tcp-session", .is_nameless = true, .leading = "\"direction\"" },
+	{ "tcp-open", .is_nameless = true, .leading = "\"direction\"", .minor = "\"session\"" },
+	{ "tcp-close", .is_nameless = true, .leading = "\"reason\"", .minor = "\"session\"",
+	  .minor_in_pair = "\"has_owner\"" },
 	{ "sock:inet_sock_set_state", .leading = "\"newstate\"", .minor_in_pair = "\"oldstate\"" },
 	{ "signal:", .leading = "\"sig\"", .minor = "\"errno\"\"group\"\"sa_flags\"" },
 	{ "sched:sched_process_exec", .leading = "\"filename\"", .minor = "\"old_pid\"" },
@@ -211,7 +213,8 @@ static void put_connection(struct view *view)
 	/* Some tracepoints have socket addresses, which hold the ports already. */
 	struct json_span saddr = members_get(fields, "saddr");
 
-	if (saddr.start && (*saddr.start == '[' || memchr(saddr.start, ':', span_length(saddr))))
+	if (!span_is_empty(saddr) &&
+	    (*saddr.start == '[' || memchr(saddr.start, ':', span_length(saddr))))
 		return;
 
 #define TAKE_FIELD(name) take_from_both(view, SPAN_OF("\"" name "\""))
@@ -299,7 +302,8 @@ static void put_end(struct view *view)
 {
 	line_space(view->line);
 	line_puts(view->line, "->");
-	if (!is_return(view->end.name) && !span_equal(view->end.name, view->start.name))
+	if (!is_return(view->end.name) && !view->end.layout->is_nameless &&
+	    !span_equal(view->end.name, view->start.name))
 		put_name(view->line, view->end.name);
 	put_leading(view, &view->end);
 	put_fields(view, &view->end);
