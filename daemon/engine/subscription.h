@@ -56,7 +56,7 @@ struct subscription {
 	struct stream_timer interval_timer, expiry_timer, throttle_timer;
 	uint64_t interval_start_ns, last_end_ns, throttle_gap_ns;
 	uint64_t unknown_cgroup_id; /* the last that could not be tested against `unit` */
-	uint64_t sample_ns; /* of the last sample */
+	uint64_t sample_ns;         /* of the last sample */
 };
 
 /* subscription.c: building a version. These run on the worker. */
