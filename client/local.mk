@@ -126,6 +126,9 @@ examplesdir = $(docdir)/examples
 dist_examples_DATA = examples/follow.c examples/follow.py
 
 unit_tests += tests/unit/test_parser tests/unit/test_ctl_text
+fuzzers += tests/fuzz/fuzz_client_keep
+tests_fuzz_fuzz_client_keep_LDADD = $(ctl_libs)
+tests_fuzz_fuzz_client_keep_LDFLAGS = -fsanitize=fuzzer
 fuzzers += tests/fuzz/fuzz_parser
 tests_unit_test_parser_LDADD = libclient.la $(CMOCKA_LIBS)
 tests_unit_test_ctl_text_LDADD = $(ctl_libs) $(CMOCKA_LIBS)

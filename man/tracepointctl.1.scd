@@ -257,7 +257,7 @@ as a duration.
 
 # CHOOSING RECORDS
 
-*--keep* _FILTER_, on *tail*, *show* and *export*, tests each event and summary in the
+*--keep* _FILTER_, on *tail*, *show*, *history* and *export*, tests each event and summary in the
 language of the key *keep*. All other records pass, so the output has every loss
 and gap. It has holes in its numbers, which *verify* reports.
 
@@ -267,7 +267,8 @@ tracepointctl show --keep 'ret == -EACCES or duration_ns > 10ms' opens.jsonl
 ```
 
 A name is a field, or the path of any member of the record, such as *sub*, *host*,
-*process.exe* or *stack.kernel*. A list passes if one of its items does. What a record
+*process.exe* or *stack.kernel*. A list passes if one of its items does. A name in a
+summary's *by* chooses among its groups. What a record
 lacks fails every test but *== null*, so the subscription needs the *context* that
 is tested. At the end, standard error names what no record had.
 

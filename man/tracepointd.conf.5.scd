@@ -392,6 +392,10 @@ to use an eighth of RAM. A negative one is left alone.
 :  4096; 8
 |  A compiled filter; its nesting
 :  4095 bytes; 64
+|  Tests in a filter; in keep, tests times events
+:  8192; 65,536
+|  Names in trigger
+:  32
 |  Groups in a summary
 :  10,000, then one for the rest
 |  Open pairs in a subscription
@@ -400,4 +404,4 @@ to use an eighth of RAM. A negative one is left alone.
 # SEE ALSO
 
 *tracepointd*(8), *tracepointd-protocol*(7), *tracepointctl*(1), and the pages on
-filters, context, summaries and recipes in _/usr/share/doc/tracepointd_.
+filters, context, summaries, the flight recorder and recipes in _/usr/share/doc/tracepointd_.

@@ -8,4 +8,5 @@ libdaemon_a_SOURCES += \
 	daemon/aggregate/summary.c daemon/aggregate/summary.h
 
 unit_tests += tests/unit/test_pairs tests/unit/test_summary
+fuzzers += tests/fuzz/fuzz_keep
 EXTRA_DIST += tests/unit/hits.h

@@ -280,6 +280,28 @@ def test_the_client_reads_every_kind_of_value():
     assert [keep for keep in failing if kept_by_client([RECORD], keep)] == []
 
 
+def test_the_client_knows_a_key_of_a_summary_by_its_short_name_and_its_text():
+    groups = [{"key": {"end.ret": -2}, "text": {"end.ret": "ENOENT"}}, {"key": {"end.ret": 2}}]
+    summary = {"type": "summary", "sub": "s", "seq": 0, "groups": groups}
+    assert kept_by_client([summary], "ret == ENOENT") == [{**summary, "groups": groups[:1]}]
+
+
+def test_history_finds_a_pid_in_a_summary_and_a_capture_with_its_window(start, lseeks, workload,
+                                                                        scratch):
+    def stored(*args):
+        done = daemon.ctl("history", "--dir", scratch / "history", *args, status=None)
+        return [each for each in harness.parse_lines(done.stdout) if each["type"] != "hello"]
+
+    daemon = start(f"[subscription alert]\n{lseeks}\ninterval = 20ms\nby = pid\n"
+                   f"having = count > 0\n[subscription a]\n{lseeks}\ntrigger = alert")
+    daemon.spawn_ctl("forward", f"history:{scratch}/history")
+    harness.wait_for(lambda: daemon.status("a")["readers"])
+    pid = workload.run(1)
+    harness.wait_for(lambda: len(stored()) == 3)
+    assert [each["type"] for each in stored("--keep", f"pid == {pid}")] == [
+        "summary", "capture", "event"]
+
+
 def test_the_client_explains_a_mistake_and_a_name_that_no_record_had():
     line = json.dumps(RECORD) + "\n"
     assert "no record had 'pdi'" in ctl("show", "--keep", "pdi == 1", "-", input=line).stderr

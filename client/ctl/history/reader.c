@@ -24,6 +24,9 @@ static const char *const records_of_pid[] = {
 	"WHERE pid = ?6 AND stream_id = ?1" IN_SPAN NEXT_IDS,
 	"SELECT id FROM records INDEXED BY records_by_field_pid "
 	"WHERE field_pid = ?6 AND stream_id = ?1" IN_SPAN NEXT_IDS,
+	/* A summary has no pid, but its groups may. */
+	"SELECT id FROM records INDEXED BY records_by_pid "
+	"WHERE pid IS NULL AND field_pid IS NULL AND stream_id = ?1" IN_SPAN NEXT_IDS,
 };
 static const char some_notices[] =
 	"SELECT id FROM notices INDEXED BY notices_in_order WHERE stream_id = ?1 AND "

@@ -44,7 +44,8 @@ struct members {
 struct place {
 	struct json_span value;
 	const char *rest;
-	const char *fields, *texts, *field; /* for a field: the two objects, and its name */
+	const char *fields, *texts; /* for a field: the two objects, and its name in them */
+	struct span field;
 };
 
 struct outcome {
@@ -117,7 +118,7 @@ static bool enter_field(const char *fields, const char *texts, const char *path,
 		return false;
 	ret->fields = fields;
 	ret->texts = texts;
-	ret->field = path;
+	ret->field = span_of(path);
 	return true;
 }
 
@@ -146,9 +147,10 @@ static bool find_member(const struct members *members, const char *path, struct 
 	return ret->value.start || enter_context(TOP("process"), TOP("cgroup"), path, ret);
 }
 
-static const char *without_context(const char *name)
+static const char *without_prefix(const char *name)
 {
-	return starts_with(name, "process.") || starts_with(name, "cgroup.")
+	return starts_with(name, "process.") || starts_with(name, "cgroup.") ||
+			       starts_with(name, "end.")
 		       ? after_first_step(name)
 		       : name;
 }
@@ -156,17 +158,19 @@ static const char *without_context(const char *name)
 /* A key has the names as `by` spelt them: short or long, and in either case. */
 static bool enter_group_key(const char *group, const char *path, struct place *ret)
 {
-	const char *key = IN(group, "key"), *wanted = without_context(path);
+	const char *key = IN(group, "key"), *wanted = without_prefix(path);
 
 	for (struct scan scan = scan_open(key && *key == '{' ? key : ""); scan_next(&scan);) {
-		const char *name = without_context(scan.name.start + 1);
+		const char *name = without_prefix(scan.name.start + 1);
 		size_t length = scan.name.end - 1 - name;
 
 		if (strncasecmp(name, wanted, length) == 0 &&
 		    (!wanted[length] || wanted[length] == '.')) {
-			*ret = (struct place){ scan.value,
-					       wanted + length + (wanted[length] == '.'), key,
-					       IN(group, "text"), wanted };
+			*ret = (struct place){
+				scan.value, wanted + length + (wanted[length] == '.'), key,
+				IN(group, "text"),
+				span_between(scan.name.start + 1, scan.name.end - 1)
+			};
 			return true;
 		}
 	}
@@ -248,7 +252,7 @@ static struct json_span real_address(const struct place *place, struct json_span
 	    (!SPAN_IS(value, "\"" IPV6_PLACEHOLDER "\"") && !SPAN_IS(value, "\"0.0.0.0\"")))
 		return value;
 
-	CLEANUP(freep) char *name = xasprintf("%s_v6", place->field);
+	CLEANUP(freep) char *name = xasprintf("%.*s_v6", SPAN_ARGS(place->field));
 	struct json_span twin = find_in_object(place->fields, span_of(name));
 
 	return twin.start && *twin.start == '"' ? twin : value;
@@ -292,8 +296,7 @@ static bool matches_scalar(const struct comparison *comparison, const struct pla
 {
 	bool is_string = *value.start == '"', is_glob = comparison->op == OP_GLOB;
 	bool by_name = is_glob || (comparison->name_count && !is_order(comparison->op));
-	struct json_span readable =
-		find_in_object(by_name ? place->texts : NULL, span_of(place->field ?: ""));
+	struct json_span readable = find_in_object(by_name ? place->texts : NULL, place->field);
 	CLEANUP(freep) char *owned = NULL;
 	struct filter_number number;
 	struct in6_addr address;
@@ -490,22 +493,27 @@ static void *take_value(struct filter_parser *parser, enum filter_op op)
 	return test;
 }
 
-struct filter *filter_open_keep(const struct ctl *ctl, const char *text)
+struct filter *keep_parse(const char *text, struct error *error)
 {
-	if (!text)
-		return NULL;
-
 	struct keep_filter *self = NEW(struct keep_filter, { keep_apply, .close = keep_close },
 				       .parser = { text, take_name, .take_value = take_value });
 
 	if (filter_parse(&self->parser))
 		return &self->filter;
-
-	struct filter_parser failed = self->parser;
-
+	error_set(error, "%s", self->parser.error);
 	filter_parser_clear(&self->parser);
 	free(self);
-	usage_error(ctl, "--keep: %s", failed.error);
+	return NULL;
+}
+
+struct filter *filter_open_keep(const struct ctl *ctl, const char *text)
+{
+	struct error error;
+	struct filter *filter = text ? keep_parse(text, &error) : NULL;
+
+	if (text && !filter)
+		usage_error(ctl, "--keep: %s", error.text);
+	return filter;
 }
 
 static bool requires_number(const struct filter_expr *expr, const char *name, int64_t *ret)

@@ -11,6 +11,9 @@
  */
 struct filter *filter_open_keep(const struct ctl *ctl, const char *text);
 
+/* The same, but a mistake gives NULL and its cause. */
+struct filter *keep_parse(const char *text, struct error *error);
+
 /*
  * For an index: whether only records with `name == *ret` can pass. keep may be NULL.
  *
