@@ -567,10 +567,11 @@ def counters(options):
 @section
 def history(options):
     """A day of records from a file into a history, and then searches of it, beside grep."""
-    def search(name):
-        return [median_of(name.capitalize(), lambda run: run[name] * 1000, "{:.1f} ms"),
-                median_of("grep", lambda run: run[f"{name} by grep"] * 1000, "{:,.0f} ms"),
-                median_of("Times faster", lambda run: run[f"{name} by grep"] / run[name], "{:.0f}")]
+    def searching(name):
+        return [median_of("history", lambda run: run[name]["seconds"] * 1000, "{:.1f} ms"),
+                median_of("grep", lambda run: run[name]["grep"] * 1000, "{:,.0f} ms"),
+                median_of("Times faster", lambda run: run[name]["faster"], "{:.0f}"),
+                median_of("Times less CPU", lambda run: run[name]["cheaper"], "{:.0f}")]
 
     results = long_trial(options, lambda build: storing.run(build, options.records))
     table(results, median_of("Stored a second", itemgetter("rate"), "{:,.0f}"),
@@ -578,8 +579,9 @@ def history(options):
           median_of("Peak memory", lambda run: run["kib"] / 1024, "{:.1f} MiB"),
           median_of("Size over JSON's", itemgetter("size"), "{:.2f}"),
           heading=f"{options.records:,} records")
-    print()
-    table(results, *search("one minute"), *search("one pid"))
+    for name in ("one minute", "one pid"):
+        print()
+        table(results, *searching(name), heading=f"Finding {name}")
 
 
 @section

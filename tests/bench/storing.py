@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import resource
 import statistics
 import subprocess
 import tempfile
@@ -43,15 +44,19 @@ def write_lines(path, count, start_ns):
 
 
 def timed(argv, times):
-    """The median time of a command whose files are cached, and the events that it prints."""
+    """The median time and CPU time of a command whose files are cached, and its events."""
+    def clocks():
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return time.perf_counter(), usage.ru_utime + usage.ru_stime
+
     def once():
-        began = time.perf_counter()
+        began = clocks()
         output = subprocess.run(argv, capture_output=True, check=True,
                                 env={**os.environ, "LC_ALL": "C"}).stdout
-        return time.perf_counter() - began, output
+        return [now - then for now, then in zip(clocks(), began)], output
 
     events = [line for line in once()[1].splitlines() if json.loads(line)["type"] == "event"]
-    return statistics.median(once()[0] for _ in range(times)), events
+    return [*map(statistics.median, zip(*(once()[0] for _ in range(times))))], events
 
 
 def run(build, count):
@@ -81,8 +86,9 @@ def run(build, count):
                 ("one minute", [f"--since={minute}Z", f"--until={minute}:59.999999999Z"],
                  f'"time":"{minute}'),
                 ("one pid", [f"--keep=pid == {pid}"], f'"pid":{pid},')]:
-            figures[name], found = timed(
-                [build.tracepointctl, "history", "--dir", directory, *args], 15)
-            figures[f"{name} by grep"], wanted = timed(["grep", "-F", text, lines], 3)
+            ours, found = timed([build.tracepointctl, "history", "--dir", directory, *args], 15)
+            greps, wanted = timed(["grep", "-F", text, lines], 3)
             assert found and found == wanted
+            figures[name] = {"seconds": ours[0], "grep": greps[0], "faster": greps[0] / ours[0],
+                             "cheaper": greps[1] / ours[1]}
         return figures

@@ -190,6 +190,20 @@ def test_tail_since_joins_history_and_daemon(start, lseeks, forward, store, work
             for _ in range(3)] == [[2], [3], [4]]
 
 
+def test_a_capture_is_found_by_the_time_of_its_events(start, lseeks, forward, store, workload):
+    daemon = start(f"[subscription a]\n{lseeks}\ntrigger = b\nbefore = 1h\nafter = 0\n"
+                   f"[subscription b]\n{lseeks} and offset == 2")
+    forward(daemon)
+    workload.run(2)
+    before = harness.now()
+    workload.run(start=2)
+    harness.wait_for(lambda: histories.position(store)["seq"]["a"] >= 2)
+    text = history(store, "--until", before).stdout
+    _, capture, *events = harness.parse_lines(text)
+    assert capture["type"] == "capture" and harness.numbers(events) == [0, 1] and verify(text)
+    assert [event["late"] for event in events] == [True, True]
+
+
 def test_a_query_that_never_ends_does_not_hold_up_the_writer(daemon, forward, store, workload):
     writer = forward(daemon)
     workload.run(2000)

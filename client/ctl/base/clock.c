@@ -2,15 +2,39 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <string.h>
 
-bool clock_parse_rfc3339(const char *text, uint64_t *ret_ns)
+/* Returns what follows the seconds, or NULL. Most records share their second with the last one. */
+static const char *parse_second(const char *text, uint64_t *ret_ns)
 {
+	static __thread char last[sizeof("2026-12-25T04:00:00.") - 1];
+	static __thread uint64_t last_ns;
 	struct tm parts = { 0 };
+
+	if (last[0] && strncmp(text, last, sizeof(last)) == 0) {
+		*ret_ns = last_ns;
+		return text + sizeof(last) - 1;
+	}
+
 	const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
 
 	if (!rest || parts.tm_year < 70 || parts.tm_year > 300)
-		return false;
+		return NULL;
 	*ret_ns = timegm(&parts) * NS_PER_S;
+	if (rest - text == sizeof(last) - 1) {
+		memcpy(last, text, sizeof(last));
+		last_ns = *ret_ns;
+	}
+	return rest;
+}
+
+bool clock_parse_rfc3339(const char *text, uint64_t *ret_ns)
+{
+	const char *rest = parse_second(text, ret_ns);
+	struct tm parts = { 0 };
+
+	if (!rest)
+		return false;
 	if (*rest == '.')
 		for (uint64_t weight = NS_PER_S / 10; isdigit((unsigned char)*++rest); weight /= 10)
 			*ret_ns += (*rest - '0') * weight;

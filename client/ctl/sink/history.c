@@ -189,6 +189,14 @@ static void add_hello(struct history_sink *self, struct writer *writer, const ch
 		add_restart_gaps(writer, subscriptions, previous_ns, start_ns);
 }
 
+/* Most events name a pid only once, and finding that out is far quicker than scanning them. */
+static bool read_field_pid(const struct tpd_record *record, int64_t *ret)
+{
+	const char *own = strstr(record->json, "\"pid\":");
+
+	return own && strstr(own + 1, "\"pid\":") && keep_read_number(record, "pid", ret);
+}
+
 static void add_item(struct history_sink *self, struct writer *writer, struct batch_item *item)
 {
 	struct tpd_record record = item->record;
@@ -204,7 +212,7 @@ static void add_item(struct history_sink *self, struct writer *writer, struct ba
 	if (record.type == TPD_HELLO)
 		add_hello(self, writer, record.json, true);
 	else
-		writer_add(writer, &record, keep_read_number(&record, "pid", &pid) ? &pid : NULL);
+		writer_add(writer, &record, read_field_pid(&record, &pid) ? &pid : NULL);
 	memcpy(end - 1, saved, 2);
 }
 
