@@ -135,8 +135,9 @@ int reader_check_names(struct reader *reader)
 
 		if (!database_step(db, others))
 			return reader_fail(reader);
-		return fail("the history has no subscription '%s'%s", *name,
-			    database_text(others, 0));
+		return fail("the history has no subscription '%s'%s\nA subscription is stored only "
+			    "if its 'readers' admit the writer.",
+			    *name, database_text(others, 0));
 	}
 	return 0;
 }

@@ -1,6 +1,6 @@
 /*
  * Rows leave each stream from its start, so what remains still adds up. To make room, the
- * subscription that holds the most gives way. One that holds less than an equal share of the size
+ * subscription that holds the most gives way. One that holds well under an equal share of the size
  * therefore never loses a record to another.
  */
 #include "ctl/history/retention.h"
