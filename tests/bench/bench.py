@@ -355,7 +355,8 @@ def crowded(options):
                  for uid in (loops[one["ppid"]] for one in found)]
         pairs = {name: [(one[name], true[name]) for one, true in zip(found, right)]
                  for name in names}
-        return {"wrong": sum(got not in (None, true) for name in names for got, true in pairs[name]),
+        return {"wrong": sum(got not in (None, true) for one in pairs.values()
+                             for got, true in one),
                 **{name: sum(got == true for got, true in pairs[name]) / 2000 for name in names}}
 
     names = ("cmdline", "uid", "exit")
@@ -385,7 +386,8 @@ def lineage(options):
              functools.partial(run, ["fork=900 end fork=100 exec /bin/true"] * 10),
              "lines of 10,000 generations": functools.partial(run, ["line=10000"])}
     table(in_turns(options, cases, peers=cases, rounds=1),
-          *(median_of(f"After {stop},000", itemgetter(stop), "{:,} KiB") for stop in (20, 100, 200)))
+          *(median_of(f"After {stop},000", itemgetter(stop), "{:,} KiB")
+            for stop in (20, 100, 200)))
 
 
 @section

@@ -47,7 +47,7 @@ def test_each_process_has_one_exit_with_the_status_that_its_parent_gets(start, a
         expected[process.pid] = [as_wait_has_it(process.pid)]
     last = actor.run("exit=0")
     found = collections.defaultdict(list)
-    for record in stream.until(lambda record: record["pid"] == last and "exit" in record["process"]):
+    for record in stream.until(lambda one: one["pid"] == last and "exit" in one["process"]):
         if record["event"].endswith("exit") and record["pid"] != last:
             found[record["pid"]].append(record["process"]["exit"])
     assert found == expected
