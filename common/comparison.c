@@ -106,6 +106,8 @@ static bool parse_term(struct filter_parser *parser, struct comparison *ret, str
 	if (minus && r < 0 && !constant)
 		return filter_parser_fail(parser, start,
 					  "only a number or an error can be negative");
+	if (r < 0 && !constant && !ret->is_quoted && (*parser->at == '-' || *parser->at == '*'))
+		return filter_parser_fail(parser, start, "this string needs quotes");
 	if (r < 0)
 		value = constant ? constant->value : 0;
 	if (r < 0 && !minus) {

@@ -360,7 +360,7 @@ static bool run_test(void *opaque, bool is_negated, const void *userdata)
 	bool is_comm = field == &filter_comm;
 	struct in6_addr address;
 
-	if (!hit->context && (field ? is_comm : key_expr_reads_context(&name->member)))
+	if (!hit->context && (is_comm || (!field && key_expr_reads_context(&name->member))))
 		return !is_negated;
 	if (!field && name->member.member != MEMBER_FIELD)
 		return test_member(test, hit);

@@ -13,7 +13,7 @@ static const char *const member_names[] = {
 	[MEMBER_TID] = "tid",
 	[MEMBER_CPU] = "cpu",
 	[MEMBER_DURATION] = "duration_ns",
-	[MEMBER_SUBJECT_PID] = SUBJECT_PREFIX "pid",
+	[MEMBER_SUBJECT_PID] = "subject.pid",
 	[MEMBER_EVENT] = "event",
 	[MEMBER_STACK] = "stack",
 };

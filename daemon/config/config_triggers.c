@@ -35,7 +35,7 @@ static void refuse_cycle(struct config *config, const size_t *path, size_t depth
 		  config->entries[index].spec->name);
 	do
 		error_prefix(&err, EINVAL, "%s waits for ", config->entries[path[--at]].spec->name);
-	while (path[at] != index);
+	while (at > 0 && path[at] != index);
 	error_prefix(&err, EINVAL, "this makes a cycle: ");
 	refuse(config, path[depth - 1], &err);
 }

@@ -128,7 +128,7 @@ void method_mark(struct call *call)
 static void on_trigger_due(void *userdata, uint64_t time_ns)
 {
 	struct call *call = userdata;
-	struct capture capture;
+	struct capture capture = { 0 };
 	const char *name;
 	struct error err;
 

@@ -50,9 +50,9 @@ struct channel {
 	struct backlog backlog;
 	struct list cursors, changed_link;
 	unsigned shipped_readers; /* see reader_set_shipped() */
+	bool is_trigger; /* Some recorder has its name in `trigger`. */
 
 	struct recorder *recorder; /* NULL unless its subscription has `trigger` */
-	bool is_trigger;           /* Some recorder has its name in `trigger`. */
 
 	struct acl acl;
 	uint64_t acl_seq; /* records before this seq were published under another ACL */

@@ -142,7 +142,6 @@ def test_before_slow_io_gives_the_requests_before_a_slow_one(recipe, cleanup, sc
     harness.run(["modprobe", "null_blk", "irqmode=2", f"completion_nsec={600 * MS}"])
     cleanup.callback(harness.run, ["rmmod", "null_blk"])
     slow = Path("/sys/block/nullb0/dev").read_text().strip()
-    harness.run(["udevadm", "settle"], status=None)
     stream = recipe("before-slow-io")
     for disk, size in (fast, "12K"), ("/dev/nullb0", "8K"):
         harness.run(["dd", "if=/dev/zero", f"of={disk}", "oflag=direct", f"bs={size}", "count=1"])

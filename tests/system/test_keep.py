@@ -58,10 +58,11 @@ def test_keep_chooses_by_fields_and_context(start, lseeks, cgroup, actor):
         "unit == null": [5],
         'unit != "web.service"': [3, 4096],
         'unit !~ "web*"': [3, 4096, 5],
+        f"ancestors.pid == {os.getpid()} and ancestors.comm != none and user == root": [1, 5],
         'cmdline ~ "* gid=7 uid=33 *"': [3, 4096],
         f'exe ~ "*/actor" and ppid == {os.getpid()} and PID != 1 and fd == -1': [1, 2, 3, 4096, 5],
         'cgroup.path ~ "*/db.*" and event == "syscalls:sys_enter_lseek"': [3, 4096],
-    }, harness.numbers, "context = process, cmdline, cgroup")
+    }, harness.numbers, "context = process, cmdline, cgroup, ancestors")
     assert "k0: 3 discarded by 'keep'" in daemon.ctl("--text", "status").stdout
     assert 'tracepointd_discarded_total{sub="k0"} 3' in daemon.ctl("metrics").stdout
 
@@ -74,7 +75,8 @@ def test_keep_on_a_pair_tests_its_end_its_start_and_its_duration(start, thread, 
         for args in ((-1, 1, 0), (fd, 2, 0), (fd, 3, 99)):
             thread.run(calls.syscall, "lseek", *args)
 
-    lines = f"event = sys_enter_lseek\nfilter = {thread.filter}\nuntil = return\npid = {os.getpid()}"
+    lines = (f"event = sys_enter_lseek\nfilter = {thread.filter}\nuntil = return\n"
+             f"pid = {os.getpid()}")
     check_both_sides(start, lines, work, {
         "ret < 0": [1, 3],
         "ret == EBADF": [1],
@@ -128,7 +130,8 @@ def test_keep_tests_flags_the_subject_and_a_field_that_only_some_events_have(sta
         "flags == O_CLOEXEC|O_WRONLY|O_CREAT": ["O_WRONLY"],
         "not flags & O_CREAT": ["O_RDONLY", "kill"],
         "flags == null": ["kill"],
-        f"subject.comm == 'sleep' and subject.pid == {victim.pid} and pid == {victim.pid}": ["kill"],
+        f"subject.comm == 'sleep' and subject.pid == {victim.pid} and pid == {victim.pid}":
+            ["kill"],
     }, names, "")
 
 
@@ -142,12 +145,14 @@ def test_by_takes_the_user_and_the_program_and_counts_only_what_is_kept(watch, a
         ({"uid": 1000, "exe": exe}, 2), ({"uid": 0, "exe": exe}, 1)]
 
 
+@pytest.mark.host_only
 def test_keep_cannot_find_what_redact_hides(watch, actor):
     stream = watch('context = cmdline\nredact = hunter.\nkeep = cmdline !~ "*hunter2*"').stream()
     actor.ready("hunter2 call=1 say wait")
     assert "***" in stream.events(1)[0]["process"]["cmdline"]
 
 
+@pytest.mark.host_only
 def test_a_mistake_in_keep_or_having_names_its_remedy(check):
     mistakes = {
         "filter = uid == 0": "filter: column 1: syscalls:sys_enter_lseek has no field 'uid'; the "
@@ -159,6 +164,7 @@ def test_a_mistake_in_keep_or_having_names_its_remedy(check):
         "keep = ofset == 1": "did you mean 'offset'?",
         "keep = uid == root": "expected a number for 'uid'",
         "keep = exe == /bin/sh": "takes a value in quotes",
+        "keep = user == www-data": "column 9: this string needs quotes",
         "keep = exe > 'a'": "'exe' is a string",
         "keep = subject.uid == 0": "needs subject",
         "keep = end.ret == 0": "only pairs have an end",
@@ -198,12 +204,14 @@ def test_and_narrows_a_recipe_that_keeps_its_filter_and_its_keep(
     assert trace.output.rest() == []
 
 
+@pytest.mark.host_only
 def test_and_cannot_widen_a_recipe(start, lseeks):
     with pytest.raises(harness.RequestError, match="and: column 8: this '.' closes nothing"):
         start().request("trace", config=f"[subscription a]\n{lseeks}",
                         **{"and": "fd == 1) or (fd != 1"})
 
 
+@pytest.mark.host_only
 def test_having_publishes_only_the_groups_that_pass_and_totals_have_all(start, lseeks, workload):
     tests = {"count": "count > 2", "sum": "sum >= 100 or count == 2", "p50": "p50 < 5 and max > 1",
              "none": "count > 3 or p99 > 1K or min > 100"}
@@ -222,6 +230,7 @@ def test_having_publishes_only_the_groups_that_pass_and_totals_have_all(start, l
         "count": (6, [three]), "sum": (6, [two, one]), "p50": (6, [three])}
 
 
+@pytest.mark.host_only
 def test_having_without_by_tests_the_whole_interval_even_if_it_is_empty(start, lseeks, workload):
     daemon = start(f"[subscription busy]\n{lseeks}\ninterval = 20ms\nhaving = count > 0\n"
                    f"[subscription idle]\n{lseeks}\ninterval = 20ms\nsum = fd\nhaving = count == 0")
@@ -242,6 +251,7 @@ def test_a_loss_is_told_even_if_having_holds_back_its_summary(start, lseeks, wor
         ("gap", "uncounted"), ("bye", "shutdown")]
 
 
+@pytest.mark.host_only
 def test_tail_keeps_every_loss_and_gap_and_counts_what_passes(start, lseeks, workload):
     daemon = start(f"[subscription a]\n{lseeks}\nbuffer = 4K")
     with daemon.frozen():
@@ -266,6 +276,7 @@ RECORD = {"type": "event", "sub": "a", "seq": 0, "event": "a:b", "pid": 7, "tid"
           "cgroup": {"path": "/etc/x"}, "stack": {"kernel": ["vfs_read+0x1", "ksys_read+0x2"]}}
 
 
+@pytest.mark.host_only
 def test_the_client_reads_every_kind_of_value():
     passing = ["pid == 9 and PID == 7 and fields.pid == 9", "comm == 'a\"\u00e9'", "sub == a",
                "ret != ENOENT and exit.code == ENOENT", "big > 0x7fffffffffffffff and big == -1",
@@ -280,12 +291,14 @@ def test_the_client_reads_every_kind_of_value():
     assert [keep for keep in failing if kept_by_client([RECORD], keep)] == []
 
 
+@pytest.mark.host_only
 def test_the_client_knows_a_key_of_a_summary_by_its_short_name_and_its_text():
     groups = [{"key": {"end.ret": -2}, "text": {"end.ret": "ENOENT"}}, {"key": {"end.ret": 2}}]
     summary = {"type": "summary", "sub": "s", "seq": 0, "groups": groups}
     assert kept_by_client([summary], "ret == ENOENT") == [{**summary, "groups": groups[:1]}]
 
 
+@pytest.mark.host_only
 def test_history_finds_a_pid_in_a_summary_and_a_capture_with_its_window(start, lseeks, workload,
                                                                         scratch):
     def stored(*args):
@@ -302,6 +315,7 @@ def test_history_finds_a_pid_in_a_summary_and_a_capture_with_its_window(start, l
         "summary", "capture", "event"]
 
 
+@pytest.mark.host_only
 def test_the_client_explains_a_mistake_and_a_name_that_no_record_had():
     line = json.dumps(RECORD) + "\n"
     assert "no record had 'pdi'" in ctl("show", "--keep", "pdi == 1", "-", input=line).stderr
@@ -312,6 +326,7 @@ def test_the_client_explains_a_mistake_and_a_name_that_no_record_had():
         assert cause in ctl("show", "--keep", keep, "-", status=2).stderr
 
 
+@pytest.mark.host_only
 def test_export_takes_keep():
     lines = "".join(json.dumps({**RECORD, "seq": seq, "comm": comm}) + "\n"
                     for seq, comm in enumerate("xyx"))

@@ -63,6 +63,7 @@ def test_a_trigger_publishes_what_was_held_and_then_what_follows(start, config, 
     assert 'tracepointd_recorder_captures_total{sub="a"} 1' in daemon.ctl("metrics").stdout
 
 
+@pytest.mark.host_only
 def test_a_window_leaves_out_what_is_older_or_newer(start, config, magic, alarm):
     daemon = start(config("before = 50ms\nafter = 50ms"))
     stream = daemon.stream()
@@ -84,6 +85,7 @@ def test_a_window_leaves_out_what_is_older_or_newer(start, config, magic, alarm)
     assert daemon.status("a")["recorder"]["held"] == 29 - numbers(events)[-1] > 0
 
 
+@pytest.mark.host_only
 def test_overlapping_triggers_repeat_nothing(start, config, workload, alarm):
     daemon = start(config("before = 1h"))
     stream = daemon.stream()
@@ -97,6 +99,7 @@ def test_overlapping_triggers_repeat_nothing(start, config, workload, alarm):
     assert records[3]["trigger"] == {"sub": "alarm", "seq": 1} and records[3]["complete"]
 
 
+@pytest.mark.host_only
 def test_a_cool_down_ignores_triggers_but_not_a_request(start, config, workload, alarm):
     daemon = start(config("cooldown = 1h"))
     stream = daemon.stream()
@@ -117,6 +120,7 @@ def test_a_cool_down_ignores_triggers_but_not_a_request(start, config, workload,
     assert outline(so_far(daemon, stream)) == ["capture"]
 
 
+@pytest.mark.host_only
 def test_backlog_cuts_a_window_short_and_readers_get_all_of_the_rest(start, config, workload):
     daemon = start(config("before = 1h\nbacklog = 256K\nbuffer = 2M"))
     stream = daemon.stream()
@@ -131,6 +135,7 @@ def test_backlog_cuts_a_window_short_and_readers_get_all_of_the_rest(start, conf
     assert daemon.request("trigger", sub="a") == {"events": 1, "complete": True}
 
 
+@pytest.mark.host_only
 def test_what_is_held_stays_within_the_memory_budget(start, config, workload):
     daemon = start(config("before = 1h\nbacklog = 1G\nbuffer = 512K", "buffer = 4K").replace(
         "[daemon]", "[daemon]\nmax_memory = 12M"))
@@ -197,6 +202,7 @@ def test_a_reload_keeps_what_is_held_whatever_it_changes(start, config, workload
     assert numbers(stream.events(1, "a")) == [5] and "recorder" not in daemon.status("a")
 
 
+@pytest.mark.host_only
 def test_a_summary_past_its_threshold_triggers_and_so_does_a_recorder(start, config, lseeks,
                                                                       workload, alarm):
     daemon = start(config("", "interval = 20ms\nhaving = count > 0") +
@@ -209,6 +215,7 @@ def test_a_summary_past_its_threshold_triggers_and_so_does_a_recorder(start, con
     assert numbers(stream.events(2, "b")) == [0, 1]
 
 
+@pytest.mark.host_only
 def test_a_capture_names_no_trigger_that_a_reader_cannot_see(start, config, workload, alarm):
     def seen_from_oldest():
         with as_user():
@@ -237,6 +244,7 @@ def test_a_capture_names_no_trigger_that_a_reader_cannot_see(start, config, work
         api.request("trigger", sub="a")
 
 
+@pytest.mark.host_only
 def test_triggers_that_cannot_work_are_refused(check, start, config, lseeks):
     sections = {"a": "trigger = b", "b": "trigger = c", "c": "trigger = a", "d": "trigger = d",
                 "alarm": "", "e": "trigger = alarn", "f": "trigger = nothing", "g": "after = 1s",
@@ -260,6 +268,7 @@ def test_triggers_that_cannot_work_are_refused(check, start, config, lseeks):
     assert not daemon.request("trigger", sub="a")["complete"]
 
 
+@pytest.mark.host_only
 def test_a_trace_is_triggered_by_the_config_or_by_its_own_recipe(start, config, magic, workload,
                                                                  alarm):
     daemon = start(config())
@@ -275,6 +284,7 @@ def test_a_trace_is_triggered_by_the_config_or_by_its_own_recipe(start, config, 
         assert numbers(trace.events(2)) == [0, 1]
 
 
+@pytest.mark.host_only
 def test_clients_resume_verify_and_forward_a_capture(start, config, workload, alarm, scratch,
                                                      cleanup):
     def tail(*args):
@@ -307,6 +317,7 @@ def test_clients_resume_verify_and_forward_a_capture(start, config, workload, al
     assert numbers(forwarded.events(2)) == [3, 4]
 
 
+@pytest.mark.host_only
 def test_since_gives_a_recent_capture_whole_although_its_events_are_older(start, config, workload):
     daemon = start(config("before = 1h"))
     stream = daemon.stream()

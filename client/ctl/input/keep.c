@@ -408,6 +408,7 @@ static const struct tpd_record *keep_groups(struct keep_filter *self,
 		end = stpcpy(end, kept++ ? "," : "");
 		end = mempcpy(end, scan.value.start, scan.value.end - scan.value.start);
 	}
+	members->used_group = NULL;
 	if (!used_group)
 		return passes ? record : NULL;
 	end = mempcpy(end, groups.end - 1, record->json + record->length - (groups.end - 1));
