@@ -74,6 +74,12 @@ def test_an_event_that_needs_its_host_is_reported_as_unchecked(offline, keys):
         offline(f"[subscription b]\n{keys}\n{mistake}", status=2)
 
 
+@pytest.mark.parametrize("keys", ["event = far/event=1/\ninterval = 1s",
+                                  "event = cycles\nfrequency = 99", "event = mem:far_away"])
+def test_a_counter_is_not_held_against_this_host_s(offline, keys):
+    assert unchecked(offline(f"[subscription a]\n{keys}")) == [("2", "event")]
+
+
 def test_without_format_files_the_keys_are_checked_and_the_events_are_not(offline):
     keys = "filter = a & (X | Y) && r == -EPERM && CPU == CPUS{0-3} || b.ustring ~ '/*'"
     done = offline(TICKS + keys, ["--offline"])
