@@ -387,6 +387,10 @@ required. Files are read again at each connection, so secrets can be rotated.
 	Each is still stored exactly once. It needs the right to read the stream.
 	*tail --from* reads both kinds of message.
 
+*--nats-compression* none|gzip
+	With gzip, those messages are compressed, and have the header
+	"Content-Encoding: gzip". The default is none.
+
 *--nats-prefix* _NAME_
 	The first token of the subjects; tracepointd by default.
 

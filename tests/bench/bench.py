@@ -472,6 +472,8 @@ def fleet(options):
         return lambda build: clients.run_fleet(build, calls, *args, rate=rate)
 
     batched = {"--nats-batch: a burst of 100,000": case(100_000, "--nats-batch"),
+               "--nats-batch, gzip: the same": case(100_000, "--nats-batch",
+                                                    "--nats-compression", "gzip"),
                "--nats-batch: 100 a second": case(1000, "--nats-batch", rate=100)}
     results = in_turns(options, {"a burst of 20,000 on each host": case(20_000),
                                  "100 a second on each host": case(1000, rate=100), **batched},

@@ -1,4 +1,5 @@
 /* For any bytes: they can be a receiver's answer, and each record in them packs into a message. */
+#include "ctl/base/gzip.h"
 #include "ctl/otlp/logs.h"
 #include "ctl/otlp/metrics.h"
 #include "ctl/otlp/request.h"
@@ -33,6 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	otlp_read_success((const char *)data, size, &message);
 	free(message);
 	free(otlp_read_failure((const char *)data, size, true));
+	free(gzip_expand(data, size, 1 << 20, &(size_t){ 0 }));
 
 	tpd_parser_feed(parser, data, size);
 	tpd_parser_finish(parser);

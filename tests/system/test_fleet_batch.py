@@ -1,6 +1,7 @@
 """forward --nats-batch, judged by what real NATS servers have stored."""
 
 import base64
+import gzip
 import json
 import socket
 
@@ -22,12 +23,28 @@ def api(fleet, call, body=(), stream="TRACEPOINTD"):
     return servers.nats_request(fleet.url, f"$JS.API.STREAM.{call}.{stream}", dict(body))
 
 
+def text_of(message):
+    data = base64.b64decode(message["data"])
+    gzipped = b"Content-Encoding: gzip" in base64.b64decode(message["hdrs"])
+    return (gzip.decompress(data) if gzipped else data).decode()
+
+
+def publish(fleet, headers, data):
+    head = "".join(f"{line}\r\n" for line in ["NATS/1.0", *headers, ""]).encode()
+    with socket.create_connection(("127.0.0.1", int(fleet.url.rpartition(":")[2]))) as peer, \
+            peer.makefile("rb") as lines:
+        peer.sendall(b'CONNECT {"headers":true}\r\nSUB ack 1\r\n'
+                     b'HPUB tracepointd.web1.a ack %d %d\r\n%b\r\n'
+                     % (len(head), len(head + data), head + data))
+        assert b'"seq"' in next(line for line in lines if line.startswith(b"{"))
+
+
 def stored(fleet, host="web1", stream="TRACEPOINTD"):
     """The records of each message on the subject of `a`, with no repeat left out."""
     state = harness.wait_for(lambda: api(fleet, "INFO", stream=stream).get("state"))
     found = [api(fleet, "MSG.GET", {"seq": seq}, stream).get("message", {})
              for seq in range(1, state["last_seq"] + 1)]
-    return [harness.parse_lines(base64.b64decode(message["data"]).decode())
+    return [harness.parse_lines(text_of(message))
             for message in found if message.get("subject") == f"tracepointd.{host}.a"]
 
 
@@ -112,12 +129,8 @@ def test_a_message_of_the_crashed_forwarder_that_comes_late_counts(fleet, worklo
     workload.run(5)
     fleet.await_delivery(daemon, 5)
     run = daemon.stream().hello["run"]
-    headers = f"NATS/1.0\r\nNats-Msg-Id: {run}:a:5..\r\nTracepointd-Stored: {run} 0 8\r\n\r\n"
-    message = headers + "".join(f'{{"type":"event","seq":{seq}}}\n' for seq in (5, 6, 7))
-    with socket.create_connection(("127.0.0.1", int(fleet.url.rpartition(":")[2]))) as late:
-        late.sendall(f'CONNECT {{"headers":true}}\r\nHPUB tracepointd.web1.a {len(headers)} '
-                     f'{len(message)}\r\n{message}\r\n'.encode())
-        harness.wait_for(lambda: len(covered(stored(fleet))) == 8)
+    publish(fleet, [f"Nats-Msg-Id: {run}:a:5..", f"Tracepointd-Stored: {run} 0 8"],
+            b"".join(b'{"type":"event","seq":%d}\n' % seq for seq in (5, 6, 7)))
     if removed:
         api(fleet, "MSG.DELETE", {"seq": api(fleet, "INFO")["state"]["last_seq"]})
     workload.run(10)
@@ -139,10 +152,10 @@ def test_what_another_forwarder_stored_ahead_hides_nothing_before_it(fleet, work
     assert covered(stored(fleet)) == [*range(10, 20), *range(10)]
 
 
-def test_a_reader_takes_both_kinds_and_resumes_within_a_message(fleet, workload, scratch):
+def test_a_reader_takes_every_kind_and_resumes_within_a_message(fleet, workload, scratch):
     fleet.serve()
     daemon = fleet.host("web1")
-    for turn, args in enumerate([[], BATCH, []]):
+    for turn, args in enumerate([[], BATCH, [*BATCH, "--nats-compression", "gzip"], []]):
         if turn:
             workload.run(10, start=10 * turn)
         forwarder = fleet.forward(daemon, *args)
@@ -151,8 +164,21 @@ def test_a_reader_takes_both_kinds_and_resumes_within_a_message(fleet, workload,
         fleet.await_delivery(daemon, 10 * turn + 10)
         forwarder.stop()
     assert max(map(len, stored(fleet))) > 3
-    assert [number for count in (12, 1, 7, 10) for number in harness.numbers(
-        fleet.tail(count, "--cursor-file", scratch / "read"))] == list(range(30))
+    assert [number for count in (12, 1, 11, 2, 14) for number in harness.numbers(
+        fleet.tail(count, "--cursor-file", scratch / "read"))] == list(range(40))
+    assert any(api(fleet, "MSG.GET", {"seq": seq})["message"]["data"].startswith("H4sI")
+               for seq in range(10, 30))  # gzip's magic number, in base 64
+
+
+def test_a_reader_skips_what_is_no_record_and_says_so(fleet):
+    fleet.serve()
+    api(fleet, "CREATE", {"name": "TRACEPOINTD", "subjects": ["tracepointd.>"]})
+    event = b'{"type":"event","sub":"a","seq":0}'
+    for data in (b"", gzip.compress(event)[:-9], gzip.compress(b"\nnonsense\n" + event)):
+        publish(fleet, ["Content-Encoding: gzip"], data)
+    done = harness.run(fleet.tail_argv("--count", 1), status=1)
+    assert done.stdout == event.decode() + "\n"
+    assert done.stderr.count("gzip is damaged") == 2 and "a line in message 3" in done.stderr
 
 
 @pytest.mark.parametrize("limit", ["server", "stream"])

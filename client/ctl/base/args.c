@@ -50,6 +50,15 @@ bool args_parse_duration(const char *text, uint64_t *ret_ns)
 	return parse_positive(UNITS_DURATION, text, DURATION_MAX_NS, ret_ns);
 }
 
+void args_choose(const struct ctl *ctl, const char *name, const char **value, const char *usual,
+		 const char *other)
+{
+	if (!*value)
+		*value = usual;
+	if (strcmp(*value, usual) != 0 && strcmp(*value, other) != 0)
+		usage_error(ctl, "--%s takes %s or %s, not '%s'", name, usual, other, *value);
+}
+
 static void set_option(const struct ctl *ctl, const struct arg *option, const char *value)
 {
 	if (option->text)

@@ -31,6 +31,10 @@ void args_parse_leading(struct ctl *ctl);
 /* Takes a command's options out of ctl->args. It exits after --help, --version or a mistake. */
 void args_parse(struct ctl *ctl, const struct syntax *syntax);
 
+/* Checks an option that takes one of two words, and gives it the usual one if it has none. */
+void args_choose(const struct ctl *ctl, const char *name, const char **value, const char *usual,
+		 const char *other);
+
 /* Reads a duration such as 10ms or 5min, and refuses zero. */
 bool args_parse_duration(const char *text, uint64_t *ret_ns);
 

@@ -20,6 +20,9 @@ static void check_network_options(struct destination *destination)
 	otlp_config_check(ctl, &destination->otlp);
 	if (destination->nats_batch && !destination->nats.url)
 		usage_error(ctl, "--nats-batch needs a nats:// address");
+	if (destination->nats_compression && !destination->nats_batch)
+		usage_error(ctl, "--nats-compression needs --nats-batch");
+	args_choose(ctl, "nats-compression", &destination->nats_compression, "none", "gzip");
 	if (destination->nats_batch || destination->otlp.url)
 		destination->batch_delay_ns = destination->batch_delay_ns ?: BATCH_DELAY_NS;
 	else if (destination->batch_delay_ns)
@@ -38,6 +41,7 @@ static int run(struct ctl *ctl)
 		{ "retain-time", .duration_ns = &destination.retain_ns },
 		NATS_OPTIONS(destination.nats),
 		{ "nats-batch", .flag = &destination.nats_batch },
+		{ "nats-compression", .text = &destination.nats_compression },
 		{ "batch-delay", .duration_ns = &destination.batch_delay_ns },
 		OTLP_OPTIONS(destination.otlp),
 		{ 0 },
@@ -77,6 +81,8 @@ const struct command command_forward = {
 	"  --batch-delay TIME  for OTLP and --nats-batch, the longest that a record waits\n"
 	"                      for others (default: 200ms)\n\n" NATS_HELP
 	"  --nats-batch               put many records in a message, for far higher "
-	"rates\n\n" OTLP_HELP,
+	"rates\n"
+	"  --nats-compression none|gzip\n"
+	"                             for those messages\n\n" OTLP_HELP,
 	run
 };

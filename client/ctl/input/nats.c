@@ -5,6 +5,7 @@
  */
 #include <fnmatch.h>
 
+#include "ctl/base/gzip.h"
 #include "ctl/base/wait.h"
 #include "ctl/input/input.h"
 #include "ctl/net/backoff.h"
@@ -26,6 +27,9 @@ struct nats_input {
 	uint64_t next_in_stream; /* 0 until it is known */
 	uint64_t offset;         /* in that message, of the next line */
 	natsMsg *message;        /* that message, once it has come */
+	char *expanded;          /* its data without gzip, or NULL if it had none */
+	const char *text;        /* its lines, with a NUL */
+	size_t size;
 
 	natsSubscription *consumer; /* NULL while there is none */
 	uint64_t received;          /* from this consumer */
@@ -132,6 +136,14 @@ static bool connect_and_subscribe(struct nats_input *self)
 	return true;
 }
 
+static void release_message(struct nats_input *self)
+{
+	natsMsg_Destroy(self->message);
+	free(self->expanded);
+	self->message = NULL;
+	self->expanded = NULL;
+}
+
 /*
  * Feeds the parser one line, without the starts that a hello or reload announces. Those can be
  * wrong for this reader: after a crash, a forwarder's hello names its old cursor, while the server
@@ -139,8 +151,8 @@ static bool connect_and_subscribe(struct nats_input *self)
  */
 static void feed_line(struct nats_input *self)
 {
-	size_t size = natsMsg_GetDataLength(self->message);
-	const char *json = size ? natsMsg_GetData(self->message) + self->offset : "";
+	size_t size = self->size;
+	const char *json = self->text + self->offset;
 	const char *newline = memchr(json, '\n', size - self->offset);
 	size_t length = newline ? (size_t)(newline - json) : size - self->offset;
 	bool notice = length && strstr(natsMsg_GetSubject(self->message), "." NATS_NOTICES_TOKEN);
@@ -157,16 +169,36 @@ static void feed_line(struct nats_input *self)
 		must(NULL);
 	if (self->offset < size)
 		return;
-	natsMsg_Destroy(self->message);
-	self->message = NULL;
+	release_message(self);
 	self->next_in_stream++;
 	self->offset = 0;
 }
 
-static bool starts_line(natsMsg *message, uint64_t offset)
+/* Makes a message the current one. An offset from the cursor holds only at the start of a line. */
+static void hold_message(struct nats_input *self, natsMsg *message, uint64_t stream_seq)
 {
-	return offset > 0 && offset < (uint64_t)natsMsg_GetDataLength(message) &&
-	       natsMsg_GetData(message)[offset - 1] == '\n';
+	const char *encoding;
+	size_t size;
+
+	self->message = message;
+	self->text = natsMsg_GetData(message) ?: "";
+	self->size = natsMsg_GetDataLength(message);
+	if (natsMsgHeader_Get(message, "Content-Encoding", &encoding) == NATS_OK &&
+	    strcmp(encoding, "gzip") == 0) {
+		self->expanded = gzip_expand(self->text, self->size, TPD_LINE_MAX, &size);
+		self->text = self->expanded ?: "";
+		self->size = self->expanded ? size : 0;
+		if (!self->expanded)
+			input_complain(&self->input,
+				       "skipping message %" PRIu64
+				       " of the stream: its gzip is damaged, holds over 64 MiB, or "
+				       "needs a build with zlib",
+				       stream_seq);
+	}
+	if (stream_seq != self->next_in_stream || self->offset >= self->size ||
+	    (self->offset && self->text[self->offset - 1] != '\n'))
+		self->offset = 0;
+	self->next_in_stream = stream_seq;
 }
 
 static natsStatus take_message(struct nats_input *self, natsMsg *message)
@@ -185,12 +217,8 @@ static natsStatus take_message(struct nats_input *self, natsMsg *message)
 	if (!status && meta->Sequence.Stream < self->next_in_stream)
 		notify("the stream ends before the cursor, so it was replaced or has lost data");
 	if (!status) {
-		if (meta->Sequence.Stream != self->next_in_stream ||
-		    !starts_line(message, self->offset))
-			self->offset = 0;
-		self->next_in_stream = meta->Sequence.Stream;
 		self->last_heard_ns = clock_mono_ns();
-		self->message = message;
+		hold_message(self, message, meta->Sequence.Stream);
 	}
 	jsMsgMetaData_Destroy(meta);
 	return status;
@@ -324,7 +352,7 @@ static int nats_input_close(struct input *input)
 	tpd_parser_ledgers(self->input.parser, report_missing, self);
 	tpd_parser_close(self->input.parser);
 	json_object_put(self->trimmed_tree);
-	natsMsg_Destroy(self->message);
+	release_message(self);
 	disconnect(self);
 	nats_client_close(&self->client);
 	return 0;

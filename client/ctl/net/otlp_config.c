@@ -30,15 +30,6 @@ static void check_url(const struct ctl *ctl, const char *url)
 			    "leave /v1/logs and /v1/metrics out of the address: they are added");
 }
 
-static void choose(const struct ctl *ctl, const char *name, const char **value, const char *usual,
-		   const char *other)
-{
-	if (!*value)
-		*value = usual;
-	if (strcmp(*value, usual) != 0 && strcmp(*value, other) != 0)
-		usage_error(ctl, "--%s takes %s or %s, not '%s'", name, usual, other, *value);
-}
-
 void otlp_config_check(const struct ctl *ctl, struct otlp_config *config)
 {
 	const struct arg options[] = { OTLP_OPTIONS(*config) };
@@ -59,7 +50,7 @@ void otlp_config_check(const struct ctl *ctl, struct otlp_config *config)
 	if ((tls->ca_file || tls->cert_file) && !address_after(config->url, "https://"))
 		usage_error(ctl,
 			    "otlp+http:// is not encrypted: the --tls options need otlp+https://");
-	choose(ctl, "otlp-compression", &config->compression, "gzip", "none");
-	choose(ctl, "otlp-temporality", &config->temporality, "cumulative", "delta");
-	choose(ctl, "otlp-buckets", &config->buckets, "fine", "fixed");
+	args_choose(ctl, "otlp-compression", &config->compression, "gzip", "none");
+	args_choose(ctl, "otlp-temporality", &config->temporality, "cumulative", "delta");
+	args_choose(ctl, "otlp-buckets", &config->buckets, "fine", "fixed");
 }

@@ -1,14 +1,10 @@
 #include "ctl/otlp/request.h"
 
 #include <event2/http.h>
-#include <zlib.h>
 
 #include "common/utf8.h"
 #include "ctl/base/args.h"
 #include "ctl/base/value.h"
-
-#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
-#define GZIP_MEMORY_LEVEL 8
 
 static bool is_utf8(const char *text)
 {
@@ -97,22 +93,6 @@ otlp_bytes otlp_request(struct obstack *out, otlp_bytes resource, otlp_bytes *it
 	of_resource.scope_items = &of_scope;
 	request.resource_items = &of_resource;
 	return otlp_pack(out, &request.base);
-}
-
-otlp_bytes otlp_gzip(struct obstack *out, otlp_bytes plain)
-{
-	z_stream stream = { .next_in = plain.data, .avail_in = plain.len };
-
-	if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL,
-			 Z_DEFAULT_STRATEGY) != Z_OK)
-		must(NULL);
-	stream.avail_out = deflateBound(&stream, plain.len);
-
-	uint8_t *data = stream.next_out = obstack_alloc(out, stream.avail_out);
-
-	deflate(&stream, Z_FINISH);
-	deflateEnd(&stream);
-	return (otlp_bytes){ stream.total_out, data };
 }
 
 uint64_t otlp_read_success(const char *body, size_t size, char **ret_message)

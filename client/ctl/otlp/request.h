@@ -13,8 +13,6 @@ otlp_bytes otlp_resource(struct obstack *out, const struct tpd_record *hello,
 /* Packs a request whose items are log records, or metrics. */
 otlp_bytes otlp_request(struct obstack *out, otlp_bytes resource, otlp_bytes *items, size_t count);
 
-otlp_bytes otlp_gzip(struct obstack *out, otlp_bytes plain);
-
 /*
  * Reads the body of a 2xx answer, and returns how many log records or data points it rejects. The
  * caller frees *ret_message, which is the reason, a warning or "".

@@ -13,7 +13,7 @@ static bool publish(struct nats_publisher *self, struct batch_item *item, size_t
 	if (record->length <= nats_publisher_room(self, strlen(id.text)))
 		return nats_publish(self,
 				    &(struct nats_message){ record, id.text, NULL, record->json,
-							    record->length, index });
+							    record->length, .index = index });
 	batch_replace_oversized(item);
 	return item->delivered || publish(self, item, index);
 }

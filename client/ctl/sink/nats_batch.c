@@ -14,13 +14,14 @@
  */
 #include <uthash.h>
 
+#include "ctl/base/gzip.h"
 #include "ctl/base/value.h"
 #include "ctl/sink/nats_publisher.h"
 
 #define MESSAGE_BYTES_MAX (512 << 10)
 #define REQUEST_TIMEOUT_MS 3000
-/* The name of the header, the numbers in it and in the id, and what stands between them. */
-#define HEADER_BYTES (sizeof(NATS_STORED_HEADER) + 96)
+/* The names of the headers, the numbers in them, and what stands between those. */
+#define HEADER_BYTES (sizeof(NATS_STORED_HEADER) + 120)
 
 /* The numbers from `first` up to, but without, `next`. */
 struct range {
@@ -50,6 +51,7 @@ struct nats_batch_sink {
 	struct nats_publisher publisher;
 	char run[NATS_TOKEN_SIZE];
 	struct subject *subjects;
+	bool compresses;
 	size_t message_bytes_max;                /* it falls if the stream has a lower limit */
 	struct subject *open[BATCH_RECORDS_MAX]; /* those that have a message */
 	size_t open_count;
@@ -273,9 +275,24 @@ static bool publish(struct nats_batch_sink *self, size_t index)
 
 	if (fflush(subject->out) != 0 || ferror(subject->out))
 		must(NULL);
-	return nats_publish(&self->publisher,
-			    &(struct nats_message){ &subject->first_item->record, id, header,
-						    subject->data, subject->length, index });
+
+	struct nats_message message = { &subject->first_item->record,
+					id,
+					header,
+					subject->data,
+					subject->length,
+					.index = index };
+	size_t size = SIZE_MAX;
+	CLEANUP(freep)
+	char *gzipped =
+		self->compresses ? gzip_compress(message.data, message.length, &size) : NULL;
+
+	if (size < message.length) {
+		message.data = gzipped;
+		message.length = size;
+		message.is_gzipped = true;
+	}
+	return nats_publish(&self->publisher, &message);
 }
 
 /* This only notes what is stored. The next round marks those items as delivered. */
@@ -359,8 +376,17 @@ static int close_sink(struct sink *sink, int status)
 
 struct sink *sink_open_nats_batch(const struct destination *destination)
 {
-	struct nats_batch_sink *self = NEW(struct nats_batch_sink, .publisher.send = send_batch,
-					   .message_bytes_max = MESSAGE_BYTES_MAX);
+	bool compresses = strcmp(destination->nats_compression, "gzip") == 0;
+
+#ifndef HAVE_ZLIB
+	if (compresses) {
+		notify("this build cannot compress: install zlib1g-dev and build again");
+		return NULL;
+	}
+#endif
+	struct nats_batch_sink *self =
+		NEW(struct nats_batch_sink, .publisher.send = send_batch,
+		    .message_bytes_max = MESSAGE_BYTES_MAX, .compresses = compresses);
 	struct sink *sink = nats_publisher_open(&self->publisher, destination);
 
 	if (sink)

@@ -64,6 +64,8 @@ bool nats_publish(struct nats_publisher *self, const struct nats_message *messag
 		status = natsMsgHeader_Set(sent, "Nats-Msg-Id", message->id);
 	if (!status && message->stored)
 		status = natsMsgHeader_Set(sent, NATS_STORED_HEADER, message->stored);
+	if (!status && message->is_gzipped)
+		status = natsMsgHeader_Set(sent, "Content-Encoding", "gzip");
 	if (!status)
 		status = natsConnection_PublishMsg(self->client.connection, sent);
 	natsMsg_Destroy(sent);

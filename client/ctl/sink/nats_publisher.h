@@ -26,6 +26,7 @@ struct nats_message {
 	const char *data;
 	size_t length;
 	size_t index; /* comes back in the acknowledgment */
+	bool is_gzipped;
 };
 
 struct nats_ack {

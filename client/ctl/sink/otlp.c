@@ -4,6 +4,7 @@
  * specification calls retryable leaves the queues as they are for the next call. After any other,
  * the records are lost, and log records that say so take their place.
  */
+#include "ctl/base/gzip.h"
 #include "ctl/metric/summary_metrics.h"
 #include "ctl/net/http.h"
 #include "ctl/otlp/logs.h"
@@ -163,10 +164,7 @@ static otlp_bytes pack_request(const struct otlp_sink *self, struct obstack *are
 			items[item_count++] = otlp_metrics_pack(&self->encoder, arena, metric,
 								points, point_count);
 	}
-
-	otlp_bytes request = otlp_request(arena, self->resource, items, item_count);
-
-	return self->is_gzipped ? otlp_gzip(arena, request) : request;
+	return otlp_request(arena, self->resource, items, item_count);
 }
 
 static void log_refusals(struct queue *queue)
@@ -299,7 +297,11 @@ static bool send_request(struct otlp_sink *self, struct queue *queue)
 		bytes += entries[count++].packed.len;
 
 	otlp_bytes request = pack_request(self, &arena, entries, count);
+	CLEANUP(freep) char *gzipped = NULL;
 
+	if (self->is_gzipped)
+		request.data = (uint8_t *)(gzipped = gzip_compress(request.data, request.len,
+								   &request.len));
 	if (!sink_may_wait(&self->sink) || !http_post(self->http, queue->url, request.data,
 						      request.len, &response, &self->sink.error))
 		return false;

@@ -60,7 +60,8 @@ struct destination {
 	struct cursor_file *cursor;
 	struct otlp_config otlp;
 	bool nats_batch;
-	uint64_t batch_delay_ns; /* 0 unless it is OTLP or has nats_batch */
+	const char *nats_compression; /* "gzip" or "none" */
+	uint64_t batch_delay_ns;      /* 0 unless it is OTLP or has nats_batch */
 };
 
 /* Opens the sink that the scheme of `url` names. Those that follow are the rows of its table. */
