@@ -248,6 +248,16 @@ def test_fixed_buckets_are_those_of_prometheus_s_text(replay, receiver):
     assert not point.HasField("sum") and point.min == -40
 
 
+def test_a_shared_counter_is_scaled_in_each_interval(replay, receiver):
+    replay([made_up("summary", seq, 1 + seq, interval_ns=10**9, count=100, counters={
+        "cycles": {"count": 100, "enabled_ns": 1000, "running_ns": running}})
+        for seq, running in enumerate([1000, 250])])
+    harness.wait_for(lambda: len(receiver.points("counter.running")) == 2)
+    assert [point.as_int for _, point in receiver.points("counter", counter="cycles")] == [100, 500]
+    metric, point = receiver.points("counter.running")[-1]
+    assert (metric.unit, point.as_double) == ("s", 1250e-9)
+
+
 def test_a_quiet_series_stays_alive_and_starts_again_when_the_clock_goes_back(replay, receiver):
     one = [{"key": {"k": 1}, "count": 1}]
     replay([made_up("summary", seq, second, interval_ns=10**9, groups=groups) for seq, (

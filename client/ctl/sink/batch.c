@@ -109,6 +109,7 @@ void batch_trim_loss(struct batch_item *item, uint64_t seq)
 	json_object_object_del(tree, "run");
 	lost = value_as_record(&lost, tree);
 	item->record = copy_with_origin(&lost);
+	item->own_length = lost.length;
 	free(original);
 }
 
