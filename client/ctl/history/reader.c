@@ -380,24 +380,42 @@ static size_t feed_notice(struct reader *reader, struct tpd_parser *parser, cons
 	return feed_line(parser, tree ? value_json(tree) : line);
 }
 
-static size_t feed_row(struct reader *reader, struct tpd_parser *parser, struct id_source *source)
+/* Stepping to the next row costs far less than a search, so `*rows` is left at each one found. */
+static const char *find_record(struct database *db, sqlite3_stmt **rows, int64_t id)
 {
-	bool is_notice = source->sql == some_notices;
-	sqlite3_stmt *row = database_query(&reader->db,
-					   is_notice ? "SELECT record FROM notices WHERE id = ?"
-						     : "SELECT record FROM records WHERE id = ?",
-					   SQL_INT(source->ids[source->at]));
+	if (!*rows || sqlite3_column_int64(*rows, 0) + 1 != id)
+		*rows = database_query(db,
+				       "SELECT id, record FROM records WHERE id >= ? ORDER BY id",
+				       SQL_INT(id));
+	if (!database_step(db, *rows) || sqlite3_column_int64(*rows, 0) != id) {
+		*rows = NULL;
+		return NULL;
+	}
+	return database_text(*rows, 1);
+}
 
-	source->at++;
-	/* Retention may have removed it since its id was read. */
-	if (!database_step(&reader->db, row))
-		return 0;
-	return is_notice ? feed_notice(reader, parser, database_text(row, 0))
-			 : feed_line(parser, database_text(row, 0));
+/* A row may be gone, if retention has removed it since its id was read. */
+static size_t feed_row(struct reader *reader, struct tpd_parser *parser, struct id_source *source,
+		       sqlite3_stmt **rows)
+{
+	struct database *db = &reader->db;
+	int64_t id = source->ids[source->at++];
+
+	if (source->sql != some_notices) {
+		const char *record = find_record(db, rows, id);
+
+		return record ? feed_line(parser, record) : 0;
+	}
+
+	sqlite3_stmt *row =
+		database_query(db, "SELECT record FROM notices WHERE id = ?", SQL_INT(id));
+
+	return database_step(db, row) ? feed_notice(reader, parser, database_text(row, 0)) : 0;
 }
 
 bool reader_feed(struct reader *reader, struct tpd_parser *parser)
 {
+	sqlite3_stmt *rows = NULL;
 	bool has_more = true;
 
 	database_begin(&reader->db, false);
@@ -405,7 +423,7 @@ bool reader_feed(struct reader *reader, struct tpd_parser *parser)
 		struct id_source *source = next_source(reader);
 
 		if (source) {
-			bytes += feed_row(reader, parser, source);
+			bytes += feed_row(reader, parser, source, &rows);
 			continue;
 		}
 		has_more = plan_run(reader);
