@@ -6,8 +6,8 @@ import re
 import harness
 import pytest
 
-COMMANDS = ("tail history trace list describe status top metrics reload pause resume mark show "
-            "verify export forward").split()
+COMMANDS = ("tail history trace list describe status top metrics reload pause resume trigger mark "
+            "show verify export forward").split()
 
 
 def ctl(*args, **options):
@@ -39,7 +39,7 @@ def test_every_command_and_option_is_in_the_help_and_the_manual():
     (["trace"], "name an event"),
     (["trace", "x", "--"], "a command is missing"),
     (["trace", "x", "--pid", "1", "--", "true"], "either --pid or a command"),
-    (["export", "-"], "--format chrome or"),
+    (["export", "-"], "give --format"),
     (["forward", "tcp://127.0.0.1"], "is not unix:PATH"),
     (["forward", "nats://a:b@127.0.0.1:1"], "--nats-password-file"),
     (["forward", "unix:/nonexistent", "--tls-ca", "x"], "needs a nats:// address"),
@@ -128,7 +128,7 @@ def test_bash_completes_commands_options_and_the_daemon_s_names(start, lseeks):
     assert complete("trace sys_enter_lsee") == ["sys_enter_lseek"]
     assert complete("trace --recipe oom") == ["oom-kills"]
     assert "sleep" in complete("trace a:b -- slee")
-    assert complete("export --format f") == ["folded"]
+    assert complete("export --format f") == ["flamegraph", "folded"]
 
 
 def test_an_argument_that_is_not_utf8_is_named_as_the_cause(start):
