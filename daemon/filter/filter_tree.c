@@ -195,8 +195,9 @@ static void find_long_string(struct filter_tree *tree, const struct node *node)
 {
 	const struct field *field = node->field;
 
-	if (field && node->kind == NODE_STRING && node->op != OP_GLOB && field->type == FIELD_STRING &&
-	    field->storage == STORED_FIXED && node->text.length >= field->size)
+	if (field && node->kind == NODE_STRING && node->op != OP_GLOB &&
+	    field->type == FIELD_STRING && field->storage == STORED_FIXED &&
+	    node->text.length >= field->size)
 		filter_tree_fail(tree, node->at,
 				 "'%s' holds at most %u bytes and never equals this longer string; "
 				 "cut it to that length",

@@ -46,12 +46,11 @@ struct timeline {
 
 struct channel {
 	char name[SPEC_NAME_MAX + 1];
+	bool is_trigger;          /* Some recorder has its name in `trigger`. */
+	unsigned shipped_readers; /* see reader_set_shipped() */
 	struct timeline *timeline;
 	struct backlog backlog;
 	struct list cursors, changed_link;
-	unsigned shipped_readers; /* see reader_set_shipped() */
-	bool is_trigger; /* Some recorder has its name in `trigger`. */
-
 	struct recorder *recorder; /* NULL unless its subscription has `trigger` */
 
 	struct acl acl;
