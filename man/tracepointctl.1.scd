@@ -130,8 +130,8 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 	into a file, here or with *describe*, needs the same rights as *trace*.
 
 *describe* _EVENT_
-	Show the fields of a tracepoint or probe, their types and their symbolic
-	values.
+	Show the fields of an event, their types and their symbolic values, and a
+	counter's unit.
 
 	*--fetch* _ITEMS_
 		Check these too, and show the fields that they add.

@@ -156,6 +156,7 @@ records that the client has yet to read.
 	The schema of *event*: its *fields*, each with *name*, *type*, *c_type* and perhaps
 	*values*. Given a *filter*, the result has it as compiled for the kernel. Given
 	*fetch*, it has those fields too. No probe is defined for this, so a probe's *id* is 0.
+	A counter may have *scale* and *unit*.
 
 The rest are for root, the daemon's user and *admin_group*:
 

@@ -90,3 +90,13 @@ void describe_event_format(const struct event_format *format, struct text *out)
 	out->failed |= !json;
 	json_object_put(fields);
 }
+
+void describe_counter_unit(const struct counter *counter, struct text *out)
+{
+	if (counter && counter->scale > 0)
+		text_printf(out, ",\"scale\":%.17g", counter->scale);
+	if (counter && counter->unit[0]) {
+		text_puts(out, ",\"unit\":");
+		text_put_json(out, counter->unit);
+	}
+}

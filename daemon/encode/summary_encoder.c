@@ -4,8 +4,8 @@
 
 #include "base/put.h"
 #include "encode/context_encoder.h"
+#include "encode/describe.h"
 #include "encode/field_encoder.h"
-#include "source/counter.h"
 
 struct summary_encoder {
 	struct summary *summary;
@@ -198,7 +198,6 @@ static void put_counters(const struct summary *summary, const struct group_table
 		return;
 	text_puts(out, ",\"counters\":{");
 	for (size_t i = 0; i < table->shape.counter_count; i++) {
-		const struct counter *counter = summary->sources->items[i].source.counter;
 		const struct counter_total *total = counters ? &counters[i] : &zeros;
 
 		text_separate(out);
@@ -210,12 +209,8 @@ static void put_counters(const struct summary *summary, const struct group_table
 			put_member(out, ",\"estimate\":", total->estimate, false);
 			put_member(out, ",\"latest\":", total->latest, false);
 		}
-		if (with_units && counter->scale > 0)
-			text_printf(out, ",\"scale\":%.17g", counter->scale);
-		if (with_units && counter->unit[0]) {
-			text_puts(out, ",\"unit\":");
-			text_put_json(out, counter->unit);
-		}
+		if (with_units)
+			describe_counter_unit(summary->sources->items[i].source.counter, out);
 		text_puts(out, "}");
 	}
 	text_puts(out, "}");

@@ -176,6 +176,9 @@ static int open_on(struct subscription *sub, const struct cpuset *cpus, struct e
 			spec->name, sub->scope.pid);
 	if (r >= 0 || (r == -ESRCH && spec->optional))
 		return 0;
+	if (sub->sources.count && sub->sources.items[0].source.counter && r != -ESRCH &&
+	    r != -ENOBUFS && r != -E2BIG)
+		return spec_locate(spec, "event", r, err);
 	return spec_locate(spec, r == -EBADMSG ? "filter" : spec->pid ? "pid" : NULL, r, err);
 }
 

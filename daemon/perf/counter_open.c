@@ -291,6 +291,22 @@ static int open_with_ring(struct opening *opening)
 	return opening->target->tids ? open_thread_events(opening) : 0;
 }
 
+static int open_all(struct opening *opening)
+{
+	const struct evlist_target *target = opening->target;
+	struct cpu_counters *counters = opening->buffer->counters;
+	size_t sets = target->tids && !opening->config->ring_bytes ? target->tid_count : 1;
+	int r = 0;
+
+	if (!(counters->groups = calloc(sets * opening->last_group + 1, sizeof(*counters->groups))))
+		return error_no_memory(opening->err);
+	if (opening->config->ring_bytes)
+		return open_with_ring(opening);
+	for (size_t i = 0; i < sets && r == 0; i++)
+		r = open_groups(opening, target->tids ? target->tids[i] : -1);
+	return r;
+}
+
 int cpu_counters_open(struct cpu_buffer *buffer, const struct evlist_config *config,
 		      const struct evlist_target *target, unsigned **plan, struct error *err)
 {
@@ -304,17 +320,10 @@ int cpu_counters_open(struct cpu_buffer *buffer, const struct evlist_config *con
 					   .probe_fd = -1 };
 
 	int r = make_plan(&opening, plan);
-	CLEANUP(freep) struct choice *choices = opening.choices;
-	size_t sets = target->tids && !config->ring_bytes ? target->tid_count : 1;
 
-	if (r < 0 || !opening.choice_count)
-		return r;
-	if (!(counters->groups = calloc(sets * opening.last_group + 1, sizeof(*counters->groups))))
-		return error_no_memory(err);
-	if (config->ring_bytes)
-		return open_with_ring(&opening);
-	for (size_t i = 0; i < sets && r == 0; i++)
-		r = open_groups(&opening, target->tids ? target->tids[i] : -1);
+	if (r == 0 && opening.choice_count)
+		r = open_all(&opening);
+	free(opening.choices);
 	return r;
 }
 

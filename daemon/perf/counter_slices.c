@@ -162,7 +162,8 @@ static void note_loss(struct cpu_buffer *buffer)
 	counters->slice.sampled_tid = INT32_MIN;
 	counters->running.time_ns = 0;
 	if (counters->thread_fds)
-		evlist->handler->loss(evlist->userdata, &(struct evlist_loss){ EVLIST_RING_FULL });
+		evlist->handler->loss(evlist->userdata,
+				      &(struct evlist_loss){ .cause = EVLIST_RING_FULL });
 }
 
 static void take_record(struct cpu_buffer *buffer, const struct perf_event_header *record)

@@ -49,13 +49,15 @@ static void list_events(struct job *job)
 	CLEANUP(strv_clear) struct strv names = { 0 };
 	struct text *out = &lookup->call->result;
 	const char *glob = lookup->pattern == EVERYTHING ? "*" : lookup->pattern;
+	bool is_glob = tracefs_is_glob(lookup->pattern);
 
-	/* An empty list is a fine answer to a glob. */
-	if (find(lookup, &names) == -ENOENT && tracefs_is_glob(lookup->pattern))
+	/* An empty list is a fine answer to a glob. Counters take globs only here. */
+	if (!(is_glob && counter_classify(lookup->pattern, NULL)) &&
+	    find(lookup, &names) == -ENOENT && is_glob)
 		lookup->error = NULL;
-	if (tracefs_is_glob(lookup->pattern) &&
+	if (is_glob &&
 	    (source_counter_list(glob, &names) < 0 ||
-	     source_tcp_list(lookup->request.catalog->tracefs, glob, &names) < 0))
+	     source_tcp_list(engine_catalog(lookup->call->engine)->tracefs, glob, &names) < 0))
 		out->failed = true;
 	text_puts(out, "\"events\":[");
 	STRV_EACH(name, &names) {
@@ -94,6 +96,7 @@ static void describe_event(struct job *job)
 		lookup->error = "invalid_params";
 	} else {
 		put_schema(source.format, filter, &lookup->call->result);
+		describe_counter_unit(source.counter, &lookup->call->result);
 	}
 }
 

@@ -277,7 +277,7 @@ int pmu_spread_over_cores(const char *directory, const char *only, struct counte
 		if (core_count < 2 || !is_core(directory, pmu) ||
 		    (only && !stands_for(directory, &all, only, pmu)))
 			continue;
-		if ((r = add_pmu(&lookup)) < 0)
+		if ((r = add_pmu(&lookup)) < 0 || !lookup.result)
 			return r;
 		lookup.result->config[0] = attr->config;
 		/* A generic event keeps its type, and names the PMU in the upper half of config. */

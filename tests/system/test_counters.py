@@ -4,12 +4,14 @@ import fcntl
 import json
 import os
 
+import jsonschema
 import pytest
 
 import counting
 import harness
 from counting import by, counted, counts, ready, run_to_end, traced
 
+SCHEMA = json.loads((harness.SOURCE / "docs/records.schema.json").read_text())
 PAGE = os.sysconf("SC_PAGE_SIZE")
 SLACK = 60  # the faults that a process takes for itself after its start
 on_x86 = pytest.mark.skipif(
@@ -179,7 +181,7 @@ def test_all_slots_can_be_used_and_reloaded_and_one_more_is_refused(start, spawn
     counting.go_on(process)
     assert all("stack" in event for event in stream.events(8))
 
-    with pytest.raises(harness.RequestError, match="mem:0x.* no slot is free"):
+    with pytest.raises(harness.RequestError, match="event: cannot open mem:0x.* no slot is free"):
         daemon.reload(config(5))
     assert stream.next("gap")["reason"] == "reattached"
     daemon.reload(config(4, "stack = user") + f"[subscription b]\nevent = mem:{said['called']:#x}:x"
@@ -205,8 +207,13 @@ def test_a_hybrid_machine_counts_on_each_type_of_core_with_scale_and_unit(start,
     assert counts(summary) == pytest.approx(
         {"cpu/pages/": 4000, "cpu_atom/event=2,config1=0/u": 3000}, abs=SLACK)
     assert {"scale": 0.004, "unit": "MB"}.items() <= summary["counters"]["cpu/pages/"].items()
+    for record in summary, samples[0]:
+        jsonschema.validate(record, SCHEMA)
     assert {sample["cpu"] for sample in samples} == {first}
     assert daemon.ctl("list", "--text", "cpu_atom/").stdout == "cpu_atom/pages/\n"
+    assert daemon.request("list", pattern="*/pages/")["events"] == [
+        "cpu_atom/pages/", "cpu_core/pages/"]
+    assert "Each count is 0.004 MB" in daemon.ctl("describe", "--text", "cpu/pages/").stdout
     assert " MB  cpu/pages/" in as_text(summary)
 
 

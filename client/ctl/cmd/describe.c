@@ -49,6 +49,11 @@ static void print(json_object *schema)
 	table_print(&table, stdout, width);
 	for (size_t i = 0; i < value_length(fields); i++)
 		print_values(value_item(fields, i), width);
+	if (value_at(schema, "unit") || value_at(schema, "scale")) {
+		printf("\nEach count is %g ", value_double(schema, "scale") ?: 1);
+		terminal_puts(stdout, value_string(schema, "unit"));
+		putchar('\n');
+	}
 	if (value_at(schema, "filter")) {
 		fputs("\nThe kernel would run: ", stdout);
 		terminal_puts(stdout, value_string(schema, "filter"));
