@@ -51,11 +51,37 @@ static int expand(const char *args, struct text *out, struct error *err)
 	return out->failed ? error_no_memory(err) : 0;
 }
 
+/* Reading BTF takes some milliseconds, which a scope that is being attached cannot spare. */
+static int expand_once(const char *args, const char **ret, struct error *err)
+{
+	static struct expansion {
+		struct expansion *next;
+		const char *args;
+		char *text;
+	} * expansions;
+	CLEANUP(text_clear) struct text text = { 0 };
+	struct expansion *found = expansions;
+
+	while (found && found->args != args)
+		found = found->next;
+	if (!found) {
+		int r = expand(args, &text, err);
+
+		if (r < 0)
+			return r;
+		if (!(found = malloc(sizeof(*found))))
+			return error_no_memory(err);
+		*found = (struct expansion){ expansions, args, TAKE(text.data) };
+		expansions = found;
+	}
+	*ret = found->text;
+	return 0;
+}
+
 static int acquire(struct source_catalog *catalog, const struct own_probe *probe, const char *name,
 		   struct event_source *source, struct error *err)
 {
 	static const struct spec no_keys;
-	CLEANUP(text_clear) struct text args = { 0 };
 	CLEANUP(strv_clear) struct strv fetch = { 0 };
 	struct source_request request = { catalog, &no_keys, .fetch = &fetch };
 	struct probe_site site = { .place = probe->function };
@@ -70,9 +96,8 @@ static int acquire(struct source_catalog *catalog, const struct own_probe *probe
 		return strv_add(&fetch, probe->fetch) < 0
 			       ? error_no_memory(err)
 			       : probe_acquire(&request, name, &definition, &target, source, err);
-	if (probe->args && (r = expand(probe->args, &args, err)) < 0)
+	if (probe->args && (r = expand_once(probe->args, &site.args, err)) < 0)
 		return r;
-	site.args = args.data;
 	return dynamic_event_acquire(&request, name, &definition, source, err);
 }
 

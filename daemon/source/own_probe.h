@@ -7,8 +7,8 @@ struct own_probe {
 	const char *function;
 	bool is_return;
 	/*
-	 * "NAME=FETCHARG:TYPE ...", or NULL. "{task_struct signal.flags}" stands for that member of
-	 * the struct that the first parameter points to, as BTF places it.
+	 * A constant "NAME=FETCHARG:TYPE ...", or NULL. "{task_struct signal.flags}" stands for
+	 * that member of the struct that the first parameter points to, as BTF places it.
 	 */
 	const char *args;
 	const char *fetch; /* in place of args: items in the `fetch` language */

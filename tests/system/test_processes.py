@@ -37,7 +37,7 @@ def test_each_process_has_one_exit_with_the_status_that_its_parent_gets(start, a
              ("raise=40", []), ("raise=11", []), (f"{dump} raise=6", []),
              ("thread end thread exit=5", []), ("thread raise=9", []), ("thread raise=3", []),
              (f"thread exec {ACTOR} 0 exit=6", []), ("block=15 raise=15 exit=7", []),
-             ("thread say wait", [signal.SIGINT]),
+             ("thread say wait", [signal.SIGUSR1]),
              ("block=15 say wait", [signal.SIGTERM, signal.SIGKILL])]
     expected = {}
     for steps, signals in cases:
