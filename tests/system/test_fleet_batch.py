@@ -64,7 +64,7 @@ def test_the_stream_has_each_record_once_while_forwarders_and_a_server_die(fleet
     forwarders = [fleet.forward(daemon, *BATCH) for daemon in hosts]
     workload.run(1)
     fleet.await_delivery(hosts[0], 1)
-    calls = workload.spawn(count=3000, start=1, rate=2000)
+    calls = workload.spawn(count=2999, start=1, rate=2000)
     for turn in range(1, 7):
         harness.wait_for(lambda: hosts[0].status("a")["next_seq"] > 400 * turn)
         if turn == 4:
@@ -75,6 +75,7 @@ def test_the_stream_has_each_record_once_while_forwarders_and_a_server_die(fleet
         forwarders[turn % 2].kill()
         forwarders[turn % 2].start()
     calls.finish()
+    workload.run()  # Once this has arrived, the servers have new leaders.
     for daemon in hosts:
         fleet.await_delivery(daemon, 3001)
     for index in range(2):

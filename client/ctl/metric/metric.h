@@ -19,9 +19,9 @@ struct metric {
 	const char *prometheus_name; /* without "tracepointd_" */
 	const char *otlp_name;       /* NULL if OTLP has no use for it */
 	enum metric_type type;
-	const char *help;
 	bool is_time; /* it is kept in nanoseconds, and shown in seconds */
 	bool is_real; /* it need not be a whole number */
+	const char *help;
 };
 
 /* Names and values by turns, as an argz(3) vector. All zeros is an empty list. */

@@ -67,7 +67,7 @@ static otlp_bytes read_string(struct obstack *arena, struct json_span string)
 	if (!memchr(string.start, '\\', size))
 		return (otlp_bytes){ size - 2, (uint8_t *)string.start + 1 };
 
-	char *text = obstack_alloc(arena, size);
+	char *text = otlp_alloc(arena, size);
 
 	return (otlp_bytes){ scan_string(string, text, size), (uint8_t *)text };
 }
@@ -77,7 +77,7 @@ static char *join(struct obstack *arena, const char *prefix, struct json_span st
 		  const char *suffix)
 {
 	otlp_bytes text = read_string(arena, string);
-	char *joined = obstack_alloc(arena, strlen(prefix) + text.len + strlen(suffix) + 1);
+	char *joined = otlp_alloc(arena, strlen(prefix) + text.len + strlen(suffix) + 1);
 
 	stpcpy(mempcpy(stpcpy(joined, prefix), text.data, text.len), suffix);
 	return joined;
@@ -89,10 +89,10 @@ static void set_array(struct obstack *arena, Otlp__AnyValue *value, struct json_
 {
 	static const Otlp__ArrayValue empty_array = OTLP__ARRAY_VALUE__INIT;
 	static const Otlp__AnyValue empty_value = OTLP__ANY_VALUE__INIT;
-	Otlp__ArrayValue *array = obstack_copy(arena, &empty_array, sizeof(empty_array));
+	Otlp__ArrayValue *array = otlp_copy(arena, &empty_array, sizeof(empty_array));
 
 	for (struct scan scan = scan_open(json.start); scan_next(&scan);) {
-		Otlp__AnyValue *item = obstack_copy(arena, &empty_value, sizeof(empty_value));
+		Otlp__AnyValue *item = otlp_copy(arena, &empty_value, sizeof(empty_value));
 
 		set_value(arena, item, scan.value);
 		OTLP_APPEND(arena, array->values, array->n_values, item);
@@ -104,7 +104,7 @@ static void set_array(struct obstack *arena, Otlp__AnyValue *value, struct json_
 static void set_object(struct obstack *arena, Otlp__AnyValue *value, struct json_span json)
 {
 	static const Otlp__Attributes empty = OTLP__ATTRIBUTES__INIT;
-	Otlp__Attributes *list = obstack_copy(arena, &empty, sizeof(empty));
+	Otlp__Attributes *list = otlp_copy(arena, &empty, sizeof(empty));
 
 	for (struct scan scan = scan_open(json.start); scan_next(&scan);)
 		if (*scan.value.start != 'n')
@@ -279,7 +279,7 @@ static void describe_notice(struct encoder *encoder, const struct tpd_record *re
 	const char *dashes = strstr(must(text), "-- "), *body = dashes ? dashes + 3 : text;
 	size_t length = strlen(body) - 1;
 
-	otlp_set_text(log->body, obstack_copy(&encoder->arena, body, length), length);
+	otlp_set_text(log->body, otlp_copy(&encoder->arena, body, length), length);
 }
 
 static bool is_warning(const struct encoder *encoder, const struct tpd_record *record)

@@ -20,13 +20,25 @@ void otlp_arena_reset(struct obstack *arena)
 	otlp_arena_init(arena);
 }
 
+/* glibc's macro aligns an address by adding it to a null pointer, which clang's UBSan reports. */
+__attribute__((no_sanitize("pointer-overflow"))) void *otlp_alloc(struct obstack *arena,
+								  size_t size)
+{
+	return obstack_alloc(arena, size);
+}
+
+void *otlp_copy(struct obstack *arena, const void *data, size_t size)
+{
+	return memcpy(otlp_alloc(arena, size), data, size);
+}
+
 void *otlp_array_grow(struct obstack *arena, void *items, size_t count, size_t item_size)
 {
-	if (count == 0)
-		return obstack_alloc(arena, ARRAY_ITEMS_MIN * item_size);
+	if (!items || count == 0)
+		return otlp_alloc(arena, ARRAY_ITEMS_MIN * item_size);
 	if (count < ARRAY_ITEMS_MIN || (count & (count - 1)))
 		return items;
-	return memcpy(obstack_alloc(arena, 2 * count * item_size), items, count * item_size);
+	return memcpy(otlp_alloc(arena, 2 * count * item_size), items, count * item_size);
 }
 
 Otlp__AnyValue *otlp_attribute(struct obstack *arena, Otlp__Attributes *list, const char *key)
@@ -34,7 +46,7 @@ Otlp__AnyValue *otlp_attribute(struct obstack *arena, Otlp__Attributes *list, co
 	struct {
 		Otlp__KeyValue pair;
 		Otlp__AnyValue value;
-	} *both = obstack_alloc(arena, sizeof(*both));
+	} *both = otlp_alloc(arena, sizeof(*both));
 
 	both->pair = (Otlp__KeyValue)OTLP__KEY_VALUE__INIT;
 	both->value = (Otlp__AnyValue)OTLP__ANY_VALUE__INIT;
@@ -57,7 +69,7 @@ void otlp_set_string(Otlp__AnyValue *value, const char *text)
 
 otlp_bytes otlp_pack(struct obstack *arena, const ProtobufCMessage *message)
 {
-	uint8_t *data = obstack_alloc(arena, protobuf_c_message_get_packed_size(message));
+	uint8_t *data = otlp_alloc(arena, protobuf_c_message_get_packed_size(message));
 
 	return (otlp_bytes){ protobuf_c_message_pack(message, data), data };
 }

@@ -20,6 +20,9 @@ void otlp_arena_close(struct obstack *arena);
 
 #define OTLP_ARENA CLEANUP(otlp_arena_close) struct obstack
 
+void *otlp_alloc(struct obstack *arena, size_t size);
+void *otlp_copy(struct obstack *arena, const void *data, size_t size);
+
 /* Returns the array, or a larger copy of it, with room for one more item. */
 void *otlp_array_grow(struct obstack *arena, void *items, size_t count, size_t item_size);
 

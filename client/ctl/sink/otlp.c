@@ -110,7 +110,7 @@ static void start_run(struct otlp_sink *self, const struct tpd_record *hello)
 		self->refusals.count = 0;
 	}
 	otlp_arena_reset(&self->of_run);
-	self->run = obstack_copy0(&self->of_run, hello->run, strlen(hello->run));
+	self->run = otlp_copy(&self->of_run, hello->run, strlen(hello->run) + 1);
 	self->resource = otlp_resource(&self->of_run, hello, self->given_resource);
 }
 
@@ -147,8 +147,8 @@ static bool fill_queues(struct otlp_sink *self, const struct batch *batch)
 static otlp_bytes pack_request(const struct otlp_sink *self, struct obstack *arena,
 			       const struct entry *entries, size_t count)
 {
-	otlp_bytes *items = obstack_alloc(arena, count * sizeof(*items));
-	otlp_bytes *points = obstack_alloc(arena, count * sizeof(*points));
+	otlp_bytes *items = otlp_alloc(arena, count * sizeof(*items));
+	otlp_bytes *points = otlp_alloc(arena, count * sizeof(*points));
 	size_t item_count = 0;
 
 	for (size_t i = 0; i < count && !entries[i].metric; i++)
@@ -297,11 +297,12 @@ static bool send_request(struct otlp_sink *self, struct queue *queue)
 		bytes += entries[count++].packed.len;
 
 	otlp_bytes request = pack_request(self, &arena, entries, count);
-	CLEANUP(freep) char *gzipped = NULL;
+	CLEANUP(freep)
+	char *gzipped =
+		self->is_gzipped ? gzip_compress(request.data, request.len, &request.len) : NULL;
 
-	if (self->is_gzipped)
-		request.data = (uint8_t *)(gzipped = gzip_compress(request.data, request.len,
-								   &request.len));
+	if (gzipped)
+		request.data = (uint8_t *)gzipped;
 	if (!sink_may_wait(&self->sink) || !http_post(self->http, queue->url, request.data,
 						      request.len, &response, &self->sink.error))
 		return false;
