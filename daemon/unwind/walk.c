@@ -156,6 +156,21 @@ static bool has_frame_pointer(const struct registers *registers)
 	return has(registers, DWARF_FP) && fp % 8 == 0 && fp - registers->last_sp < FRAME_MAX_BYTES;
 }
 
+/*
+ * arm64's vDSO has no CFI, and calls nothing outside itself. So a link register that leads out of
+ * it is the return address, whether or not a frame has been set up.
+ */
+static bool is_in_vdso_without_frame(const struct sample *sample, const struct mapping *mapping,
+				     const struct registers *registers)
+{
+	uint64_t link = without_signature(registers->values[DWARF_EXTRA]), saved = 0;
+
+	return registers->is_exact && mapping && dso_is_vdso(mapping->dso) &&
+	       (link < mapping->start || link >= mapping->end) &&
+	       (!load(sample, registers->values[DWARF_FP] + 8, &saved) ||
+		without_signature(saved) != link);
+}
+
 static bool step_by_frame_pointer(const struct sample *sample, const struct mapping *mapping,
 				  struct registers *registers)
 {
@@ -168,16 +183,8 @@ static bool step_by_frame_pointer(const struct sample *sample, const struct mapp
 		.fp = UNWIND_LOAD(DWARF_FP, 0),
 		.extra = UNWIND_UNKNOWN,
 	};
-	uint64_t link = without_signature(registers->values[DWARF_EXTRA]), saved = 0;
 
-	/*
-	 * arm64's vDSO has no CFI, and calls nothing outside itself. So a link register that leads
-	 * out of it is the return address, whether or not a frame has been set up.
-	 */
-	if (HAS_LINK_REGISTER && registers->is_exact && mapping && dso_is_vdso(mapping->dso) &&
-	    (link < mapping->start || link >= mapping->end) &&
-	    (!load(sample, registers->values[DWARF_FP] + 8, &saved) ||
-	     without_signature(saved) != link)) {
+	if (HAS_LINK_REGISTER && is_in_vdso_without_frame(sample, mapping, registers)) {
 		rule.pc = UNWIND_SUM(DWARF_EXTRA, 0);
 		rule.fp = UNWIND_SUM(DWARF_FP, 0);
 	}

@@ -503,7 +503,7 @@ def otlp(options):
 
 @section
 def unwind(options):
-    """Whole stacks at 999 Hz, for some ten seconds. The cost is that of recording, unwinding and naming them."""
+    """Whole stacks at 999 Hz. The cost is that of recording, unwinding and naming them."""
     def ours(command, keys):
         return lambda build: profiling.by_tracepointd(build, command, keys)
 

@@ -21,7 +21,8 @@ static void check_record(const struct tpd_record *record)
 	tpd_record_string(record, "comm", comm, sizeof(comm));
 	tpd_record_int64(record, "fields.args.1", &(int64_t){ 0 });
 	/* Naming a user frame would open whatever file the input names. */
-	if (value_at(tree, "stack.user"))
+	if (value_at(tree, "stack.user") ||
+	    (record->type == TPD_SUMMARY && strstr(value_json(tree), "\"user\":[")))
 		return;
 
 	FILE *out = must(open_memstream(&text, &length));

@@ -45,7 +45,7 @@ def test_a_stack_weighs_its_count_duration_or_sum_and_nothing_is_dropped_silentl
     assert list(folded([record], "--weight=duration").values()) == [200, 4000, 18]
     assert list(folded([record], "--weight=sum").values()) == [14, 10]
     notes = export([record], "--weight=sum").stderr
-    assert "left out 1 stacks" in notes and "4 lost events" in notes and "3 events were past" in notes
+    assert re.search("left out 1 stacks.*3 events were past.*4 lost events", notes, re.S)
     assert "which pairs have" in export([event()], "--weight=duration", status=1).stderr
     assert "count, duration or sum" in export([], "--weight=time", status=2).stderr
 
@@ -89,10 +89,11 @@ def packed(data):
 
 def test_a_pprof_profile_has_the_stacks_weights_labels_and_build_ids(scratch):
     frame = build(scratch / "app", "work", "build_id")
-    record = summary(group("read", 1, sum=300), group("sleep", 1, sum=2 << 40), sum="duration_ns")
+    record = summary(group("read", 1, sum=300), group("sleep", 1, sum=2 << 40), sum="duration_ns",
+                     sub="a", seq=0)
     record["groups"][0]["key"]["stack"]["user"] = [frame]
     done = subprocess.run([harness.TRACEPOINTCTL, "export", "--format=pprof", "--weight=duration",
-                           "-"], input=json.dumps({**record, "sub": "a", "seq": 0}).encode() + b"\n",
+                           "-"], input=json.dumps(record).encode() + b"\n",
                           stdout=subprocess.PIPE, check=True)
     profile = decode(gzip.decompress(done.stdout))
     strings = [text.decode() for text in profile[6]]

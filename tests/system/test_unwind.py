@@ -279,7 +279,8 @@ def test_default_rings_hold_many_samples_and_shrink_to_the_budget(start, lseeks,
                if size * len(harness.CPUS) <= 32 << 20 or size == 256 << 10)
     assert ring(lseeks) == most
     assert ring("event = cpu-clock\nfrequency = 19") == min(most, 1 << 20)
-    assert 256 << 10 <= ring(lseeks, f"[daemon]\nmax_memory = {6 + 2 * len(harness.CPUS)}M\n") < most
+    small_budget = f"[daemon]\nmax_memory = {6 + 2 * len(harness.CPUS)}M\n"
+    assert 256 << 10 <= ring(lseeks, small_budget) < most
 
 
 @pytest.mark.host_only

@@ -285,6 +285,9 @@ static void test_reload_keeps_the_evlist_unless_a_key_reaches_the_kernel(void **
 		{ "overlap", STARTS "cpus = 1" },
 		{ "overlap", STARTS "context = cgroup" },
 		{ "overlap", STARTS "stack = user" },
+#if defined(HAVE_DW) && defined(HAVE_ELF)
+		{ "overlap", STARTS "stack = user\nunwind = dwarf" },
+#endif
 		{ "reopen", STARTS "sample_every = 10" },
 		{ "reopen", STARTS "interval = 1s" },
 		{ "reopen", STARTS "pid = 1" },

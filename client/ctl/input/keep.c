@@ -17,6 +17,7 @@ struct name {
 	char *path;     /* in lower case, if it is in capitals */
 	bool is_member; /* It is in capitals, and so not a field. */
 	bool was_sought, was_found;
+	bool is_in_key; /* of the last summary's groups */
 };
 
 struct test {
@@ -37,7 +38,6 @@ struct members {
 	size_t count;
 	struct json_span names[RECORD_MEMBERS_MAX], values[RECORD_MEMBERS_MAX];
 	const char *group; /* of a summary, whose key comes before the members; or NULL */
-	bool *used_group;
 };
 
 /* Where a name was found. `rest` is the part of its path that has yet to be followed. */
@@ -183,8 +183,6 @@ static bool find_name(const struct members *members, const char *path, bool is_m
 {
 	const char *rest = after_first_step(path);
 
-	if (members->group && enter_group_key(members->group, path, ret))
-		return *members->used_group = true;
 	if (starts_with(path, "fields."))
 		return enter_field(TOP("fields"), TOP("text"), rest, ret);
 	if (starts_with(path, "end.fields."))
@@ -367,14 +365,18 @@ static void match_path(const struct test *test, const struct place *place, struc
 	}
 }
 
-static bool run_test(void *opaque, bool is_negated, const void *members)
+static bool run_test(void *opaque, bool is_negated, const void *subject)
 {
+	const struct members *members = subject;
 	const struct test *test = opaque;
 	struct name *name = test->name;
 	struct outcome outcome = { 0 };
 	struct place place;
 
-	if (find_name(members, name->path, name->is_member, &place))
+	bool is_in_key = members->group && enter_group_key(members->group, name->path, &place);
+
+	name->is_in_key |= is_in_key;
+	if (is_in_key || find_name(members, name->path, name->is_member, &place))
 		match_path(test, &place, place.value, place.rest, &outcome);
 	name->was_sought = true;
 	name->was_found |= outcome.is_found;
@@ -396,7 +398,6 @@ static const struct tpd_record *keep_groups(struct keep_filter *self,
 
 	char *end = self->line = must(malloc(record->length + 1));
 
-	members->used_group = &used_group;
 	end = mempcpy(end, record->json, groups.start + 1 - record->json);
 	for (struct scan scan = scan_open(groups.start); scan_next(&scan);) {
 		const char *key = IN(scan.value.start, "key");
@@ -408,7 +409,10 @@ static const struct tpd_record *keep_groups(struct keep_filter *self,
 		end = stpcpy(end, kept++ ? "," : "");
 		end = mempcpy(end, scan.value.start, scan.value.end - scan.value.start);
 	}
-	members->used_group = NULL;
+	for (struct name *name = self->newest; name; name = name->older) {
+		used_group |= name->is_in_key;
+		name->is_in_key = false;
+	}
 	if (!used_group)
 		return passes ? record : NULL;
 	end = mempcpy(end, groups.end - 1, record->json + record->length - (groups.end - 1));

@@ -18,10 +18,10 @@ struct elf_file {
 	char *path, *build_id, *device;
 	uint64_t inode, generation;
 
-	unsigned searches;
 	uint64_t searched_pid;
 	struct function_table *functions; /* NULL while the file is not found; fd is then unused */
 	int fd;
+	unsigned searches;
 	struct timespec ctime;
 	char *proved_for; /* The time of the last event that it was proved for, or NULL. */
 };
