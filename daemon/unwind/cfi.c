@@ -247,7 +247,8 @@ static void open_sections(struct reader *reader)
 		reader->plt_start = section.sh_addr;
 		reader->plt_end = section.sh_addr + section.sh_size;
 	}
-	if (gelf_getehdr(reader->file.elf, &header))
+	/* Go's entry point is one jump, and other functions follow at once. */
+	if (!reader->file.is_go && gelf_getehdr(reader->file.elf, &header))
 		reader->entry = header.e_entry;
 }
 
