@@ -183,7 +183,10 @@ static void print_group(FILE *out, json_object *summary, json_object *group, con
 	fprintf(out, "\n  %9" PRIu64 "  %s", value_uint64(group, "count"), name);
 	if (value_at(group, "sum")) {
 		fputs("  sum ", out);
-		print_value(out, value_at(group, "sum"));
+		if (strcasecmp(value_string(summary, "sum"), "duration_ns") == 0)
+			fputs(format_duration(value_double(group, "sum")).text, out);
+		else
+			print_value(out, value_at(group, "sum"));
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
 		if (value_at(histogram, marks[i]))
