@@ -24,6 +24,8 @@ static void prepare_process(void)
 	}
 	/* What a worker allocates the loop frees, and only the main arena shrinks on request. */
 	mallopt(M_ARENA_MAX, 1);
+	/* Otherwise glibc raises this, and long summaries of varying size fragment the heap. */
+	mallopt(M_MMAP_THRESHOLD, 128 * KIB);
 	signal(SIGPIPE, SIG_IGN);
 	/* Until there is a loop to take it, a request to reload must not end the process. */
 	signal(SIGHUP, SIG_IGN);
