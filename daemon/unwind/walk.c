@@ -13,9 +13,8 @@
 /* The last two are the CFA, and the base that is never known. */
 struct registers {
 	uint64_t values[UNWIND_BASE_UNKNOWN + 1];
-	uint64_t known;   /* a bit for each */
-	uint64_t last_sp; /* the last that was known */
-	bool is_exact;    /* The pc is that of an instruction, and not a return address. */
+	uint64_t known; /* a bit for each */
+	bool is_exact;  /* The pc is that of an instruction, and not a return address. */
 	bool has_fp_from_chain;
 };
 
@@ -74,7 +73,7 @@ static void read_registers(const struct sample *sample, struct registers *ret)
 	static const uint8_t x86_places[DWARF_REGISTERS] = { 0,  3,  2,  1,  4,  5,  6,  7, 9,
 							     10, 11, 12, 13, 14, 15, 16, 8 };
 
-	*ret = (struct registers){ .last_sp = sample->user_sp, .is_exact = true };
+	*ret = (struct registers){ .is_exact = true };
 	for (unsigned i = 0; i < DWARF_REGISTERS; i++)
 		set(ret, i, sample->user_registers[HAS_LINK_REGISTER ? i : x86_places[i]]);
 }
@@ -98,8 +97,8 @@ static bool recover(const struct sample *sample, const struct registers *from,
 	if (!has(from, value.base))
 		return false;
 	/* In an epilogue, the CFI still names the slot that a register has been popped from. */
-	if (value.is_loaded && from->is_exact && word < from->last_sp && number < DWARF_SP &&
-	    has(from, number))
+	if (value.is_loaded && from->is_exact && word < from->values[DWARF_SP] &&
+	    number < DWARF_SP && has(from, number))
 		word = from->values[number];
 	else if (value.is_loaded && !load(sample, word, &word))
 		return false;
@@ -121,6 +120,14 @@ static uint64_t without_signature(uint64_t address)
 #endif
 }
 
+static bool has_frame_pointer(const struct registers *registers)
+{
+	uint64_t fp = registers->values[DWARF_FP];
+
+	return has(registers, DWARF_FP) && fp % 8 == 0 &&
+	       fp - registers->values[DWARF_SP] < FRAME_MAX_BYTES;
+}
+
 /* Replaces the registers with those of the caller. */
 static bool step(const struct sample *sample, const struct unwind_rule *rule,
 		 struct registers *registers)
@@ -128,10 +135,15 @@ static bool step(const struct sample *sample, const struct unwind_rule *rule,
 	struct registers caller = { .is_exact = rule->kind == UNWIND_SIGNAL,
 				    .has_fp_from_chain = rule->kind == UNWIND_NO_CFI };
 
-	if (!recover(sample, registers, rule->cfa, registers, UNWIND_BASE_CFA) &&
-	    HAS_LINK_REGISTER && rule->fp.base == UNWIND_BASE_CFA && has(registers, DWARF_FP))
-		/* The sp was lost in a frame without CFI, but fp points to the saved fp. */
+	/*
+	 * On arm64 the saved fp and return address may lie anywhere in a frame, so one without CFI
+	 * leaves the sp in doubt. A caller that has a frame pointer is found by that instead.
+	 */
+	if (HAS_LINK_REGISTER && registers->has_fp_from_chain && rule->fp.base == UNWIND_BASE_CFA &&
+	    has_frame_pointer(registers))
 		set(registers, UNWIND_BASE_CFA, registers->values[DWARF_FP] - rule->fp.offset);
+	else
+		recover(sample, registers, rule->cfa, registers, UNWIND_BASE_CFA);
 	if (!recover(sample, registers, rule->pc, &caller, DWARF_PC))
 		return false;
 	caller.values[DWARF_PC] = without_signature(caller.values[DWARF_PC]);
@@ -140,20 +152,12 @@ static bool step(const struct sample *sample, const struct unwind_rule *rule,
 	recover(sample, registers, rule->sp, &caller, DWARF_SP);
 
 	/* A caller's frame lies above, unless a signal has switched stacks or this has no frame. */
-	caller.last_sp = has(&caller, DWARF_SP)      ? caller.values[DWARF_SP]
-			 : rule->pc.base == DWARF_FP ? registers->values[DWARF_FP] + rule->pc.offset
-						     : registers->last_sp;
-	if (!caller.is_exact && caller.last_sp < registers->last_sp + !registers->is_exact)
+	if (!has(&caller, DWARF_SP) ||
+	    (!caller.is_exact &&
+	     caller.values[DWARF_SP] < registers->values[DWARF_SP] + !registers->is_exact))
 		return false;
 	*registers = caller;
 	return true;
-}
-
-static bool has_frame_pointer(const struct registers *registers)
-{
-	uint64_t fp = registers->values[DWARF_FP];
-
-	return has(registers, DWARF_FP) && fp % 8 == 0 && fp - registers->last_sp < FRAME_MAX_BYTES;
 }
 
 /*
@@ -178,15 +182,16 @@ static bool step_by_frame_pointer(const struct sample *sample, const struct mapp
 		UNWIND_NO_CFI,
 		UNWIND_UNKNOWN,
 		.pc = UNWIND_LOAD(DWARF_FP, 8),
-		/* On arm64 the saved pair may lie anywhere in its frame. */
-		.sp = HAS_LINK_REGISTER ? UNWIND_UNKNOWN : UNWIND_SUM(DWARF_FP, 16),
+		.sp = UNWIND_SUM(DWARF_FP, 16),
 		.fp = UNWIND_LOAD(DWARF_FP, 0),
 		.extra = UNWIND_UNKNOWN,
 	};
 
 	if (HAS_LINK_REGISTER && is_in_vdso_without_frame(sample, mapping, registers)) {
 		rule.pc = UNWIND_SUM(DWARF_EXTRA, 0);
+		rule.sp = UNWIND_SUM(DWARF_SP, 0);
 		rule.fp = UNWIND_SUM(DWARF_FP, 0);
+		return step(sample, &rule, registers);
 	}
 	return has_frame_pointer(registers) && step(sample, &rule, registers);
 }

@@ -45,8 +45,14 @@ def whole_event(stream, cause):
     def attempt():
         cause()
         (event,) = stream.events(1)
+        seen[:] = [event]
         return "truncated" not in event and event
-    return harness.wait_for(attempt, "a whole stack")
+
+    seen = []
+    try:
+        return harness.wait_for(attempt, "a whole stack")
+    except TimeoutError as error:
+        raise AssertionError(f"the last stack was {names(seen[0])}") from error
 
 
 def helper_of(daemon_pid):
