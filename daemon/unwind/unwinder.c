@@ -19,8 +19,9 @@
 #define STUCK_NS NS_PER_S
 /* The helper and the cache go after one to two of these without a sample. */
 #define IDLE_NS (60 * NS_PER_S)
-#define RETRY_MISSING_NS (10 * NS_PER_S)
-#define RETRY_HARMFUL_NS (600 * NS_PER_S)
+/* It doubles each time that the helper fails on a file, since at first the host may be to blame. */
+#define RETRY_NS (10 * NS_PER_S)
+#define RETRY_DOUBLINGS_MAX 6
 
 struct page {
 	UT_hash_handle hh;
@@ -42,6 +43,7 @@ struct file {
 	int32_t failed_pid; /* It is not sought for this process, or with 0 for any, until retry_ns.
 			     */
 	uint64_t retry_ns;
+	unsigned doublings;
 };
 
 struct unwinder {
@@ -202,8 +204,9 @@ static void note_failure(struct fetch *fetch, struct file *file)
 	const char *path = fetch->file.mapping.dso->path;
 
 	file->failed_pid = fetch->result == -ENOENT ? fetch->pid : 0;
-	file->retry_ns =
-		clock_mono_ns() + (fetch->result == -EPROTO ? RETRY_HARMFUL_NS : RETRY_MISSING_NS);
+	file->retry_ns = clock_mono_ns() + (RETRY_NS << file->doublings);
+	if (fetch->result == -EPROTO && file->doublings < RETRY_DOUBLINGS_MAX)
+		file->doublings++;
 	if (fetch->result == -ENOENT)
 		log_debug("cannot find %s as process %d has mapped it", path, fetch->pid);
 	else if (log_is_due(&fetch->unwinder->warned_ns))

@@ -96,10 +96,15 @@ KEPT void through_generated(void)
 	((void (*)(void (*)(void)))code)(outer);
 }
 
+/* It rests now and then, since an emulated CPU that never does would starve the others. */
 KEPT void read_clocks(void)
 {
-	for (struct timespec now;;)
-		clock_gettime(CLOCK_MONOTONIC, &now);
+	for (struct timespec start, now;; usleep(2000)) {
+		clock_gettime(CLOCK_MONOTONIC, &start);
+		do
+			clock_gettime(CLOCK_MONOTONIC, &now);
+		while (now.tv_sec == start.tv_sec && now.tv_nsec - start.tv_nsec < 2000000);
+	}
 }
 
 KEPT void nap(int milliseconds)
