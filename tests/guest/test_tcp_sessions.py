@@ -126,19 +126,19 @@ def test_tcp_sessions_listeners_and_config_changes_fire(installation, service, s
         # A loss does not make the daemon give up the connections that are open.
         with socket.create_connection(("::1", server.getsockname()[1])), server.accept()[0]:
             with unit.frozen():
-                for _ in range(1000):
+                for _ in range(700):
                     with socket.socket() as refused:
                         refused.connect_ex(("127.0.0.1", 1))
             sessions.stream.until("lost")
         sessions.stream.until(lambda record: record.get("fields", {}).get("direction") == "inbound")
 
     assert unit.ctl("list", "--text", "tcp-").stdout == "tcp-open\ntcp-close\n"
-    summary = harness.parse_lines(unit.ctl(
+    records = harness.parse_lines(unit.ctl(
         "trace", "tcp-open", "--until=tcp-close", "--match=session", "--interval=1h",
-        "--filter=daddr == 127.0.0.0/8", "--by=reason,daddr", "--sum=bytes_sent", "--",
-        "bash", "-c", "< /dev/tcp/127.0.0.9/1 || < /dev/tcp/::1/1 || true").stdout)[-1]
-    assert [(group["key"], group["count"]) for group in summary["groups"]] == [
-        ({"reason": "refused", "daddr": "127.0.0.9"}, 1)]
+        "--filter=daddr == 127.0.0.0/8", "--by=end.reason,daddr", "--sum=end.bytes_sent", "--",
+        "bash", "-c", "< /dev/tcp/127.0.0.9/1 || < /dev/tcp/::1/1 || true").stdout)
+    assert [(*group["key"].values(), group["count"]) for record in records
+            for group in record.get("groups", [])] == [("refused", "127.0.0.9", 1)]
 
     editor = spawn(["sh", "-c", "cd /etc/default; echo > ../changed"])
     cleanup.callback(Path("/etc/changed").unlink)

@@ -139,7 +139,9 @@ def check_that_failures_are_no_events(watched, tree):
         (tree / "full/inner").rename(tree / "file")
     harness.run(["sh", "-c", "chmod 777 file; rm -f file; mkdir new; mv file new; echo > file"],
                 cwd=tree, user=65534, status=2)
-    watched.expect()
+    # Debian 11's cloud kernel has no hook after a chmod, so the refused one is seen too.
+    has_hook = not os.uname().release.startswith("5.10.")
+    watched.expect(*[] if has_hook else [("attrib", tree / "file")])
 
 
 def check_each_way_to_a_file(watched, tree, outside, cleanup):
@@ -262,13 +264,15 @@ def test_a_path_of_any_depth_is_that_of_its_own_moment(start, tree, cleanup):
     watched.await_whole_path(deep := tree / "three/z" / DEEP.relative_to("a"))
 
     # The kernel drops what happens elsewhere, so that fills no ring. A loss can hide a rename.
+    cleanup.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+    os.sched_setaffinity(0, {0})
     with daemon.frozen():
-        for _ in range(3000):
+        for _ in range(1100):
             os.utime(outside)
     watched.take()
     assert len(watched.records) == 2
     with daemon.frozen():
-        for _ in range(3000):
+        for _ in range(1100):
             os.utime(tree)
         (tree / "three").rename(tree / "four")
     watched.stream.until("lost")
