@@ -148,11 +148,12 @@ def test_before_slow_io_gives_the_requests_before_a_slow_one(recipe, cleanup, sc
     alert, capture = stream.until("capture")[-2:]
     assert slow in [group["text"]["dev"] for group in alert["groups"]]
     assert capture["trigger"] == {"sub": "before-slow-io-alert", "seq": alert["seq"]}
-    quick = event_where(stream, lambda event: event["fields"]["bytes"] == 12288)
-    assert (quick["comm"], quick["late"], quick["cgroup"]["unit"]) == ("dd", True, "agent.service")
-    cause = event_where(stream, lambda event: event["text"]["dev"] == slow and
-                        event["fields"]["bytes"] == 8192)
-    assert cause["duration_ns"] >= 600 * MS
+    quick = event_where(stream, lambda event: event["fields"].get("bytes") == 12288)
+    assert quick["late"] and quick["text"]["dev"] != slow
+    cause = event_where(stream, lambda event: event["fields"].get("bytes") == 8192)
+    assert cause["text"]["dev"] == slow and cause["duration_ns"] >= 600 * MS
+    caller = event_where(stream, lambda event: event["fields"].get("nr_sector") == 16)
+    assert (caller["comm"], caller["cgroup"]["unit"]) == ("dd", "agent.service")
 
 
 def test_failed_open_bursts_reports_only_the_program_past_the_threshold(recipe):

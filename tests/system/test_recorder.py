@@ -39,6 +39,7 @@ def outline(records):
             for record in records]
 
 
+@pytest.mark.host_only
 def test_a_trigger_publishes_what_was_held_and_then_what_follows(start, config, workload, alarm):
     daemon = start(config("before = 1h\nafter = 1h"))
     stream = daemon.stream()
