@@ -29,6 +29,7 @@ libctl_a_SOURCES = \
 	client/ctl/base/counter.c client/ctl/base/counter.h \
 	client/ctl/base/ctl.c client/ctl/base/ctl.h \
 	client/ctl/base/gzip.c client/ctl/base/gzip.h \
+	client/ctl/base/library.c client/ctl/base/library.h \
 	client/ctl/base/output.c client/ctl/base/output.h \
 	client/ctl/base/probe_name.c client/ctl/base/probe_name.h \
 	client/ctl/base/screen.c client/ctl/base/screen.h \
@@ -110,14 +111,16 @@ endif
 if HAVE_NATS
 libctl_a_SOURCES += \
 	client/ctl/input/nats.c \
+	client/ctl/net/libnats.h \
 	client/ctl/net/nats_client.c client/ctl/net/nats_client.h \
 	client/ctl/sink/nats.c \
 	client/ctl/sink/nats_batch.c \
 	client/ctl/sink/nats_publisher.c client/ctl/sink/nats_publisher.h
 endif
 libctl_a_CPPFLAGS = $(AM_CPPFLAGS) $(DW_CFLAGS) $(SQLITE_CFLAGS) $(NATS_CFLAGS) $(ZLIB_CFLAGS)
-ctl_libs = libctl.a libcommon.a libclient.la $(JSON_LIBS) $(EVENT_HTTP_LIBS) $(SYSTEMD_LIBS) $(DW_LIBS) \
-	$(SQLITE_LIBS) $(NATS_LIBS) $(ZLIB_LIBS)
+# The other libraries are not linked: base/library.h loads them.
+ctl_libs = libctl.a libcommon.a libclient.la $(JSON_LIBS) $(EVENT_HTTP_LIBS) $(SQLITE_LIBS) \
+	$(ZLIB_LIBS) -ldl
 
 bin_PROGRAMS += tracepointctl
 tracepointctl_SOURCES = client/ctl/main.c

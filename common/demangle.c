@@ -3,10 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* From libstdc++, whose header is for C++ only. */
-char *__cxa_demangle(const char *symbol, char *buffer, size_t *length, int *status);
-
-char *demangle_signature(const char *symbol)
+char *demangle_signature_with(typeof(__cxa_demangle) *demangle, const char *symbol)
 {
 	int status;
 
@@ -14,7 +11,7 @@ char *demangle_signature(const char *symbol)
 	 */
 	if (strncmp(symbol, "_Z", 2) != 0 || strchr("TG", symbol[2]) || strchr(symbol, '.'))
 		return NULL;
-	return __cxa_demangle(symbol, NULL, NULL, &status);
+	return demangle(symbol, NULL, NULL, &status);
 }
 
 /* Removes each stretch that begins with `first`, up to and including the next `last`. */

@@ -121,7 +121,8 @@ def own_root(installation, tmp_path_factory):
     staged = Path(os.environ["TRACEPOINTD_INSTALLED"])
     programs = [f"/{path.relative_to(staged)}" for pattern in ("*bin/*", "libexec/*/*")
                 for path in staged.rglob(pattern)]
-    programs.append(harness.LIBC.with_name("libcurl.so.4"))  # The forwarder loads it by name.
+    # The forwarder loads these by name.
+    programs += [harness.LIBC.with_name("libcurl.so.4"), *harness.LIBC.parent.glob("libnats.so.*")]
     libraries = set(re.findall(r"(/\S+) \(0x", harness.run(["ldd", *programs]).stdout))
     harness.run(["cp", "--parents", "--dereference", "--link", *programs, *libraries, root])
     return root

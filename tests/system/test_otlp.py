@@ -477,9 +477,11 @@ def test_a_mistake_names_its_remedy(scratch, args, status, message):
     assert message in stderr and "s3cret" not in stderr
 
 
-def test_other_commands_do_not_load_libcurl():
-    loaded = harness.run(["ldd", harness.TRACEPOINTCTL]).stdout
-    assert "libjson-c" in loaded and "libcurl" not in loaded
+def test_other_commands_do_not_load_libcurl_or_the_like():
+    linked = harness.run(["readelf", "--dynamic", harness.TRACEPOINTCTL]).stdout
+    assert "libjson-c" in linked
+    for name in ("libcurl", "libnats", "libdw", "libelf", "libsystemd"):
+        assert name not in linked
 
 
 def test_victoriametrics_takes_the_metrics(start, lseeks, workload, forward, spawn, scratch):

@@ -17,8 +17,6 @@ if HAVE_DW
 libctl_a_SOURCES += \
 	client/ctl/symbols/function_table.c client/ctl/symbols/function_table.h \
 	client/ctl/symbols/symbol_name.c
-# libstdc++ demangles. Named like this, it needs no C++ compiler.
-ctl_libs += -l:libstdc++.so.6 $(ZLIB_LIBS)
 
 unit_tests += tests/unit/test_names
 tests_unit_test_names_LDADD = $(ctl_libs) $(CMOCKA_LIBS)

@@ -6,7 +6,8 @@
 
 #include <ctype.h>
 #include <curl/curl.h>
-#include <dlfcn.h>
+
+#include "ctl/base/library.h"
 
 #define LIBCURL "libcurl.so.4"
 #define HEADER_FILE_BYTES_MAX (64 << 10)
@@ -22,7 +23,7 @@
 	X(global_init) X(global_cleanup) X(easy_init) X(easy_setopt) X(easy_perform)               \
 	X(easy_getinfo) X(easy_strerror) X(easy_cleanup) X(slist_append) X(slist_free_all)
 #define DECLARE(name) typeof(curl_##name) *(name);
-#define LOAD(name) && (curl.name = dlsym(library, "curl_" #name))
+#define LOAD(name) curl.name = library_find(LIBCURL, "curl_" #name);
 /* clang-format on */
 
 static struct {
@@ -40,10 +41,7 @@ struct http {
 
 static int load_libcurl(void)
 {
-	void *library = dlopen(LIBCURL, RTLD_NOW);
-
-	if (!(library FUNCTIONS(LOAD)))
-		return fail("cannot load libcurl: %s; install it (libcurl4 on Debian)", dlerror());
+	FUNCTIONS(LOAD)
 	return curl.global_init(CURL_GLOBAL_DEFAULT) ? fail("cannot start libcurl") : 0;
 }
 

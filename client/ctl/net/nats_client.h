@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include <nats/nats.h>
-
+#include "ctl/net/libnats.h"
 #include "ctl/net/nats_config.h"
 
 struct nats_client {

@@ -13,7 +13,7 @@ nodist_libctl_a_SOURCES += proto/otlp.pb-c.c proto/otlp.pb-c.h
 BUILT_SOURCES += proto/otlp.pb-c.h
 CLEANFILES += proto/otlp.pb-c.c proto/otlp.pb-c.h
 libctl_a_CPPFLAGS += $(CURL_CFLAGS) $(PROTOBUF_CFLAGS)
-ctl_libs += $(PROTOBUF_LIBS) -ldl
+ctl_libs += $(PROTOBUF_LIBS)
 
 fuzzers += tests/fuzz/fuzz_otlp
 tests_fuzz_fuzz_otlp_LDADD = $(ctl_libs)

@@ -2,6 +2,7 @@
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
 
+#include "ctl/base/library.h"
 #include "ctl/base/terminal.h"
 #include "ctl/sink/journald.h"
 #include "ctl/sink/sink.h"
@@ -64,7 +65,7 @@ static int send_record(const struct tpd_record *record)
 	if (record->count)
 		add(&entry, xasprintf("TRACEPOINTD_SEQ=%" PRIu64, record->seq));
 
-	int r = sd_journal_sendv(entry.fields, entry.count);
+	int r = LIBSYSTEMD(sd_journal_sendv)(entry.fields, entry.count);
 
 	while (entry.count > 0)
 		free(entry.fields[--entry.count].iov_base);

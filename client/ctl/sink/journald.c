@@ -5,6 +5,8 @@
 #include <systemd/sd-id128.h>
 #include <systemd/sd-login.h>
 
+#include "ctl/base/library.h"
+
 #define SOCKET_PATH "/run/systemd/journal/socket"
 #define CONFIG_BYTES_MAX (1 << 20)
 /* journald grows a file in steps of this size. */
@@ -102,7 +104,7 @@ struct journald_limits journald_read_limits(void)
 	CLEANUP(freep) char *unit = NULL;
 
 	/* journald limits each unit, and no process that is outside all of them. */
-	if (sd_pid_get_unit(0, &unit) < 0)
+	if (LIBSYSTEMD(sd_pid_get_unit)(0, &unit) < 0)
 		return limits;
 	read_unit_limit(unit, "burst", 1, &config.burst);
 	read_unit_limit(unit, "interval", NS_PER_US, &config.interval_ns);
@@ -119,7 +121,7 @@ bool journald_is_ready(struct error *error)
 	/* Where there is no journal, libsystemd drops entries and reports success. */
 	if (access(SOCKET_PATH, W_OK) < 0)
 		return error_set(error, SOCKET_PATH ": %m; is systemd-journald running?");
-	sd_id128_get_machine(&machine);
+	LIBSYSTEMD(sd_id128_get_machine)(&machine);
 
 	/* journald removes this directory when it moves to /var. */
 	CLEANUP(freep)

@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwfl.h>
 
+#include "ctl/base/library.h"
 #include "ctl/symbols/symbol_name.h"
 
 #define SEGMENTS_MAX 16
@@ -40,11 +41,12 @@ static int give_debug_file(Dwfl_Module *module, void **userdata, const char *nam
 static void read_segments(struct function_table *table, Dwfl_Module *module)
 {
 	GElf_Addr bias;
-	Elf *elf = dwfl_module_getelf(module, &bias);
+	Elf *elf = LIBDW(dwfl_module_getelf)(module, &bias);
 	uint64_t end = 0;
 	GElf_Phdr load;
 
-	for (int i = 0; elf && gelf_getphdr(elf, i, &load) && table->segment_count < SEGMENTS_MAX;
+	for (int i = 0;
+	     elf && LIBDW(gelf_getphdr)(elf, i, &load) && table->segment_count < SEGMENTS_MAX;
 	     i++) {
 		if (load.p_type != PT_LOAD)
 			continue;
@@ -79,15 +81,15 @@ static unsigned rank_of(const char *name, const GElf_Sym *symbol)
 
 static void read_functions(struct function_table *table, Dwfl_Module *module)
 {
-	int count = dwfl_module_getsymtab(module);
+	int count = LIBDW(dwfl_module_getsymtab)(module);
 
 	table->functions = must(calloc(MAX(count, 1), sizeof(*table->functions)));
 	for (int i = 0; i < count; i++) {
 		GElf_Sym symbol;
 		GElf_Addr address;
 		GElf_Word section;
-		const char *name =
-			dwfl_module_getsym_info(module, i, &symbol, &address, &section, NULL, NULL);
+		const char *name = LIBDW(dwfl_module_getsym_info)(module, i, &symbol, &address,
+								  &section, NULL, NULL);
 
 		if (!name || !symbol.st_size || section == SHN_UNDEF ||
 		    GELF_ST_TYPE(symbol.st_info) == STT_OBJECT ||
@@ -107,16 +109,16 @@ static void read_functions(struct function_table *table, Dwfl_Module *module)
 struct function_table *function_table_read(int fd, int debug_fd)
 {
 	static const Dwfl_Callbacks callbacks = { .find_debuginfo = give_debug_file };
-	Dwfl *session = must(dwfl_begin(&callbacks));
+	Dwfl *session = must(LIBDW(dwfl_begin)(&callbacks));
 	int libdw_fd = dup(fd);
 	Dwfl_Module *module =
-		libdw_fd < 0 ? NULL : dwfl_report_elf(session, "", "", libdw_fd, 0, true);
+		libdw_fd < 0 ? NULL : LIBDW(dwfl_report_elf)(session, "", "", libdw_fd, 0, true);
 	struct function_table *table = NULL;
 	void **userdata;
 
-	dwfl_report_end(session, NULL, NULL);
+	LIBDW(dwfl_report_end)(session, NULL, NULL);
 	if (module) {
-		dwfl_module_info(module, &userdata, NULL, NULL, NULL, NULL, NULL, NULL);
+		LIBDW(dwfl_module_info)(module, &userdata, NULL, NULL, NULL, NULL, NULL, NULL);
 		*userdata = &debug_fd;
 		table = must(calloc(1, sizeof(*table)));
 		read_segments(table, module);
@@ -124,7 +126,7 @@ struct function_table *function_table_read(int fd, int debug_fd)
 	} else if (libdw_fd >= 0) {
 		close(libdw_fd);
 	}
-	dwfl_end(session);
+	LIBDW(dwfl_end)(session);
 	return table;
 }
 

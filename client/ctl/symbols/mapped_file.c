@@ -49,6 +49,8 @@ int mapped_file_open_regular(const char *path, int flags)
 #include <zlib.h>
 #endif
 
+#include "ctl/base/library.h"
+
 /* The kernel reports at most this much of a build id. */
 #define BUILD_ID_BYTES_MAX 20
 #define DEBUG_DIRECTORY "/usr/lib/debug"
@@ -65,17 +67,17 @@ static struct elf_identity read_identity(int fd)
 	struct elf_identity identity = { 0 };
 	const void *bytes;
 
-	elf_version(EV_CURRENT);
+	LIBDW(elf_version)(EV_CURRENT);
 
-	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-	ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
-	const char *link = elf ? dwelf_elf_gnu_debuglink(elf, &identity.debug_crc) : NULL;
+	Elf *elf = LIBDW(elf_begin)(fd, ELF_C_READ, NULL);
+	ssize_t size = LIBDW(dwelf_elf_gnu_build_id)(elf, &bytes);
+	const char *link = elf ? LIBDW(dwelf_elf_gnu_debuglink)(elf, &identity.debug_crc) : NULL;
 
 	for (ssize_t i = 0; i < MIN(size, BUILD_ID_BYTES_MAX); i++)
 		snprintf(identity.build_id + 2 * i, 3, "%02x", ((const unsigned char *)bytes)[i]);
 	if (link && !strchr(link, '/'))
 		snprintf(identity.debug_link, sizeof(identity.debug_link), "%s", link);
-	elf_end(elf);
+	LIBDW(elf_end)(elf);
 	return identity;
 }
 

@@ -1,12 +1,13 @@
 #include "ctl/symbols/symbol_name.h"
 
 #include "common/demangle.h"
+#include "ctl/base/library.h"
 
 /* A compiler's clones and cold parts, such as _Z1fv.isra.0, take the name of their function. */
 static char *cxx_name(const char *symbol)
 {
 	CLEANUP(freep) char *plain = must(strndup(symbol, strcspn(symbol, ".")));
-	CLEANUP(freep) char *signature = demangle_signature(plain);
+	CLEANUP(freep) char *signature = demangle_signature_with(LIBSTDCXX(__cxa_demangle), plain);
 
 	return signature ? demangle_name(signature) : NULL;
 }
