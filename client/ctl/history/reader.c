@@ -17,16 +17,15 @@
 
 /* The queries of an id_source. They share their parameters, which refill() binds. */
 #define NEXT_IDS " AND id BETWEEN ?2 AND ?3 ORDER BY id LIMIT 256"
-#define IN_SPAN " AND time_ns BETWEEN ?4 AND ?5"
 static const char all_records[] = "SELECT id FROM records WHERE stream_id = ?1" NEXT_IDS;
+/* These serve all streams at once. To test a row's stream or time here would read its page twice.
+ */
 static const char *const records_of_pid[] = {
-	"SELECT id FROM records INDEXED BY records_by_pid "
-	"WHERE pid = ?6 AND stream_id = ?1" IN_SPAN NEXT_IDS,
-	"SELECT id FROM records INDEXED BY records_by_field_pid "
-	"WHERE field_pid = ?6 AND stream_id = ?1" IN_SPAN NEXT_IDS,
+	"SELECT id FROM records INDEXED BY records_by_pid WHERE pid = ?6" NEXT_IDS,
+	"SELECT id FROM records INDEXED BY records_by_field_pid WHERE field_pid = ?6" NEXT_IDS,
 	/* A summary has no pid, but its groups may. */
 	"SELECT id FROM records INDEXED BY records_by_pid "
-	"WHERE pid IS NULL AND field_pid IS NULL AND stream_id = ?1" IN_SPAN NEXT_IDS,
+	"WHERE pid IS NULL AND field_pid IS NULL" NEXT_IDS,
 };
 static const char some_notices[] =
 	"SELECT id FROM notices INDEXED BY notices_in_order WHERE stream_id = ?1 AND "
@@ -255,8 +254,6 @@ static void add_sources(struct reader *reader, const struct stream_plan *stream)
 		   join(join(stream->numbered, stream->others), pause));
 	if (!reader->selection.has_pid)
 		add_source(reader, all_records, stream, stream->numbered);
-	for (size_t i = 0; reader->selection.has_pid && i < ARRAY_SIZE(records_of_pid); i++)
-		add_source(reader, records_of_pid[i], stream, stream->numbered);
 }
 
 /* Makes the hello say where the ledger of each selected subscription starts in the output. */
@@ -303,6 +300,7 @@ static bool plan_run(struct reader *reader)
 			       SQL_INT(is_last ? INT64_MAX : sqlite3_column_int64(run, 2)),
 			       SQL_INT(reader->selection.span.since_ns), SQL_INT(reader->run_id));
 	OWNED *settled = must(json_object_new_object());
+	struct stream_plan all = { 0 };
 
 	while (database_step(db, streams)) {
 		const char *sub = database_text(streams, 1);
@@ -314,9 +312,12 @@ static bool plan_run(struct reader *reader)
 							sqlite3_column_int(streams, 3));
 
 		add_sources(reader, &stream);
+		all.numbered = join(all.numbered, stream.numbered);
 		if (sub[0] && !value_member(settled, sub))
 			set_start(reader, sub, &stream, sqlite3_column_int64(streams, 2), settled);
 	}
+	for (size_t i = 0; reader->selection.has_pid && i < ARRAY_SIZE(records_of_pid); i++)
+		add_source(reader, records_of_pid[i], &all, all.numbered);
 	return true;
 }
 
@@ -385,13 +386,27 @@ static const char *find_record(struct database *db, sqlite3_stmt **rows, int64_t
 {
 	if (!*rows || sqlite3_column_int64(*rows, 0) + 1 != id)
 		*rows = database_query(db,
-				       "SELECT id, record FROM records WHERE id >= ? ORDER BY id",
+				       "SELECT id, record, stream_id, time_ns FROM records "
+				       "WHERE id >= ? ORDER BY id",
 				       SQL_INT(id));
 	if (!database_step(db, *rows) || sqlite3_column_int64(*rows, 0) != id) {
 		*rows = NULL;
 		return NULL;
 	}
 	return database_text(*rows, 1);
+}
+
+/* Whether a row that was found by its pid lies in the span, and in a stream that is being read. */
+static bool is_wanted(const struct reader *reader, sqlite3_stmt *row)
+{
+	const struct time_span *span = &reader->selection.span;
+	int64_t stream_id = sqlite3_column_int64(row, 2);
+	uint64_t time_ns = sqlite3_column_int64(row, 3);
+
+	for (size_t i = 0; i < reader->source_count; i++)
+		if (reader->sources[i].stream.id == stream_id)
+			return time_ns >= span->since_ns && time_ns <= span->until_ns;
+	return false;
 }
 
 /* A row may be gone, if retention has removed it since its id was read. */
@@ -404,7 +419,10 @@ static size_t feed_row(struct reader *reader, struct tpd_parser *parser, struct 
 	if (source->sql != some_notices) {
 		const char *record = find_record(db, rows, id);
 
-		return record ? feed_line(parser, record) : 0;
+		/* A row that is left out counts too, so that the transaction stays short. */
+		if (!record || (reader->selection.has_pid && !is_wanted(reader, *rows)))
+			return SCHEMA_ROW_BYTES;
+		return feed_line(parser, record);
 	}
 
 	sqlite3_stmt *row =
