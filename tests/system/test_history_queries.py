@@ -80,6 +80,16 @@ def test_a_span_has_both_of_its_ends_in_any_zone(history):
     assert f"{at(-60)[11:26]} to " in history.notes and "it begins later" in history.notes
 
 
+def test_an_answer_that_lacks_something_says_so(history):
+    history.store([*events("a", 0, 10), lost("a", 1, 3, 20), *events("a", 4, 30)])
+    assert "it begins later" in history.ask("--until", at(-60)).stderr
+    assert history.ask("--until", at(5)).stderr == ""
+    assert "no subscription that matches 'c*'" in history.ask("a*", "c*").stderr
+    count = ["--sql", "SELECT count(*) FROM events"]
+    assert "3 reported lost, and 0 gaps" in history.ask("--since", at(5), *count).stderr
+    assert history.ask("--since", at(25), *count).stderr == ""
+
+
 def test_late_records_are_found_by_their_own_time(history):
     kill = events("a", 0, 100)
     capture = {"type": "capture", "sub": "b", "time": at(100), "trigger": {"sub": "a", "seq": 0},
@@ -134,6 +144,13 @@ def test_the_index_of_pids_agrees_with_the_filter(history):
     assert history.span(0, 9, "--keep", "pid == 8") == [*signal, *own, *pair]
     assert history.span(0, 9, "--keep", "pid == 7") == []
     assert history.span(0, 9, "--keep", "PID == 7 and cpu == 0") == signal
+
+
+def test_a_pid_is_found_only_in_the_subscriptions_that_were_named(history):
+    first, other, last = events("a", 0, 1), events("b", 0, 2), events("a", 1, 3)
+    history.store([*first, *other, *last])
+    assert history.span(0, 9, "a", "--keep", "pid == 7") == [*first, *last]
+    assert history.span(0, 9, "--keep", "pid == 7") == [*first, *other, *last]
 
 
 def test_sql_gives_typed_rows_and_changes_nothing(history, scratch):

@@ -4,6 +4,8 @@
  */
 #include "ctl/history/coverage.h"
 
+#include <fnmatch.h>
+
 #include "ctl/history/directory.h"
 #include "ctl/view/format.h"
 
@@ -45,6 +47,9 @@ static void explain_runs(struct coverage *coverage, bool daemon_follows)
 
 	while (database_step(&reader->db, runs)) {
 		hole.until_ns = sqlite3_column_int64(runs, 0);
+		if (!coverage->since_ns && (int64_t)reader->selection.span.until_ns < hole.until_ns)
+			notify("the history does not cover the span: it begins later, at %s",
+			       format_time(hole.until_ns).text);
 		if (!coverage->since_ns)
 			coverage->since_ns = hole.until_ns;
 		note(coverage, "", hole);
@@ -139,6 +144,21 @@ static void explain_subs(struct coverage *coverage)
 	}
 }
 
+/* A name that was never stored is an error before the search. A glob may match nothing. */
+static void explain_globs(struct reader *reader)
+{
+	for (char **glob = reader->selection.subs; *glob; glob++) {
+		sqlite3_stmt *subs =
+			database_query(&reader->db, "SELECT sub FROM streams WHERE sub != ''");
+		bool matches = false;
+
+		while (!matches && database_step(&reader->db, subs))
+			matches = fnmatch(*glob, database_text(subs, 0), 0) == 0;
+		if (!matches && !reader->db.code)
+			notify("the history has no subscription that matches '%s'", *glob);
+	}
+}
+
 void coverage_explain(struct reader *reader, bool daemon_follows)
 {
 	const struct selection *selection = &reader->selection;
@@ -152,8 +172,17 @@ void coverage_explain(struct reader *reader, bool daemon_follows)
 	database_begin(&reader->db, false);
 	explain_runs(&coverage, daemon_follows);
 	explain_subs(&coverage);
+	explain_globs(reader);
 	database_finish(&reader->db);
 	if (coverage.notes > NOTES_MAX)
 		notify("%u more parts of the span are not covered; narrow it to see them",
 		       coverage.notes - NOTES_MAX);
+}
+
+void coverage_explain_losses(uint64_t lost, uint64_t gaps)
+{
+	if (lost || gaps)
+		notify("the span is not complete: %" PRIu64 " reported lost, and %" PRIu64
+		       " gap%s of unknown size",
+		       lost, gaps, gaps == 1 ? "" : "s");
 }

@@ -145,6 +145,18 @@ static void print_table(struct database *db, sqlite3_stmt *query)
 		free((char *)columns[i].title);
 }
 
+/* A count from the view `events` would otherwise pass for the whole truth. */
+static void explain_span(struct reader *reader)
+{
+	static const char losses[] = "SELECT total(count), total(count IS NULL) FROM losses";
+	int64_t totals[2];
+
+	coverage_explain(reader, false);
+	database_fetch(&reader->db, database_query(&reader->db, losses), totals,
+		       ARRAY_SIZE(totals));
+	coverage_explain_losses(totals[0], totals[1]);
+}
+
 static int run_query(const struct ctl *ctl, struct reader *reader, const char *sql)
 {
 	const struct selection *selection = &reader->selection;
@@ -166,7 +178,7 @@ static int run_query(const struct ctl *ctl, struct reader *reader, const char *s
 		return database_is_damaged(db) ? reader_fail(reader)
 					       : fail("--sql: %s", db->error.text);
 	if (has_span)
-		coverage_explain(reader, false);
+		explain_span(reader);
 	return 0;
 }
 

@@ -24,10 +24,7 @@ static void explain(struct history_input *self)
 	coverage_explain(&self->reader, self->ctl);
 	if (self->was_overtaken)
 		notify("retention removed records while they were being read");
-	if (self->lost || self->gaps)
-		notify("the span is not complete: %" PRIu64 " reported lost, and %" PRIu64
-		       " gap%s of unknown size",
-		       self->lost, self->gaps, self->gaps == 1 ? "" : "s");
+	coverage_explain_losses(self->lost, self->gaps);
 }
 
 static enum tpd_state read_stored(struct history_input *self, const struct tpd_record **ret)
