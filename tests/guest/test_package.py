@@ -80,6 +80,14 @@ def test_package_installs_serves_reloads_upgrades_and_purges(packages, scratch, 
     workload.run(start=2)
     assert harness.numbers(tail.events(1, "mine")) == [2]
 
+    # An upgrade leaves a daemon alone that has been switched off.
+    systemctl("stop", *units[2:])
+    systemctl("disable", "--now", "tracepointd.service", "tracepointd.socket")
+    harness.run(["dpkg", "--install", scratch / "next.deb"], timeout=600)
+    for unit in ("tracepointd.socket", "tracepointd", "tracepointd-history"):
+        assert show(unit, "ActiveState") == "inactive", unit
+    systemctl("start", *units)
+
     apt("purge", "tracepointd")
     for unit in units:
         assert (show(unit, "LoadState"), show(unit, "ActiveState")) == ("not-found", "inactive")
