@@ -1,4 +1,5 @@
-"""The PMU of the emulated arm64 guest: cycles, and with --icount instructions too."""
+"""The PMU of the emulated arm64 guest. It needs --icount, without which it has no instructions, and
+its cycles follow the host's clock."""
 
 import counting
 import harness
@@ -12,8 +13,8 @@ CYCLES = "r11"  # the architecture's number for them, which may have any number 
 @pytest.fixture
 def daemon(start):
     daemon = start()
-    if not daemon.request("list", pattern="cycles*")["events"]:
-        pytest.skip(harness.NOT_APPLICABLE + "this machine has no PMU")
+    if not daemon.request("list", pattern="instructions*")["events"]:
+        pytest.skip(harness.NOT_APPLICABLE + "this machine has no PMU that counts instructions")
     return daemon
 
 
@@ -22,7 +23,7 @@ def estimate(counter):
 
 
 def test_cycles_and_instructions_agree_with_perf_stat_in_every_scope(daemon, spawn, cgroup):
-    names = ["cycles", *daemon.request("list", pattern="instructions*")["events"]]
+    names = ["cycles", "instructions"]
     with counted(daemon, names, cgroup=cgroup.path) as whole, \
             counted(daemon, names, by="comm") as split:
         theirs = counting.perf_stat(["-e", ",".join(names)], counting.argv(
@@ -40,14 +41,13 @@ def test_cycles_and_instructions_agree_with_perf_stat_in_every_scope(daemon, spa
     assert cycles["running_ns"] == pytest.approx(cycles["enabled_ns"], rel=0.005)
     assert sum(sample["weight"] for sample in samples) == pytest.approx(cycles["count"], rel=0.15)
     assert all(int(sample["fields"]["ip"], 16) for sample in samples)
-    if "instructions" in names:
-        # A round is an addition, a comparison and a branch.
-        assert counts(own)["instructions"] == pytest.approx(2 * 3 * ROUNDS, rel=0.05)
-        assert "IPC 1.0" in daemon.ctl("trace", "--text", *names, "--interval=1h", "--",
-                                       *counting.argv(f"rounds={ROUNDS}")).stdout
-        daemon.reload(f"[subscription a]\nevent = {', '.join(names)}\ninterval = 200ms")
-        harness.wait_for(lambda: 'tracepointd_instructions_per_cycle{sub="a",' in daemon.ctl(
-            "metrics").stdout)
+    # A round is an addition, a comparison and a branch.
+    assert counts(own)["instructions"] == pytest.approx(2 * 3 * ROUNDS, rel=0.05)
+    assert "IPC 1.0" in daemon.ctl("trace", "--text", *names, "--interval=1h", "--",
+                                   *counting.argv(f"rounds={ROUNDS}")).stdout
+    daemon.reload(f"[subscription a]\nevent = {', '.join(names)}\ninterval = 200ms")
+    harness.wait_for(lambda: 'tracepointd_instructions_per_cycle{sub="a",' in daemon.ctl(
+        "metrics").stdout)
 
 
 def test_more_counters_than_the_pmu_has_take_turns_and_say_so(daemon, spawn, cgroup):
