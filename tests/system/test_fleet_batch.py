@@ -55,7 +55,9 @@ def covered(messages):
 
 def rewind(daemon, seq):
     path = daemon.directory / "cursor"
-    path.write_text(json.dumps({**json.loads(path.read_text()), "seq": {"a": seq}}))
+    cursor = json.loads(path.read_text())
+    cursor["seq"]["a"] = seq
+    path.write_text(json.dumps(cursor))
 
 
 def test_the_stream_has_each_record_once_while_forwarders_and_a_server_die(fleet, workload):
@@ -188,13 +190,17 @@ def test_messages_keep_to_a_limit_and_only_a_huge_record_is_lost(fleet, workload
     api(fleet, "CREATE", {"name": "TRACEPOINTD", "subjects": ["tracepointd.>"],
                           "max_msg_size": 2048 if limit == "stream" else -1})
     daemon = fleet.host("web1", f"[subscription b]\n{fleet.lseeks}\ninterval = 200ms\nby = offset")
-    fleet.forward(daemon, *BATCH)
+    forwarder = fleet.forward(daemon, *BATCH)
     workload.run(300)
     fleet.await_delivery(daemon, 300)
-    assert covered(stored(fleet)) == list(range(300))
     tail = fleet.spawn(fleet.tail_argv("b")).output
     assert tail.next("lost")["reason"] == "too_large"
     tail.next("summary", count=0)
+    forwarder.stop()
+    rewind(daemon, 3)
+    forwarder.start()
+    fleet.await_delivery(daemon, 300)
+    assert covered(stored(fleet)) == list(range(300))
 
 
 def test_the_documented_permissions_are_enough_and_a_missing_one_is_named(

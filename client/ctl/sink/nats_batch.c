@@ -18,7 +18,7 @@
 #include "ctl/base/value.h"
 #include "ctl/sink/nats_publisher.h"
 
-#define MESSAGE_BYTES_MAX (512 << 10)
+#define MESSAGE_BYTES_MAX (1 << 20)
 #define REQUEST_TIMEOUT_MS 3000
 /* The names of the headers, the numbers in them, and what stands between those. */
 #define HEADER_BYTES (sizeof(NATS_STORED_HEADER) + 120)
