@@ -156,6 +156,12 @@ static int build(struct check *check, struct spec *spec, struct error *err)
 		subscription_log_filters(sub);
 		source_list_log_warnings(&sub->sources, spec);
 	}
+	/* An optional subscription whose events are all absent is not built. */
+	if (r == 0 && !sub->sources.count) {
+		note_key(check, spec, "optional", true, "a module with these events and fields");
+		check->report->unbuilt_count++;
+		r = check_without_fields(check, spec, err);
+	}
 	if (sub)
 		subscription_free(sub);
 	return r;
@@ -167,6 +173,8 @@ static int check_entry(struct check *check, struct config_entry *entry, struct e
 
 	if (entry->is_broken)
 		return match_tracepoints(check, spec, err);
+	if (cgroup_scope_check(spec, err) < 0)
+		return spec_locate(spec, spec->cgroup ? "cgroup" : "unit", -EINVAL, err);
 
 	bool needs_host = need_host(check, spec, &spec->events) ||
 			  (!spec_until_return(spec) && need_host(check, spec, &spec->until));

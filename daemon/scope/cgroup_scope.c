@@ -41,8 +41,6 @@ static int find_path(char *path, const char *wanted, struct watch_set *watches)
 	while (r == 0 && *(wanted += strspn(wanted, "/"))) {
 		size_t length = strcspn(wanted, "/");
 
-		if (length == 2 && strncmp(wanted, "..", length) == 0)
-			return -EINVAL;
 		r = descend(path, wanted, length, watches);
 		wanted += length;
 	}
@@ -80,9 +78,22 @@ static int find_unit(char *path, const char *unit, struct watch_set *watches, in
 	return r;
 }
 
-static bool has_unit_type(const char *unit)
+static const char *missing_type(const char *unit)
 {
-	return fnmatch("*.@(service|scope|slice|socket|mount|swap)", unit, FNM_EXTMATCH) == 0;
+	return fnmatch("*.@(service|scope|slice|socket|mount|swap)", unit, FNM_EXTMATCH) == 0
+		       ? ""
+		       : ".service";
+}
+
+int cgroup_scope_check(const struct spec *spec, struct error *err)
+{
+	if (spec->cgroup && fnmatch("?(*/)..?(/*)", spec->cgroup, FNM_EXTMATCH) == 0)
+		return error_set(err, EINVAL, "'%.200s' is not like /system.slice/cron.service",
+				 spec->cgroup);
+	if (spec->unit && (strpbrk(spec->unit, "/*?") ||
+			   strlen(spec->unit) + strlen(missing_type(spec->unit)) > NAME_MAX))
+		return error_set(err, EINVAL, "'%.200s' is not like cron.service", spec->unit);
+	return 0;
 }
 
 static int find(const struct spec *spec, char *path, struct cgroup_scope *scope)
@@ -92,10 +103,7 @@ static int find(const struct spec *spec, char *path, struct cgroup_scope *scope)
 	if (spec->cgroup)
 		return find_path(path, spec->cgroup, scope->watches);
 	assert(spec->unit);
-	if (strpbrk(spec->unit, "/*?") ||
-	    snprintf(unit, sizeof(unit), "%s%s", spec->unit,
-		     has_unit_type(spec->unit) ? "" : ".service") >= (int)sizeof(unit))
-		return -EINVAL;
+	snprintf(unit, sizeof(unit), "%s%s", spec->unit, missing_type(spec->unit));
 	for (int i = 0; i < ALIASES_MAX && unit_alias_follow(unit); i++)
 		;
 	return (scope->unit = strdup(unit)) ? find_unit(path, unit, scope->watches, 0) : -ENOMEM;
@@ -109,6 +117,8 @@ int cgroup_scope_find(const struct spec *spec, int inotify_fd, struct cgroup_sco
 	char path[PATH_MAX];
 	struct stat st;
 
+	if (cgroup_scope_check(spec, err) < 0)
+		return -EINVAL;
 	if (cgroupfs_find_own(&fs) < 0)
 		return error_set(err, ENOTSUP,
 				 "this needs cgroup v2, which is not mounted; mount the host's on "
@@ -137,9 +147,6 @@ int cgroup_scope_find(const struct spec *spec, int inotify_fd, struct cgroup_sco
 				 "there is no cgroup '%.200s' under %s; to wait for it, add "
 				 "'optional = yes'",
 				 name, fs.mount);
-	case -EINVAL:
-		return error_set(err, r, "'%.200s' is not like %s", name,
-				 spec->cgroup ? "/system.slice/cron.service" : "cron.service");
 	case -ENOSPC:
 		return error_set(err, r, "cannot watch %.200s; raise fs.inotify.max_user_watches",
 				 path);

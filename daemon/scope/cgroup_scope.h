@@ -22,6 +22,9 @@ int cgroup_scope_find(const struct spec *spec, int inotify_fd, struct cgroup_sco
 		      struct error *err);
 void cgroup_scope_clear(struct cgroup_scope *scope);
 
+/* Refuses a `cgroup` or a `unit` that no host can have. Does no I/O. */
+int cgroup_scope_check(const struct spec *spec, struct error *err);
+
 /* Whether a cgroup of that path is the unit's, now or at any other time, or lies below it. */
 bool cgroup_scope_has_path(const struct cgroup_scope *scope, const char *path);
 

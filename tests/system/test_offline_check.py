@@ -53,7 +53,8 @@ def test_what_only_the_host_knows_is_listed_and_not_refused(offline):
 
 def test_every_mistake_is_found_with_its_line(offline):
     keys = ["filter = stat == 3", "fields = lable", "by = lable\ninterval = 1s", "subject = label",
-            "redact = (\ncontext = cmdline", "until = mock:tock\nmatch = state", "colour = red"]
+            "redact = (\ncontext = cmdline", "until = mock:tock\nmatch = state", "colour = red",
+            "unit = web*", "cgroup = /a/../b", "cgroup = .."]
     config, wanted = "", []
     for number, key in enumerate(keys):
         wanted.append(str(config.count("\n") + 3))
@@ -72,6 +73,15 @@ def test_an_event_that_needs_its_host_is_reported_as_unchecked(offline, keys):
     for mistake in ("event = mock:tock", "frequency = 9", "filter = a == 1 &&", "keep = (a == 1",
                     "context = cmdline\nredact = ("):
         offline(f"[subscription b]\n{keys}\n{mistake}", status=2)
+
+
+def test_an_optional_event_that_the_copy_lacks_is_reported_as_unchecked(offline):
+    config = "[subscription a]\nevent = far:away\noptional = yes\ncgroup = /a../..b\n"
+    done = offline(config)
+    assert done.stdout.endswith("1 with unchecked events\n")
+    assert ("3", "optional") in unchecked(done)
+    for mistake in ("keep = (a == 1", "context = cmdline\nredact = ("):
+        assert "conf:" in offline(config + mistake, status=2).stderr
 
 
 @pytest.mark.parametrize("keys", ["event = far/event=1/\ninterval = 1s",
