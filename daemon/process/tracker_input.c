@@ -216,6 +216,10 @@ static void on_namespaces(struct tracker_input *input, struct proc_info *info,
 	/* Each new thread has such a record too. */
 	if (known && memcmp(known, &record->namespaces, sizeof(*known)) == 0)
 		return;
+	/* setns() has just changed the directory, and the probe has given the host's path for it.
+	 */
+	if (known && known->mounts != record->namespaces.mounts)
+		proc_cache_change(&input->tracker->cache, info, ATTR(CWD), time_ns);
 	proc_cache_change(&input->tracker->cache, info, ATTRS_OF_NAMESPACES, time_ns);
 	tracker_set(
 		input->tracker, info, PROC_NAMESPACES,

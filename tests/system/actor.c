@@ -10,6 +10,7 @@
  *	long-title       writes over every NUL among its arguments, and calls at each byte of input
  *	kill=PID         sends SIGKILL
  *	exit=CODE, thread-exit=CODE, raise=SIGNAL, block=SIGNAL, cd=DIRECTORY, login=UID
+ *	enter=FILE       joins that mount namespace
  *	line=N           each of N generations forks the next and exits; it waits for them all
  *	detach           forks, and exits in the parent
  *	fork[=COUNT], fork-as=PID, thread
@@ -177,6 +178,8 @@ static void take_step(const char *step, const char *value)
 		check(kill(getpid(), (int)number), step);
 	else if (is(step, "block"))
 		check(block((int)number), step);
+	else if (is(step, "enter"))
+		check(setns(open(value, O_RDONLY | O_CLOEXEC), CLONE_NEWNS), step);
 	else if (is(step, "cd"))
 		check(chdir(value), step);
 	else if (is(step, "login"))

@@ -119,6 +119,16 @@ def test_cwd_and_login_follow_changes_and_pass_to_a_child_that_is_gone(watch, ac
     assert child["session"] != first["session"]
 
 
+def test_cwd_starts_at_the_root_of_a_mount_namespace_that_was_joined(watch, actor, spawn, scratch):
+    (scratch / "old").mkdir()
+    container = spawn(["unshare", "--mount", "sh", "-ec",
+                       'mount -nB "$0" "$0"; cd "$0"; /sbin/pivot_root . old; read end', scratch])
+    harness.wait_for(Path(f"/proc/{container.pid}/root/old/proc").exists, "the new root")
+    stream = watch("context = cwd").stream()
+    actor.spawn(f"enter=/proc/{container.pid}/ns/mnt call wait")
+    assert stream.events(1)[0]["process"]["cwd"] == "/"
+
+
 def test_a_user_has_a_name_only_where_the_host_s_passwd_applies(watch, actor, scratch):
     def user_after(script):
         process = actor.spawn(["exec", "/usr/bin/unshare", "--mount", "sh", "-ec",
