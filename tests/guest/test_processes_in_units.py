@@ -29,6 +29,7 @@ def test_each_death_is_one_record_and_a_unit_s_first_exec_is_seen(service):
     run_unit("crashes", "kill -SEGV $$$$")
     run_unit("glutton", "exec tail /dev/zero", "MemoryMax=8M", "MemorySwapMax=0")
     run_unit("forks", "(sleep 0.5; exit 5) &", "Type=forking")
+    run_unit("hangs-up", "(sleep 0.5; exec sh -c 'kill -HUP $$$$') &", "Type=forking")
     run_unit("stopped", "exec sleep 600", wait=False)
     machine.systemctl("stop", "stopped")
     records = stream.until(lambda record: record.get("cgroup", {}).get("unit") == "stopped.service")
@@ -40,6 +41,7 @@ def test_each_death_is_one_record_and_a_unit_s_first_exec_is_seen(service):
         ("crashes.service", {"signal": "SIGSEGV", "core": False}, None),
         ("glutton.service", {"signal": "SIGKILL", "core": False}, True),
         ("forks.service", {"code": 5}, None),
+        ("hangs-up.service", {"signal": "SIGHUP", "core": False}, None),
         ("stopped.service", {"signal": "SIGTERM", "core": False}, None)]
     assert [record.get("process", {}).get("cmdline", [record])[-1] for record in records
             if record["sub"] == "first"] == [
