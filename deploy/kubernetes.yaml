@@ -73,8 +73,10 @@ spec:
               value: k8s.node.name=$(NODE_NAME)
           securityContext:
             runAsNonRoot: true
-            runAsUser: 65532
-            runAsGroup: 65532
+            # With hostPID it can inspect any process of the node that has its uid, so choose one
+            # that no image uses.
+            runAsUser: 60917
+            runAsGroup: 60917
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities:
@@ -111,7 +113,7 @@ spec:
           securityContext:
             # Kubernetes gives capabilities only to root. The sockets get the forwarder's group.
             runAsUser: 0
-            runAsGroup: 65532
+            runAsGroup: 60917
             readOnlyRootFilesystem: true
             capabilities:
               drop:
