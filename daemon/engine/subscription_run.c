@@ -221,7 +221,7 @@ static int test_unit(struct subscription *sub, const struct sample *sample)
 
 	bool is_pending = tracker_find_cgroup(sub->runtime->tracker, sample->cgroup_id, &cgroup);
 
-	if (cgroup)
+	if (cgroup && cgroup->path)
 		return cgroup_scope_has_path(&sub->scope.cgroup, cgroup->path);
 	if (is_pending && evlist_may_wait(sub->evlist) &&
 	    enricher_should_wait(&sub->enricher, sample))
