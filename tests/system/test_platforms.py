@@ -66,8 +66,7 @@ def test_before_linux_5_7_every_recipe_passes_check(root, scratch):
     assert done.returncode == 0, done.stderr
 
 
-def test_a_missing_optional_field_is_null_in_a_key_and_left_out_of_an_event(start, lseeks,
-                                                                             workload):
+def test_a_missing_optional_field_is_a_null_key_and_not_in_events(start, lseeks, workload):
     daemon = start(f"""
         [subscription events]
         {lseeks}
