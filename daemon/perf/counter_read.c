@@ -17,7 +17,8 @@ bool counter_group_read(const struct counter_group *group, struct group_values *
 
 	/* A CPU that goes offline breaks its groups up, and each member keeps its last count. */
 	for (size_t i = 1; ret->count != group->count && i < group->count; i++)
-		if (read(group->members[i].fd, &ret->values[i], sizeof(ret->values[i])) <= 0)
+		if (read(group->members[i].fd, &ret->members[i].value,
+			 sizeof(ret->members[i].value)) <= 0)
 			return false;
 	return true;
 }
@@ -35,11 +36,11 @@ void counter_group_advance(struct counter_group *group, const struct group_value
 {
 	reading->count = 0;
 	if (group->has_own_leader)
-		group->members[0].last = values->values[0];
+		group->members[0].last = values->members[0].value;
 	for (size_t i = group->has_own_leader; i < group->count; i++) {
 		reading->events[reading->count] = group->members[i].event;
 		reading->counts[reading->count++] =
-			advance(&group->members[i].last, values->values[i]);
+			advance(&group->members[i].last, values->members[i].value);
 	}
 
 	uint64_t enabled_ns = advance(&group->enabled_ns, values->enabled_ns);

@@ -120,36 +120,44 @@ static void take_values(struct cpu_buffer *buffer, struct counter_group *group,
 }
 
 static inline void read_task(const struct cpu_counters *counters, const uint64_t *words,
-			     size_t word_count, struct sample *task)
+			     size_t cgroup_word, struct sample *task)
 {
 	memcpy(&task->pid, &words[2], sizeof(task->pid));
 	memcpy(&task->tid, (const char *)&words[2] + sizeof(task->pid), sizeof(task->tid));
 	task->time_ns = words[3];
-	task->cgroup_id = counters->has_cgroup_ids ? words[word_count - 1] : 0;
+	task->cgroup_id = counters->has_cgroup_ids ? words[cgroup_word] : 0;
 }
 
-/* The groups' samples for one switch come in any order, and all name the same task. */
+/*
+ * The groups' samples for one switch come in any order, and all name the same task. Each may have
+ * the id and the size of another (see find_software_event()), so only its values tell its group.
+ */
 static void take_sample(struct cpu_buffer *buffer, const uint64_t *words, size_t word_count)
 {
 	struct cpu_counters *counters = buffer->counters;
 	struct counter_group *group = counters->groups, *end = group + counters->group_count;
+	const struct group_values *values = (const struct group_values *)(words + VALUES_WORD);
 	const struct slice *slice = &counters->slice;
 	struct sample task;
 
 	if (words[1] == counters->probe_id) {
-		read_task(counters, words, word_count, &counters->running);
+		read_task(counters, words, VALUES_WORD, &counters->running);
 		return;
 	}
-	while (group < end && group->id != words[1])
+	while (group < end && group->id != values->members[0].id)
 		group++;
-	if (group == end || word_count != VALUES_WORD + VALUES_HEADER_WORDS + group->count +
-						  counters->has_cgroup_ids)
+	if (group == end || values->count != group->count)
 		return;
-	read_task(counters, words, word_count, &task);
+
+	size_t cgroup_word = VALUES_WORD + VALUES_HEADER_WORDS + 2 * group->count;
+
+	if (word_count < cgroup_word + counters->has_cgroup_ids)
+		return;
+	read_task(counters, words, cgroup_word, &task);
 	counters->running.time_ns = 0;
 	if (group->read_slice == slice->number || task.tid != slice->sampled_tid)
 		open_slice(buffer, &task);
-	take_values(buffer, group, (const struct group_values *)(words + VALUES_WORD));
+	take_values(buffer, group, values);
 }
 
 static void note_loss(struct cpu_buffer *buffer)
@@ -196,13 +204,12 @@ static void consume(struct cpu_buffer *buffer, uint64_t limit_ns)
 		const struct perf_event_header *record = ring_word(ring, at);
 		size_t size = record->size;
 
-		if (UNLIKELY(size < sizeof(*record) + SAMPLE_TRAILER_BYTES ||
-			     size > sizeof(spare))) {
+		if (UNLIKELY(size < sizeof(*record) + SAMPLE_TRAILER_BYTES)) {
 			note_loss(buffer);
 			at = head;
 			break;
 		}
-		record = ring_record(ring, at, size, spare);
+		record = ring_record(ring, at, MIN(size, sizeof(spare)), spare);
 		if (((const uint64_t *)record)[record_time_offset(record) / 8] > limit_ns)
 			break;
 		take_record(buffer, record);
@@ -241,7 +248,7 @@ static void cut_slice(struct cpu_buffer *buffer, struct group_values *values)
 		if (!counter_group_read(&counters->groups[i], &values[i]))
 			return;
 
-	bool has_switched = values[0].values[0] != software->members[0].last;
+	bool has_switched = values[0].members[0].value != software->members[0].last;
 	bool is_known = counters->running.time_ns && !has_switched;
 
 	if (!is_known && !is_last)

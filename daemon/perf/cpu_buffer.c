@@ -90,12 +90,33 @@ static int compare_id(const void *id, const void *event)
 	return (a > b) - (a < b);
 }
 
+/*
+ * Newer kernels, such as 6.12, prepare one sample for all who watch a software event, with the id
+ * of the newest of them. It can still be placed if the evlist has just one such event.
+ */
+static struct cpu_event *find_software_event(struct cpu_buffer *buffer)
+{
+	struct cpu_event *found = NULL;
+
+	for (struct cpu_event *event = buffer->events; event < buffer->events + buffer->event_count;
+	     event++) {
+		if (event->type != PERF_TYPE_SOFTWARE || event->config == PERF_COUNT_SW_DUMMY ||
+		    event->config == PERF_COUNT_SW_CPU_CLOCK ||
+		    event->config == PERF_COUNT_SW_TASK_CLOCK)
+			continue;
+		if (found && found->index != event->index)
+			return NULL;
+		found = event;
+	}
+	return found;
+}
+
 static inline struct cpu_event *find_event(struct cpu_buffer *buffer, uint64_t id)
 {
 	if (UNLIKELY(!buffer->last_event || buffer->last_event->id != id))
 		buffer->last_event = bsearch(&id, buffer->events, buffer->event_count,
 					     sizeof(*buffer->events), compare_id);
-	return buffer->last_event;
+	return LIKELY(buffer->last_event) ? buffer->last_event : find_software_event(buffer);
 }
 
 /*

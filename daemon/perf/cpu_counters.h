@@ -12,11 +12,14 @@
 
 /* The read format of a group's leader: a group_values, as far as it has members. */
 #define GROUP_READ_FORMAT                                                                          \
-	(PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
+	(PERF_FORMAT_GROUP | PERF_FORMAT_ID | PERF_FORMAT_TOTAL_TIME_ENABLED |                     \
+	 PERF_FORMAT_TOTAL_TIME_RUNNING)
 
 struct group_values {
 	uint64_t count, enabled_ns, running_ns;
-	uint64_t values[EVLIST_COUNTERS_MAX + 1];
+	struct {
+		uint64_t value, id;
+	} members[EVLIST_COUNTERS_MAX + 1];
 };
 
 struct counter_member {

@@ -33,7 +33,8 @@ def run_to_end(process):
 
 
 def breakpoints(said, count, access="w"):
-    return [f"mem:{said['watched'] + 8 * i:#x}/8:{access}" for i in range(count)]
+    """QEMU can count a write to one of two neighbouring words for both, so these lie apart."""
+    return [f"mem:{said['watched'] + 16 * i:#x}/8:{access}" for i in range(count)]
 
 
 @contextlib.contextmanager

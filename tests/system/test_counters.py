@@ -91,6 +91,22 @@ def test_units_that_start_later_and_processes_that_have_exited_have_groups(start
     assert 500 <= by(tasks, "comm")["brief"]["page-faults"] <= 500 + SLACK
 
 
+def test_subscriptions_that_watch_the_same_events_each_get_theirs(start, spawn, cgroup):
+    """Some kernels give all of their samples the id and the size of the newest one's."""
+    process, said = ready(spawn, "writes=9 faults=40 naps=1 name=after say wait",
+                          first=f"join={cgroup.directory}")
+    watch, = counting.breakpoints(said, 1)
+    daemon, scope = start(), {"cgroup": cgroup.path}
+    with counted(daemon, watch, by="comm", **scope) as older, \
+            counted(daemon, "cs", by="comm", **scope), \
+            traced(daemon, "cs", stack="kernel", **scope), \
+            traced(daemon, "faults", **scope) as first, traced(daemon, "faults", **scope) as second:
+        counting.go_on(process)
+    assert by(older, "comm") == {"counted": {watch: 9}}
+    assert len(first) >= 40
+    assert [event["fields"] for event in first] == [event["fields"] for event in second]
+
+
 def test_by_cpu_needs_no_ring(start, spawn):
     first, last = harness.CPUS[0], harness.CPUS[-1]
     process, said = ready(spawn, f"writes=3 cpu={last} writes=40", first=f"cpu={first}")
