@@ -1,6 +1,6 @@
 #include "source/counter.h"
 
-#include <fnmatch.h>
+#include <ctype.h>
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -97,6 +97,14 @@ static bool is_clock(const struct perf_event_attr *attr)
 	return attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK;
 }
 
+/* PMU/TERMS/. The name may have any length, and fnmatch() would recurse for each byte of it. */
+static bool is_pmu_event(const char *name)
+{
+	const char *end = name + strcspn(name, ":/");
+
+	return isalpha((unsigned char)name[0]) && *end == '/' && strchr(end + 1, '/');
+}
+
 static bool classify(const char *name, struct counter *counter)
 {
 	char base[COUNTER_NAME_MAX + 1];
@@ -104,7 +112,7 @@ static bool classify(const char *name, struct counter *counter)
 	snprintf(base, sizeof(base), "%.*s", (int)strcspn(name, ":"), name);
 	if (strncmp(name, BREAKPOINT_PREFIX, strlen(BREAKPOINT_PREFIX)) == 0)
 		counter->class = COUNTER_BREAKPOINT;
-	else if (fnmatch("+([!:/])/*/*", name, FNM_EXTMATCH) == 0)
+	else if (is_pmu_event(name))
 		counter->class = COUNTER_PMU;
 	else if (!find_generic(base, &counter->attr))
 		return false;

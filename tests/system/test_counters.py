@@ -123,13 +123,16 @@ def test_a_task_that_keeps_its_cpu_is_counted_in_each_interval(start, spawn, cgr
     daemon = start(f"[subscription a]\nevent = task-clock\ncgroup = {cgroup.path}\n"
                    "interval = 50ms\nby = comm")
     stream = daemon.stream()
-    process, _ = ready(spawn, "spin=300 say wait", first=f"join={cgroup.directory} name=busy")
+    process, _ = ready(spawn, "spin=300 say spin=1000000",
+                       first=f"join={cgroup.directory} name=busy")
     counting.go_on(process)
-    daemon.request("pause", sub="a")
-    summaries = [record for record in stream.until("gap") if record["type"] == "summary"]
-    for summary in summaries:
+    with_counts = 0
+    while with_counts < 4:
+        summary = stream.next("summary")
         counting.assert_adds_up(summary)
-    assert sum(summary["count"] > 0 for summary in summaries) >= 4
+        with_counts += summary["count"] > 0
+        assert summary["seq"] < 1000
+    daemon.request("pause", sub="a")
     totals = daemon.request("totals")["subscriptions"]["a"]
     assert by(totals, "comm")["busy"]["task-clock"] > 290e6
 
@@ -242,6 +245,7 @@ def test_counters_are_listed_described_and_checked(start, check):
         "ip", "addr"]
     for keys, message in [
             ("event = page-fault", "did you mean 'page-faults'"),
+            ("event = " + "long" * 4000, ":2: event: "),
             ("event = cycles", "count it with interval"),
             ("event = faults:p", "write :u"),
             ("event = faults\nfilter = addr > 5", ":3: filter: the kernel has no filter"),

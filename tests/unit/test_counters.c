@@ -138,8 +138,9 @@ static void test_only_what_the_machine_lacks_is_enoent(void **state)
 
 static void test_names_of_tracepoints_stay_theirs(void **state)
 {
-	static const char *const names[] = { "read", "sched/sched_switch", "msr:read_msr",
-					     "cycles_x", "uprobe:/usr/bin/a:f" };
+	static const char *const names[] = { "read",     "sched/sched_switch",  "msr:read_msr",
+					     "cycles_x", "uprobe:/usr/bin/a:f", "../../x",
+					     "/a/b/" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		assert_false(counter_classify(names[i], NULL));
