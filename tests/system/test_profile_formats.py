@@ -50,6 +50,13 @@ def test_a_stack_weighs_its_count_duration_or_sum_and_nothing_is_dropped_silentl
     assert "count, duration or sum" in export([], "--weight=time", status=2).stderr
 
 
+def test_a_summary_without_any_stack_still_tells_what_it_lost_and_left_out():
+    records = [summary(group("read", 2)), summary({"key": None, "count": 3}, lost=4),
+               summary(lost=5), summary({"key": {"comm": "app"}, "count": 6}, lost=7)]
+    assert folded(records) == {"app;read_[k]": 2, "[past the limit]": 3}
+    assert re.search("3 events were past.* 9 lost events", export(records).stderr, re.S)
+
+
 def test_a_flame_graph_is_to_scale_needs_no_other_file_and_keeps_names_as_text():
     records = [event(kernel=["b", "a"], weight=3), event(HOSTILE, truncated=[".stack.user"])]
     text = export(records, form="flamegraph").stdout

@@ -229,17 +229,22 @@ static json_object *group_amount(const struct profile *profile, json_object *sum
 		       : NULL;
 }
 
-/* Returns whether the summary is by stack. Its last group may have what was past its limit. */
+/*
+ * Returns whether the summary is by stack. Its last group may have what was past its limit. If it
+ * has no other, only an earlier summary of the subscription can tell.
+ */
 static bool add_summary(struct profile *profile, json_object *summary, struct json_span groups,
 			const char *host)
 {
-	bool is_by_stack = false;
+	const char *sub = value_string(summary, "sub");
+	bool was_by_stack = value_member(profile->subs_by_stack, sub), has_stacks = false;
 
-	for (struct scan scan = scan_open(groups.start ?: ""); scan_next(&scan);) {
-		struct json_span stack =
-			find_member(find_start(scan.value.start, "\"key\""), "\"stack\"");
+	for (struct scan scan = scan_open(groups.start); scan_next(&scan);) {
+		const char *key = find_start(scan.value.start, "\"key\"");
+		struct json_span stack = find_member(key, "\"stack\"");
 
-		if (!(is_by_stack |= stack.start && *stack.start == '{'))
+		has_stacks |= stack.start && *stack.start == '{';
+		if (!has_stacks && (*key == '{' || !was_by_stack))
 			return false;
 
 		OWNED *group = parse_without(scan.value, stack);
@@ -249,8 +254,11 @@ static bool add_summary(struct profile *profile, json_object *summary, struct js
 		weigh(profile, event, stack, host, group_amount(profile, summary, group),
 		      summary_weight(summary));
 	}
-	profile->lost += is_by_stack ? value_uint64(summary, "lost") : 0;
-	return is_by_stack;
+	if (!has_stacks && !was_by_stack)
+		return false;
+	value_set_uint64(profile->subs_by_stack, sub, 1);
+	profile->lost += value_uint64(summary, "lost");
+	return true;
 }
 
 static bool add_event(struct profile *profile, json_object *event, struct json_span stack,
@@ -280,7 +288,7 @@ static void profile_write(struct sink *sink, const struct tpd_record *record)
 	struct json_span whole = { record->json, record->json + record->length };
 	struct json_span part = find_member(scan_skip_space(whole.start),
 					    record->type == TPD_EVENT ? "\"stack\"" : "\"groups\"");
-	OWNED *tree = span_is_empty(part) ? NULL : parse_without(whole, part);
+	OWNED *tree = part.start ? parse_without(whole, part) : NULL;
 	uint64_t end_ns;
 
 	if (!tree ||
@@ -309,6 +317,7 @@ static int profile_close(struct sink *sink, int status)
 	profile->finish(profile, profile->stacks);
 	forget_frames(profile);
 	free(profile->frames);
+	json_object_put(profile->subs_by_stack);
 	if (!status && !profile->stacks && profile->unweighed)
 		return fail("no stack has a %s", lacking[profile->weight]);
 	if (!status && !profile->stacks)
@@ -334,7 +343,9 @@ struct profile profile_new(enum export_weight weight,
 			   void (*add)(struct profile *profile, const struct profile_stack *stack),
 			   void (*finish)(struct profile *profile, bool writes))
 {
-	return (struct profile){
-		{ profile_write, .close = profile_close }, weight, add, .finish = finish
-	};
+	return (struct profile){ { profile_write, .close = profile_close },
+				 weight,
+				 add,
+				 .finish = finish,
+				 .subs_by_stack = must(json_object_new_object()) };
 }

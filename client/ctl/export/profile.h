@@ -45,6 +45,7 @@ struct profile {
 	/* For profile.c alone. */
 	struct known_frame *known[PLACE_COUNT];
 	size_t known_bytes;
+	json_object *subs_by_stack; /* a member for each whose summaries have had stacks */
 	struct profile_frame *frames;
 	size_t frame_count, frame_capacity;
 };
