@@ -296,6 +296,9 @@ def test_the_client_knows_a_key_of_a_summary_by_its_short_name_and_its_text():
     groups = [{"key": {"end.ret": -2}, "text": {"end.ret": "ENOENT"}}, {"key": {"end.ret": 2}}]
     summary = {"type": "summary", "sub": "s", "seq": 0, "groups": groups}
     assert kept_by_client([summary], "ret == ENOENT") == [{**summary, "groups": groups[:1]}]
+    assert kept_by_client([summary], "ret == EPERM") == []
+    lossy = {**summary, "lost": 3}
+    assert kept_by_client([lossy], "ret == EPERM") == [{**lossy, "groups": []}]
 
 
 @pytest.mark.host_only

@@ -383,6 +383,17 @@ static bool run_test(void *opaque, bool is_negated, const void *subject)
 	return comparison_verdict(&test->comparison, outcome.is_known, outcome.matches);
 }
 
+/* A summary reports its own losses, which must stay in the output like a `lost` record. */
+static bool has_losses(const struct tpd_record *record, struct members *members)
+{
+	if (record->type != TPD_SUMMARY)
+		return false;
+
+	struct json_span lost = find_in_record(members, span_of("lost"));
+
+	return lost.start && *lost.start >= '1' && *lost.start <= '9';
+}
+
 /*
  * A filter that names a key chooses among a summary's groups. The group for what was past the
  * summary's limit may hold anything, so like a loss it stays.
@@ -413,14 +424,14 @@ static const struct tpd_record *keep_groups(struct keep_filter *self,
 		used_group |= name->is_in_key;
 		name->is_in_key = false;
 	}
-	if (!used_group)
+	if (!used_group && (passes || !has_losses(record, members)))
 		return passes ? record : NULL;
 	end = mempcpy(end, groups.end - 1, record->json + record->length - (groups.end - 1));
 	*end = '\0';
 	self->narrowed = *record;
 	self->narrowed.json = self->line;
 	self->narrowed.length = end - self->line;
-	return kept ? &self->narrowed : NULL;
+	return kept || has_losses(record, members) ? &self->narrowed : NULL;
 }
 
 static const struct tpd_record *keep_apply(struct filter *filter, const struct tpd_record *record)
@@ -437,7 +448,10 @@ static const struct tpd_record *keep_apply(struct filter *filter, const struct t
 	if (record->type == TPD_SUMMARY && groups.start && *groups.start == '[' &&
 	    groups.end - groups.start > 2)
 		return keep_groups(self, record, &members, groups);
-	return filter_expr_run(self->parser.root, run_test, &members) ? record : NULL;
+	return filter_expr_run(self->parser.root, run_test, &members) ||
+			       has_losses(record, &members)
+		       ? record
+		       : NULL;
 }
 
 /* Nothing tells a misspelt name beforehand, and an empty output would look like an answer. */
