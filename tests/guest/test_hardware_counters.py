@@ -62,14 +62,15 @@ def test_more_counters_than_the_pmu_has_take_turns_and_say_so(daemon, spawn, cgr
     with counted(daemon, ["task-clock", *names], pid=process.pid) as own:
         run_to_end(process)
 
-    # The emulated processor runs at 1 GHz.
     for owner in own, split, *(group for group in split["groups"] if group["key"]):
-        shared = [owner["counters"][name] for name in names]
-        assert len({counter["running_ns"] for counter in shared}) == 2, "groups"
-        for counter in shared:
+        for counter in map(owner["counters"].get, names):
             assert counter["running_ns"] < 0.8 * counter["enabled_ns"]
             assert counter["enabled_ns"] == pytest.approx(owner["count"], rel=0.1)
-            assert estimate(counter) == pytest.approx(owner["count"], rel=0.2)
+    # The emulated processor runs at 1 GHz. A task's own estimate may rest on very few slices.
+    for summary in own, split:
+        shared = [summary["counters"][name] for name in names]
+        assert len({counter["running_ns"] for counter in shared}) == 2, "groups"
+        assert [*map(estimate, shared)] == pytest.approx([summary["count"]] * 12, rel=0.2)
 
 
 def test_a_pmu_that_others_have_pinned_has_no_slot(daemon, spawn):
