@@ -268,6 +268,16 @@ def test_a_quiet_series_stays_alive_and_starts_again_when_the_clock_goes_back(re
         == [(10, 11, 1), (10, 20, 1), (10, 21, 2), (4, 5, 1)]
 
 
+def test_a_total_does_not_span_a_lost_summary(replay, receiver):
+    replay([made_up("summary", 0, 1, interval_ns=10**9, count=3),
+            made_up("summary", 1, 2, interval_ns=10**9, count=3),
+            made_up("lost", 2, 9, count=6, reason="expired"),
+            made_up("summary", 8, 9, interval_ns=10**9, count=4)])
+    harness.wait_for(lambda: len(receiver.points("events")) == 3)
+    assert [(point.start_time_unix_nano // 10**9 % 60, point.as_int)
+            for _, point in receiver.points("events")] == [(0, 3), (0, 6), (8, 4)]
+
+
 def test_keys_without_end_are_forgotten_and_come_back_with_a_new_start(replay, receiver):
     def groups(turn):
         return [{"key": {"k": f"{turn}-{n}-" + "x" * 4000}, "count": 1} for n in range(900)]

@@ -32,6 +32,11 @@ static struct metric_set *find_totals(struct otlp_metrics *metrics, const char *
 	return &totals->set;
 }
 
+void otlp_metrics_restart(struct otlp_metrics *metrics, const char *sub)
+{
+	metric_set_clear(find_totals(metrics, sub));
+}
+
 void otlp_metrics_clear(struct otlp_metrics *metrics)
 {
 	struct otlp_totals *totals = metrics->totals;

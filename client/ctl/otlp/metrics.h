@@ -21,5 +21,8 @@ void otlp_metrics_add(struct otlp_metrics *metrics, const struct tpd_record *rec
 otlp_bytes otlp_metrics_pack(const struct otlp_metrics *metrics, struct obstack *out,
 			     const struct metric *metric, otlp_bytes *points, size_t count);
 
+/* Starts one subscription's series again. Totals that lack a summary would be too low. */
+void otlp_metrics_restart(struct otlp_metrics *metrics, const char *sub);
+
 /* Forgets the totals, so that every series starts again. */
 void otlp_metrics_clear(struct otlp_metrics *metrics);

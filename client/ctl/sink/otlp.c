@@ -5,6 +5,7 @@
  * the records are lost, and log records that say so take their place.
  */
 #include "ctl/base/gzip.h"
+#include "ctl/base/wait.h"
 #include "ctl/metric/summary_metrics.h"
 #include "ctl/net/http.h"
 #include "ctl/otlp/logs.h"
@@ -132,6 +133,8 @@ static bool fill_queues(struct otlp_sink *self, const struct batch *batch)
 
 		if (record->type == TPD_HELLO && self->queued_bytes)
 			break;
+		if (record->type == TPD_LOST)
+			otlp_metrics_restart(&self->encoder, record->sub);
 		if (record->type == TPD_HELLO)
 			start_run(self, record);
 		else if (record->type == TPD_SUMMARY)
@@ -334,13 +337,20 @@ static bool send_request(struct otlp_sink *self, struct queue *queue)
 	return true;
 }
 
+/* Logs the refusals that have been added up for long enough. Returns when the next are due. */
+static uint64_t log_due_refusals(struct queue *queue)
+{
+	if (clock_mono_ns() - queue->logged_ns >= COMPLAINT_PERIOD_NS)
+		log_refusals(queue);
+	return queue->unlogged ? queue->logged_ns + COMPLAINT_PERIOD_NS : WAIT_FOREVER;
+}
+
 static bool send_queue(struct otlp_sink *self, struct queue *queue)
 {
 	while (queue->sent < queue->count)
 		if (!send_request(self, queue))
 			return false;
-	if (clock_mono_ns() - queue->logged_ns >= COMPLAINT_PERIOD_NS)
-		log_refusals(queue);
+	log_due_refusals(queue);
 	return true;
 }
 
@@ -354,6 +364,15 @@ static bool deliver(struct sink *sink, struct batch *batch)
 	} while (fill_queues(self, batch));
 	self->next_item = 0;
 	return true;
+}
+
+static uint64_t idle(struct sink *sink)
+{
+	struct otlp_sink *self = (struct otlp_sink *)sink;
+	uint64_t logs_ns = log_due_refusals(&self->logs);
+	uint64_t metrics_ns = log_due_refusals(&self->metrics);
+
+	return MIN(logs_ns, metrics_ns);
 }
 
 static int close_sink(struct sink *sink, int status)
@@ -389,6 +408,7 @@ struct sink *sink_open_otlp(const struct destination *destination)
 
 	self->sink = (struct sink){ .deliver = deliver,
 				    .close = close_sink,
+				    .idle = idle,
 				    .delay_ns = destination->batch_delay_ns };
 	self->given_resource = otlp_resource_from_environment(destination->ctl);
 	self->is_gzipped = strcmp(config->compression, "gzip") == 0;

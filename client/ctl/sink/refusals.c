@@ -57,13 +57,7 @@ struct tpd_record refusal_as_record(const struct refusal *refusal, const char *r
 				     .seq = refusal->seq,
 				     .count = refusal->count };
 	OWNED *tree = must(json_object_new_object());
-	time_t seconds = refusal->time_ns / NS_PER_S;
-	char time[64];
-	size_t length =
-		strftime(time, sizeof(time), "%FT%T", gmtime_r(&seconds, &(struct tm){ 0 }));
 
-	snprintf(time + length, sizeof(time) - length, ".%09uZ",
-		 (unsigned)(refusal->time_ns % NS_PER_S));
 	value_set_string(tree, "type", refusal->count ? "lost" : "gap");
 	if (refusal->sub[0])
 		value_set_string(tree, "sub", refusal->sub);
@@ -72,7 +66,7 @@ struct tpd_record refusal_as_record(const struct refusal *refusal, const char *r
 	if (refusal->count)
 		value_set_uint64(tree, "count", refusal->count);
 	value_set_string(tree, "reason", refusal->reason);
-	value_set_string(tree, "time", time);
+	value_set_string(tree, "time", clock_format_rfc3339(refusal->time_ns).text);
 	record = value_as_record(&record, tree);
 	record.json = must(strdup(record.json));
 	return record;
