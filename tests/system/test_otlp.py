@@ -278,6 +278,14 @@ def test_a_total_does_not_span_a_lost_summary(replay, receiver):
             for _, point in receiver.points("events")] == [(0, 3), (0, 6), (8, 4)]
 
 
+def test_groups_that_differ_only_in_their_stack_are_one_series(replay, receiver):
+    replay([made_up("summary", 0, 1, interval_ns=10**9, groups=[
+        {"key": {"comm": "w", "stack": stack}, "count": 1}
+        for stack in ({"kernel": ["f"]}, {"kernel": ["g"]}, None)])])
+    (_, point), = harness.wait_for(lambda: receiver.points("events", comm="w"))
+    assert point.as_int == 3
+
+
 def test_keys_without_end_are_forgotten_and_come_back_with_a_new_start(replay, receiver):
     def groups(turn):
         return [{"key": {"k": f"{turn}-{n}-" + "x" * 4000}, "count": 1} for n in range(900)]

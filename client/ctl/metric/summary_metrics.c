@@ -105,6 +105,13 @@ static void add_key_label(struct labels *labels, const char *member, json_object
 	labels_add(labels, name, value ? json_object_get_string(value) : "");
 }
 
+/* An unknown stack counts too: to Prometheus, an empty label is the same series as none. */
+static bool is_stack(const char *member, json_object *value)
+{
+	return value ? json_object_is_type(value, json_type_object)
+		     : strcasecmp(member, "stack") == 0;
+}
+
 /* Groups whose keys give the same labels add up to one series, since no series may repeat. */
 static struct labels group_labels(const char *sub, json_object *group)
 {
@@ -115,7 +122,7 @@ static struct labels group_labels(const char *sub, json_object *group)
 		labels_add(&labels, "overflow", "true");
 	/* A stack is no label, so groups that differ only in that are added up. */
 	MEMBERS_EACH(entry, value_at(group, "key"))
-		if (!json_object_is_type(MEMBER_VALUE(entry), json_type_object))
+		if (!is_stack(MEMBER_NAME(entry), MEMBER_VALUE(entry)))
 			add_key_label(&labels, MEMBER_NAME(entry),
 				      value_member(value_at(group, "text"), MEMBER_NAME(entry))
 					      ?: MEMBER_VALUE(entry));
