@@ -17,7 +17,8 @@ def test_the_recipes_count_services_that_start_later(installation, service):
             traced(unit, "mem:jiffies/8:w", max_rate=20, stack="kernel") as ticks:
         harness.run(["systemd-run", "--quiet", "--wait", "--collect", "--unit=later",
                      *counting.argv("faults=9000 spin=200")])
-    assert 9000 <= by(split, "unit")["later.service"]["page-faults"] <= 10000
+    later = None if harness.CGROUP_V1 else "later.service"
+    assert 9000 <= by(split, "unit")[later]["page-faults"] <= (10000 if later else 100000)
     assert counts(split)["task-clock"] == pytest.approx(
         len(harness.CPUS) * split["interval_ns"], rel=0.2)
     assert whole["count"] == pytest.approx(len(harness.CPUS) * whole["interval_ns"], rel=0.2)
@@ -27,8 +28,8 @@ def test_the_recipes_count_services_that_start_later(installation, service):
     for name in "cpu-efficiency", "page-faults":
         unit.request("pause", sub=name)
     totals = unit.request("totals")["subscriptions"]
-    assert by(totals["cpu-efficiency"], "unit")["later.service"]["task-clock"] > 190e6
-    assert by(totals["page-faults"], "unit")["later.service"]["minor-faults"] >= 9000
+    assert by(totals["cpu-efficiency"], "unit")[later]["task-clock"] > 190e6
+    assert by(totals["page-faults"], "unit")[later]["minor-faults"] >= 9000
 
 
 def test_a_pid_scope_is_split_by_task_and_leaves_other_tasks_out(start, spawn):

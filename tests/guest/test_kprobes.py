@@ -249,6 +249,8 @@ def test_errors_name_their_cause_and_modules_have_types(start, cleanup):
         with pytest.raises(harness.RequestError, match=message):
             daemon.request("trace", event=event, **({"fetch": fetch} if fetch else {}))
 
+    if harness.LINUX < (5, 11):  # Modules have no BTF there.
+        return
     described = daemon.request("describe", event="kprobe:rpc_exit", fetch="task->tk_status")
     assert [(field["name"], field["c_type"]) for field in described["fields"]] == [
         ("task", "struct rpc_task *"), ("status", "int"), ("tk_status", "int")]

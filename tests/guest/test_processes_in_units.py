@@ -7,6 +7,7 @@ from pathlib import Path
 
 import harness
 import machine
+import pytest
 
 RECIPES = harness.SOURCE / "conf/recipes"
 
@@ -17,6 +18,7 @@ def run_unit(name, script, *properties, wait=True):
                  *(f"--property={one}" for one in properties), "sh", "-c", script], status=None)
 
 
+@pytest.mark.usefixtures("cgroup")
 def test_each_death_is_one_record_and_a_unit_s_first_exec_is_seen(service):
     daemon = service((RECIPES / "service-deaths.conf").read_text() +
                      "[subscription first]\nevent = sched_process_exec\nunit = brief.service\n"

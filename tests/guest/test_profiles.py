@@ -28,11 +28,11 @@ def configure(installation, name):
 
 
 def await_weight(stream, sub, pattern, least, cause=lambda: None, weight="duration"):
-    """Returns the first summary in which such stacks of the unit weigh that much."""
+    """Returns the first summary in which such stacks of the program weigh that much."""
     def attempt():
         cause()
         summary = stream.next("summary", sub=sub)
-        groups = [group for group in summary["groups"] if group["key"]["unit"] == "shop.scope"]
+        groups = [group for group in summary["groups"] if group["key"]["comm"] == "app"]
         stacks = groups and folded([{**summary, "groups": groups}], "--weight", weight)
         print(stacks)  # pytest shows this if the test failed
         return stacks and weight_of(stacks, pattern) >= least and summary
@@ -50,8 +50,8 @@ def test_cpu_profile_has_whole_stacks_of_a_deleted_program(installation, service
     status = Path(f"/proc/{helper_of(unit.pid)}/status").read_text()
     assert re.search(r"CapPrm:\t0+\n", status)
     metrics = unit.ctl("metrics").stdout
-    assert re.search(r'events_total{sub="cpu-profile",unit="shop.scope",comm="app",pid="\d+"}',
-                     metrics)
+    of_unit = '(unit="",)?' if harness.CGROUP_V1 else 'unit="shop.scope",'
+    assert re.search(rf'events_total{{sub="cpu-profile",{of_unit}comm="app",pid="\d+"}}', metrics)
 
 
 def test_off_cpu_and_lock_waits_give_the_time_of_each_wait(installation, service, app):

@@ -16,6 +16,7 @@ import machine
 import pytest
 
 MS = 1_000_000
+IS_X86 = os.uname().machine == "x86_64"
 
 
 @pytest.fixture
@@ -41,6 +42,11 @@ def group_where(stream, sub, test):
     def matches(record):
         return [group for group in record.get("groups", []) if record["sub"] == sub and test(group)]
     return matches(stream.until(matches)[-1])[0]
+
+
+def unit_context(name):
+    """With cgroup v1, perf does not see systemd's units."""
+    return None if harness.CGROUP_V1 else name
 
 
 def in_unit(name, *command, memory, status=0):
@@ -85,7 +91,7 @@ def test_execs_gives_arguments_without_secrets(recipe, spawn):
     event = event_where(stream, lambda event: event["pid"] == process.pid)
     assert event["process"]["cmdline"] == ["sh", "-c", "read line", "--***", "https://***host/"]
     assert event["process"]["ppid"] == os.getpid()
-    assert event["cgroup"]["unit"] == "agent.service"
+    assert event["cgroup"]["unit"] == unit_context("agent.service")
 
 
 def test_execs_sees_a_script_a_deleted_file_and_an_exec_from_a_thread(recipe, scratch):
@@ -99,6 +105,7 @@ def test_execs_sees_a_script_a_deleted_file_and_an_exec_from_a_thread(recipe, sc
     event_where(stream, lambda event: event["fields"]["filename"].startswith("/dev/fd/"))
 
 
+@pytest.mark.usefixtures("cgroup")
 def test_oom_kills_sees_a_kill_for_the_host_and_each_of_a_group(recipe, spawn):
     stream = recipe("oom-kills")
     harness.run(["systemd-run", "--quiet", "--wait", "--collect", "--property=MemoryMax=8M",
@@ -114,7 +121,8 @@ def test_oom_kills_names_the_victim_and_its_unit(recipe):
     stream = recipe("oom-kills")
     in_unit("glutton", "tail", "/dev/zero", memory="8M", status=1)
     victim = stream.next("event")["subject"]
-    assert (victim["comm"], victim["cgroup"]["unit"]) == ("tail", "glutton.service")
+    assert victim["comm"] == "tail"
+    assert victim["cgroup"]["unit"] == unit_context("glutton.service")
 
 
 def test_before_oom_gives_what_ran_before_the_kill(recipe):
@@ -123,15 +131,15 @@ def test_before_oom_gives_what_ran_before_the_kill(recipe):
     in_unit("glutton", "tail", "/dev/zero", memory="8M", status=1)
     *earlier, capture = stream.until("capture")
     assert [each["sub"] for each in earlier] == ["before-oom-victim"] * len(earlier)
-    assert earlier[0]["subject"]["cgroup"]["unit"] == "glutton.service"
+    assert earlier[0]["subject"]["cgroup"]["unit"] == unit_context("glutton.service")
     assert (capture["trigger"], capture["complete"]) == (
         {"sub": "before-oom-victim", "seq": 0}, True)
     events = stream.until(lambda record: record["sub"] == "before-oom" and
                           record.get("event") == "oom:mark_victim")
     ran = [(each["process"]["cmdline"], each["cgroup"]["unit"]) for each in events
            if each.get("event") == "sched:sched_process_exec"]
-    assert (["sh", "-c", "sleep 0.2; :", "--***"], "agent.service") in ran
-    assert (["/usr/bin/tail", "/dev/zero"], "glutton.service") in ran
+    assert (["sh", "-c", "sleep 0.2; :", "--***"], unit_context("agent.service")) in ran
+    assert (["/usr/bin/tail", "/dev/zero"], unit_context("glutton.service")) in ran
 
 
 def test_before_slow_io_gives_the_requests_before_a_slow_one(recipe, cleanup, scratch):
@@ -153,7 +161,7 @@ def test_before_slow_io_gives_the_requests_before_a_slow_one(recipe, cleanup, sc
     cause = event_where(stream, lambda event: event["fields"].get("bytes") == 8192)
     assert cause["text"]["dev"] == slow and cause["duration_ns"] >= 600 * MS
     caller = event_where(stream, lambda event: event["fields"].get("nr_sector") == 16)
-    assert (caller["comm"], caller["cgroup"]["unit"]) == ("dd", "agent.service")
+    assert (caller["comm"], caller["cgroup"]["unit"]) == ("dd", unit_context("agent.service"))
 
 
 def test_failed_open_bursts_reports_only_the_program_past_the_threshold(recipe):
@@ -161,7 +169,7 @@ def test_failed_open_bursts_reports_only_the_program_past_the_threshold(recipe):
     harness.run(["ls", "/missing"], status=2)
     harness.run(["cat", *["/etc/passwd/x"] * 1500], status=1)
     assert [(group["key"], group["text"]) for group in stream.next("summary")["groups"]] == [
-        ({"comm": "cat", "unit": "agent.service", "end.ret": -20}, {"end.ret": "ENOTDIR"})]
+        ({"comm": "cat", "unit": unit_context("agent.service"), "end.ret": -20}, {"end.ret": "ENOTDIR"})]
 
 
 def test_fatal_signals_names_sender_and_target(recipe, workload):
@@ -196,12 +204,19 @@ def test_fatal_signals_sees_every_signal_that_can_end_a_process(recipe, spawn):
 def test_crashes_reports_each_kind_of_fault(recipe, scratch):
     stream = recipe("crashes")
     (scratch / "crash.c").write_text("""
+        #include <signal.h>
         int main(int count, char **arguments) {
             switch (count) {
+            case 3: __builtin_abort();
+#ifdef __x86_64__
             case 1: __asm__("int3");
             case 2: __builtin_trap();
-            case 3: __builtin_abort();
             case 4: return count / (count - 4 + !arguments);
+#else
+            case 1: __builtin_trap();
+            case 2: __asm__(".inst 0");
+            case 4: raise(SIGFPE); /* arm64 does not trap a division by zero */
+#endif
             default: return main(count, arguments) + 1;
             }
         }""")
@@ -209,9 +224,10 @@ def test_crashes_reports_each_kind_of_fault(recipe, scratch):
     for count, name in enumerate(["SIGTRAP", "SIGILL", "SIGABRT", "SIGFPE", "SIGSEGV"]):
         harness.run([scratch / "crash", *"x" * count], status=-signal.Signals[name])
         assert stream.next("event")["text"]["sig"] == name
-    harness.run(["systemd-run", "--quiet", "--wait", "--collect",
-                 "--property=SystemCallFilter=~uname", "uname"], status=None)
-    assert stream.next("event")["text"]["sig"] == "SIGSYS"
+    if harness.LINUX >= (5, 15):
+        harness.run(["systemd-run", "--quiet", "--wait", "--collect",
+                     "--property=SystemCallFilter=~uname", "uname"], status=None)
+        assert stream.next("event")["text"]["sig"] == "SIGSYS"
 
 
 def test_crashes_reports_a_fault_but_not_a_handled_signal(recipe):
@@ -260,6 +276,8 @@ def test_tcp_connections_sees_ipv6_multipath_syn_cookies_and_fast_open(recipe, c
     for family, host, protocol, cookies in [(socket.AF_INET6, "::1", 0, 1),
                                             (socket.AF_INET, "127.0.0.1", socket.IPPROTO_MPTCP, 1),
                                             (socket.AF_INET, "127.0.0.1", 0, 2)]:
+        if protocol and not Path("/proc/sys/net/mptcp").exists():
+            continue
         server, client = listen(family, host, protocol)
         with machine.setting("/proc/sys/net/ipv4/tcp_syncookies", cookies):
             client.connect(server.getsockname())
@@ -302,11 +320,15 @@ def test_packet_drops_gives_the_reason(recipe):
     stream = recipe("packet-drops", interval="1s")
     with socket.socket(type=socket.SOCK_DGRAM) as sender:
         sender.sendto(b"nobody listens", ("127.0.0.1", 9))
+    if harness.LINUX < (5, 17):
+        group_where(stream, "packet-drops", lambda group: group["key"] == {"reason": None})
+        return
     group = group_where(stream, "packet-drops",
                         lambda group: group.get("text") == {"reason": "NO_SOCKET"})
     assert group["count"] == 1
 
 
+@pytest.mark.skipif(harness.LINUX < (5, 17), reason=harness.NOT_APPLICABLE + "no drop reasons")
 def test_packet_drops_sees_a_firewall_a_full_socket_and_a_full_queue(recipe, cleanup):
     stream = recipe("packet-drops", interval="1s")
     udp = cleanup.enter_context(socket.socket(type=socket.SOCK_DGRAM))
@@ -379,8 +401,8 @@ def test_reclaim_stalls_sees_a_cgroup_at_its_limit(recipe, scratch):
     stream = recipe("reclaim-stalls", interval="1s")
     harness.run(["truncate", "--size=24M", scratch / "file"])
     in_unit("cramped", "dd", f"if={scratch}/file", "of=/dev/null", "bs=1M", memory="16M")
-    group = group_where(stream, "cgroup-reclaim-stalls",
-                        lambda group: group["key"] == {"comm": "dd", "unit": "cramped.service"})
+    key = {"comm": "dd", "unit": unit_context("cramped.service")}
+    group = group_where(stream, "cgroup-reclaim-stalls", lambda group: group["key"] == key)
     assert group["histogram"]["min"] > 0
 
 
@@ -406,13 +428,14 @@ def test_reclaim_stalls_sees_a_host_short_of_memory(recipe, scratch, cleanup, ki
     assert group["histogram"]["min"] > 0
 
 
+@pytest.mark.usefixtures("cgroup")
 def test_reclaim_stalls_sees_memory_high_and_compaction(recipe, scratch):
     stream = recipe("reclaim-stalls", interval="1s")
     harness.run(["truncate", "--size=24M", scratch / "file"])
     harness.run(["systemd-run", "--quiet", "--wait", "--collect", "--unit=high",
                  "--property=MemoryHigh=16M", "dd", f"if={scratch}/file", "of=/dev/null", "bs=1M"])
     group_where(stream, "cgroup-reclaim-stalls",
-                lambda group: group["key"]["unit"] == "high.service")
+                lambda group: group["key"]["unit"] == unit_context("high.service"))
 
     harness.run(["sh", "-c", "echo 1 > /proc/sys/vm/compact_memory"])
     group_where(stream, "compaction-stalls", lambda group: group["key"]["comm"] == "sh")
@@ -460,8 +483,9 @@ def test_failed_opens_sees_each_system_call_also_with_a_filter_on_the_path(insta
     text = (installation.recipes / "failed-opens.conf").read_text()
     stream = service(text + 'filter = filename == "/absent/file"\n').stream()
     path, how = b"/absent/file", bytes(24)
-    calls = {"open": (2, path, 0), "creat": (85, path, 0), "openat": (257, -100, path, 0),
-             "openat2": (437, -100, path, how, len(how))}
+    calls = {"openat": (257 if IS_X86 else 56, -100, path, 0),
+             "openat2": (437, -100, path, how, len(how)),
+             **({"open": (2, path, 0), "creat": (85, path, 0)} if IS_X86 else {})}
     for name, call in calls.items():
         syscall(*call)
         event = stream.next("event")
@@ -471,8 +495,11 @@ def test_failed_opens_sees_each_system_call_also_with_a_filter_on_the_path(insta
 
 def test_failed_pathless_opens_sees_io_uring_and_file_handles(recipe, cleanup):
     stream = recipe("failed-pathless-opens")
-    syscall(304, -100, bytes(16), 0)  # open_by_handle_at, with an empty handle
+    syscall(304 if IS_X86 else 265, -100, bytes(16), 0)  # open_by_handle_at, with an empty handle
     assert stream.next("event")["end"]["text"]["ret"] == "EINVAL"
+    if harness.LINUX < (5, 18):
+        assert machine.journal("--unit=tracepointd", "--grep=failed-uring-opens: .*does not run")
+        return
 
     parameters, path = ctypes.create_string_buffer(120), ctypes.create_string_buffer(b"/absent")
     ring = syscall(425, 1, parameters)  # io_uring_setup

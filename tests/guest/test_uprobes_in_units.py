@@ -35,6 +35,7 @@ def test_a_program_that_the_sandbox_hides_is_probed_and_followed(service, cleanu
     assert Path("/sys/kernel/tracing/uprobe_events").read_text() == ""
 
 
+@pytest.mark.usefixtures("cgroup")
 def test_a_unit_s_own_file_on_an_overlay_is_probed_also_once_copied_up(service, scratch, spawn,
                                                                        cleanup):
     for name in ("lower", "upper", "work", "merged"):
