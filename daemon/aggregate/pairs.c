@@ -307,9 +307,13 @@ int pairs_start(struct pairs *pairs, const struct hit *hit)
 		pairs->counts.unmatched++;
 		return 0;
 	}
-	/* If it comes late, its end may have passed already, unless that is in the same thread. */
+	/*
+	 * If it comes late, its end may have passed already, and it could take a later one. That
+	 * cannot happen within one thread, or with a key that is never used again.
+	 */
 	if (time_ns <= pairs->distrust_ns ||
-	    (time_ns < pairs->last_end_ns && !pairs_stay_in_thread(pairs))) {
+	    (time_ns < pairs->last_end_ns && !pairs_stay_in_thread(pairs) &&
+	     !pairs_have_unique_keys(pairs))) {
 		if (old)
 			give_up(pairs, old, &pairs->counts.unmatched);
 		pairs->counts.unmatched++;

@@ -181,6 +181,17 @@ static void test_a_late_start_still_meets_the_end_of_its_own_thread(void **state
 	expect_counts((struct pair_counts){ 0 });
 }
 
+static void test_a_late_start_with_a_unique_key_still_meets_its_end(void **state)
+{
+	use("until=test:end\nmatch=id");
+	((struct field *)event_format_field(source_list_format(&setup.sources, START), "id", NULL))
+		->is_unique = true;
+	assert_int_equal(end(50, ID(1)), NO_PAIR);
+	start(40, ID(2));
+	assert_int_equal(end(90, ID(2)), 50);
+	expect_counts((struct pair_counts){ 0 });
+}
+
 static void test_threads_that_share_a_tid_are_told_apart(void **state)
 {
 	use("until=test:end\nmatch=tid");
@@ -285,6 +296,7 @@ int main(void)
 		cmocka_unit_test(test_no_pair_spans_a_loss),
 		cmocka_unit_test(test_late_samples_give_no_false_duration),
 		cmocka_unit_test(test_a_late_start_still_meets_the_end_of_its_own_thread),
+		cmocka_unit_test(test_a_late_start_with_a_unique_key_still_meets_its_end),
 		cmocka_unit_test(test_threads_that_share_a_tid_are_told_apart),
 		cmocka_unit_test(test_an_unknown_key_matches_nothing),
 		cmocka_unit_test(test_a_hit_whose_start_comes_first_ends_the_previous_pair),
