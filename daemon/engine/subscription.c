@@ -207,6 +207,7 @@ bool subscription_fits_evlist(const struct subscription *sub, const struct subsc
 {
 	return before->evlist && !cpuset_count(&before->stale) && !subscription_is_waiting(sub) &&
 	       scope_equal(&sub->scope, &before->scope) &&
+	       source_list_has_same_targets(&sub->sources, &before->sources) &&
 	       evlist_config_equal(&sub->config, &before->config);
 }
 

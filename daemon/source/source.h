@@ -76,6 +76,8 @@ struct event_source {
 	/* A kind's `acquire` may set any of these. */
 	void *state;
 	void (*free_state)(void *state);
+	/* A hash of what it watches, for a source whose attributes and filters do not tell that. */
+	uint64_t target;
 	/* Takes the place of filter_compile(). It may leave *ret NULL, for no kernel filter. */
 	int (*compile_filter)(struct event_source *source, const char *text, char **ret,
 			      struct error *err);

@@ -308,6 +308,14 @@ const struct source_extra *source_list_extra(const struct source_list *sources, 
 	return NULL;
 }
 
+bool source_list_has_same_targets(const struct source_list *a, const struct source_list *b)
+{
+	for (size_t i = 0; i < MIN(a->count, b->count); i++)
+		if (a->items[i].source.target != b->items[i].source.target)
+			return false;
+	return a->count == b->count;
+}
+
 bool source_list_has_probes(const struct source_list *sources)
 {
 	for (size_t i = 0; i < sources->count; i++)

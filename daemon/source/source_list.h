@@ -59,6 +59,9 @@ void source_list_upkeep(const struct source_list *sources);
 const struct source_extra *source_list_extra(const struct source_list *sources, size_t number,
 					     unsigned *ret_source);
 
+/* See `target` in source.h. */
+bool source_list_has_same_targets(const struct source_list *a, const struct source_list *b);
+
 bool source_list_has_probes(const struct source_list *sources);
 
 /* The sum of its probes' miss counts, as last read. */

@@ -132,8 +132,7 @@ static void inherit(const struct event_source *source, const struct event_source
 {
 	struct watch *watch = source->state, *before = from->state;
 
-	if (watch_places_hash(&watch->places) == watch_places_hash(&before->places))
-		watch_index_inherit(&watch->index, &before->index);
+	watch_index_inherit(&watch->index, &before->index);
 }
 
 static void upkeep(const struct event_source *source)
@@ -200,6 +199,7 @@ static int acquire(const struct source_request *request, const char *name,
 	    (r = watch_probe_acquire(request, name, source, err)) < 0 ||
 	    (r = derived_init(source, fields, ARRAY_SIZE(fields), err)) < 0)
 		return r;
+	source->target = watch_places_hash(&watch->places);
 	watch_probe_bind(&watch->probe, source);
 	distrust(source);
 	return set_filters(source, &watch->places) < 0 ? error_no_memory(err) : 0;

@@ -133,7 +133,9 @@ static int add_places(struct watch_places *places, const struct mount_list *moun
 		const struct mount_entry *entry = &mounts->entries[i];
 		const char *rest = path_below(entry->point, path);
 
-		if (rest && *rest && mount_at(mounts, entry->point) == entry)
+		/* A namespace that is bound to a file, as in /run/netns, cannot be changed. */
+		if (rest && *rest && strcmp(entry->type, "nsfs") != 0 &&
+		    mount_at(mounts, entry->point) == entry)
 			r = add_place(places, entry, entry->point);
 	}
 	return r;

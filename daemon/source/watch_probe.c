@@ -219,7 +219,7 @@ static void write_filter(const struct watch_places *places, enum watch_filter wh
 		const char *within = places->list[i].within;
 
 		text_printf(out, "%s__dev==%u", i ? "||" : "&&(", places->list[i].device);
-		if (!tests_names || !*within || strchr(within, '"'))
+		if (!tests_names || *within != '/' || strchr(within, '"'))
 			continue;
 		text_puts(out, "&&(");
 		write_names_test(within, 'a', out);

@@ -191,6 +191,27 @@ def test_a_watch_under_the_unit_sees_each_change_by_its_real_path(service, tree,
         assert reason in unit.ctl("trace", *arguments, status=1).stderr
 
 
+def test_a_watch_follows_a_link_to_a_like_place_and_bears_a_bound_namespace(start, tree, cleanup):
+    """The kernel's filter is the same for both releases. A namespace's mount has no path as root."""
+    old, new = tree / "1/conf", tree / "2/conf"
+    old.mkdir(parents=True)
+    new.mkdir(parents=True)
+    (tree / "current").symlink_to("1")
+    (namespace := old / "netns").touch()
+    harness.run(["mount", "--bind", "/proc/self/ns/net", namespace])
+    cleanup.callback(harness.run, ["umount", namespace])
+    daemon = start(f"[subscription a]\nevent = watch:{tree}/current/conf\n"
+                   f"[subscription b]\nevent = watch:{namespace}")
+    stream = follow(daemon, "a")
+    Watched(stream, old).expect()
+    (tree / "next").symlink_to("2")
+    (tree / "next").rename(tree / "current")
+    stream.until(lambda record: record.get("reason") == "reattached")
+    os.utime(old)
+    os.utime(new)
+    Watched(stream, new).expect(("attrib", new))
+
+
 def shuffle(tree, rounds):
     """Makes, moves and removes directories at random, mostly far down. Returns what it did."""
     chance, done = random.Random(1), []
