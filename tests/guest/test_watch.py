@@ -192,7 +192,7 @@ def test_a_watch_under_the_unit_sees_each_change_by_its_real_path(service, tree,
 
 
 def test_a_watch_follows_a_link_to_a_like_place_and_bears_a_bound_namespace(start, tree, cleanup):
-    """The kernel's filter is the same for both releases. A namespace's mount has no path as root."""
+    """The kernel's filter is the same for both releases. A namespace's root is no path."""
     old, new = tree / "1/conf", tree / "2/conf"
     old.mkdir(parents=True)
     new.mkdir(parents=True)
