@@ -169,7 +169,8 @@ def test_failed_open_bursts_reports_only_the_program_past_the_threshold(recipe):
     harness.run(["ls", "/missing"], status=2)
     harness.run(["cat", *["/etc/passwd/x"] * 1500], status=1)
     assert [(group["key"], group["text"]) for group in stream.next("summary")["groups"]] == [
-        ({"comm": "cat", "unit": unit_context("agent.service"), "end.ret": -20}, {"end.ret": "ENOTDIR"})]
+        ({"comm": "cat", "unit": unit_context("agent.service"), "end.ret": -20},
+         {"end.ret": "ENOTDIR"})]
 
 
 def test_fatal_signals_names_sender_and_target(recipe, workload):
