@@ -247,6 +247,7 @@ def records_of_every_type(start, lseeks, workload):
                 "subject = common_pid",
         "pair": f"{pair}\npid = PID",
         "counts": f"{lseeks}\ninterval = 1h",
+        "held": f"{lseeks}\ntrigger = manual",
         "groups": f"{pair}\npid = PID\ninterval = 1h\nby = comm, end.ret\nsum = offset\n"
                   "histogram = duration_ns",
     }
@@ -258,7 +259,7 @@ def records_of_every_type(start, lseeks, workload):
     records = [stream.hello, *stream.account("plain", 4)]
     for method, params in [("mark", {"text": "deploy"}), ("pause", {"sub": "plain"}),
                            ("resume", {"sub": "plain"}), ("reload", {}), ("status", {}),
-                           ("nonsense", {})]:
+                           ("trigger", {"sub": "held"}), ("nonsense", {})]:
         api.send({"method": method, "params": params, "id": method})
         records.append(api.record())
     with pytest.raises(harness.RequestError):

@@ -64,7 +64,9 @@ static int64_t find_limit(const struct retention *retention, const struct databa
 
 	stat(db->path, &file);
 
-	int64_t room = file.st_size + MAX(space.spare_bytes - space.log_bytes, 0);
+	/* However small its share, the log must be able to take a batch and a removal. */
+	int64_t room =
+		file.st_size + MAX(space.spare_bytes - MAX(space.log_bytes, 2 * STEP_BYTES), 0);
 
 	return MIN((int64_t)retention->max_bytes - space.log_bytes, MAX(room, granted));
 }
