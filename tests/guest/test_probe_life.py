@@ -54,7 +54,7 @@ def test_sleeping_calls_all_return_and_a_killed_unit_leaves_nothing(service, spa
 def test_a_missed_probe_gives_a_gap(service, spawn):
     """A kprobe cannot fire within another's handler, which is where perf writes its sample."""
     process = spawn(["sh", "-c", "read go; sync -f /; exec sleep 100"])
-    unit = service(f"[subscription a]\nevent = kprobe:sync_filesystem\npid = {process.pid}\n"
+    unit = service(f"[subscription a]\nevent = kprobe:sync_inodes_sb\npid = {process.pid}\n"
                    "[subscription b]\nevent = kprobe:perf_output_begin_forward\n"
                    f"pid = {process.pid}")
     stream = unit.stream()
