@@ -65,6 +65,9 @@ include systemd/local.mk
 include man/local.mk
 include tests/local.mk
 
+# Automake makes these first only for `all`, `check` and `install`, and not for a named program.
+$(libctl_a_OBJECTS): | $(BUILT_SOURCES)
+
 # For scripts/lint
 print-compiler-flags: $(BUILT_SOURCES)
 	@echo $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS)

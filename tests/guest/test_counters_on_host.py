@@ -1,20 +1,20 @@
 """Counters that look at the whole machine: units, kernel symbols, sockets and hotplug."""
 
 import os
+from pathlib import Path
 
 import counting
 import harness
 import machine
 import pytest
-from counting import by, counted, counts, ready, run_to_end, traced
+from counting import by, counted, counts, ready, run_to_end
 
 
 def test_the_recipes_count_services_that_start_later(installation, service):
     unit = service("".join((installation.recipes / f"{name}.conf").read_text()
                            for name in ("cpu-efficiency", "page-faults")))
     with counted(unit, ["page-faults", "task-clock"], by="unit") as split, \
-            counted(unit, "task-clock") as whole, \
-            traced(unit, "mem:jiffies/8:w", max_rate=20, stack="kernel") as ticks:
+            counted(unit, "task-clock") as whole:
         harness.run(["systemd-run", "--quiet", "--wait", "--collect", "--unit=later",
                      *counting.argv("faults=9000 spin=200")])
     later = None if harness.CGROUP_V1 else "later.service"
@@ -22,14 +22,21 @@ def test_the_recipes_count_services_that_start_later(installation, service):
     assert counts(split)["task-clock"] == pytest.approx(
         len(harness.CPUS) * split["interval_ns"], rel=0.2)
     assert whole["count"] == pytest.approx(len(harness.CPUS) * whole["interval_ns"], rel=0.2)
-    assert any(tick["text"]["ip"].startswith(("tick_", "do_timer")) and tick["stack"]["kernel"]
-               for tick in ticks if tick["type"] == "event")
 
     for name in "cpu-efficiency", "page-faults":
         unit.request("pause", sub=name)
     totals = unit.request("totals")["subscriptions"]
     assert by(totals["cpu-efficiency"], "unit")[later]["task-clock"] > 190e6
     assert by(totals["page-faults"], "unit")[later]["minor-faults"] >= 9000
+
+
+def test_a_breakpoint_takes_a_kernel_symbol(service):
+    if " jiffies\n" not in Path("/proc/kallsyms").read_text():
+        pytest.skip(harness.NOT_APPLICABLE + "this kernel does not list its variables")
+    with service().api() as client:
+        client.request("trace", event="mem:jiffies/8:w", max_rate=20, stack="kernel")
+        tick = client.next("event")
+    assert tick["text"]["ip"].startswith(("tick_", "do_timer")) and tick["stack"]["kernel"]
 
 
 def test_a_pid_scope_is_split_by_task_and_leaves_other_tasks_out(start, spawn):

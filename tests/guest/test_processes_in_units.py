@@ -61,10 +61,12 @@ def test_brief_processes_have_all_their_context_without_proc(service, actor, scr
                      "context = process, cmdline, cwd, login")
     stream = daemon.stream()
     nobody = pwd.getpwuid(harness.NOBODY).pw_name
+    has_pam = Path("/etc/pam.d/common-auth").exists()  # The arm64 guest's packages are not set up.
+    as_daemon = "/usr/bin/sudo -u daemon" if has_pam else "/usr/bin/setpriv --reuid=daemon"
     with daemon.frozen():
         plain = [run(size=size) for size in (12, 384, 385, 1536, 1537, 1920)]
         long = run(size=6000)
-        run(*actor.argv(f"login={harness.NOBODY} exec /usr/bin/sudo -u daemon"), size=20)
+        run(*actor.argv(f"login={harness.NOBODY} exec {as_daemon}"), size=20)
         run(*actor.argv(f"gid=7 uid={harness.NOBODY} exec /usr/bin/unshare --user"), size=20)
     *found, cut, sudo, inside = stream.events(len(plain) + 3)
     assert [event["process"]["cmdline"] for event in found] == plain
