@@ -9,6 +9,8 @@ import harness
 import pytest
 from profiles import UNWOUND, folded, helper_of, tell, weight_of
 
+UNIT = None if harness.CGROUP_V1 else "shop.scope"
+
 
 @pytest.fixture
 def app(spawn, cleanup):
@@ -28,11 +30,11 @@ def configure(installation, name):
 
 
 def await_weight(stream, sub, pattern, least, cause=lambda: None, weight="duration"):
-    """Returns the first summary in which such stacks of the program weigh that much."""
+    """Returns the first summary in which such stacks of the unit weigh that much."""
     def attempt():
         cause()
         summary = stream.next("summary", sub=sub)
-        groups = [group for group in summary["groups"] if group["key"]["comm"] == "app"]
+        groups = [group for group in summary["groups"] if group["key"]["unit"] == UNIT]
         stacks = groups and folded([{**summary, "groups": groups}], "--weight", weight)
         print(stacks)  # pytest shows this if the test failed
         return stacks and weight_of(stacks, pattern) >= least and summary
@@ -50,7 +52,7 @@ def test_cpu_profile_has_whole_stacks_of_a_deleted_program(installation, service
     status = Path(f"/proc/{helper_of(unit.pid)}/status").read_text()
     assert re.search(r"CapPrm:\t0+\n", status)
     metrics = unit.ctl("metrics").stdout
-    of_unit = '(unit="",)?' if harness.CGROUP_V1 else 'unit="shop.scope",'
+    of_unit = f'unit="{UNIT}",' if UNIT else '(unit="",)?'
     assert re.search(rf'events_total{{sub="cpu-profile",{of_unit}comm="app",pid="\d+"}}', metrics)
 
 
