@@ -306,6 +306,7 @@ WORKLOAD = """mkdir -p d/e; echo 1 > d/e/f; echo 2 >> d/e/f; chmod 600 d/e/f; ch
     cat d/moved; truncate -s 0 d/moved; touch ../apple/not; rm -r d; mkdir done"""
 
 
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason=harness.NOT_APPLICABLE + "no auditd")
 def test_a_watch_agrees_with_auditd(start, tree, cleanup):
     """Each process changes the same files by both accounts."""
     machine.systemctl("start", "auditd")
