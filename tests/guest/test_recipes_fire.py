@@ -17,6 +17,7 @@ import pytest
 
 MS = 1_000_000
 IS_X86 = os.uname().machine == "x86_64"
+OOM_STATUS = 255 if harness.CGROUP_V1 else 1  # of systemd-run, which on v1 sees only the signal
 
 
 @pytest.fixture
@@ -119,7 +120,7 @@ def test_oom_kills_sees_a_kill_for_the_host_and_each_of_a_group(recipe, spawn):
 
 def test_oom_kills_names_the_victim_and_its_unit(recipe):
     stream = recipe("oom-kills")
-    in_unit("glutton", "tail", "/dev/zero", memory="8M", status=1)
+    in_unit("glutton", "tail", "/dev/zero", memory="8M", status=OOM_STATUS)
     victim = stream.next("event")["subject"]
     assert victim["comm"] == "tail"
     assert victim["cgroup"]["unit"] == unit_context("glutton.service")
@@ -128,7 +129,7 @@ def test_oom_kills_names_the_victim_and_its_unit(recipe):
 def test_before_oom_gives_what_ran_before_the_kill(recipe):
     stream = recipe("before-oom")
     harness.run(["sh", "-c", "sleep 0.2; :", "--token=hunter2"])
-    in_unit("glutton", "tail", "/dev/zero", memory="8M", status=1)
+    in_unit("glutton", "tail", "/dev/zero", memory="8M", status=OOM_STATUS)
     *earlier, capture = stream.until("capture")
     assert [each["sub"] for each in earlier] == ["before-oom-victim"] * len(earlier)
     assert earlier[0]["subject"]["cgroup"]["unit"] == unit_context("glutton.service")
