@@ -63,8 +63,10 @@ def test_counts_agree_with_perf_stat_in_the_same_run(start, spawn, cgroup):
                                     counting.argv(steps))
     assert [counts(whole)[watch], counts(whole)[code]] == list(theirs.values())[3:] == [123, 45]
     for name in names[:3]:
-        assert counts(whole)[name] == pytest.approx(theirs[name], rel=0.01)
-        assert by(split, "comm")["counted"][name] == pytest.approx(theirs[name], rel=0.01)
+        # An emulated switch takes so long that it matters where in it each tool reads the clock.
+        close = pytest.approx(theirs[name], 0.1 if harness.IN_GUEST and "clock" in name else 0.01)
+        assert counts(whole)[name] == close
+        assert by(split, "comm")["counted"][name] == close
 
 
 def test_units_that_start_later_and_processes_that_have_exited_have_groups(start, spawn, cgroup):
