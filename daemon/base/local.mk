@@ -7,6 +7,7 @@ libdaemon_a_SOURCES += \
 	daemon/base/file.c daemon/base/file.h \
 	daemon/base/json_pick.c daemon/base/json_pick.h \
 	daemon/base/list.h \
+	daemon/base/json_strict.h \
 	daemon/base/log.c daemon/base/log.h \
 	daemon/base/loop.h \
 	daemon/base/memory.c daemon/base/memory.h \

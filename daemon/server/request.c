@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/json_strict.h"
 #include "base/suggest.h"
 
 DEFINE_CLEANUP(struct json_tokener *, json_tokener_free);
@@ -44,7 +45,7 @@ static int parse_json(const char *line, size_t length, struct json_object **ret,
 
 	if (!tokener)
 		return error_no_memory(err);
-	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+	json_set_strict(tokener);
 	*ret = json_tokener_parse_ex(tokener, line, (int)length);
 
 	enum json_tokener_error error = json_tokener_get_error(tokener);

@@ -3,6 +3,7 @@
 
 #include "../unit/encode.h"
 #include "base/cleanup.h"
+#include "base/json_strict.h"
 #include "encode/describe.h"
 #include "format/format.h"
 
@@ -12,7 +13,7 @@ static void require_json(const char *text)
 {
 	struct json_tokener *tokener = json_tokener_new();
 
-	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+	json_set_strict(tokener);
 	struct json_object *object = json_tokener_parse_ex(tokener, text, strlen(text));
 
 	if (!object)

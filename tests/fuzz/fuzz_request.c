@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json_strict.h"
 #include "server/client.h"
 #include "server/request.h"
 #include "server/trace_params.h"
@@ -14,7 +15,7 @@ static void check_answer(const struct request *request, const struct error *err)
 	struct text line = { 0 };
 
 	client_put_error(&line, request->id.data, "invalid_request", err->message);
-	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+	json_set_strict(tokener);
 
 	struct json_object *answer = json_tokener_parse_ex(tokener, line.data, (int)line.length);
 

@@ -37,7 +37,9 @@ PERF_LINES = {
         "family: {family:#010x}, type: {type:#010x}, protocol: {protocol:#010x}"],
     "syscalls:sys_enter_lseek": [
         "fd: {fd:#010x}, offset: {offset!r:#010x}, whence: {whence:#010x}"],
-    "syscalls:sys_enter_openat": ["dfd: {dfd!i:#010x}, filename: {filename!p:#010x}"],
+    "syscalls:sys_enter_openat": [  # On arm64, the C library extends an int's sign.
+        f"dfd: {{dfd!{'i' if os.uname().machine == 'x86_64' else 'r'}:#010x}}",
+        "filename: {filename!p:#010x}"],
     "syscalls:sys_exit_openat": ["{ret!r:#x}"],
     "syscalls:sys_exit_connect": ["{ret!r:#x}"],
     "signal:signal_generate": [

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 
 #include "base/cpuset.h"
+#include "base/json_strict.h"
 #include "base/put.h"
 #include "base/wallclock.h"
 
@@ -50,7 +51,7 @@ static struct json_object *round_trip(const char *text, size_t length, bool *inv
 
 	for (const char *at = json; at < end; at++)
 		assert_true((unsigned char)*at >= ' ');
-	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+	json_set_strict(tokener);
 	struct json_object *parsed = json_tokener_parse_ex(tokener, json, (int)(end - json));
 	json_tokener_free(tokener);
 	free(json);

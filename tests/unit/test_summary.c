@@ -8,6 +8,7 @@
 
 #include "aggregate/group_table.h"
 #include "base/cleanup.h"
+#include "base/json_strict.h"
 #include "encode/summary_encoder.h"
 #include "hits.h"
 
@@ -49,7 +50,7 @@ static void parse(const char *text, size_t length)
 {
 	struct json_tokener *tokener = json_tokener_new();
 
-	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+	json_set_strict(tokener);
 	json_object_put(json);
 	json = json_tokener_parse_ex(tokener, text, length);
 	json_tokener_free(tokener);
