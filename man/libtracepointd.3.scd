@@ -47,12 +47,13 @@ Build with *pkg-config --cflags --libs libtracepointd*.
 
 # DESCRIPTION
 
-A _parser_ turns bytes from anywhere into records. A _connection_ does the same
-for a running daemon, and resumes after a break. Both keep a ledger, which says
-whether each number of each subscription was delivered or reported lost.
+This library reads the JSON records of *tracepointd*(8) in C. A _parser_ turns bytes
+from anywhere into records. A _connection_ does the same for a running daemon, and
+resumes after a break. Both keep a _ledger_ for each subscription: an account of its
+sequence numbers, which shows whether each was delivered or reported lost.
 
 The library never blocks, prints, aborts or starts a thread. One thread at a
-time may use an object. What it hands out is its own, and a record is valid
+time may use an object. The library owns what it returns, and a record is valid
 until the object's next read, feed or close. A function that returns int gives a
 negative errno on failure; one that opens gives NULL.
 
@@ -139,7 +140,7 @@ _visit_ is called with a *struct tpd_ledger* for each subscription of each run:
 	next_seq - first_seq = delivered + lost + missing + withheld
 
 *missing* numbers were neither delivered nor reported. *withheld* ones passed while
-a reload hid the subscription from this reader. *repeated* counts apart.
+a reload hid the subscription from this reader. *repeated* is not part of the sum.
 
 # ERRORS
 

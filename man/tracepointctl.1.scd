@@ -10,6 +10,17 @@ tracepointctl - read kernel events from tracepointd, and control it
 
 # DESCRIPTION
 
+*tracepointctl* is the client of *tracepointd*(8). It follows the daemon's
+_subscriptions_, which are the named sections of *tracepointd.conf*(5), starts
+temporary ones, and searches what was stored. There are more *EXAMPLES* below, and
+pages named _\*.md_ are in _/usr/share/doc/tracepointd_.
+
+```
+tracepointctl tail                           # follow the config's events
+tracepointctl trace sys_enter_openat -- id   # watch one command
+tracepointctl history --since 1h             # look back
+```
+
 On a terminal, *tracepointctl* prints for people. Into a pipe or a file it prints
 the daemon's JSON lines. In every form, the journal and metrics included, control
 characters and those that hide or reorder text are spelled as escapes. Times
@@ -22,9 +33,7 @@ A _TIME_ is a number with a unit: 500ms, 10s, 5m, 2h, 7d.
 
 A _T_ is a moment: an age such as 1h30m; 03:12 or 3am; today or yesterday, with or
 without a time of day; 2026-12-24 03:12:05; or RFC 3339. It is local, unless it ends
-in Z, UTC or an offset. A time of day alone is the last one that has passed, and for
-*--until* the first one after a *--since* that is no age. A local time that daylight saving
-repeats is read so that the span is widest, and one that it skips is refused.
+in Z, UTC or an offset. _history.md_ has the exact rules.
 
 # OPTIONS
 
@@ -72,21 +81,19 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 
 	*--cursor-file* _FILE_
 		Keep the position in _FILE_, and go on from it the next time; it then
-		overrides *--since*. The file is replaced atomically, at most twice a
-		second and on exit, and never passes a record that was not written out.
-		A file that holds anything else is refused, and left as it is. On a full
-		disk it is overwritten in place. If a save fails even so, records go on,
-		the save is retried, and an exit before it succeeds has the status 1.
+		overrides *--since*. The file is saved at most twice a second and on exit,
+		and never gets ahead of the output. A file that holds anything else is
+		refused, and left as it is. Saves are atomic unless the disk is full. One that
+		fails is retried, and an exit before it succeeds has the status 1.
 
 	*--from* nats://_HOST_:_PORT_[,...]
 		Read every host of a fleet in place of the local daemon. Repeats are left
-		out and each host's ledger is checked: if a number is still unaccounted
-		for at the end, or messages after the cursor have expired, the exit status
-		is 1. A cursor is a place in one stream: remove it if you replace the
+		out. The exit status is 1 if a record neither arrived nor was reported lost, or if
+		messages after the cursor have expired. A cursor is a place in one stream: remove it if you replace the
 		stream. See *NATS* below.
 
 *trace* _EVENT_... [*--*_KEY_ _VALUE_]... [*--* _COMMAND_ [_ARGUMENT_]...]
-	Follow tracepoints or probes through a subscription that ends with *tracepointctl*.
+	Watch events without changing the config, until *tracepointctl* exits.
 	_KEY_ is any subscription key of *tracepointd.conf*(5), with - or \_. A
 	*--unit* that is not running is waited for, with a warning that names any unit
 	of a similar spelling.
@@ -172,7 +179,7 @@ Options may stand anywhere before *--*, as *--name* _VALUE_ or *--name*=_VALUE_.
 	config changes nothing, and fails with its errors.
 
 *pause* _SUB_
-	Stop a subscription in the kernel. Its readers are told by a gap.
+	Stop a subscription in the kernel. Its readers get a *gap* record.
 
 *resume* _SUB_
 	Start a paused subscription.
@@ -209,8 +216,8 @@ the damage, and the exit status 1. Unpack a compressed file into a pipe.
 	Print the records or, with *--tree*, their processes. See *PROCESS TREES*.
 
 *verify* _FILE_
-	Check that every number of every subscription was delivered or reported
-	lost, once, and that events are in time order. Losses and gaps that the
+	Check by their sequence numbers that all records were delivered or reported
+	lost, once each, and that events are in time order. Losses and gaps that the
 	daemon reported are counted, and are no failure. Records cut off the end
 	between two lines cannot be noticed, but a file with no records fails.
 
@@ -259,7 +266,7 @@ as a duration.
 
 *--keep* _FILTER_, on *tail*, *show*, *history* and *export*, tests each event and summary in the
 language of the key *keep*. All other records pass, so the output has every loss
-and gap. It has holes in its numbers, which *verify* reports.
+and gap. *verify* reports the dropped records as missing.
 
 ```
 tracepointctl tail execs --keep 'uid != 0 and cgroup.unit ~ "web*"'
@@ -267,19 +274,18 @@ tracepointctl show --keep 'ret == -EACCES or duration_ns > 10ms' opens.jsonl
 ```
 
 A name is a field, or the path of any member of the record, such as *sub*, *host*,
-*process.exe* or *stack.kernel*. A list passes if one of its items does. A name in a
-summary's *by* chooses among its groups. What a record
-lacks fails every test but *== null*, so the subscription needs the *context* that
-is tested. At the end, standard error names what no record had.
+*process.exe* or *stack.kernel*. The client sees only the record, so the
+subscription needs the *context* that you test. See _filters.md_.
 
 # HISTORY
 
-_history.md_ in _/usr/share/doc/tracepointd_ has the schema, the rules of retention,
+_history.md_ has the schema, the rules of retention,
 and who can read a history.
 
 *history* [_SUB_]...
-	Print stored records as *tail* does, and exit. Losses and gaps that may lie in
-	the span are printed too. Standard error names each part of the span that the
+	Print stored records as *tail* does, and exit. Losses that may lie in the span
+	are printed too. Apart from restarts and pauses, a gap is printed only if it was
+	reported within the span. Standard error names each part of the span that the
 	history does not cover; that is no failure.
 
 	*--dir* _DIR_
@@ -299,35 +305,24 @@ and who can read a history.
 
 # USER STACKS
 
-The daemon gives a user frame as a file, an offset, and a build id or else a
-device and inode. The form for people and *export* name it on the machine where
-they run, and only from a file that is proved to be the mapped one: it has that
-build id; or, on the same host, it has that device, inode and generation and has
-not changed since the event. Any other frame has no name.
-
-They look among the files that the process has mapped, which finds one that was
-deleted or replaced; in the root of the process and of its parent, which finds it in
-a container; at its path; and by build id under /usr/lib/debug, where
-separate debug files are too. They also follow a file's .gnu_debuglink. Looking into
-another user's process needs root, and works only while it runs.
+The daemon gives a user frame as a file and an offset. The form for people and
+*export* look up the function's name in that file, or in its debug file under
+/usr/lib/debug. They find a container's file, or a deleted one, only while the
+process runs, and for another user's process only as root. A frame stays unnamed
+unless the file is certainly the one that ran.
 
 *export --symbols* _DIR_ looks there first, so a profile can be named later or on
 another machine. _DIR_ may hold the programs or their debug files themselves, a copy
 of a root, a .build-id tree, or a cache of debuginfod.
 
-C++ and Rust names are demangled. Code that a JIT has made is named from the
-process's /tmp/perf-PID.map, if that is a regular file of at most 64 MiB that belongs
-to the process's user or to root.
-
-Without *unwind = dwarf*, a stack is complete only through code built with
-*-fno-omit-frame-pointer*.
+_profiling.md_ covers JITs, and programs without frame pointers.
 
 # FORWARDING
 
 *forward* _DEST_ [_SUB_]...
 	Send records, each with its "host" and "run", to a collector. Outages at
-	either end are waited out, with pauses that grow to 10 s. Meanwhile the
-	daemon's *backlog* is the queue, and what falls off its end is reported as
+	either end are waited out, with pauses that grow to 10 s. Meanwhile records
+	wait in the subscription's *backlog*, and what overflows it is reported as
 	lost. A record too large for _DEST_ becomes a loss with the reason
 	*too_large*.
 
@@ -352,29 +347,29 @@ Without *unwind = dwarf*, a stack is complete only through code built with
 		With exec:, kill a run and its process group after this time; 30s by default.
 
 [[ _DEST_
-:[ _A record counts as delivered when_
+:[ _Sends to_
 |  unix:_PATH_
-:  the peer has read it; for a datagram socket, when it is queued
+:  a stream or datagram socket
 |  tcp://_HOST_:_PORT_
-:  the peer's kernel has acknowledged it
+:  a TCP port, unencrypted
 |  journal:
-:  it is queued for journald
+:  journald
 |  history:_DIR_
-:  it is committed, together with the cursor
+:  a history; see HISTORY
 |  exec:_PROGRAM_
-:  the run for it has ended, however it ended
+:  a program
 |  nats://_HOST_:_PORT_[,...]
-:  JetStream has acknowledged it
+:  JetStream; see NATS
 |  otlp+http://_HOST_:_PORT_
-:  the receiver has accepted it, or refused it for good
+:  OpenTelemetry; see OTLP
 
 exec: runs _PROGRAM_ once for each event or summary, one run at a time, with no
 shell and no arguments. The record is one line on its standard input. A run that
 fails is logged and not repeated, and so is each loss and gap.
 
 After a crash or a broken connection, a program, a socket or the journal may get records
-again; "run", "sub" and "seq" identify them. _collectors.md_ in
-_/usr/share/doc/tracepointd_ has set-ups for rsyslog, Vector, Fluent Bit, Kafka and fleets.
+again; "run", "sub" and "seq" identify them. _collectors.md_ has each
+destination's guarantees, and set-ups for rsyslog, Vector, Fluent Bit, Kafka and fleets.
 
 # NATS
 
@@ -395,19 +390,19 @@ required. Files are read again at each connection, so secrets can be rotated.
 	The first token of the subjects; tracepointd by default.
 
 *--nats-creds* _FILE_
-	A user's JWT and seed.
+	Log in with the user's JWT and seed in _FILE_.
 
 *--nats-password-file* _FILE_
-	Holds _USER_:_PASSWORD_.
+	Log in with the _USER_:_PASSWORD_ in _FILE_.
 
 *--nats-token-file* _FILE_
-	Holds a token.
+	Log in with the token in _FILE_.
 
 *--tls-ca* _FILE_
 	Trust these certificates.
 
 *--tls-cert* _FILE_, *--tls-key* _FILE_
-	A client certificate and its key.
+	Use this client certificate and its key.
 
 # OTLP
 
@@ -416,20 +411,18 @@ protobuf. Events, losses and gaps go to /v1/logs, and summaries to /v1/metrics,
 after any path that follows the port. The usual port is 4318. The *--tls* options are those of NATS,
 and the server's certificate is always verified.
 
-The answers 429, 502, 503 and 504 are waited out, as are redirects, which are not
-followed. After 413 a request is split. After any other refusal, a wrong token
-included, its records are lost: standard error counts them, and the receiver gets a
-loss with the reason *refused* once it takes log records again.
+Outages are waited out, but records that the receiver refuses are lost, even if the
+cause is only a wrong token. Standard error counts them.
 
 *--header-file* _FILE_
-	Holds lines such as "Authorization: Bearer _TOKEN_", in at most 64 KiB. It is
-	read for each request.
+	Send the headers in _FILE_, such as "Authorization: Bearer _TOKEN_". It may have
+	64 KiB, and is read for each request.
 
 *--otlp-proxy* _URL_
 	Go through this proxy. Those of the environment are not used.
 
 *--otlp-compression* gzip|none
-	gzip by default.
+	How requests are compressed; gzip by default.
 
 *--otlp-temporality* cumulative|delta
 	Whether a data point has the total since its series began, which is the
@@ -439,8 +432,7 @@ loss with the reason *refused* once it takes log records again.
 	Whether a histogram has the daemon's own buckets, which is the default, or the
 	doubling ones of *METRICS* below, which PromQL can add up over hosts.
 
-_otlp.md_ in _/usr/share/doc/tracepointd_ lists the attributes and metrics, and the
-receivers that were tested.
+_otlp.md_ lists the attributes, the metrics, and what each HTTP status leads to.
 
 # METRICS
 

@@ -11,9 +11,10 @@ socat -u UNIX:/run/tracepointd/events.sock - | jq .
 echo '{"method":"status"}' | socat - UNIX:/run/tracepointd/api.sock
 ```
 
-# SOCKETS
+# DESCRIPTION
 
-Both are stream sockets. Each record is one line of strict UTF-8 JSON, with a
+This page is for those who write their own client of *tracepointd*(8). The daemon
+has two Unix stream sockets. Each record is one line of strict UTF-8 JSON, with a
 *type*, and the first is *hello*. Later versions only add: ignore the types and
 members that you do not know.
 
@@ -31,15 +32,17 @@ Past *max_clients*, a connection gets the error *too_many_clients* in place of *
 # RECORDS
 
 *hello*
-	*protocol* (1), *version*, *host*, *kernel*, *boot_id*; *run*, which is new at
+	The connection is live. It has *protocol* (1), *version*, *host*, *kernel*, *boot_id*; *run*, which is new at
 	each start; and *subscriptions*, with the *next_seq* of each.
 
 *event*
-	*sub*, *seq*, *time*, *mono_ns*, *event*, *cpu*, *pid*, *tid*, *comm* and *fields*.
+	An event of the subscription *sub*, with
+	*seq*, *time*, *mono_ns*, *event*, *cpu*, *pid*, *tid*, *comm* and *fields*.
 	Where they apply: *text*, *irq*, *late*, *weight*, *process*, *cgroup*, *subject*,
 	*stack*, *duration_ns*, *end*, *bytes* and *truncated*.
 
 *summary*
+	An interval's counts, with
 	*sub*, *seq*, *time*, *interval_ns*, *count*, *lost*, and *per_cpu* or *groups*.
 
 *lost*
@@ -48,26 +51,24 @@ Past *max_clients*, a connection gets the error *too_many_clients* in place of *
 	*undecodable*. It comes within a second, even if no event follows.
 
 *gap*
-	An unknown number of events of *sub* may be missing. The *reason* is *cpu_online*,
-	*restart*, *paused*, *reattached*, *throttled*, *detached* or *probe_missed*, which comes about a second
-	after the kernel has missed a kprobe. *uncounted* stands for a summary that had
-	losses, and that *having* held back. With *notices* it has no *sub*: the client fell
-	more than 1024 *reload* and *mark* records, or 4 MiB of them, behind, or had
-	stalled with some unread when the daemon stopped.
+	An unknown number of events of *sub* may be missing. The *reason* is
+	*cpu_online*, *restart*, *paused*, *reattached*, *throttled*, *detached*,
+	*probe_missed* or *uncounted*. The reason *notices* has no *sub*. It means that the
+	client missed *reload* or *mark* records, because it fell more than 1024 of them, or
+	4 MiB, behind, or had stalled when the daemon stopped.
 
 *capture*
 	The flight recorder *sub* publishes its events between *from* and *until*. Those that
 	it has held follow, with *"late":true*; no others of its events take a *seq*.
-	*trigger* has the *sub* and *seq* of the cause. It is null for a request, or if some
-	readers may not see that subscription. *complete* is false if the window was cut
-	short.
+	_flight-recorder.md_ explains *trigger* and *complete*.
 
 *reload*
+	The config was read again. It has
 	*ok*, and the names that were *added*, *changed* and *removed*; or *error*.
 	*subscriptions* has the *next_seq* of each new one that this connection follows.
 
 *mark*
-	*text*, *uid*, *time* and *mono_ns*, in its place among the events.
+	An admin's note among the events, with *text*, *uid*, *time* and *mono_ns*.
 
 *feedback*
 	This client causes the events of *sub* by reading them, and gets one batch a second
@@ -78,25 +79,24 @@ Past *max_clients*, a connection gets the error *too_many_clients* in place of *
 	The last record. The *reason* is *shutdown*, or *limit* after *limit_exceeded*
 	and when the connection gives its place to another user's.
 
-_records.md_ in _/usr/share/doc/tracepointd_ explains each member, and
+_records.md_ in _/usr/share/doc/tracepointd_ explains each member and reason, and
 _/usr/share/tracepointd/records.schema.json_ is their JSON Schema.
 
-# THE LEDGER
+# SEQUENCE NUMBERS
 
-Each event that the kernel hands to perf for a subscription, and that passes its
-*keep*, takes one *seq*, from 0. On a connection, each *event* and *summary* covers one number and each *lost*
-covers *count*, with no hole and no overlap. So delivered plus lost is what the
-kernel saw, and any client can check it. Within a *run*, a name's *seq* never goes
-back, even if the subscription is removed and added again; a client that resumes
-across such a time gets a *reattached* gap.
+Each subscription numbers its events in *seq*, from 0, leaving out those that its
+*keep* drops. An *event* or a *summary* takes one number, and a *lost* record stands
+for *count* numbers. A connection sees each number once, so any client can check
+that delivered plus lost is what the kernel saw. Within a *run*, a name's *seq* never
+goes back, even if the subscription is removed and added again; a client that
+resumes across such a time gets a *reattached* gap.
 
-Events come in *mono_ns* order across CPUs and subscriptions. One that reaches the
-daemon too late for that has *"late":true*, as does one whose subscription had to
-wait, for _/proc_ or for a reader, while others went on.
+Events come in *mono_ns* order across CPUs and subscriptions, except for those that
+have *"late":true*.
 
 A client that stops reading costs the daemon no memory and the others no event.
-Once the *backlog* has passed it by, it is told what it missed as *slow_reader*. The
-last *gap* among the missed records follows. The records of a removed subscription
+Records that leave the subscription's *backlog* before it reads them are lost as
+*slow_reader*, and the last *gap* among them is sent again. The records of a removed subscription
 wait 10 seconds for such a client. When the daemon stops, it waits up to 5 seconds
 for a client that keeps reading, and gives up on one that takes nothing for 250 ms;
 what is left counts as *slow_reader*.
@@ -116,7 +116,7 @@ records that the client has yet to read.
 	Follow *subs*: names or globs, by default all. Globs also take in subscriptions
 	that are added later. Only a connection that has subscribed gets *reload* and
 	*mark*, and it can subscribe once. The result is *subscriptions*, where each
-	*next_seq* is the start of this connection's ledger.
+	*next_seq* is the first number that this connection will see.
 
 	*from* is *"now"* (the default), *"oldest"*, or a cursor:
 	*{"run":"...","seq":{"conn":42}}*. There, *seq* is the first number wanted. A
@@ -124,7 +124,7 @@ records that the client has yet to read.
 	error. What has left the backlog is lost as *expired*. Another *run* gives a
 	*restart* gap, and then the oldest record.
 
-	With *"damping":false*, this connection is never held or damped as a feedback
+	With *"damping":false*, this connection is never slowed down as a feedback
 	loop. It is for a program that causes events on purpose, and awaits each.
 
 *status*
@@ -142,18 +142,18 @@ records that the client has yet to read.
 	that a start with *--best-effort* went on without; only admins get their text.
 
 *totals*
-	For each summary among *subs*, all of its published intervals together.
+	For each summary among *subs*, add up all of its intervals so far.
 	*sum_has_negative* is true once a negative value has gone into a *sum*.
 	Each of the *counters* also has *estimate*, the sum of its intervals' counts as
 	scaled up for sharing, and *latest*, the last interval's part of that.
 
 *list*
-	The tracepoints and counters that match *pattern*, by default all, as *events*. A pattern
+	List the tracepoints and counters that match *pattern*, by default all, as *events*. A pattern
 	such as *kprobe:vfs_\** gives probes. For *uprobe:*, *uretprobe:* and *usdt:*, which
 	read a file, this and *describe* are only for those who may *trace*.
 
 *describe*
-	The schema of *event*: its *fields*, each with *name*, *type*, *c_type* and perhaps
+	Give the schema of *event*: its *fields*, each with *name*, *type*, *c_type* and perhaps
 	*values*. Given a *filter*, the result has it as compiled for the kernel. Given
 	*fetch*, it has those fields too. No probe is defined for this, so a probe's *id* is 0.
 	A counter may have *scale* and *unit*.

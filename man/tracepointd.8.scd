@@ -12,13 +12,18 @@ tracepointd - publish kernel tracepoints as JSON on a Unix socket
 
 # DESCRIPTION
 
-*tracepointd* opens the subscriptions of its config on every CPU, with their
-filters in the kernel, and publishes what they see as one JSON object a line.
+*tracepointd* watches kernel events, such as tracepoints, function calls and
+changes to files, and publishes them on a Unix socket as one JSON object a line.
 Every event is either delivered or counted as lost. It stays in the foreground,
 and is meant to run as _tracepointd.service_.
 
-*tracepointd.conf*(5) describes the subscriptions, *tracepointd-protocol*(7) the
-sockets, and *tracepointctl*(1) the client.
+What it watches is set by the _subscriptions_ in *tracepointd.conf*(5). To apply a
+change to them and see the events:
+
+```
+tracepointd --check && systemctl reload tracepointd
+tracepointctl tail
+```
 
 # OPTIONS
 
@@ -42,8 +47,8 @@ sockets, and *tracepointctl*(1) the client.
 
 *--best-effort*
 	Start even if the config has errors, as the unit does. A subscription with an
-	error stays off, and so do the largest ones while the rings do not fit in
-	memory. A wrong key in *[daemon]* keeps its default. So that no reader sees more
+	error stays off, and so do the largest ones while the kernel's ring buffers do
+	not fit in memory. A wrong key in *[daemon]* keeps its default. So that no reader sees more
 	than was meant, a name that is defined twice stays off too, and so does the
 	subscription before a misplaced *readers* or *redact*. The log, *systemctl status*,
 	*status* and the metrics say that the daemon is degraded, until a reload
@@ -55,7 +60,7 @@ sockets, and *tracepointctl*(1) the client.
 	elsewhere that one of them links to is not noticed.
 
 *--host-name* _NAME_
-	What *hello*, and so each forwarded record, gives as *host*. In a pod, give the
+	The name that forwarded records and *hello* give as *host*. In a pod, give the
 	node's name, since the host name there is the pod's.
 
 *-h*, *--help*, *--version*
@@ -65,8 +70,8 @@ Each of these does a job and exits, whether or not a daemon is running:
 
 *--check*
 	Check the config against this kernel, and report every error. Each event is
-	opened with its filter, and never enabled. The rings are added up, and none is
-	mapped at its full size. With *--log-level debug*, the
+	opened with its filter, and never enabled. The ring buffers are added up, but
+	not allocated in full. With *--log-level debug*, the
 	compiled filters are shown.
 
 *--check* *--offline*
@@ -88,7 +93,7 @@ Each of these does a job and exits, whether or not a daemon is running:
 *--self-test*
 	Check lockdown, tracefs, capabilities, the paranoid level and limits, with a
 	remedy for each fault. Print which of the features in _platforms.md_ this host
-	has and lacks. Then make 111 + _N_ system calls on each CPU _N_, and check that
+	has and lacks. Then make some system calls on each CPU, and check that
 	each is counted and delivered.
 
 *--remove-probes*
@@ -112,13 +117,14 @@ namespace. Those of other tools are never touched.
 	*tracepointctl reload* does the same, and waits for the outcome.
 
 *SIGTERM*, *SIGINT*
-	Stop the events, drain the rings, complete each client's ledgers, say *bye*
-	and exit. The kernel then takes about 50 ms to release each tracepoint.
+	Stop watching, send each client its remaining records or their count as lost,
+	and exit. With hundreds of tracepoints, the kernel then takes many seconds to
+	release them.
 
 # EXIT STATUS
 
-0 on success; 2 for a mistake on the command line or in the config, or for rings
-that pass the memory budget; 1 for any other failure.
+0 on success; 2 for a mistake on the command line or in the config, or for ring
+buffers that exceed the memory budget; 1 for any other failure.
 
 # ENVIRONMENT
 
@@ -138,7 +144,7 @@ socket activation.
 The daemon needs to read tracefs, and *CAP_PERFMON*; or *CAP_SYS_ADMIN* where
 _kernel.perf_event_paranoid_ is 3, as on Debian. It needs them for life, since a
 reload opens events. It raises its limit on descriptors to the hard one.
-Without *CAP_IPC_LOCK*, its rings count against the limit on locked memory.
+Without *CAP_IPC_LOCK*, its ring buffers count against the limit on locked memory.
 Probes need the right to write the two files above when the daemon starts: root,
 or *CAP_DAC_OVERRIDE*, which under systemd it then drops.
 
