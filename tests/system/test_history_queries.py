@@ -116,6 +116,24 @@ def test_a_loss_shows_wherever_it_may_lie(history):
     assert history.span(0, 800, "--keep", "pid == 1") == [expired, *flood, pause]
 
 
+def test_a_gap_shows_wherever_it_may_lie(history):
+    def gap(reason, seconds):
+        return {"type": "gap", "sub": "a", "reason": reason, "time": at(seconds)}
+
+    first, second, probe = gap("uncounted", 60), gap("uncounted", 120), gap("probe_missed", 301)
+    missed = [lost("a", 3, 5, 500, "slow_reader"), gap("throttled", 500)]
+    pause = gap("paused", 700)
+    history.store([*events("a", 0, 10), first, second, *events("a", 1, 300, 300.9), probe,
+                   *missed, *events("a", 8, 600), pause, *events("a", 9, 900)])
+    for since, until, wanted in [(0, 9, []), (20, 30, [first]), (70, 80, [second]), (130, 290, []),
+                                 (300.1, 300.2, [probe]), (400, 410, missed), (610, 690, []),
+                                 (800, 810, [pause]), (901, 910, [])]:
+        assert history.span(since, until) == wanted
+        assert ("and 1 gap of unknown size" in history.notes) == bool(wanted)
+        assert history.notes == history.ask(
+            "--since", at(since), "--until", at(until), "--sql", "SELECT 1").stderr
+
+
 def test_any_span_adds_up_and_misses_no_event(history):
     chance, seqs, records = random.Random(1), {"a": 0, "b": 0}, []
     for second in range(2000):

@@ -145,6 +145,20 @@ static void print_table(struct database *db, sqlite3_stmt *query)
 		free((char *)columns[i].title);
 }
 
+/* A pause lasts until the next event, so one from before the span may reach into it. */
+static int64_t count_earlier_pauses(struct reader *reader)
+{
+	return database_number(
+		&reader->db,
+		"SELECT count(*) FROM streams s JOIN runs r ON r.id = run_id WHERE "
+		"is_selected(sub) "
+		"AND coalesce(s.until_ns, CASE r.id WHEN ?2 THEN ?1 ELSE r.until_ns END) >= ?1 "
+		"AND EXISTS (SELECT 1 FROM notices n WHERE stream_id = s.id AND n.until_ns < ?1 "
+		"AND json_extract(record, '$.reason') = 'paused' AND NOT EXISTS (SELECT 1 FROM "
+		"records WHERE stream_id = s.id AND time_ns > n.until_ns AND time_ns < ?1))",
+		SQL_INT(reader->selection.span.since_ns), SQL_INT(reader->last_run_id));
+}
+
 /* A count from the view `events` would otherwise pass for the whole truth. */
 static void explain_span(struct reader *reader)
 {
@@ -154,7 +168,7 @@ static void explain_span(struct reader *reader)
 	coverage_explain(reader, false);
 	database_fetch(&reader->db, database_query(&reader->db, losses), totals,
 		       ARRAY_SIZE(totals));
-	coverage_explain_losses(totals[0], totals[1]);
+	coverage_explain_losses(totals[0], totals[1] + count_earlier_pauses(reader));
 }
 
 static int run_query(const struct ctl *ctl, struct reader *reader, const char *sql)

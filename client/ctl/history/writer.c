@@ -4,6 +4,9 @@
 
 #include "ctl/history/schema.h"
 
+/* The daemon looks for some causes of a gap only once a second. */
+#define GAP_DELAY_NS (2 * (int64_t)NS_PER_S)
+
 /* A row of `streams`. */
 struct stream {
 	int64_t id, from_ns, last_ns, next_seq, added_bytes;
@@ -176,8 +179,43 @@ static void add_published(struct writer *writer, struct stream *stream,
 	writer->until_ns = MAX(writer->until_ns, time_ns);
 }
 
-/* Returns false for a repeat: the daemon sends a gap again to a reader that resumes just after it.
+/*
+ * A gap is reported afterwards too, except at the start of a pause. It may lie anywhere since the
+ * record or gap before it, or among the records that the writer has just been told it missed.
  */
+static int64_t find_gap_start(struct writer *writer, const struct stream *stream,
+			      const struct tpd_record *gap, int64_t time_ns)
+{
+	enum {
+		FROM,
+		UNTIL,
+		WAS_MISSED,
+		COUNT
+	};
+	int64_t previous[COUNT];
+	char reason[32] = "";
+
+	database_fetch(
+		writer->db,
+		database_query(writer->db,
+			       "SELECT from_ns, until_ns, id = ? AND "
+			       "json_extract(record, '$.reason') IN "
+			       "('slow_reader', 'expired', 'feedback') "
+			       "FROM notices INDEXED BY notices_in_order WHERE stream_id = ? "
+			       "AND json_extract(record, '$.type') IN ('lost', 'gap') "
+			       "ORDER BY id DESC LIMIT 1",
+			       SQL_INT(writer->last_id), SQL_INT(stream->id)),
+		previous, COUNT);
+	if (previous[WAS_MISSED])
+		return previous[FROM];
+	tpd_record_string(gap, "reason", reason, sizeof(reason));
+	if (strcmp(reason, "paused") == 0)
+		return time_ns;
+	return MIN(MAX(stream->last_ns ?: stream->from_ns, previous[UNTIL]),
+		   time_ns - GAP_DELAY_NS);
+}
+
+/* Returns false for a repeat, as of a gap that a reader has resumed just after. */
 static bool add_notice(struct writer *writer, struct stream *stream,
 		       const struct tpd_record *record, int64_t time_ns)
 {
@@ -188,6 +226,10 @@ static bool add_notice(struct writer *writer, struct stream *stream,
 	/* A loss is reported afterwards, and may lie anywhere since the record before it. */
 	if (is_lost)
 		from_ns = stream->last_ns ?: writer->from_ns;
+	/* Only a restart says when it was. */
+	if (record->type == TPD_GAP &&
+	    tpd_record_json(record, "until", &(const char *){ NULL }) < 0)
+		from_ns = find_gap_start(writer, stream, record, time_ns);
 	if (!is_lost &&
 	    database_number(writer->db,
 			    "SELECT 1 FROM notices WHERE stream_id = ? AND "
