@@ -293,6 +293,14 @@ def test_metrics_and_top_show_counters_and_a_reload_keeps_their_totals(start, sp
         "top", "--text", "--count=1").stdout) and "task-clock/s" in top)
 
 
+def test_a_table_has_a_column_for_each_of_many_counters():
+    counters = {f"c{n}": {"count": n, "enabled_ns": 9, "running_ns": 9} for n in range(20)}
+    text = as_text({"type": "summary", "sub": "a", "seq": 0, "counters": counters,
+                    "groups": [{"key": {"unit": "a"}, "counters": counters}]})
+    assert [line.split() for line in text.splitlines()[-2:]] == [
+        ["GROUP", *counters], ["unit=a", *map(str, range(20))]]
+
+
 def test_the_client_scales_shared_counters_and_works_out_ratios():
     def counters(cycles, instructions, misses, running):
         return {name: {"count": count, "enabled_ns": 1000, "running_ns": ran}

@@ -180,6 +180,8 @@ def test_sql_gives_typed_rows_and_changes_nothing(history, scratch):
                        ) == [{"sub": "b", "count": 5}, {"sub": "ring_full", "count": 3}]
     assert history.ask("--text", "--sql", "SELECT seq, comm FROM events; -- two").stdout == (
         "seq  comm\n  0  \\x1b[2J\n  1  \\x1b[2J\n")
+    assert history.ask("--text", "--sql", "SELECT hex(zeroblob(3000)) x").stdout.split() == [
+        "x", "0" * 6000]
     for query in ["DELETE FROM records", "SELECT 1; SELECT 2", f"VACUUM INTO '{scratch}/copy'",
                   f"ATTACH '{scratch}/copy' AS other", "PRAGMA journal_mode = DELETE", "",
                   "SELECT absent FROM events"]:

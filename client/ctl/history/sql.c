@@ -8,6 +8,7 @@
 
 /* For people, a long result is aligned in parts, which bounds the memory. */
 #define TABLE_ROWS_MAX 1000
+#define TABLE_COLUMNS_MAX 16
 
 static void is_selected(sqlite3_context *context, int count, sqlite3_value **arguments)
 {

@@ -5,24 +5,30 @@
 
 struct layout {
 	size_t count;
-	size_t widths[TABLE_COLUMNS_MAX]; /* 0 for a column that is left out */
+	size_t *widths; /* 0 for a column that is left out */
 };
 
 void table_add(struct table *table, const char *format, ...)
 {
-	char text[4096];
+	CLEANUP(freep) char *text = NULL;
+	va_list arguments;
 
-	VFORMAT(text, format);
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		must(NULL);
+	va_end(arguments);
 	table->cells = must(reallocarray(table->cells, table->count + 1, sizeof(char *)));
 	table->cells[table->count++] = terminal_escape(text);
 }
 
+/* The caller frees the widths. */
 static struct layout measure(const struct table *table)
 {
 	struct layout layout = { .count = 1 };
 
 	while (table->columns[layout.count].title)
 		layout.count++;
+	layout.widths = must(calloc(layout.count, sizeof(*layout.widths)));
 	for (size_t i = 0; i < table->count; i++) {
 		size_t column = i % layout.count, width = terminal_width(table->cells[i]);
 
@@ -88,15 +94,17 @@ static void print_row(FILE *out, const struct layout *layout, const struct colum
 
 void table_print(const struct table *table, FILE *out, size_t width)
 {
-	struct layout layout = measure(table);
-
 	if (table->count == 0)
 		return;
+
+	struct layout layout = measure(table);
+
 	while (shrink(&layout, table->columns, width))
 		continue;
 	print_row(out, &layout, table->columns, NULL);
 	for (size_t i = 0; i + layout.count <= table->count; i += layout.count)
 		print_row(out, &layout, table->columns, table->cells + i);
+	free(layout.widths);
 }
 
 void table_clear(struct table *table)

@@ -3,8 +3,6 @@
 
 #include "ctl/base/terminal.h"
 
-#define TABLE_COLUMNS_MAX 16
-
 struct column {
 	const char *title;   /* NULL ends the list */
 	bool right;          /* aligned to the right, as numbers are */
