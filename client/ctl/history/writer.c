@@ -227,8 +227,7 @@ static bool add_notice(struct writer *writer, struct stream *stream,
 	if (is_lost)
 		from_ns = stream->last_ns ?: writer->from_ns;
 	/* Only a restart says when it was. */
-	if (record->type == TPD_GAP &&
-	    tpd_record_json(record, "until", &(const char *){ NULL }) < 0)
+	if (record->type == TPD_GAP && from_ns == time_ns && until_ns == time_ns)
 		from_ns = find_gap_start(writer, stream, record, time_ns);
 	if (!is_lost &&
 	    database_number(writer->db,
