@@ -1,14 +1,12 @@
 #include "common/demangle.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 char *demangle_signature_with(typeof(__cxa_demangle) *demangle, const char *symbol)
 {
 	int status;
 
-	/* Thunks, guards and a compiler's clones would all pass for the function that they serve.
-	 */
+	/* Thunks, guards and clones would all pass for the function that they serve. */
 	if (strncmp(symbol, "_Z", 2) != 0 || strchr("TG", symbol[2]) || strchr(symbol, '.'))
 		return NULL;
 	return demangle(symbol, NULL, NULL, &status);

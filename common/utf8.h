@@ -32,6 +32,15 @@ static inline size_t utf8_decode(const char *text, size_t left, uint32_t *ret)
 	return length;
 }
 
+static inline bool utf8_is_valid(const char *text)
+{
+	uint32_t code = 0;
+
+	while (*text && code != UTF8_INVALID)
+		text += utf8_decode(text, SIZE_MAX, &code);
+	return code != UTF8_INVALID;
+}
+
 /* Whether a character is a control, or can hide, reorder or break the text around it. */
 static inline bool utf8_needs_escape(uint32_t code)
 {

@@ -132,7 +132,8 @@ def test_credentials_and_tls_come_from_files(fleet, workload, scratch, option, s
     daemon = fleet.host("web1")
     forwarder = fleet.forward(daemon, *args, scratch / "server.crt")
     forwarder.wait_log("Violation")
-    (scratch / "secret").write_text(f"{secret}\n")
+    # A password may end in a space, and a token may not.
+    (scratch / "secret").write_text(f"{secret} \n" if "token" in option else f"{secret}\n")
     workload.run(2)
     fleet.await_delivery(daemon, 2)
     assert harness.numbers(fleet.tail(2, *args, scratch / "server.crt")) == [0, 1]

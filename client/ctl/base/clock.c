@@ -7,8 +7,8 @@
 /* Returns what follows the seconds, or NULL. Most records share their second with the last one. */
 static const char *parse_second(const char *text, uint64_t *ret_ns)
 {
-	static __thread char last[sizeof("2026-12-25T04:00:00.") - 1];
-	static __thread uint64_t last_ns;
+	static char last[sizeof("2026-12-25T04:00:00.") - 1];
+	static uint64_t last_ns;
 	struct tm parts = { 0 };
 
 	if (last[0] && strncmp(text, last, sizeof(last)) == 0) {

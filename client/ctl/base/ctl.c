@@ -1,5 +1,8 @@
 #include "ctl/base/ctl.h"
 
+#include <fnmatch.h>
+
+#include "common/span.h"
 #include "ctl/base/screen.h"
 
 #define BOM "\xef\xbb\xbf"
@@ -52,6 +55,23 @@ FILE *memstream_open(char **ret)
 	return must(open_memstream(ret, &unused_length));
 }
 
+char *trim_spaces(char *text)
+{
+	struct span rest = span_trim(span_of(text));
+
+	text += rest.at - text;
+	text[rest.length] = '\0';
+	return text;
+}
+
+bool globs_select(char *const *globs, const char *name)
+{
+	for (char *const *glob = globs; *glob; glob++)
+		if (fnmatch(*glob, name, 0) == 0)
+			return true;
+	return !*globs;
+}
+
 bool read_text_file(const char *path, size_t max_bytes, char **ret)
 {
 	FILE *file = fopen(path, "re");
@@ -72,7 +92,7 @@ bool read_text_file(const char *path, size_t max_bytes, char **ret)
 		return false;
 	}
 	text[size] = '\0';
-	if (strncmp(text, BOM, strlen(BOM)) == 0)
+	if (starts_with(text, BOM))
 		memmove(text, text + strlen(BOM), size - strlen(BOM) + 1);
 	*ret = text;
 	return true;

@@ -78,6 +78,12 @@ __attribute__((returns_nonnull)) char *xasprintf(const char *format, ...) PRINTF
 /* Opens a stream into memory. After fclose(), *ret is the text, which the caller frees. */
 FILE *memstream_open(char **ret);
 
+/* Cuts the white space off the end of text, and returns what follows that at its start. */
+char *trim_spaces(char *text);
+
+/* Whether name matches one of the globs, which end with NULL. An empty list takes any name. */
+bool globs_select(char *const *globs, const char *name);
+
 /* Reads a text file without its BOM. The caller frees *ret. A failure only sets errno. */
 bool read_text_file(const char *path, size_t max_bytes, char **ret);
 

@@ -44,8 +44,7 @@ static void print_capture(json_object *result)
 	       value_uint64(result, "events"));
 	if (!json_object_get_boolean(value_at(result, "complete")))
 		puts("The window is incomplete: 'backlog' was too small for it, or the "
-		     "subscription "
-		     "is not active.");
+		     "subscription is not active.");
 }
 
 static int run_trigger(struct ctl *ctl)

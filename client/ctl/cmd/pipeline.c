@@ -78,8 +78,7 @@ static int flush(struct pipeline *pipeline)
 
 	if (pipeline->cursor.path || batch->count)
 		batch->cursor = pipeline->input->cursor(pipeline->input);
-	/* Save the starting point first, or a restart before the first delivery would skip records.
-	 */
+	/* Save the start first, or a restart before the first delivery would skip records. */
 	if (batch->count && !pipeline->cursor.text)
 		cursor_file_advance(&pipeline->cursor, batch->cursor);
 	if (batch->count)

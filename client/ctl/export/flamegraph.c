@@ -249,9 +249,8 @@ static void finish(struct profile *profile, bool writes)
 	if (writes)
 		put_svg(graph);
 	if (graph->is_cut)
-		notify("some stacks are cut, at the limit of %d frames in one or %d in all; export "
-		       "a "
-		       "shorter time, or use --format folded",
+		notify("some stacks are cut, at the limit of %d frames in one or %d in all; "
+		       "export a shorter time, or use --format folded",
 		       DEPTH_MAX, NODES_MAX);
 	tdestroy(graph->nodes, free);
 }

@@ -8,8 +8,7 @@
 #include "ctl/base/terminal.h"
 #include "ctl/export/profile.h"
 
-/* Past this many ids, a table is emptied. What comes again is then written again, under a new id.
- */
+/* Past this many ids, a table is emptied, and what comes again gets a new id. */
 #define REMEMBERED_MAX 500000
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define MEMORY_LEVEL 8

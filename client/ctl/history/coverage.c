@@ -138,7 +138,7 @@ static void explain_subs(struct coverage *coverage)
 	while (database_step(&reader->db, subs)) {
 		const char *sub = database_text(subs, 0);
 
-		if (sqlite3_column_int(subs, 1) ? reader_selects(reader, sub)
+		if (sqlite3_column_int(subs, 1) ? globs_select(reader->selection.subs, sub)
 						: is_named(reader, sub))
 			explain_sub(coverage, sub);
 	}

@@ -34,8 +34,7 @@ bool database_check(struct database *db, int code)
 
 static bool open_file(struct database *db, const char *name, int flags)
 {
-	/* Its count of memory takes a lock at each allocation. This acts only before the first use.
-	 */
+	/* SQLite's count of memory takes a lock. This acts only before its first use. */
 	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, false);
 	if (!database_check(db,
 			    sqlite3_open_v2(name, &db->handle, flags | SQLITE_OPEN_NOMUTEX, NULL)))

@@ -7,8 +7,6 @@
  */
 #include "ctl/history/reader.h"
 
-#include <fnmatch.h>
-
 #include "ctl/history/directory.h"
 #include "ctl/history/schema.h"
 
@@ -18,8 +16,7 @@
 /* The queries of an id_source. They share their parameters, which refill() binds. */
 #define NEXT_IDS " AND id BETWEEN ?2 AND ?3 ORDER BY id LIMIT 256"
 static const char all_records[] = "SELECT id FROM records WHERE stream_id = ?1" NEXT_IDS;
-/* These serve all streams at once. To test a row's stream or time here would read its page twice.
- */
+/* These serve all streams at once. Testing a stream or time here would read each page twice. */
 static const char *const records_of_pid[] = {
 	"SELECT id FROM records INDEXED BY records_by_pid WHERE pid = ?6" NEXT_IDS,
 	"SELECT id FROM records INDEXED BY records_by_field_pid WHERE field_pid = ?6" NEXT_IDS,
@@ -107,16 +104,6 @@ int reader_fail(const struct reader *reader)
 	if (database_is_damaged(db))
 		remedy = "; move it away to start a new history, and see '.recover' in sqlite3";
 	return fail("cannot read %s: %s%s", db->path, db->error.text, remedy);
-}
-
-bool reader_selects(const struct reader *reader, const char *sub)
-{
-	char **patterns = reader->selection.subs;
-
-	for (char **pattern = patterns; *pattern; pattern++)
-		if (fnmatch(*pattern, sub, 0) == 0)
-			return true;
-	return !*patterns;
 }
 
 int reader_check_names(struct reader *reader)
@@ -305,7 +292,7 @@ static bool plan_run(struct reader *reader)
 	while (database_step(db, streams)) {
 		const char *sub = database_text(streams, 1);
 
-		if (sub[0] && !reader_selects(reader, sub))
+		if (sub[0] && !globs_select(reader->selection.subs, sub))
 			continue;
 
 		struct stream_plan stream = plan_stream(reader, sqlite3_column_int64(streams, 0),

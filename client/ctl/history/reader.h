@@ -24,18 +24,14 @@ struct reader {
 	size_t source_count;
 };
 
-/* After a failure, reader->db has the cause, and its code is SQLITE_NOTFOUND if there is no
- * history. */
+/* After a failure, reader->db has the cause: SQLITE_NOTFOUND if there is no history. */
 bool reader_open(struct reader *reader, const struct selection *selection);
 void reader_close(struct reader *reader);
 
 /* Prints why the history cannot be read, and what to do about it. */
 int reader_fail(const struct reader *reader);
 
-bool reader_selects(const struct reader *reader, const char *sub);
-
-/* Fails, with the reason printed, if a subscription was asked for by a name that was never stored.
- */
+/* Fails, with the reason printed, if a subscription is named that was never stored. */
 int reader_check_names(struct reader *reader);
 
 /*

@@ -14,7 +14,7 @@ static void is_selected(sqlite3_context *context, int count, sqlite3_value **arg
 {
 	const char *sub = (const char *)sqlite3_value_text(arguments[0]);
 
-	sqlite3_result_int(context, reader_selects(sqlite3_user_data(context), sub ?: ""));
+	sqlite3_result_int(context, globs_select(sqlite3_user_data(context), sub ?: ""));
 }
 
 /* A temporary view hides the stored one of the same name. */
@@ -30,9 +30,9 @@ static void narrow_views(struct reader *reader)
 	const struct time_span *span = &reader->selection.span;
 	struct database *db = &reader->db;
 
-	database_check(db, sqlite3_create_function(db->handle, "is_selected", 1,
-						   SQLITE_UTF8 | SQLITE_DETERMINISTIC, reader,
-						   is_selected, NULL, NULL));
+	database_check(db, sqlite3_create_function(
+				   db->handle, "is_selected", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC,
+				   reader->selection.subs, is_selected, NULL, NULL));
 	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
 		database_execute(db,
 				 "CREATE TEMP VIEW %s AS SELECT * FROM main.%s WHERE %s >= %" PRIu64

@@ -30,14 +30,11 @@ int cursor_file_load(struct cursor_file *file)
 	if (!read_text_file(file->path, CURSOR_BYTES_MAX, &file->text))
 		return errno == ENOENT ? 0 : fail("cannot read the cursor %s: %m", file->path);
 
-	size_t length = strlen(file->text);
-
-	while (length > 0 && strchr(" \t\r\n", file->text[length - 1]))
-		file->text[--length] = '\0';
-	if (length == 0)
+	if (!trim_spaces(file->text)[0])
 		return cursor_file_close(file);
 
 	/* The next save would destroy any text after the cursor, so refuse such a file. */
+	size_t length = strlen(file->text);
 	json_tokener *tokener = must(json_tokener_new());
 	OWNED *tree = json_tokener_parse_ex(tokener, file->text, length);
 	bool whole = tree && json_tokener_get_parse_end(tokener) == length;

@@ -31,8 +31,7 @@ void input_explain_feedback(const struct tpd_record *record)
 	    tpd_record_string(record, "type", type, sizeof(type)) > 0 &&
 	    strcmp(type, "feedback") == 0)
 		notify("feedback loop: this output causes the events of %s, so they now come once "
-		       "a "
-		       "second; leave out the programs that handle it, with a filter such as "
+		       "a second; leave out the programs that handle it, with a filter such as "
 		       "COMM != \"jq\"",
 		       record->sub);
 }

@@ -7,7 +7,7 @@
 #include "common/comparison.h"
 #include "common/member_name.h"
 #include "ctl/base/args.h"
-#include "scan.h"
+#include "lib/scan.h"
 
 #define RECORD_MEMBERS_MAX 48
 

@@ -3,8 +3,6 @@
  * the stream's own sequence number, so that after any failure a new consumer can start from it. A
  * message may hold many lines, so the position also has an offset in it.
  */
-#include <fnmatch.h>
-
 #include "ctl/base/gzip.h"
 #include "ctl/base/wait.h"
 #include "ctl/input/input.h"
@@ -261,10 +259,7 @@ static const struct tpd_record *trim_loss(struct nats_input *self, const struct 
 
 static bool is_wanted(const struct nats_input *self, const char *sub)
 {
-	for (char **glob = self->subs; *glob; glob++)
-		if (fnmatch(*glob, sub, 0) == 0)
-			return true;
-	return !self->subs[0] || !sub[0];
+	return !sub[0] || globs_select(self->subs, sub);
 }
 
 /* Returns the record to pass on, if any. */

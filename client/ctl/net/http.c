@@ -1,7 +1,3 @@
-/*
- * libcurl is loaded on first use. It brings some thirty libraries with it, and linking it would
- * make every other command of tracepointctl wait for them.
- */
 #include "ctl/net/http.h"
 
 #include <ctype.h>
@@ -9,7 +5,9 @@
 
 #include "ctl/base/library.h"
 
-#define LIBCURL "libcurl.so.4"
+#define LIBCURL(function) LIBRARY_FUNCTION("libcurl.so.4", function)
+#define SET_OPTION LIBCURL(curl_easy_setopt)
+
 #define HEADER_FILE_BYTES_MAX (64 << 10)
 #define RESPONSE_BYTES_MAX ((size_t)4 << 20)
 #define CONNECT_TIMEOUT_S 10L
@@ -17,18 +15,6 @@
 #define RETRY_AFTER_S_MAX 3600
 /* A shorter word in a header is no secret, and hiding it would garble messages. */
 #define SECRET_BYTES_MIN 4
-
-/* clang-format off */
-#define FUNCTIONS(X)                                                                               \
-	X(global_init) X(global_cleanup) X(easy_init) X(easy_setopt) X(easy_perform)               \
-	X(easy_getinfo) X(easy_strerror) X(easy_cleanup) X(slist_append) X(slist_free_all)
-#define DECLARE(name) typeof(curl_##name) *(name);
-#define LOAD(name) curl.name = library_find(LIBCURL, "curl_" #name);
-/* clang-format on */
-
-static struct {
-	FUNCTIONS(DECLARE)
-} curl;
 
 struct http {
 	struct http_config config;
@@ -39,15 +25,9 @@ struct http {
 	char error[CURL_ERROR_SIZE];
 };
 
-static int load_libcurl(void)
-{
-	FUNCTIONS(LOAD)
-	return curl.global_init(CURL_GLOBAL_DEFAULT) ? fail("cannot start libcurl") : 0;
-}
-
 static void add_header(struct curl_slist **list, const char *line)
 {
-	*list = must(curl.slist_append(*list, line));
+	*list = must(LIBCURL(curl_slist_append)(*list, line));
 }
 
 /* Returns what is wrong with a line, or NULL. No message may quote it. */
@@ -78,7 +58,7 @@ static bool read_headers(struct http *http, struct error *error)
 	CLEANUP(freep) char *text = NULL;
 	unsigned number = 1;
 
-	curl.slist_free_all(http->given_headers);
+	LIBCURL(curl_slist_free_all)(http->given_headers);
 	http->given_headers = NULL;
 	if (!path)
 		return true;
@@ -88,9 +68,7 @@ static bool read_headers(struct http *http, struct error *error)
 				 : errno == EFBIG ? "it is larger than 64 KiB"
 						  : strerror(errno));
 	for (char *rest = text, *line; (line = strsep(&rest, "\n")); number++) {
-		line += strspn(line, " \t");
-		for (size_t end = strlen(line); end && strchr(" \t\r", line[end - 1]);)
-			line[--end] = '\0';
+		line = trim_spaces(line);
 		if (!line[0] || line[0] == '#')
 			continue;
 		if (check_header(line))
@@ -139,26 +117,26 @@ static int on_progress(void *userdata, curl_off_t to_receive, curl_off_t receive
 static CURL *easy_new(struct http *http)
 {
 	const struct tls_config *tls = &http->config.tls;
-	CURL *easy = must(curl.easy_init());
+	CURL *easy = must(LIBCURL(curl_easy_init)());
 
-	curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-	curl.easy_setopt(easy, CURLOPT_PROXY, http->config.proxy ?: "");
-	curl.easy_setopt(easy, CURLOPT_NOPROXY, "");
-	curl.easy_setopt(easy, CURLOPT_USERAGENT, "tracepointctl/" PACKAGE_VERSION);
-	curl.easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
-	curl.easy_setopt(easy, CURLOPT_TIMEOUT, REQUEST_TIMEOUT_S);
-	curl.easy_setopt(easy, CURLOPT_ERRORBUFFER, http->error);
-	curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
-	curl.easy_setopt(easy, CURLOPT_WRITEDATA, http);
-	curl.easy_setopt(easy, CURLOPT_XFERINFOFUNCTION, on_progress);
-	curl.easy_setopt(easy, CURLOPT_XFERINFODATA, http);
-	curl.easy_setopt(easy, CURLOPT_NOPROGRESS, 0L);
-	curl.easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
-	curl.easy_setopt(easy, CURLOPT_SSLCERT, tls->cert_file);
-	curl.easy_setopt(easy, CURLOPT_SSLKEY, tls->key_file);
+	SET_OPTION(easy, CURLOPT_NOSIGNAL, 1L);
+	SET_OPTION(easy, CURLOPT_PROXY, http->config.proxy ?: "");
+	SET_OPTION(easy, CURLOPT_NOPROXY, "");
+	SET_OPTION(easy, CURLOPT_USERAGENT, "tracepointctl/" PACKAGE_VERSION);
+	SET_OPTION(easy, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
+	SET_OPTION(easy, CURLOPT_TIMEOUT, REQUEST_TIMEOUT_S);
+	SET_OPTION(easy, CURLOPT_ERRORBUFFER, http->error);
+	SET_OPTION(easy, CURLOPT_WRITEFUNCTION, on_body);
+	SET_OPTION(easy, CURLOPT_WRITEDATA, http);
+	SET_OPTION(easy, CURLOPT_XFERINFOFUNCTION, on_progress);
+	SET_OPTION(easy, CURLOPT_XFERINFODATA, http);
+	SET_OPTION(easy, CURLOPT_NOPROGRESS, 0L);
+	SET_OPTION(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+	SET_OPTION(easy, CURLOPT_SSLCERT, tls->cert_file);
+	SET_OPTION(easy, CURLOPT_SSLKEY, tls->key_file);
 	if (tls->ca_file) {
-		curl.easy_setopt(easy, CURLOPT_CAINFO, tls->ca_file);
-		curl.easy_setopt(easy, CURLOPT_CAPATH, NULL);
+		SET_OPTION(easy, CURLOPT_CAINFO, tls->ca_file);
+		SET_OPTION(easy, CURLOPT_CAPATH, NULL);
 	}
 	return easy;
 }
@@ -171,15 +149,15 @@ static CURLcode perform(struct http *http, const char *url, const void *body, si
 		add_header(&headers, each->data);
 	for (const struct curl_slist *each = http->given_headers; each; each = each->next)
 		add_header(&headers, each->data);
-	curl.easy_setopt(http->easy, CURLOPT_URL, url);
-	curl.easy_setopt(http->easy, CURLOPT_HTTPHEADER, headers);
-	curl.easy_setopt(http->easy, CURLOPT_POSTFIELDS, body);
-	curl.easy_setopt(http->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)size);
+	SET_OPTION(http->easy, CURLOPT_URL, url);
+	SET_OPTION(http->easy, CURLOPT_HTTPHEADER, headers);
+	SET_OPTION(http->easy, CURLOPT_POSTFIELDS, body);
+	SET_OPTION(http->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)size);
 	http->size = 0;
 
-	CURLcode code = curl.easy_perform(http->easy);
+	CURLcode code = LIBCURL(curl_easy_perform)(http->easy);
 
-	curl.slist_free_all(headers);
+	LIBCURL(curl_slist_free_all)(headers);
 	return code;
 }
 
@@ -188,7 +166,7 @@ static bool explain(const struct http *http, CURLcode code, struct error *error)
 {
 	long os_error = 0;
 
-	curl.easy_getinfo(http->easy, CURLINFO_OS_ERRNO, &os_error);
+	LIBCURL(curl_easy_getinfo)(http->easy, CURLINFO_OS_ERRNO, &os_error);
 	if (code == CURLE_COULDNT_CONNECT && os_error)
 		return error_set(error, "cannot connect: %s", strerror((int)os_error));
 	if (code == CURLE_OPERATION_TIMEDOUT)
@@ -203,8 +181,9 @@ static bool explain(const struct http *http, CURLcode code, struct error *error)
 	if (code == CURLE_UNSUPPORTED_PROTOCOL || code == CURLE_WEIRD_SERVER_REPLY)
 		remedy = "; this may be a port for gRPC or TLS";
 	return error_set(error, "%s%s",
-			 http->error[0] && code != CURLE_COULDNT_CONNECT ? http->error
-									 : curl.easy_strerror(code),
+			 http->error[0] && code != CURLE_COULDNT_CONNECT
+				 ? http->error
+				 : LIBCURL(curl_easy_strerror)(code),
 			 remedy);
 }
 
@@ -225,15 +204,15 @@ bool http_post(struct http *http, const char *url, const void *body, size_t size
 	if (code != CURLE_OK && code != CURLE_WRITE_ERROR) {
 		explain(http, code, error);
 		/* A handle remembers addresses and certificates, which may be the cause. */
-		curl.easy_cleanup(http->easy);
+		LIBCURL(curl_easy_cleanup)(http->easy);
 		http->easy = NULL;
 		return false;
 	}
-	curl.easy_getinfo(http->easy, CURLINFO_CONTENT_TYPE, &content_type);
-	curl.easy_getinfo(http->easy, CURLINFO_RETRY_AFTER, &seconds);
+	LIBCURL(curl_easy_getinfo)(http->easy, CURLINFO_CONTENT_TYPE, &content_type);
+	LIBCURL(curl_easy_getinfo)(http->easy, CURLINFO_RETRY_AFTER, &seconds);
 	*ret = (struct http_response){ 0, http->body ?: "", http->size, content_type ?: "",
 				       MIN(MAX(seconds, 0), RETRY_AFTER_S_MAX) * NS_PER_S };
-	curl.easy_getinfo(http->easy, CURLINFO_RESPONSE_CODE, &ret->status);
+	LIBCURL(curl_easy_getinfo)(http->easy, CURLINFO_RESPONSE_CODE, &ret->status);
 	return true;
 }
 
@@ -249,8 +228,10 @@ struct http *http_open(const struct http_config *config)
 			return NULL;
 		}
 	}
-	if (load_libcurl())
+	if (LIBCURL(curl_global_init)(CURL_GLOBAL_DEFAULT)) {
+		notify("cannot start libcurl");
 		return NULL;
+	}
 
 	struct http *http = NEW(struct http, .config = *config);
 
@@ -269,10 +250,10 @@ void http_close(struct http *http)
 {
 	if (!http)
 		return;
-	curl.easy_cleanup(http->easy);
-	curl.slist_free_all(http->given_headers);
-	curl.slist_free_all(http->own_headers);
-	curl.global_cleanup();
+	LIBCURL(curl_easy_cleanup)(http->easy);
+	LIBCURL(curl_slist_free_all)(http->given_headers);
+	LIBCURL(curl_slist_free_all)(http->own_headers);
+	LIBCURL(curl_global_cleanup)();
 	free(http->body);
 	free(http);
 }

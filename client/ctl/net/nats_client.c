@@ -42,7 +42,7 @@ static bool set_secret(struct nats_client *client, natsOptions *options)
 		return error_set(client->error, "cannot use %s: %m", path);
 	secret[strcspn(secret, "\r\n")] = '\0';
 	if (config->token_file)
-		return nats_client_check(client, natsOptions_SetToken(options, secret),
+		return nats_client_check(client, natsOptions_SetToken(options, trim_spaces(secret)),
 					 "set the token");
 
 	char *colon = strchr(secret, ':');

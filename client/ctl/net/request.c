@@ -73,20 +73,12 @@ int request_connect(const struct ctl *ctl, struct tpd_connection **ret, json_obj
 	return status ? status : await(*ret, quick_timeout_s, ret_hello);
 }
 
-/* json-c passes any bytes through, and the daemon could only name the offset of bad ones. */
-static bool is_utf8(const char *text)
-{
-	uint32_t code = 0;
-
-	while (*text && code != UTF8_INVALID)
-		text += utf8_decode(text, SIZE_MAX, &code);
-	return code != UTF8_INVALID;
-}
-
 int request_call(struct tpd_connection *connection, const char *method, json_object *params,
 		 json_object **ret_reply)
 {
-	if (params && !is_utf8(value_json(params)))
+	/* json-c passes any bytes through, and the daemon could only name the offset of bad ones.
+	 */
+	if (params && !utf8_is_valid(value_json(params)))
 		return fail("an argument or recipe has bytes that are not UTF-8");
 
 	bool slow = strcmp(method, "reload") == 0 || strcmp(method, "trace") == 0;

@@ -226,30 +226,16 @@ static void add_container(struct encoder *encoder)
 	otlp_set_string(otlp_attribute(arena, list, "container.image.name"), image);
 }
 
-/* Most records have the second of the one before, and parsing that costs a microsecond. */
+/* Returns 0 if it is absent, or no time. */
 static uint64_t read_time(struct json_span time)
 {
-	enum {
-		SECOND = sizeof("\"2026-12-25T04:00:00.") - 1,
-		DIGITS = 9
-	};
-	static char second[SECOND];
-	static uint64_t second_ns;
-	bool is_usual = span_length(time) == SECOND + DIGITS + 2 && time.end[-2] == 'Z';
 	char text[64];
 	uint64_t ns;
 
-	if (is_usual && memcmp(second, time.start, SECOND) == 0 &&
-	    scan_uint64((struct json_span){ time.start + SECOND, time.end - 2 }, &ns) == 0)
-		return second_ns + ns;
-	if (!time.start || scan_string(time, text, sizeof(text)) < 0 ||
-	    !clock_parse_rfc3339(text, &ns))
-		return 0;
-	if (is_usual) {
-		memcpy(second, time.start, SECOND);
-		second_ns = ns - ns % NS_PER_S;
-	}
-	return ns;
+	return time.start && scan_string(time, text, sizeof(text)) > 0 &&
+			       clock_parse_rfc3339(text, &ns)
+		       ? ns
+		       : 0;
 }
 
 /* The body is the line for people, without the time, the host and the subscription. */

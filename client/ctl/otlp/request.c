@@ -6,23 +6,9 @@
 #include "ctl/base/args.h"
 #include "ctl/base/value.h"
 
-static bool is_utf8(const char *text)
-{
-	for (uint32_t code; *text;) {
-		text += utf8_decode(text, SIZE_MAX, &code);
-		if (code == UTF8_INVALID)
-			return false;
-	}
-	return true;
-}
-
 static char *decode_word(char *text)
 {
-	size_t length = strlen(text);
-
-	while (length && strchr(" \t\r", text[length - 1]))
-		text[--length] = '\0';
-	return must(evhttp_uridecode(text + strspn(text, " \t"), 0, NULL));
+	return must(evhttp_uridecode(trim_spaces(text), 0, NULL));
 }
 
 static bool add_pair(json_object *given, char *pair)
@@ -30,7 +16,7 @@ static bool add_pair(json_object *given, char *pair)
 	CLEANUP(freep) char *key = decode_word(strsep(&pair, "="));
 	CLEANUP(freep) char *value = pair ? decode_word(pair) : NULL;
 
-	if (!key[0] || !value || !is_utf8(key) || !is_utf8(value))
+	if (!key[0] || !value || !utf8_is_valid(key) || !utf8_is_valid(value))
 		return !key[0] && !value;
 	value_set_string(given, key, value);
 	return true;
@@ -47,7 +33,7 @@ json_object *otlp_resource_from_environment(const struct ctl *ctl)
 			usage_error(ctl,
 				    "OTEL_RESOURCE_ATTRIBUTES must be KEY=VALUE[,KEY=VALUE]..., "
 				    "in UTF-8, with %%2C for a comma in a value");
-	if (!is_utf8(service))
+	if (!utf8_is_valid(service))
 		usage_error(ctl, "OTEL_SERVICE_NAME must be UTF-8");
 	if (service[0])
 		value_set_string(given, "service.name", service);

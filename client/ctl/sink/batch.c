@@ -67,6 +67,17 @@ void batch_clear(struct batch *batch)
 	batch->bytes = 0;
 }
 
+/* Gives the item another record, whose text is that of tree. Its names may be the item's own. */
+static void replace(struct batch_item *item, const struct tpd_record *record, json_object *tree)
+{
+	struct tpd_record fresh = value_as_record(record, tree);
+	char *original = (char *)item->record.json;
+
+	item->record = copy_with_origin(&fresh);
+	item->own_length = fresh.length;
+	free(original);
+}
+
 void batch_replace_oversized(struct batch_item *item)
 {
 	struct tpd_record lost = item->record;
@@ -79,7 +90,6 @@ void batch_replace_oversized(struct batch_item *item)
 	}
 
 	OWNED *tree = must(json_object_new_object());
-	char *original = (char *)lost.json;
 
 	tpd_record_string(&lost, "time", time, sizeof(time));
 	value_set_string(tree, "type", "lost");
@@ -89,17 +99,13 @@ void batch_replace_oversized(struct batch_item *item)
 	value_set_string(tree, "reason", "too_large");
 	value_set_string(tree, "time", time);
 	lost.type = TPD_LOST;
-	lost = value_as_record(&lost, tree);
-	item->record = copy_with_origin(&lost);
-	item->own_length = lost.length;
-	free(original);
+	replace(item, &lost, tree);
 }
 
 void batch_trim_loss(struct batch_item *item, uint64_t seq)
 {
 	struct tpd_record lost = item->record;
 	OWNED *tree = must(json_tokener_parse(lost.json));
-	char *original = (char *)lost.json;
 
 	lost.count -= seq - lost.seq;
 	lost.seq = seq;
@@ -107,10 +113,7 @@ void batch_trim_loss(struct batch_item *item, uint64_t seq)
 	value_set_uint64(tree, "count", lost.count);
 	json_object_object_del(tree, "host");
 	json_object_object_del(tree, "run");
-	lost = value_as_record(&lost, tree);
-	item->record = copy_with_origin(&lost);
-	item->own_length = lost.length;
-	free(original);
+	replace(item, &lost, tree);
 }
 
 static uint64_t hash_text(const char *text, size_t length)

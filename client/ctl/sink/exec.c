@@ -5,7 +5,6 @@
  * A run that fails or times out is reported and not repeated, since one bad record would otherwise
  * hold up every later one. A program that cannot be started is an outage, and is waited out.
  */
-#include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/mman.h>

@@ -161,8 +161,7 @@ static void add_restart_gaps(struct writer *writer, json_object *subscriptions, 
 	}
 }
 
-/* `is_fresh` says that the stream starts at this hello, and has not gone into another file since.
- */
+/* `is_fresh` says that the daemon has just sent the hello, which is no copy for a new file. */
 static void add_hello(struct history_sink *self, struct writer *writer, const char *line,
 		      bool is_fresh)
 {
@@ -205,8 +204,7 @@ static void add_item(struct history_sink *self, struct writer *writer, struct ba
 
 	if (record.type == TPD_BYE || restart_gap_is(&record))
 		return;
-	/* The table `runs` has the host and the run, so the line is cut before them for a moment.
-	 */
+	/* `runs` has the host and the run, so the line is cut before them for a moment. */
 	memcpy(end - 1, "}", 2);
 	record.length = item->own_length;
 	if (record.type == TPD_HELLO)

@@ -49,12 +49,8 @@ static bool read_config_file(struct config *config, const char *path)
 	if (!read_text_file(path, CONFIG_BYTES_MAX, &text))
 		return false;
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
-		if (sscanf(line, " %31[A-Za-z] = %31[^\r]", key, value) == 2) {
-			for (char *end = strchr(value, '\0');
-			     end > value && strchr(" \t", end[-1]);)
-				*--end = '\0';
-			take_setting(config, key, value);
-		}
+		if (sscanf(line, " %31[A-Za-z] = %31[^\r]", key, value) == 2)
+			take_setting(config, key, trim_spaces(value));
 	return true;
 }
 

@@ -1,7 +1,6 @@
 #include "ctl/symbols/perf_map.h"
 
 #include <fcntl.h>
-#include <limits.h>
 
 #include "ctl/symbols/mapped_file.h"
 #include "ctl/symbols/symbol_name.h"
@@ -93,14 +92,6 @@ const char *perf_map_find(const struct perf_map *map, uint64_t address)
 	return name;
 }
 
-static uint64_t read_clock(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
-
 /* Returns NULL if the process is gone. The caller frees the text. */
 static char *read_proc_file(uint64_t pid, const char *name)
 {
@@ -138,7 +129,7 @@ static uint64_t last_number(const char *status, const char *label, uint64_t fall
  */
 static int open_map(struct jit_process *process, json_object *event, struct stat *info)
 {
-	uint64_t boot_ns = read_clock(CLOCK_REALTIME) - read_clock(CLOCK_BOOTTIME);
+	uint64_t boot_ns = clock_wall_ns() - clock_read_ns(CLOCK_BOOTTIME);
 	uint64_t pid = process->pid, start_ns = read_start_ns(pid);
 	CLEANUP(freep) char *status = start_ns ? read_proc_file(pid, "status") : NULL;
 	/* A runtime in a container has a /tmp and a pid of its own. */
@@ -167,7 +158,7 @@ static void read_map(struct jit_process *process, json_object *event)
 	uint64_t started_ns = process->started_ns;
 	struct stat info;
 
-	process->read_ns = read_clock(CLOCK_REALTIME);
+	process->read_ns = clock_wall_ns();
 
 	int fd = open_map(process, event, &info);
 
@@ -205,7 +196,7 @@ const char *perf_map_name(json_object *event, const char *host, uint64_t address
 
 	if (!pid || !mapped_file_is_local(host) ||
 	    !clock_parse_rfc3339(value_string(event, "time"), &event_ns) ||
-	    event_ns + read_clock(CLOCK_BOOTTIME) < read_clock(CLOCK_REALTIME))
+	    event_ns + clock_read_ns(CLOCK_BOOTTIME) < clock_wall_ns())
 		return NULL;
 
 	struct jit_process *process = get_process(pid);

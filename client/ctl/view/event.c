@@ -7,6 +7,7 @@
 
 #include <ctype.h>
 
+#include "common/span.h"
 #include "ctl/view/context.h"
 #include "ctl/view/format.h"
 
@@ -110,19 +111,14 @@ static bool is_listed(const char *list, struct json_span name)
 	return list && memmem(list, strlen(list), name.start, span_length(name));
 }
 
-static bool is_name_character(char c)
-{
-	return isalnum((unsigned char)c) || c == '_';
-}
-
 static bool was_asked_for(const struct view *view, struct json_span name)
 {
 	const char *asked = view->style->asked;
 	size_t length = span_length(name) - 2;
 
 	for (const char *at = asked; at && *at; at++)
-		if ((at == asked || !is_name_character(at[-1])) &&
-		    strncmp(at, name.start + 1, length) == 0 && !is_name_character(at[length]))
+		if ((at == asked || !is_word_character(at[-1])) &&
+		    strncmp(at, name.start + 1, length) == 0 && !is_word_character(at[length]))
 			return true;
 	return false;
 }

@@ -7,6 +7,7 @@
 #define GROUPS_SHOWN 30
 #define CPUS_SHOWN 8
 #define BAR_LABEL_COLUMNS 34
+#define LOG2_BUCKETS 65
 
 static int busier_first(const void *a, const void *b)
 {
@@ -50,7 +51,8 @@ static json_object *find_key(json_object *group, const char *place, const char *
 	return NULL;
 }
 
-json_object *summary_group_stack(json_object *group)
+/* The stack in a group's key, or NULL. */
+static json_object *group_stack(json_object *group)
 {
 	json_object *stack = find_key(group, "", "stack");
 
@@ -66,7 +68,7 @@ json_object *summary_group_as_event(json_object *summary, json_object *group)
 	value_set(event, "cgroup", cgroup);
 	share(event, "time", value_member(summary, "time"));
 	share(event, "truncated", value_member(group, "truncated"));
-	share(event, "stack", summary_group_stack(group));
+	share(event, "stack", group_stack(group));
 	share(event, "pid", find_key(group, "", "pid"));
 	share(event, "comm", find_key(group, "", "comm") ?: value_member(summary, "sub"));
 	share(process, "uid", find_key(group, "process.", "uid"));
@@ -90,10 +92,10 @@ char *summary_group_name(json_object *group)
 					       json_object_get(MEMBER_VALUE(entry)));
 	print_fields(out, key, value_at(group, "text"));
 	fclose(out);
-	return must(strdup(fields[0]                    ? fields + 1
-			   : summary_group_stack(group) ? "stack"
-			   : key                        ? "(all)"
-							: "(past the limit)"));
+	return must(strdup(fields[0]            ? fields + 1
+			   : group_stack(group) ? "stack"
+			   : key                ? "(all)"
+						: "(past the limit)"));
 }
 
 struct formatted summary_amount(json_object *summary, const char *member, double value)
@@ -103,8 +105,8 @@ struct formatted summary_amount(json_object *summary, const char *member, double
 	return suffix && strcmp(suffix, "_ns") == 0 ? format_duration(value) : format_count(value);
 }
 
-void summary_add_log2_buckets(json_object *histogram, uint64_t weight,
-			      uint64_t counts[LOG2_BUCKETS])
+/* Merges the daemon's fine buckets. Bucket 0 holds values up to zero, and k up to 2^k - 1. */
+static void add_log2_buckets(json_object *histogram, uint64_t counts[LOG2_BUCKETS])
 {
 	json_object *buckets = value_at(histogram, "buckets");
 
@@ -118,8 +120,7 @@ void summary_add_log2_buckets(json_object *histogram, uint64_t weight,
 
 		uint64_t upper = json_object_get_uint64(bound); /* 0 if it is negative */
 
-		counts[upper ? 64 - __builtin_clzll(upper) : 0] +=
-			weight * json_object_get_uint64(count);
+		counts[upper ? 64 - __builtin_clzll(upper) : 0] += json_object_get_uint64(count);
 	}
 }
 
@@ -130,7 +131,7 @@ static void print_bars(FILE *out, json_object *summary, json_object *histogram, 
 	uint64_t counts[LOG2_BUCKETS] = { 0 }, most = 0;
 	int first = LOG2_BUCKETS, last = -1;
 
-	summary_add_log2_buckets(histogram, 1, counts);
+	add_log2_buckets(histogram, counts);
 	for (int order = 0; order < LOG2_BUCKETS; order++) {
 		if (counts[order]) {
 			first = MIN(first, order);
@@ -194,7 +195,7 @@ static void print_group(FILE *out, json_object *summary, json_object *group, con
 				summary_amount(summary, "histogram",
 					       value_double(histogram, marks[i]))
 					.text);
-	if (summary_group_stack(group))
+	if (group_stack(group))
 		print_stack(out, summary, group, host);
 	print_bars(out, summary, histogram, width);
 }

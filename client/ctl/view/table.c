@@ -71,7 +71,7 @@ static bool shrink(struct layout *layout, const struct column *columns, size_t w
 static void print_row(FILE *out, const struct layout *layout, const struct column *columns,
 		      char *const *cells)
 {
-	size_t pending_spaces = 0; /* spaces, which are written only if text follows */
+	size_t pending_spaces = 0; /* which are written only if text follows */
 
 	for (size_t i = 0; i < layout->count; i++) {
 		const char *text = cells ? cells[i] : columns[i].title;
