@@ -22,13 +22,15 @@ import chart
 import clients
 import counters as counter_trials
 import harness
+import jobs as job_trials
 import profiling
 import storing
 import tools
 from report import Column, in_turns, median_of, spell, table
 from tools import LSEEKS, Tracepointd, trial
 
-PEERS = (tools.Floor, tools.Perf, tools.Bpftrace)
+PEERS = (tools.Floor, tools.Perf, tools.TraceCmd, tools.Bpftrace,
+         *([tools.NewerBpftrace] if tools.NEWER_BPFTRACE else []))
 CONTEXT = "context = process, cmdline, cgroup"
 SECTIONS = {}
 
@@ -141,18 +143,34 @@ def uprobe(options):
 
 
 @section
+def jobs(options):
+    """Whole jobs: the CPU of tool and workload together, less that of the untraced workload."""
+    job_trials.compare(options)
+
+
+@section
 def rest(options):
-    """10 subscriptions, one reader and no events, for 10 s."""
-    def run(build):
-        with Tracepointd(subscriptions(quiet=9), build=build) as tool:
+    """One reader and no events, for 10 s."""
+    def run(config, build):
+        with Tracepointd(config, build=build) as tool:
             tool.start(None)
+            assert all(sub["state"] == "active"
+                       for sub in tool.daemon.status()["subscriptions"].values())
             tool.settle()
             used_ns, began_ns = tool.cpu_ns(), time.monotonic_ns()
             time.sleep(10)
             return {"share": (tool.cpu_ns() - used_ns) / (time.monotonic_ns() - began_ns),
                     "mib": tools.memory_kib(tool.daemon.pid, "RssAnon") / 1024}
 
-    table(long_trial(options, run), median_of("Share of a core", itemgetter("share"), "{:.4%}"),
+    calls = sorted(Path("/sys/kernel/tracing/events/syscalls").glob("sys_enter_*"))[:40]
+    cases = {"10 subscriptions": subscriptions(quiet=9),
+             "one with sample_every": f"[subscription a]\n{LSEEKS}sample_every = 10",
+             f"one with {len(calls)} tracepoints":
+             f"[subscription a]\nevent = {', '.join(call.name for call in calls)}\n"
+             f'filter = COMM == "b{secrets.token_hex(6)}"'}
+    table(in_turns(options, {name: functools.partial(run, cases[name]) for name in cases},
+                   rounds=None if options.baseline else 1),
+          median_of("Share of a core", itemgetter("share"), "{:.4%}"),
           median_of("Anonymous memory", itemgetter("mib"), "{:.2f} MiB"))
 
 
@@ -636,6 +654,9 @@ def main():
     if options.baseline:
         print(f"Built with {compiler(harness.CURRENT)}; "
               f"the baseline with {compiler(options.baseline)}")
+    print(tools.bpftrace_version(tools.Bpftrace.command), end="; ")
+    print(f"the newer one is {tools.bpftrace_version(tools.NEWER_BPFTRACE)}" if tools.NEWER_BPFTRACE
+          else "a newer one is left out, as TRACEPOINTD_NEWER_BPFTRACE names none")
     for name in options.sections or SECTIONS:
         print(f"\n## {name}\n\n{SECTIONS[name].__doc__}\n", flush=True)
         SECTIONS[name](options)

@@ -27,6 +27,7 @@ LSEEKS = f"event = syscalls:sys_enter_lseek\nfilter = {FILTER}\n"
 RING_BYTES = 8 << 20
 FLOOR = harness.BUILD / "tests/bench/floor"
 EVENT_LINE = '^{"type":"event"'
+NEWER_BPFTRACE = os.environ.get("TRACEPOINTD_NEWER_BPFTRACE")
 
 
 def cpu_ns(pid):
@@ -35,6 +36,12 @@ def cpu_ns(pid):
 
 def memory_kib(pid, name):
     return int(re.search(rf"{name}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
+def cgroup_cpu_ns(cgroup):
+    """Of all its processes, those that have ended too."""
+    return 1000 * int(re.search(r"usage_usec (\d+)",
+                                (cgroup.directory / "cpu.stat").read_text())[1])
 
 
 class Tool(contextlib.ExitStack):
@@ -175,17 +182,86 @@ class Perf(Tool):
 class Bpftrace(Tool):
     name = "bpftrace -f json"
     stop_signal = signal.SIGINT
+    command = "bpftrace"
     program = (f"tracepoint:syscalls:sys_enter_lseek /args->{FILTER}/ {{ "
                'printf("%llu %d %d %d %s %u %lld %u", '
                "nsecs, cpu, pid, tid, comm, args->fd, args->offset, args->whence); }")
 
     def start(self, traced_pid):
         with self.counted_socket('^{"type": "printf"') as output:
-            pid = self.spawn(["bpftrace", "-f", "json", "-B", "full", "-e", self.program],
+            pid = self.spawn([self.command, "-f", "json", "-B", "full", "-e", self.program],
                              stdout=output,
                              env={**os.environ, "BPFTRACE_PERF_RB_PAGES":
                                   str(RING_BYTES // os.sysconf("SC_PAGE_SIZE"))}).pid
         harness.wait_for(lambda: "poll" in Path(f"/proc/{pid}/wchan").read_text(), "bpftrace")
+
+
+class NewerBpftrace(Bpftrace):
+    name = "a newer bpftrace -f json"
+    command = NEWER_BPFTRACE
+
+
+def bpftrace_version(command):
+    return harness.run([command, "--version"]).stdout.strip()
+
+
+class TraceCmd(Tool):
+    """Streams from a tracing instance of its own.
+
+    It forks a reader for each CPU. Their CPU time counts, but not their memory, which they share.
+    """
+
+    name = "trace-cmd stream"
+    stop_signal = signal.SIGINT
+    # trace-cmd writes the sysctls kptr_restrict and ftrace_enabled, and ends if it cannot write the
+    # second. So it sees them read-only, with a plain file in the place of that one.
+    WRAPPER = """
+        echo $$ > "$1/cgroup.procs"
+        mount --bind -o ro /proc/sys /proc/sys
+        sysctl=/proc/sys/kernel/ftrace_enabled
+        if [ -e $sysctl ]; then cat $sysctl > "$2"; mount --bind "$2" $sysctl; fi
+        shift 2
+        exec "$@"
+    """
+
+    def start(self, traced_pid):
+        def is_ready():
+            if trace_cmd.poll() is not None:
+                raise RuntimeError(f"trace-cmd ended: {trace_cmd.stderr.read().decode()}")
+            with contextlib.suppress(FileNotFoundError):
+                pids = (self.cgroup.directory / "cgroup.procs").read_text().split()
+                return len(pids) > 1 and all(
+                    (instance / switch).read_text() == "1\n"
+                    for switch in ("events/syscalls/sys_enter_lseek/enable", "tracing_on"))
+
+        instance = self.instance = Path(f"/sys/kernel/tracing/instances/bench_{MAGIC:x}")
+        self.callback(lambda: instance.exists() and instance.rmdir())
+        self.cgroup = actors.Cgroup(self)
+        stand_in = self.enter_context(tempfile.NamedTemporaryFile(prefix="tpd"))
+        with self.counted_socket(" sys_enter_lseek: ") as output:
+            # --no-filter keeps it from adding its own pids to the filter.
+            trace_cmd = self.spawn(
+                ["unshare", "--mount", "sh", "-ec", self.WRAPPER, "sh", self.cgroup.directory,
+                 stand_in.name, "trace-cmd", "stream", "--no-filter", "-B", instance.name,
+                 "-b", RING_BYTES >> 10, "-e", "syscalls:sys_enter_lseek", "-f", FILTER],
+                stdout=output, stderr=subprocess.PIPE)
+        harness.wait_for(is_ready, "trace-cmd")
+
+    def stop(self):
+        """trace-cmd 3.1 reads a ring only when it is half full, and can hang if it is stopped with
+        more than a pipe's worth left. So it first reads all but the last page of each."""
+        def is_read(stats):
+            return int(re.search(r"(?m)^entries: (\d+)", stats.read_text())[1]) < 200
+
+        (self.instance / "buffer_percent").write_text("0")
+        (self.instance / "tracing_on").write_text("0")  # which wakes the readers
+        harness.wait_for(lambda: all(map(is_read, self.instance.glob("per_cpu/*/stats"))),
+                         "trace-cmd to read its rings")
+        self.settle()
+        return super().stop()
+
+    def cpu_ns(self):
+        return cgroup_cpu_ns(self.cgroup)
 
 
 def uprobe_config(path):

@@ -5,6 +5,7 @@
  */
 #include <err.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
 #include <sched.h>
 #include <signal.h>
@@ -41,6 +42,16 @@ static void step_rename(uint64_t number, uint64_t magic)
 {
 	syscall(SYS_renameat2, -1L, "var/lib/workload/incoming/2024/report \"final\".json.partial",
 		-1L, "var/lib/workload/archive/2024/quarterly/report \"final\".json", magic);
+}
+
+/* Opens a file that every machine has, and closes it. */
+static void step_open(uint64_t number, uint64_t magic)
+{
+	int fd = openat(AT_FDCWD, "/etc/passwd", O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		err(1, "cannot open /etc/passwd");
+	close(fd);
 }
 
 /* Does nothing, for a uprobe to see. */
@@ -93,6 +104,7 @@ static const struct {
 } modes[] = {
 	{ "lseek", step_lseek },   { "rename", step_rename }, { "signal", step_signal },
 	{ "switch", step_switch }, { "exec", step_exec },     { "call", step_call },
+	{ "open", step_open },
 };
 
 static step_fn *find_mode(const char *name)
