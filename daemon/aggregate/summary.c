@@ -92,6 +92,15 @@ unsigned summary_context(const struct summary *summary)
 	return context;
 }
 
+bool summary_reads_fields(const struct summary *summary)
+{
+	bool reads = summary->sum.has_fields || summary->histogram.has_fields;
+
+	for (size_t i = 0; i < summary->spec->by.count; i++)
+		reads |= summary->keys[i].has_fields;
+	return reads;
+}
+
 /* A null field adds nothing to a sum, but has no place in a histogram. */
 static bool read_measure(const struct key_expr *expr, const struct hit *hit, bool takes_null,
 			 uint64_t *ret)

@@ -26,6 +26,8 @@ void summary_free(struct summary *summary);
 /* The CONTEXT_* that its keys take. */
 unsigned summary_context(const struct summary *summary);
 
+bool summary_reads_fields(const struct summary *summary);
+
 /* The interval's group for the hit, which is made if it is new; or NULL, for the null group. */
 struct group *summary_find_group(struct summary *summary, const struct hit *hit);
 

@@ -142,7 +142,16 @@ static int choose_ring(struct subscription *sub, struct error *err)
 	return 0;
 }
 
-static void choose_sample_type(const struct subscription *sub, struct evsel *event)
+/* A summary of calls by their task needs no fields, unless it must tell outsiders from idling. */
+static bool needs_fields(const struct subscription *sub, const struct event_source *source)
+{
+	return !(source->traits & SOURCE_IS_CALL) || source->rewrite || !sub->summary ||
+	       summary_reads_fields(sub->summary) || sub->pairs || sub->keep ||
+	       sub->spec->subject || (sub->runtime->self.in_pid_namespace && !sub->spec->pid);
+}
+
+static void choose_sample_type(const struct subscription *sub, const struct event_source *source,
+			       struct evsel *event)
 {
 	struct perf_event_attr *attr = &event->attr;
 	unsigned stack = event->is_end ? 0 : sub->spec->stack;
@@ -151,9 +160,12 @@ static void choose_sample_type(const struct subscription *sub, struct evsel *eve
 		attr->sample_period = 0;
 		return;
 	}
-	/* With PERF_SAMPLE_PERIOD the kernel writes each hit once, and ignores the period. */
-	if (attr->sample_period == 1)
+	/* With PERF_SAMPLE_PERIOD the kernel writes a hit once, whatever its weight. A call has
+	 * none. */
+	if (attr->sample_period == 1 && !(source->traits & SOURCE_IS_CALL))
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
+	if (!needs_fields(sub, source))
+		attr->sample_type &= ~(uint64_t)PERF_SAMPLE_RAW;
 	if (sub->enricher.wanted & CONTEXT_CGROUP)
 		attr->sample_type |= PERF_SAMPLE_CGROUP;
 	if (stack && spec_unwinds(sub->spec)) {
@@ -167,15 +179,11 @@ static void choose_sample_type(const struct subscription *sub, struct evsel *eve
 	}
 }
 
-/* A wake-up event would fire for the hits that a period passes over. */
 static bool can_wake(const struct subscription *sub)
 {
-	for (size_t i = 0; i < sub->sources.count; i++) {
-		const struct event_source *source = &sub->sources.items[i].source;
-
-		if (!(source->traits & SOURCE_CAN_OPEN_TWICE) || source->attr.sample_period > 1)
+	for (size_t i = 0; i < sub->sources.count; i++)
+		if (!(sub->sources.items[i].source.traits & SOURCE_CAN_OPEN_TWICE))
 			return false;
-	}
 	return sub->config.ring_bytes;
 }
 
@@ -192,9 +200,11 @@ static int add_event(struct subscription *sub, size_t index, const struct source
 		.is_end = index >= sub->sources.start_count,
 		.optional = !item->is_named,
 		.weighted = item->source.traits & SOURCE_IS_WEIGHTED,
-		.wakes = wakes,
 	};
 
+	if (wakes)
+		event.wakeup = item->source.traits & SOURCE_CAN_SIGNAL ? EVSEL_WAKEUP_SIGNAL
+								       : EVSEL_WAKEUP_EVENT;
 	if (item->source.counter && choose_pmus(sub, item->source.counter, &event, err) < 0)
 		return -EINVAL;
 
@@ -205,7 +215,7 @@ static int add_event(struct subscription *sub, size_t index, const struct source
 	const char *own_filter = extra ? extra->filter : item->filter;
 
 	event.unscoped = in_any_task || (event.is_end && (cpuset_count(&spec->cpus) || !spec->pid));
-	choose_sample_type(sub, &event);
+	choose_sample_type(sub, &item->source, &event);
 	if (event.attr.type == PERF_TYPE_TRACEPOINT && event.attr.sample_period > 1 &&
 	    !sub->runtime->catalog.is_offline)
 		event.surplus_samples = trials_surplus_samples(
@@ -223,10 +233,16 @@ static int add_event(struct subscription *sub, size_t index, const struct source
 	bool leaves_self_out = item->source.traits & SOURCE_CAN_FILTER && !in_any_task &&
 			       (event.unscoped || !spec->pid);
 
+	bool sees_sigio = item->source.traits & SOURCE_IS_SIGNAL;
+
 	if (own_filter)
-		text_printf(&filter, leaves_self_out ? "(%s) && " : "%s", own_filter);
+		text_printf(&filter, leaves_self_out || sees_sigio ? "(%s) && " : "%s", own_filter);
 	if (leaves_self_out)
 		self_put_filter(&sub->runtime->self, sub->client_pid, &item->source, &filter);
+	if (sees_sigio) {
+		text_puts(&filter, leaves_self_out ? " && " : "");
+		self_put_signal_filter(&sub->runtime->self, &filter);
+	}
 	if (filter.length > FILTER_KERNEL_MAX) {
 		error_set(err, E2BIG,
 			  "with the test that leaves out the daemon itself, it compiles to %zu "

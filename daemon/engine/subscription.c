@@ -195,7 +195,7 @@ int subscription_try(struct subscription *sub, struct error *err)
 	sub->config.cpus = one;
 	sub->config.ring_bytes = MIN(sub->config.ring_bytes, 1);
 	for (size_t i = 0; i < sub->config.count; i++)
-		sub->config.events[i].wakes = false;
+		sub->config.events[i].wakeup = EVSEL_POLLED;
 
 	int r = open_on(sub, &one, err);
 

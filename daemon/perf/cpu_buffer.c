@@ -237,16 +237,27 @@ static bool begin_pass(struct drain_ring *ring)
 	return true;
 }
 
-/* A hit in progress can miss the wake-up event, so the ring is read once more after arming. */
+/* A hit in progress can miss the wake-up, so the ring is read once more after arming. */
 static enum drain_need fall_asleep(struct cpu_buffer *buffer, uint64_t limit_ns)
 {
+	const struct merge_source *source = &buffer->ring.source;
+
 	if (buffer->armed_ns)
 		return limit_ns > buffer->armed_ns ? DRAIN_ASLEEP : DRAIN_POLL;
+	if (!wakeup_signal_arm(&buffer->signal, drain_signals(buffer->evlist->drain), source->head))
+		return DRAIN_POLL;
 	wakeup_event_arm(&buffer->wakeup);
 	wakeup_event_set_enabled(&buffer->wakeup, true);
 	buffer->armed_ns = clock_mono_ns();
-	return ring_head(&buffer->ring.source.ring) == buffer->ring.source.head ? DRAIN_POLL
-										: DRAIN_BUSY;
+	return ring_head(&source->ring) == source->head ? DRAIN_POLL : DRAIN_BUSY;
+}
+
+/* Saves the traced processes the cost of wake-ups, until the ring next falls asleep. */
+static void stay_awake(struct cpu_buffer *buffer)
+{
+	buffer->armed_ns = 0;
+	wakeup_event_set_enabled(&buffer->wakeup, false);
+	wakeup_signal_disarm(&buffer->signal);
 }
 
 static enum drain_need end_pass(struct drain_ring *ring, uint64_t limit_ns)
@@ -271,7 +282,7 @@ static enum drain_need end_pass(struct drain_ring *ring, uint64_t limit_ns)
 	if (evlist->held)
 		return DRAIN_BUSY;
 	if (evlist->paused || buffer->samples - buffer->samples_before_pass >= FLOOD_SAMPLES)
-		wakeup_event_set_enabled(&buffer->wakeup, false);
+		stay_awake(buffer);
 	if (evlist->is_unhurried && evlist->running && !evlist->paused && !buffer->may_have_lost &&
 	    !buffer->hits_ns)
 		return DRAIN_POLL_SLOWLY;
@@ -279,9 +290,14 @@ static enum drain_need end_pass(struct drain_ring *ring, uint64_t limit_ns)
 		return DRAIN_BUSY;
 	if (evlist->paused || !evlist->running)
 		return ring_head(&source->ring) == source->head ? DRAIN_ASLEEP : DRAIN_BUSY;
-	if (limit_ns < buffer->active_ns + LINGER_NS && drain_is_ticking(evlist->drain))
+
+	bool was_active = limit_ns < buffer->active_ns + LINGER_NS;
+
+	if (was_active && drain_is_ticking(evlist->drain))
 		return DRAIN_BUSY;
-	return buffer->wakeup.count ? fall_asleep(buffer, limit_ns) : DRAIN_POLL;
+	if (!evlist->wakes || (was_active && evlist->lingers && !buffer->signal.is_armed))
+		return DRAIN_POLL;
+	return fall_asleep(buffer, limit_ns);
 }
 
 void cpu_buffer_flush(struct cpu_buffer *buffer)
@@ -305,6 +321,18 @@ static void on_filling(int fd, short what, void *userdata)
 	drain_hurry(buffer->evlist->drain, &buffer->ring);
 }
 
+static void wake(struct cpu_buffer *buffer)
+{
+	buffer->armed_ns = 0;
+	buffer->active_ns = clock_mono_ns();
+	drain_wake(buffer->evlist->drain, &buffer->ring);
+}
+
+static void on_signal(struct wakeup_signal *signal)
+{
+	wake(CONTAINER_OF(signal, struct cpu_buffer, signal));
+}
+
 static void on_wakeup(int fd, short what, void *userdata)
 {
 	struct cpu_buffer *buffer = userdata;
@@ -313,8 +341,10 @@ static void on_wakeup(int fd, short what, void *userdata)
 		buffer->evlist->handler->woken(buffer->evlist->userdata);
 		return;
 	}
-	buffer->armed_ns = 0;
-	drain_wake(buffer->evlist->drain, &buffer->ring);
+	/* While the evlist is held, it is the worker that enables and disables its events. */
+	if (buffer->evlist->lingers && !buffer->evlist->held)
+		stay_awake(buffer);
+	wake(buffer);
 }
 
 int cpu_buffer_attach(struct cpu_buffer *buffer)
@@ -327,6 +357,8 @@ int cpu_buffer_attach(struct cpu_buffer *buffer)
 	buffer->ring.is_sideband = buffer->evlist->is_sideband || buffer->counters;
 	buffer->ring.begin = buffer->counters ? counter_slices_begin : begin_pass;
 	buffer->ring.end = buffer->counters ? counter_slices_end : end_pass;
+	buffer->signal.ring = &buffer->ring.source.ring;
+	buffer->signal.woken = on_signal;
 	if (drain_add(buffer->evlist->drain, &buffer->ring) < 0)
 		return -ENOMEM;
 	buffer->filling = loop_watch(base, buffer->ring_fd, on_filling, buffer);
@@ -345,5 +377,6 @@ void cpu_buffer_detach(struct cpu_buffer *buffer)
 	loop_event_free(buffer->filling);
 	loop_event_free(buffer->wakeup.readable);
 	buffer->filling = buffer->wakeup.readable = NULL;
+	wakeup_signal_disarm(&buffer->signal);
 	drain_remove(buffer->evlist->drain, &buffer->ring);
 }

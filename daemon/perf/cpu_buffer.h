@@ -32,7 +32,8 @@ struct cpu_buffer {
 	int ring_fd;
 	struct event *filling;
 	struct wakeup_event wakeup;
-	uint64_t armed_ns; /* When `wakeup` was armed, or 0 if records have come since. */
+	struct wakeup_signal signal;
+	uint64_t armed_ns; /* When those two were armed, or 0 if records have come since. */
 
 	struct cpu_counters *counters; /* in place of `events`, in an evlist of counters */
 	struct cpu_event *events;      /* sorted by id */
@@ -40,7 +41,7 @@ struct cpu_buffer {
 	struct cpu_event *last_event;
 	struct last_hit last_hits[2]; /* of a start and an end with PERF_SAMPLE_STREAM_ID */
 	uint64_t samples, samples_before_pass, hits_read;
-	uint64_t active_ns; /* when it last had a sample */
+	uint64_t active_ns; /* when it last had a sample, or was woken */
 
 	/* LOST records and the kernel's counters tell of the same losses, so they are not added. */
 	uint64_t lost_in_records, lost_reported;
@@ -64,6 +65,8 @@ struct evlist {
 	pid_t *first_tids; /* for counters with a ring: the threads that the scope began with */
 	size_t first_tid_count;
 	bool is_sideband, is_unhurried, has_counters;
+	bool wakes;   /* Each of its samples can wake the daemon. Otherwise its rings are polled. */
+	bool lingers; /* Falling asleep is costly, so its rings are first polled for a while. */
 	bool hits_are_samples; /* Each hit gives one sample, so their difference is the loss. */
 
 	bool running, held, paused;

@@ -33,6 +33,7 @@ struct drain {
 	struct merge *merge;
 	struct drain_hooks hooks;
 	struct list watched, sideband, timers;
+	struct signal_watch signals;
 	size_t ring_count;
 	uint64_t next_rank;
 
@@ -267,10 +268,14 @@ int drain_new(struct event_base *base, const struct drain_hooks *hooks, struct d
 	list_init(&drain->watched);
 	list_init(&drain->sideband);
 	list_init(&drain->timers);
-	if (!drain->merge || !drain->timerfd_event || !drain->pass ||
+
+	int r = signal_watch_init(&drain->signals, base);
+
+	if (r < 0 || !drain->merge || !drain->timerfd_event || !drain->pass ||
 	    event_add(drain->timerfd_event, NULL) < 0) {
 		drain_free(drain);
-		return error_no_memory(err);
+		return r < 0 ? error_set(err, r, "cannot create a signalfd: %m")
+			     : error_no_memory(err);
 	}
 	*ret = drain;
 	return 0;
@@ -283,6 +288,7 @@ void drain_free(struct drain *drain)
 	loop_event_free(drain->timerfd_event);
 	loop_event_free(drain->pass);
 	close_fd(&drain->timer_fd);
+	signal_watch_clear(&drain->signals);
 	merge_free(drain->merge);
 	free(drain);
 }
@@ -290,6 +296,11 @@ void drain_free(struct drain *drain)
 struct event_base *drain_base(const struct drain *drain)
 {
 	return drain->base;
+}
+
+struct signal_watch *drain_signals(struct drain *drain)
+{
+	return &drain->signals;
 }
 
 int drain_add(struct drain *drain, struct drain_ring *ring)

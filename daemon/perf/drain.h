@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/list.h"
 #include "perf/merge.h"
+#include "perf/wakeup_signal.h"
 
 #define DRAIN_NEVER UINT64_MAX
 /* No sample should be put off once it is this old. */
@@ -63,6 +64,7 @@ int drain_new(struct event_base *base, const struct drain_hooks *hooks, struct d
 	      struct error *err);
 void drain_free(struct drain *drain);
 struct event_base *drain_base(const struct drain *drain);
+struct signal_watch *drain_signals(struct drain *drain);
 
 /* None of these three may be called while a record is being delivered. A timer may call them. */
 int drain_add(struct drain *drain, struct drain_ring *ring);

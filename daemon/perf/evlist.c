@@ -159,8 +159,7 @@ void evlist_set_timer(struct evlist *evlist, struct stream_timer *timer, uint64_
 void evlist_arm(struct evlist *evlist)
 {
 	EVLIST_EACH_BUFFER(buffer, evlist)
-		if (buffer->wakeup.count)
-			wakeup_event_arm(&buffer->wakeup);
+		wakeup_event_arm(&buffer->wakeup);
 }
 
 const struct cpuset *evlist_cpus(const struct evlist *evlist)

@@ -54,7 +54,7 @@ static bool evsel_equal(const struct evsel *a, const struct evsel *b)
 	       memcmp((const char *)&a->attr, (const char *)&b->attr, sizeof(a->attr)) == 0 &&
 	       a->pmu_count == b->pmu_count &&
 	       (!a->pmu_count || memcmp(a->pmus, b->pmus, pmus_bytes(a)) == 0) &&
-	       a->is_end == b->is_end && a->unscoped == b->unscoped && a->wakes == b->wakes;
+	       a->is_end == b->is_end && a->unscoped == b->unscoped && a->wakeup == b->wakeup;
 }
 
 bool evlist_config_equal(const struct evlist_config *a, const struct evlist_config *b)

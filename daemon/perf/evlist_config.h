@@ -27,6 +27,13 @@ static inline struct perf_event_attr evsel_pmu_apply(const struct evsel_pmu *pmu
 	return attr;
 }
 
+/* How a lone sample wakes the daemon. The rings are polled unless all events have a way. */
+enum evsel_wakeup {
+	EVSEL_POLLED,
+	EVSEL_WAKEUP_EVENT,  /* see wakeup_event.h */
+	EVSEL_WAKEUP_SIGNAL, /* see wakeup_signal.h */
+};
+
 /* One event to open on each CPU. */
 struct evsel {
 	const char *name;   /* for messages */
@@ -43,7 +50,7 @@ struct evsel {
 	bool unscoped; /* It is opened for every task on every CPU, whatever the target. */
 	bool optional; /* It is left out, with a warning, if the kernel keeps it from perf. */
 	bool weighted; /* A hit adds more than one to its counter. */
-	bool wakes;    /* It gets a wake-up event: see wakeup_event.h. */
+	enum evsel_wakeup wakeup;
 };
 
 /* All zeros is the empty one. */

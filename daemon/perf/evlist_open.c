@@ -21,8 +21,8 @@ struct opening {
 	const struct evlist_config *config;
 	const struct evlist_target *target;
 	struct evlist *evlist;
-	bool with_wakeups;
-	bool *left_out; /* by event */
+	size_t wakeup_count; /* of wake-up events on each CPU */
+	bool *left_out;      /* by event */
 	unsigned **counter_plan;
 	struct error *err;
 };
@@ -66,7 +66,7 @@ static int open_cpu_event(struct opening *opening, struct cpu_buffer *buffer, un
 		return r;
 	perf_fd_prepare(&attr);
 	attr.inherit = tid > 0;
-	if (opening->with_wakeups && event->wakes) {
+	if (opening->wakeup_count && event->wakeup == EVSEL_WAKEUP_EVENT) {
 		struct perf_event_attr copy = attr;
 
 		wakeup_event_adapt(&copy);
@@ -79,6 +79,8 @@ static int open_cpu_event(struct opening *opening, struct cpu_buffer *buffer, un
 		return fd;
 	if (r == 0 && buffer->ring_fd >= 0)
 		r = perf_fd_set_output(fd, buffer->ring_fd);
+	if (r == 0 && opening->evlist->wakes && event->wakeup == EVSEL_WAKEUP_SIGNAL)
+		r = wakeup_signal_add(&buffer->signal, fd);
 	perf_fd_read(fd, &counts);
 	buffer->events[buffer->event_count++] = (struct cpu_event){
 		.id = counts.id,
@@ -124,7 +126,7 @@ static int open_rings(struct opening *opening, struct cpu_buffer *buffer)
 
 	int r = ring_map(&buffer->ring.source.ring, buffer->ring_fd, evlist->ring_bytes);
 
-	if (r == 0 && opening->with_wakeups) {
+	if (r == 0 && opening->wakeup_count) {
 		r = wakeup_event_open(&buffer->wakeup, buffer->cpu);
 		if (buffer->wakeup.ring_fd < 0)
 			return explain_open(opening->err, r, "a perf event", buffer->cpu);
@@ -201,6 +203,7 @@ static void close_buffer(struct cpu_buffer *buffer)
 	worker_close(worker, buffer->wakeup.ring_fd);
 	free(buffer->events);
 	free(buffer->wakeup.fds);
+	free(buffer->signal.fds);
 }
 
 static struct cpuset cpus_of(const struct evlist_config *config, const struct cpuset *online)
@@ -214,6 +217,17 @@ static struct cpuset cpus_of(const struct evlist_config *config, const struct cp
 	return cpus;
 }
 
+/* How many descriptors on each CPU are for events that wake the daemon in this way. */
+static size_t count_waking(const struct evlist_config *config, size_t thread_count,
+			   enum evsel_wakeup wakeup)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < config->count; i++)
+		count += config->events[i].wakeup == wakeup;
+	return count * MAX(thread_count, 1);
+}
+
 size_t evlist_memory_needed(const struct evlist_config *config, const struct cpuset *online,
 			    size_t thread_count)
 {
@@ -222,12 +236,11 @@ size_t evlist_memory_needed(const struct evlist_config *config, const struct cpu
 	struct cpuset cpus = cpus_of(config, online);
 
 	if (config->ring_bytes) {
-		bool wakes = false;
+		size_t copies = count_waking(config, thread_count, EVSEL_WAKEUP_EVENT);
+		bool has_copies = copies && copies <= WAKEUP_EVENTS_MAX;
 
-		for (size_t i = 0; i < config->count; i++)
-			wakes |= config->events[i].wakes && events <= WAKEUP_EVENTS_MAX;
-		bytes = ring_data_size(config->ring_bytes, page) + (wakes ? 3 : 1) * page;
-		events = (events + 1) * (wakes ? 2 : 1);
+		bytes = ring_data_size(config->ring_bytes, page) + (has_copies ? 3 : 1) * page;
+		events += 1 + (has_copies ? copies + 1 : 0);
 	}
 	return (bytes + events * EVENT_BYTES) * cpuset_count(&cpus);
 }
@@ -276,9 +289,17 @@ static void read_config(struct opening *opening)
 		evlist->record_max_bytes = MAX(evlist->record_max_bytes, max_bytes);
 		evlist->hits_are_samples &=
 			!event->weighted && !event->attr.freq && event->attr.sample_period <= 1;
-		opening->with_wakeups |= event->wakes;
+		/* A wake-up event also fires for the hits that a period passes over. */
+		evlist->lingers |=
+			event->wakeup == EVSEL_WAKEUP_EVENT && event->attr.sample_period > 1;
 	}
-	opening->with_wakeups &= events_per_cpu(opening) <= WAKEUP_EVENTS_MAX;
+
+	size_t threads = opening->target->tid_count;
+	size_t copies = count_waking(config, threads, EVSEL_WAKEUP_EVENT);
+
+	opening->wakeup_count = copies <= WAKEUP_EVENTS_MAX ? copies : 0;
+	evlist->wakes = copies <= WAKEUP_EVENTS_MAX && !count_waking(config, 1, EVSEL_POLLED);
+	evlist->lingers |= events_per_cpu(opening) > WAKEUP_EVENTS_MAX;
 	evlist->cpus = cpus_of(config, opening->target->online);
 }
 

@@ -15,7 +15,8 @@ libdaemon_a_SOURCES += \
 	daemon/perf/ring.c daemon/perf/ring.h \
 	daemon/perf/sample.c daemon/perf/sample.h \
 	daemon/perf/sideband.c daemon/perf/sideband.h \
-	daemon/perf/wakeup_event.c daemon/perf/wakeup_event.h
+	daemon/perf/wakeup_event.c daemon/perf/wakeup_event.h \
+	daemon/perf/wakeup_signal.c daemon/perf/wakeup_signal.h
 
 unit_tests += tests/unit/test_drain tests/unit/test_rings
 fuzzers += tests/fuzz/fuzz_ring

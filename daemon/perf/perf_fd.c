@@ -1,5 +1,6 @@
 #include "perf/perf_fd.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
@@ -107,6 +108,16 @@ int perf_fd_set_filter(int fd, const char *filter)
 int perf_fd_set_output(int fd, int ring_fd)
 {
 	return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) < 0 ? -errno : 0;
+}
+
+int perf_fd_own_signal(int fd)
+{
+	return fcntl(fd, F_SETOWN, getpid()) < 0 ? -errno : 0;
+}
+
+int perf_fd_set_async(int fd, bool async)
+{
+	return fcntl(fd, F_SETFL, async ? O_ASYNC : 0) < 0 ? -errno : 0;
 }
 
 int perf_fd_read(int fd, struct perf_fd_counts *ret)

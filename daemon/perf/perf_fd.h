@@ -51,5 +51,9 @@ int perf_fd_read(int fd, struct perf_fd_counts *ret);
 uint64_t perf_fd_id(int fd);
 void perf_fd_set_enabled(int fd, bool enabled);
 
+/* After the first call, and while fd is async, each of its samples sends this process a SIGIO. */
+int perf_fd_own_signal(int fd);
+int perf_fd_set_async(int fd, bool async);
+
 /* While the ring of fd is paused, the kernel counts what it would have written as lost. */
 void perf_fd_pause_ring(int fd, bool paused);

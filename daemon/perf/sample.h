@@ -119,7 +119,7 @@ static inline bool sample_parse(const struct perf_event_header *record, uint64_t
 	memcpy(&sample->pid, &words[2], sizeof(sample->pid));
 	memcpy(&sample->tid, (const char *)&words[2] + sizeof(sample->pid), sizeof(sample->tid));
 	sample->time_ns = words[3];
-	if (UNLIKELY(type != SAMPLE_TYPE_PLAIN || record->size < raw_at))
+	if (UNLIKELY((type | PERF_SAMPLE_PERIOD) != SAMPLE_TYPE_PLAIN || record->size < raw_at))
 		return sample_parse_extras(record, type, sample);
 	sample->raw = (const char *)record + raw_at;
 	memcpy(&sample->raw_size, &words[sample_base_words(type)], sizeof(sample->raw_size));

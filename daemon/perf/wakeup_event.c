@@ -12,8 +12,14 @@ void wakeup_event_adapt(struct perf_event_attr *attr)
 {
 	/* Without the period, a weighted hit would be written hundreds of times. */
 	attr->sample_type = PERF_SAMPLE_PERIOD;
+	attr->sample_period = 1;
 	attr->sample_id_all = 0;
 	attr->wakeup_events = 1;
+}
+
+static void leave_room(struct wakeup_event *wakeup)
+{
+	ring_release(&wakeup->ring, ring_head(&wakeup->ring) - wakeup->ring.size + ROOM_BYTES);
 }
 
 int wakeup_event_open(struct wakeup_event *wakeup, int cpu)
@@ -24,7 +30,7 @@ int wakeup_event_open(struct wakeup_event *wakeup, int cpu)
 
 	int r = ring_map(&wakeup->ring, wakeup->ring_fd, sysconf(_SC_PAGESIZE));
 	if (r == 0)
-		wakeup_event_arm(wakeup);
+		leave_room(wakeup);
 	return r;
 }
 
@@ -43,7 +49,8 @@ int wakeup_event_add(struct wakeup_event *wakeup, int fd)
 
 void wakeup_event_arm(struct wakeup_event *wakeup)
 {
-	ring_release(&wakeup->ring, ring_head(&wakeup->ring) - wakeup->ring.size + ROOM_BYTES);
+	if (wakeup->count)
+		leave_room(wakeup);
 }
 
 void wakeup_event_set_enabled(struct wakeup_event *wakeup, bool enabled)

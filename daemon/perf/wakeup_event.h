@@ -4,7 +4,7 @@
  * Waking the daemon for every record would cost the traced process a microsecond each. So a second
  * copy of each event writes to a ring of its own that wakes on every record, and the daemon leaves
  * that ring room for just one. Arming it is a store to memory; once it has fired, the ring is full
- * and wakes nobody.
+ * and wakes nobody. The copy runs the filter again, so wakeup_signal.h is used where that is safe.
  */
 #pragma once
 

@@ -332,7 +332,7 @@ static int add_hook(struct tracker_input *input, const struct hook *hook,
 		sample_ask_for_user_stack(&event.attr, tracker_need_copy_bytes(need));
 #endif
 		event.filter = need->exec_filter;
-		event.wakes = need->prefetch_filters.count;
+		event.wakeup = need->prefetch_filters.count ? EVSEL_WAKEUP_EVENT : EVSEL_POLLED;
 		r = argv_prefetch_init(&input->prefetch, *format, &need->prefetch_filters);
 	}
 	input->handlers[config->count] = hook->handle;

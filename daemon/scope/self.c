@@ -1,6 +1,7 @@
 #include "scope/self.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -105,4 +106,9 @@ void self_put_filter(const struct self *self, pid_t client, const struct event_s
 			put_others(self, client, scheduled[i], out);
 		}
 	}
+}
+
+void self_put_signal_filter(const struct self *self, struct text *out)
+{
+	text_printf(out, "(sig != %d || code != %d || pid != %d)", SIGIO, SI_KERNEL, self->tids[0]);
 }

@@ -20,3 +20,7 @@ int self_learn(struct self *self, struct worker *worker, struct worker *proc_wor
 /* Appends a kernel filter that rejects the daemon's hits, and those of client unless that is 0. */
 void self_put_filter(const struct self *self, pid_t client, const struct event_source *source,
 		     struct text *out);
+
+/* For signal_generate: appends one that rejects the SIGIO with which the kernel wakes the daemon.
+ */
+void self_put_signal_filter(const struct self *self, struct text *out);

@@ -282,6 +282,8 @@ int dynamic_event_acquire(const struct source_request *request, const char *name
 		.sample_type = PERF_SAMPLE_RAW,
 	};
 	source->traits = SOURCE_CAN_FILTER | SOURCE_CAN_COUNT | SOURCE_CAN_OPEN_TWICE;
+	if (definition->type == PROBE_USER)
+		source->traits |= SOURCE_IS_CALL | SOURCE_CAN_SIGNAL;
 	return 0;
 }
 

@@ -21,6 +21,10 @@ enum source_trait {
 	SOURCE_IS_EXIT = 1 << 5,        /* It fires once for each exit. */
 	SOURCE_HAS_LOCAL_PIDS = 1 << 6, /* Its fields count pids in the caller's pid namespace. */
 	SOURCE_IS_SCHEDULER = 1 << 7,   /* Its fields name the task that is woken or switched to. */
+	/* The interrupt that sends the daemon a signal never hits it: see perf/wakeup_signal.h. */
+	SOURCE_CAN_SIGNAL = 1 << 8,
+	SOURCE_IS_SIGNAL = 1 << 9, /* It fires for each signal that is sent. */
+	SOURCE_IS_CALL = 1 << 10, /* Only a live task's own code hits it, and never an interrupt. */
 	SOURCE_HAS_TARGET = 1 << 12, /* The events of the task that it is about get each hit too. */
 	SOURCE_IS_COUNTED = 1 << 16, /* It is read at each interval, and gives no samples. */
 	SOURCE_TAKES_SLOT =

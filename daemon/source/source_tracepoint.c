@@ -16,7 +16,12 @@ static const struct {
 	{ "sched:sched_@(waking|wakeup|wakeup_new)", SOURCE_HAS_TARGET },
 	{ "sched:sched_process_exec", SOURCE_IS_EXEC },
 	{ "sched:sched_process_exit", SOURCE_IS_EXIT },
-	{ "?(raw_)syscalls:*", SOURCE_HAS_LOCAL_PIDS },
+	{ "?(raw_)syscalls:*", SOURCE_HAS_LOCAL_PIDS | SOURCE_IS_CALL | SOURCE_CAN_SIGNAL },
+	{ "signal:signal_generate", SOURCE_IS_SIGNAL },
+	{ "sched:sched_@(switch|process_*)", SOURCE_CAN_SIGNAL },
+	{ "@(task|exceptions|block|nvme|scsi|io_uring|sock|tcp|udp|net|skb):*", SOURCE_CAN_SIGNAL },
+	{ "@(filemap|writeback|ext4|jbd2|xfs|btrfs|f2fs|nfs|nfs4|nfsd|sunrpc):*",
+	  SOURCE_CAN_SIGNAL },
 };
 
 static int match(const struct source_request *request, const char *pattern, struct strv *names,

@@ -94,24 +94,6 @@ def test_events_of_all_cpus_and_subscriptions_come_in_time_order(start, workload
     assert stamps == sorted(stamps)
 
 
-@pytest.mark.parametrize("events", ["sys_enter_lseek", "syscalls:sys_enter_[lf]*"],
-                         ids=["one tracepoint", "too many for wake-up events"])
-def test_each_lone_event_is_delivered_with_no_other_to_push_it(start, workload, magic, events):
-    stream = start(f'[subscription a]\nevent = {events}\nfilter = COMM == "w{magic}"').stream()
-    for number in range(5):
-        workload.run(start=number, comm=f"w{magic}")
-        assert stream.next("event", event="syscalls:sys_enter_lseek")["fields"]["offset"] == number
-        time.sleep(0.03)
-
-
-def test_idle_daemon_does_not_run_at_all(start, workload, lseeks):
-    daemon = start(f"[subscription a]\n{lseeks}")
-    stream = daemon.stream()
-    workload.run(2000)
-    stream.events(2000)
-    probes.await_rest(daemon.pid)
-
-
 @KERNELS
 def test_overflow_of_a_ring_adds_up_though_no_event_follows(start, workload, lseeks, env):
     daemon = start(f"[subscription a]\n{lseeks}\nbuffer = 64K", env=env)

@@ -118,6 +118,16 @@ int perf_fd_set_output(int fd, int ring_fd)
 	return 0;
 }
 
+int perf_fd_own_signal(int fd)
+{
+	return 0;
+}
+
+int perf_fd_set_async(int fd, bool async)
+{
+	return 0;
+}
+
 int perf_fd_read(int fd, struct perf_fd_counts *ret)
 {
 	LOCK_UNTIL_RETURN();
