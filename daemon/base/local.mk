@@ -11,6 +11,7 @@ libdaemon_a_SOURCES += \
 	daemon/base/log.c daemon/base/log.h \
 	daemon/base/loop.h \
 	daemon/base/memory.c daemon/base/memory.h \
+	daemon/base/mountinfo.c daemon/base/mountinfo.h \
 	daemon/base/put.c daemon/base/put.h \
 	daemon/base/ref.h \
 	daemon/base/service_manager.c daemon/base/service_manager.h \

@@ -1,15 +1,11 @@
 #include "fetch/mount_table.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <string.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "format/value_names.h"
-
-#define MOUNTS_MAX 100000 /* the default of fs.mount-max */
 
 static const char *const fixed_points[] = { "", "/proc", "/sys", "/dev", "/run", "/sys/fs/cgroup" };
 
@@ -26,88 +22,6 @@ const char *mount_table_file = "/proc/1/mountinfo";
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct mount_table shared;
-
-static void list_clear(struct mount_list *list)
-{
-	for (size_t i = 0; i < list->count; i++) {
-		free(list->entries[i].root);
-		free(list->entries[i].point);
-	}
-	free(list->entries);
-	*list = (struct mount_list){ 0 };
-}
-
-static int list_add(struct mount_list *list, struct mount_entry entry)
-{
-	/* The array doubles whenever its count reaches a power of two. */
-	if (!(list->count & (list->count - 1))) {
-		void *entries = reallocarray(list->entries, MAX(2 * list->count, 1), sizeof(entry));
-
-		if (!entries)
-			return -ENOMEM;
-		list->entries = entries;
-	}
-	entry.root = strdup(entry.root);
-	entry.point = strdup(entry.point);
-	list->entries[list->count++] = entry;
-	return entry.root && entry.point ? 0 : -ENOMEM;
-}
-
-/* The kernel writes a space, a tab, a newline or a backslash as three octal digits. */
-static char *unescape(char *path)
-{
-	char *out = path;
-
-	for (const char *at = strcmp(path, "/") ? path : ""; *at; out++) {
-		bool is_escape = *at == '\\' && strspn(at + 1, "01234567") >= 3;
-
-		*out = (char)(is_escape ? (at[1] & 3) << 6 | (at[2] & 7) << 3 | (at[3] & 7) : *at);
-		at += is_escape ? 4 : 1;
-	}
-	*out = '\0';
-	return path;
-}
-
-/* A line reads: 36 35 98:0 /root /point OPTIONS... - ext4 ... */
-static int add_line(struct mount_list *list, char *line)
-{
-	char *words[5], *minor;
-
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-		if (!(words[i] = strsep(&line, " ")))
-			return 0;
-
-	uint32_t major = strtoul(words[2], &minor, 10);
-	const char *type = line ? strstr(line, " - ") : NULL;
-	struct mount_entry entry = {
-		.id = strtoul(words[0], NULL, 10),
-		.parent_id = strtoul(words[1], NULL, 10),
-		.device = major << DEVICE_MINOR_BITS | strtoul(minor + !!*minor, NULL, 10),
-		.root = unescape(words[3]),
-		.point = unescape(words[4]),
-	};
-
-	if (type)
-		sscanf(type, " - %15s", entry.type);
-	return list_add(list, entry);
-}
-
-int mount_list_read(FILE *file, struct mount_list *list)
-{
-	CLEANUP(freep) char *line = NULL;
-	size_t size = 0;
-	int r = 0;
-
-	list_clear(list);
-	rewind(file);
-	while (r == 0 && list->count < MOUNTS_MAX && getline(&line, &size, file) > 0)
-		r = add_line(list, line);
-	if (r == 0 && ferror(file))
-		r = -EIO;
-	if (r < 0)
-		list_clear(list);
-	return r;
-}
 
 static int compare_devices(const void *left, const void *right)
 {
@@ -139,7 +53,7 @@ static int choose_fixed(struct mount_table *table)
 			if (table->fixed.entries[i].device == last->device)
 				last = NULL;
 		if (last)
-			r = list_add(&table->fixed, *last);
+			r = mount_list_add(&table->fixed, *last);
 	}
 	return r;
 }
@@ -147,8 +61,8 @@ static int choose_fixed(struct mount_table *table)
 static void unload(struct mount_table *table)
 {
 	fclosep(&table->file);
-	list_clear(&table->current);
-	list_clear(&table->fixed);
+	mount_list_clear(&table->current);
+	mount_list_clear(&table->fixed);
 	*table = (struct mount_table){ 0 };
 }
 
@@ -193,15 +107,6 @@ void mount_table_release(struct mount_table *table)
 const struct mount_entry *mount_table_fixed(const struct mount_table *table, size_t index)
 {
 	return index < table->fixed.count ? &table->fixed.entries[index] : NULL;
-}
-
-const char *path_below(const char *path, const char *directory)
-{
-	size_t length = strlen(directory);
-
-	return !strncmp(path, directory, length) && (!path[length] || path[length] == '/')
-		       ? path + length
-		       : NULL;
 }
 
 static void refresh(struct mount_table *table)

@@ -6,27 +6,9 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "base/mountinfo.h"
 
 struct mount_table;
-
-/* In both paths, the root directory is the empty string. */
-struct mount_entry {
-	uint32_t id;
-	uint32_t device; /* as the kernel's dev_t */
-	char *root;      /* the directory of the file system that is mounted */
-	char *point;
-	uint32_t parent_id;
-	char type[16]; /* of the file system, perhaps cut */
-};
-
-/* All zeros is the empty one. */
-struct mount_list {
-	struct mount_entry *entries;
-	size_t count;
-};
-
-/* Replaces the list with what a mountinfo file holds now. A failure leaves it empty. */
-int mount_list_read(FILE *file, struct mount_list *list);
 
 /* Where a probe found a file. */
 struct file_place {
@@ -59,6 +41,3 @@ const struct mount_entry *mount_table_fixed(const struct mount_table *table, siz
  */
 bool mount_table_resolve(struct mount_table *table, const struct file_place *place,
 			 uint64_t time_ns, char *out, size_t size);
-
-/* If path is directory or lies below it, returns the rest: "" or "/...". Otherwise NULL. */
-const char *path_below(const char *path, const char *directory);

@@ -10,6 +10,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/mountinfo.h"
 
 #define CONTROLLER "perf_event"
 
@@ -38,50 +39,25 @@ static const char *find_membership(const char *memberships, bool in_v1)
 	return NULL;
 }
 
-/* The file spells a space in a path \040. */
-static char *unescape(const char *word)
-{
-	char *copy = strdup(word), *out = copy;
-
-	for (; copy && *word; word++) {
-		if (word[0] == '\\' && strspn(word + 1, "01234567") >= 3) {
-			*out++ = (char)((word[1] - '0') << 6 | (word[2] - '0') << 3 |
-					(word[3] - '0'));
-			word += 3;
-		} else {
-			*out++ = *word;
-		}
-	}
-	if (copy)
-		*out = '\0';
-	return copy;
-}
-
-/* A line reads "ID PARENT DEVICE ROOT MOUNT OPTIONS... - TYPE SOURCE OPTIONS". */
+/* The last word of a line has the options of the file system. */
 static void consider(char *line, struct cgroupfs *best)
 {
-	char *tail = strstr(line, " - "), *words[5];
+	const char *options = strrchr(line, ' ');
+	struct mount_entry mount;
 
-	if (!tail)
+	if (!options || !mount_entry_parse(line, &mount))
 		return;
 
-	const char *options = strrchr(tail, ' ') + 1;
-	bool is_v1 =
-		strncmp(tail, " - cgroup ", 10) == 0 && names_controller(options, strlen(options));
+	bool is_v1 = strcmp(mount.type, "cgroup") == 0 &&
+		     names_controller(options + 1, strlen(options + 1));
 
-	if (!is_v1 && (best->is_v1 || strncmp(tail, " - cgroup2 ", 11) != 0))
+	if (!is_v1 && (best->is_v1 || strcmp(mount.type, "cgroup2") != 0))
 		return;
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-		if (!(words[i] = strsep(&line, " ")))
-			return;
-
-	const char *root = strcmp(words[3], "/") == 0 ? "" : words[3];
-
 	/* Of several mounts of one hierarchy, the one that shows the most of it. */
-	if (best->mount && is_v1 == best->is_v1 && strlen(root) >= strlen(best->root))
+	if (best->mount && is_v1 == best->is_v1 && strlen(mount.root) >= strlen(best->root))
 		return;
 	cgroupfs_clear(best);
-	*best = (struct cgroupfs){ unescape(words[4]), unescape(root), is_v1 };
+	*best = (struct cgroupfs){ strdup(mount.point), strdup(mount.root), is_v1 };
 	if (!best->mount || !best->root)
 		cgroupfs_clear(best);
 }
@@ -178,14 +154,11 @@ uint64_t cgroupfs_id_of_task(const struct cgroupfs *fs, const char *memberships)
 
 bool cgroupfs_only_root_can_make(const struct cgroupfs *fs, const char *path)
 {
-	size_t root_length = strlen(fs->root);
 	char directory[PATH_MAX];
 	struct stat top, status;
 
-	if (strncmp(path, fs->root, root_length) != 0 || path[root_length] != '/' ||
-	    stat(fs->mount, &top) < 0)
+	if (!(path = path_below(path, fs->root)) || !*path || stat(fs->mount, &top) < 0)
 		return false;
-	path += root_length;
 	for (const char *end = path; (end = strchr(end + 1, '/'));)
 		if (snprintf(directory, sizeof(directory), "%s%.*s", fs->mount, (int)(end - path),
 			     path) >= PATH_MAX ||

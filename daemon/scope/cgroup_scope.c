@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/mountinfo.h"
 #include "common/span.h"
 #include "process/cgroupfs.h"
 #include "scope/unit_alias.h"
@@ -33,11 +34,9 @@ static int descend(char *path, const char *child, size_t length, struct watch_se
 
 static int find_path(char *path, const char *wanted, struct watch_set *watches)
 {
-	size_t root_length = strlen(path);
 	int r = 0;
 
-	if (strncmp(wanted, path, root_length) == 0 && strchr("/", wanted[root_length]))
-		wanted += root_length;
+	wanted = path_below(wanted, path) ?: wanted;
 	while (r == 0 && *(wanted += strspn(wanted, "/"))) {
 		size_t length = strcspn(wanted, "/");
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/mountinfo.h"
 #include "base/service_manager.h"
 
 /* How often a `pid` scope is opened afresh because a thread was born meanwhile. */
@@ -74,8 +75,7 @@ bool scope_covers(const struct scope *scope, const struct scope *part)
 		return scope_equal(scope, part) &&
 		       scope->root.since_ticks <= part->root.since_ticks;
 	return !scope->has_cgroup || scope_equal(scope, part) ||
-	       (path && inner && strncmp(path, inner, strlen(path)) == 0 &&
-		inner[strlen(path)] == '/');
+	       (path && inner && *(path_below(inner, path) ?: ""));
 }
 
 /* A thread that is born while the others are being opened may inherit only some of the events. */
