@@ -10,17 +10,6 @@
 #include "perf/perf_fd.h"
 #include "process/cgroupfs.h"
 
-static bool has_field(struct tracefs *tracefs, const char *event, const char *field)
-{
-	struct event_format *format = NULL;
-	struct error err;
-	bool has_it = tracefs_load(tracefs, event, &format, &err) == 0 &&
-		      event_format_field(format, field, NULL);
-
-	event_format_free(format);
-	return has_it;
-}
-
 static bool counts_cycles(void)
 {
 	struct perf_event_attr attr = { .type = PERF_TYPE_HARDWARE,
@@ -48,10 +37,10 @@ void platform_print(struct tracefs *tracefs)
 	} features[] = {
 		{ "sampled cgroups", perf_fd_supports(PERF_FEATURE_CGROUP) },
 		{ "build ids", perf_fd_supports(PERF_FEATURE_BUILD_ID) },
-		{ "drop reasons", has_field(tracefs, "skb:kfree_skb", "reason") },
+		{ "drop reasons", tracefs_has_field(tracefs, "skb:kfree_skb", "reason") },
 		{ "loss counters", perf_fd_counts_losses() },
 		{ "system call strings",
-		  has_field(tracefs, "syscalls:sys_enter_openat", "__filename_val") },
+		  tracefs_has_field(tracefs, "syscalls:sys_enter_openat", "__filename_val") },
 		{ "kprobes", tracefs_check_kprobes(tracefs, NULL) == 0 },
 		{ "uprobes", faccessat(tracefs_fd(tracefs), "uprobe_events", F_OK, 0) == 0 },
 		{ "BTF", kernel_types_load(NULL, NULL) != NULL },

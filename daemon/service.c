@@ -154,8 +154,7 @@ int service_run(struct event_base *base, struct engine *engine, const struct opt
 		event_base_dispatch(base);
 	}
 
-	/* Releasing the tracepoints takes a while, and a repeated signal must not change the
-	 * status. */
+	/* Releasing tracepoints takes a while, and a second signal must not change the status. */
 	sigemptyset(&all);
 	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++)
 		sigaddset(&all, handled_signals[i]);

@@ -138,7 +138,8 @@ static bool take_name(struct filter_parser *parser, struct span span)
 		return false;
 
 	const char *bare = memcpy(copy, span.at, span.length);
-	bool is_end_named = skip_prefix(&bare, "end."), only_fields = skip_prefix(&bare, "fields.");
+	bool is_end_named = skip_prefix(&bare, END_PREFIX),
+	     only_fields = skip_prefix(&bare, "fields.");
 	bool is_bare = bare == copy, start_has_it = any_has_field(keep, false, bare);
 	struct suggestion near = { .wanted = bare };
 

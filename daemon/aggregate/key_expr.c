@@ -4,6 +4,7 @@
 
 #include "base/put.h"
 #include "base/suggest.h"
+#include "common/span.h"
 
 #define SUBJECT_PREFIX "subject."
 #define GLOBAL_TID "common_pid"
@@ -143,7 +144,7 @@ static void bind_member(struct key_expr *expr, size_t event, enum key_use use)
 int key_expr_init(struct key_expr *expr, const char *name, enum key_use use,
 		  const struct spec *spec, const struct source_list *sources, struct error *err)
 {
-	bool of_end = use >= USE_GROUP_KEY && strncmp(name, END_PREFIX, strlen(END_PREFIX)) == 0;
+	bool of_end = use >= USE_GROUP_KEY && starts_with(name, END_PREFIX);
 	bool in_ends = of_end || use == USE_END_KEY, uses_member = false;
 	struct suggestion near = { .wanted = of_end ? name + strlen(END_PREFIX) : name };
 

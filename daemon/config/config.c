@@ -62,12 +62,16 @@ void config_free(struct config *config)
 	free(config);
 }
 
+int config_errors_append(struct strv *errors, const struct error *err)
+{
+	if (errors->count == CONFIG_ERRORS_MAX)
+		return strv_add(errors, "more errors follow; only the first 100 are shown");
+	return errors->count < CONFIG_ERRORS_MAX ? strv_add(errors, err->message) : 0;
+}
+
 void config_add_error(struct config *config, const struct error *err)
 {
-	if (config->error_count < CONFIG_ERRORS_MAX)
-		strv_add(&config->errors, err->message);
-	else if (config->error_count == CONFIG_ERRORS_MAX)
-		strv_add(&config->errors, CONFIG_MORE_ERRORS);
+	config_errors_append(&config->errors, err);
 	config->error_count++;
 }
 

@@ -10,7 +10,6 @@
 #define CONFIG_SUBSCRIPTIONS_MAX 1024
 #define CONFIG_DAEMON_KEYS_MAX 16
 #define CONFIG_ERRORS_MAX 100
-#define CONFIG_MORE_ERRORS "more errors follow; only the first 100 are shown"
 
 struct config_entry {
 	struct spec *spec; /* the caller may take ownership, and leave NULL */
@@ -37,6 +36,9 @@ void config_read(struct config *config, const char *path);
 void config_parse(struct config *config, const char *file, const char *text, size_t size);
 
 void config_add_error(struct config *config, const struct error *err);
+
+/* Appends the message to any list of errors, within CONFIG_ERRORS_MAX. Returns -ENOMEM. */
+int config_errors_append(struct strv *errors, const struct error *err);
 
 /* The index of the subscription of that name, or -1. */
 ssize_t config_find(const struct config *config, const char *name);

@@ -26,8 +26,8 @@ struct ini_item {
 int ini_next(struct ini *ini, struct ini_item *item, struct error *err);
 
 /*
- * Removes a comment from the end of a value. It starts with a #
- * or ; that follows a space and is outside quotes. The caller knows whether the key allows one.
+ * Removes a comment from the end of a value. It starts with a # or ; that follows a space and is
+ * outside quotes. The caller knows whether the key allows one.
  */
 void ini_cut_comment(char *value);
 

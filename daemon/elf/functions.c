@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "base/suggest.h"
 #include "common/demangle.h"
+#include "common/span.h"
 #include "elf/ifunc.h"
 #include "elf/protocol.h"
 #include "elf/sites.h"
@@ -309,7 +310,7 @@ int sites_of_functions(const struct elf_file *file, const struct symbols *symbol
 
 	if (!search.name || !search.matches)
 		return error_no_memory(err);
-	if (strncmp(pattern, "0x", 2) == 0)
+	if (starts_with(pattern, "0x"))
 		return put_address(&search);
 	SYMBOLS_EACH(symbol, symbols)
 		search.go_uses_registers |= file->is_go && matches("*.abi0", symbol->name);

@@ -230,9 +230,8 @@ static void put_group(const struct summary *summary, const struct group_table *t
 		text_puts(out, "\"key\":null");
 	put_member(out, ",\"count\":", group->count, false);
 	put_counters(summary, table, group->counters, false, out);
-	if (shape->has_sum) {
+	if (shape->has_sum)
 		put_member(out, ",\"sum\":", group->sum, shape->sum_is_signed);
-	}
 	if (shape->has_histogram) {
 		text_puts(out, ",\"histogram\":");
 		put_histogram(&group->histogram, shape->histogram_is_signed, out);
@@ -244,14 +243,12 @@ static void put_group(const struct summary *summary, const struct group_table *t
 static void put_table(const struct summary *summary, struct group_table *table,
 		      const struct having *having, struct text *out)
 {
-	const char *comma = "";
-
 	text_printf(out, "\"count\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"per_cpu\":{", table->count,
 		    table->lost);
 	for (size_t cpu = 0; cpu < table->cpu_count; cpu++) {
 		if (table->per_cpu[cpu]) {
-			text_printf(out, "%s\"%zu\":%" PRIu64, comma, cpu, table->per_cpu[cpu] - 1);
-			comma = ",";
+			text_separate(out);
+			text_printf(out, "\"%zu\":%" PRIu64, cpu, table->per_cpu[cpu] - 1);
 		}
 	}
 	text_puts(out, "}");

@@ -86,7 +86,7 @@ static int start_parts(struct engine *engine, struct event_base *base, struct er
 		return r;
 	runtime->tracker->stacks.ksyms = runtime->ksyms;
 	runtime->catalog.has_global_pids = runtime->tracker->has_global_pids;
-	runtime->inotify_fd = runtime->catalog.inotify_fd = host_monitor_inotify_fd(engine->host);
+	runtime->catalog.inotify_fd = host_monitor_inotify_fd(engine->host);
 	runtime->tracker->cache.tasks.on_detached = on_detached;
 	runtime->tracker->cache.tasks.userdata = engine;
 	return self_learn(&runtime->self, runtime->worker, engine->proc_worker,

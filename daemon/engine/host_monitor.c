@@ -9,6 +9,7 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "base/loop.h"
+#include "common/span.h"
 
 #define KERNEL_UEVENTS 1
 #define READS_PER_TURN 64
@@ -31,12 +32,11 @@ static unsigned classify(const char *message)
 {
 	const char *path = strchr(message, '@') ?: "";
 
-	if (strncmp(path, "@/devices/system/cpu/cpu", strlen("@/devices/system/cpu/cpu")) == 0)
+	if (starts_with(path, "@/devices/system/cpu/cpu"))
 		return HOST_CPUS;
-	if (strncmp(path, "@/module/", strlen("@/module/")) != 0)
+	if (!starts_with(path, "@/module/"))
 		return 0;
-	return strncmp(message, "remove@", strlen("remove@")) == 0 ? HOST_MODULES | HOST_UNLOADS
-								   : HOST_MODULES;
+	return starts_with(message, "remove@") ? HOST_MODULES | HOST_UNLOADS : HOST_MODULES;
 }
 
 static void on_uevent(int fd, short what, void *userdata)

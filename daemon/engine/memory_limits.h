@@ -1,9 +1,8 @@
 /* What the host allows the daemon, and the daemon's place in the OOM killer's order. It blocks. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
-
-#include "base/error.h"
 
 enum memory_limit_kind {
 	LIMIT_BUDGET,    /* on all that base/memory.h counts */

@@ -1,7 +1,6 @@
 /* Each subscription is built as for a load, for an imagined host that has whatever it names. */
 #include "engine/offline_check.h"
 
-#include "base/log.h"
 #include "common/comparison.h"
 #include "engine/subscription.h"
 #include "process/argv.h"
@@ -15,16 +14,6 @@ struct check {
 	struct offline_report *report;
 	bool lacks_memory;
 };
-
-static void add_error(struct check *check, const struct error *err)
-{
-	size_t count = check->report->errors.count;
-
-	if (count <= CONFIG_ERRORS_MAX &&
-	    strv_add(&check->report->errors,
-		     count < CONFIG_ERRORS_MAX ? err->message : CONFIG_MORE_ERRORS) < 0)
-		check->lacks_memory = true;
-}
 
 static void add_unchecked(struct check *check, const struct error *note)
 {
@@ -222,8 +211,7 @@ int offline_check_run(struct config *config, struct tracefs *tracefs, struct off
 {
 	CLEANUP(check_clear)
 	struct check check = {
-		.runtime = { .catalog = { tracefs, .inotify_fd = -1, .is_offline = true },
-			     .inotify_fd = -1 },
+		.runtime = { .catalog = { tracefs, .inotify_fd = -1, .is_offline = true } },
 		.report = report,
 	};
 	struct error mistake;
@@ -236,7 +224,7 @@ int offline_check_run(struct config *config, struct tracefs *tracefs, struct off
 	note_group(&check, config, "admin_group", config->admin_group);
 	for (size_t i = 0; i < config->count && report->errors.count <= CONFIG_ERRORS_MAX; i++)
 		if (check_entry(&check, &config->entries[i], &mistake) < 0)
-			add_error(&check, &mistake);
+			check.lacks_memory |= config_errors_append(&report->errors, &mistake) < 0;
 	return check.lacks_memory ? error_no_memory(err) : 0;
 }
 

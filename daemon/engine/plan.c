@@ -10,19 +10,10 @@ static bool is_hosts_fault(int code)
 	       code == -EIO;
 }
 
-static void add_error(struct transaction *txn, const struct error *err)
-{
-	size_t count = txn->request.errors.count;
-
-	if (count <= CONFIG_ERRORS_MAX)
-		strv_add(&txn->request.errors,
-			 count < CONFIG_ERRORS_MAX ? err->message : CONFIG_MORE_ERRORS);
-}
-
 void plan_refuse(struct transaction *txn, enum engine_result result, const struct error *err)
 {
 	txn->request.result = txn->request.result ?: result;
-	add_error(txn, err);
+	config_errors_append(&txn->request.errors, err);
 }
 
 void plan_fail(struct transaction *txn, int code, const struct error *err)
@@ -36,7 +27,7 @@ void plan_fail(struct transaction *txn, int code, const struct error *err)
 void plan_fail_part(struct transaction *txn, int code, const struct error *err)
 {
 	if (txn->request.is_best_effort)
-		add_error(txn, err);
+		config_errors_append(&txn->request.errors, err);
 	else
 		plan_fail(txn, code, err);
 }

@@ -200,7 +200,7 @@ static void plan_host_changes(struct transaction *txn)
 		    !(sub->awaits_slots && what) && !(what & HOST_MODULES && spec->optional) &&
 		    !(what & HOST_PROBES && probe_monitor_files_changed(sub)) &&
 		    !(what & HOST_CGROUPS &&
-		      scope_has_moved(&sub->scope, spec, engine->runtime.inotify_fd)))
+		      scope_has_moved(&sub->scope, spec, engine->runtime.catalog.inotify_fd)))
 			continue;
 
 		plan_version(txn, spec_copy(spec), sub);

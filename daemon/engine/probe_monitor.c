@@ -16,6 +16,19 @@ struct collection {
 	bool is_left;
 };
 
+/* Returns false without memory. `done` frees the collection. */
+static bool submit(struct engine *engine, void (*run)(struct job *job),
+		   void (*done)(struct job *job))
+{
+	struct collection *collection = malloc(sizeof(*collection));
+
+	if (!collection)
+		return false;
+	*collection = (struct collection){ { .run = run, .done = done }, .engine = engine };
+	worker_submit_last(engine->runtime.worker, &collection->job);
+	return true;
+}
+
 void probe_monitor_update(struct engine *engine)
 {
 	bool is_needed = engine->has_unremoved_probes;
@@ -60,14 +73,7 @@ static void on_forgotten(struct job *job)
 
 void probe_monitor_on_cache_timer(int fd, short what, void *userdata)
 {
-	struct engine *engine = userdata;
-	struct collection *collection = malloc(sizeof(*collection));
-
-	if (!collection)
-		return;
-	*collection =
-		(struct collection){ { .run = forget, .done = on_forgotten }, .engine = engine };
-	worker_submit_last(engine->runtime.worker, &collection->job);
+	submit(userdata, forget, on_forgotten);
 }
 
 static void collect(struct job *job)
@@ -90,14 +96,7 @@ static void on_collected(struct job *job)
 
 void probe_monitor_collect(struct engine *engine)
 {
-	struct collection *collection = malloc(sizeof(*collection));
-
-	engine->has_unremoved_probes = !collection;
-	if (!collection)
-		return;
-	*collection =
-		(struct collection){ { .run = collect, .done = on_collected }, .engine = engine };
-	worker_submit_last(engine->runtime.worker, &collection->job);
+	engine->has_unremoved_probes = !submit(engine, collect, on_collected);
 }
 
 bool probe_monitor_files_changed(struct subscription *sub)

@@ -13,5 +13,4 @@ struct runtime {
 	struct worker *worker;
 	struct self self;
 	struct cpuset online, possible;
-	int inotify_fd;
 };

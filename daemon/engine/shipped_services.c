@@ -68,6 +68,7 @@ void engine_identify_reader(struct engine *engine, struct reader *reader)
 	start_lookup(engine);
 }
 
+/* The cursors of shipped services come first in a channel. */
 static bool is_shipped(const struct channel *channel, uint64_t pid)
 {
 	LIST_EACH(struct cursor, cursor, &channel->cursors, channel_link) {

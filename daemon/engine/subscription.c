@@ -141,7 +141,7 @@ int subscription_new(struct spec *spec, struct tracer tracer, const struct subsc
 	if (before && sub->awaits_slots)
 		sub->stale = before->stale;
 	if ((has_host && (r = scope_find(&sub->scope, spec, may_wait_for_cgroup(spec, before),
-					 runtime->inotify_fd, err)) < 0) ||
+					 runtime->catalog.inotify_fd, err)) < 0) ||
 	    (r = resolve_narrowed(sub, before, err)) < 0 ||
 	    (sub->sources.count && (r = build_pipeline(sub, err)) < 0))
 		return r;

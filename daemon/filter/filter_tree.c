@@ -84,8 +84,7 @@ static const struct {
 	{ "@(pid|tid|tgid|common_tgid)",
 	  "; common_pid is the thread's id, and the key `pid` follows a whole process" },
 	{ "@(?(e|a|login?(_))uid|?(e)gid|?(login_)user|session|ppid|parent_comm|exe|cwd|cmdline|"
-	  "argv|"
-	  "ancestors|process|subject)",
+	  "argv|ancestors|process|subject)",
 	  "; the kernel cannot filter on that, but `keep` tests it in the daemon, as in "
 	  "'keep = process.uid != 0'" },
 	{ "@(unit|service|cgroup|container?(_name)|image|pod?(_name)|namespace)",

@@ -222,9 +222,7 @@ static void choose_width_and_sign(struct node *node, struct filter_number number
 		if (strcmp(field->name, "fd") == 0)
 			node->width = MIN(node->width, 4);
 	} else if (!fits(number, node->width, node->is_signed)) {
-		/*
-		 * As in the kernel's own syntax, such a number is compared with the whole register.
-		 */
+		/* As in the kernel's own syntax, it is compared with the whole register. */
 		node->width = field->size;
 		node->is_signed = false;
 	}

@@ -294,9 +294,7 @@ static void learn_pointer(struct field *field, const struct expr *argument, cons
 	};
 
 	if (field_is_number(field) && !expr_is(without_casts(argument), EXPR_UNARY, "&")) {
-		/*
-		 * A field that is printed with %p and no cast is a pointer, whatever its typedef.
-		 */
+		/* What is printed with %p and no cast is a pointer, whatever its typedef. */
 		if (argument->kind == EXPR_FIELD && !c_type_of(span_of(field->c_type)).known)
 			field->type = FIELD_POINTER;
 		if (*extension && strchr("SsFfB", *extension) && field->names.kind == NAMES_NONE)

@@ -46,7 +46,7 @@ struct argv *argv_new(const char *raw, size_t size, bool is_whole)
 
 static void clear_redaction(void *object)
 {
-	redactor_drop(((struct redaction *)object)->redactor);
+	redactor_free(((struct redaction *)object)->redactor);
 }
 
 int redaction_new(const struct strv *patterns, struct redaction **ret, struct error *err)

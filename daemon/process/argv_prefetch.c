@@ -3,8 +3,10 @@
 #include "base/clock.h"
 #include "process/proc_query.h"
 
-/* Each exec adds one to `whole_copy_score`. It grows above 200 execs a second, if under 5% lack
- * arguments. */
+/*
+ * Each exec adds one to `whole_copy_score`, while time and missing arguments lower it. So it grows
+ * only above 200 execs a second, and only if under 5% of them lack arguments.
+ */
 #define SCORE_PER_MISS 20
 #define SCORE_DECAY_NS (5 * NS_PER_MS)
 #define SCORE_ENOUGH 64

@@ -6,56 +6,45 @@
 
 #include "base/cleanup.h"
 #include "base/util.h"
+#include "common/span.h"
 
 #define ID_LENGTH 64
 #define HEX_DIGITS "0123456789abcdef"
 #define UID_CHARACTERS "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_-"
 
-struct part {
-	const char *text;
-	size_t length;
-};
-
 /* Steps to the path's next component. Start with the whole path and a length of 0. */
-static bool advance(struct part *part)
+static bool advance(struct span *part)
 {
-	part->text += part->length;
-	part->text += strspn(part->text, "/");
-	part->length = strcspn(part->text, "/");
+	part->at += part->length;
+	part->at += strspn(part->at, "/");
+	part->length = strcspn(part->at, "/");
 	return part->length;
 }
 
-static bool ends_in(struct part part, const char *suffix)
+static bool ends_in(struct span part, const char *suffix)
 {
 	size_t length = strlen(suffix);
 
-	return part.length >= length &&
-	       memcmp(part.text + part.length - length, suffix, length) == 0;
+	return part.length >= length && memcmp(part.at + part.length - length, suffix, length) == 0;
 }
 
-static char *copy(struct part part)
+static char *copy(struct span part)
 {
-	return part.length ? strndup(part.text, part.length) : NULL;
-}
-
-static bool is(struct part part, const char *name)
-{
-	return part.length == strlen(name) && ends_in(part, name);
+	return part.length ? strndup(part.at, part.length) : NULL;
 }
 
 /* Returns what lies between prefix and suffix, which is empty if part lacks either. */
-static struct part between(struct part part, const char *prefix, const char *suffix)
+static struct span between(struct span part, const char *prefix, const char *suffix)
 {
 	size_t around = strlen(prefix) + strlen(suffix);
 
-	if (part.length < around || strncmp(part.text, prefix, strlen(prefix)) != 0 ||
-	    !ends_in(part, suffix))
-		return (struct part){ 0 };
-	return (struct part){ part.text + strlen(prefix), part.length - around };
+	if (part.length < around || !starts_with(part.at, prefix) || !ends_in(part, suffix))
+		return (struct span){ 0 };
+	return (struct span){ part.at + strlen(prefix), part.length - around };
 }
 
 /* The monitors' crio-conmon-ID and libpod-conmon-ID run outside the container. */
-static bool introduces_id(struct part before)
+static bool introduces_id(struct span before)
 {
 	static const char *const runtimes[] = {
 		"",         "docker-",     "crio-",           "libpod-", "libpod-payload-",
@@ -64,60 +53,60 @@ static bool introduces_id(struct part before)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
-		if (is(before, runtimes[i]))
+		if (span_is(before, runtimes[i]))
 			return true;
 	return ends_in(before, ":"); /* SLICE:RUNTIME:ID, taken for a plain name */
 }
 
 /* An OCI runtime ends the cgroup's name with the container's id. */
-static struct part find_id(struct part part)
+static struct span find_id(struct span part)
 {
 	size_t length = part.length - (ends_in(part, ".scope") ? strlen(".scope") : 0);
 
 	if (length < ID_LENGTH)
-		return (struct part){ 0 };
+		return (struct span){ 0 };
 
-	struct part before = { part.text, length - ID_LENGTH };
-	struct part id = { part.text + before.length, ID_LENGTH };
+	struct span before = { part.at, length - ID_LENGTH };
+	struct span id = { part.at + before.length, ID_LENGTH };
 
-	return strspn(id.text, HEX_DIGITS) == ID_LENGTH && introduces_id(before)
-		       ? id
-		       : (struct part){ 0 };
+	return strspn(id.at, HEX_DIGITS) == ID_LENGTH && introduces_id(before) ? id
+									       : (struct span){ 0 };
 }
 
 /* systemd-nspawn runs the container in "payload" below its own unit, and itself beside that. */
-static struct part find_machine(struct part unit, struct part part)
+static struct span find_machine(struct span unit, struct span part)
 {
 	static const char *const units[][2] = {
 		{ "systemd-nspawn@", ".service" },
 		{ "machine-", ".scope" },
 		{ "", ".scope" },
 	};
-	struct part name = { 0 };
+	struct span name = { 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(units) && !name.length && is(part, "payload"); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(units) && !name.length && span_is(part, "payload"); i++)
 		name = between(unit, units[i][0], units[i][1]);
 	return name;
 }
 
 /* libvirt names an LXC domain's unit machine-lxc-PID-NAME.scope, with those two dashes escaped. */
-static struct part find_libvirt_domain(struct part part)
+static struct span find_libvirt_domain(struct span part)
 {
-	struct part name = between(part, "machine-lxc\\x2d", ".scope");
-	size_t digits = name.length ? strspn(name.text, "0123456789") : 0;
+	struct span name = between(part, "machine-lxc\\x2d", ".scope");
+	size_t digits = name.length ? strspn(name.at, "0123456789") : 0;
 
-	return digits ? between((struct part){ name.text + digits, name.length - digits }, "\\x2d",
+	return digits ? between((struct span){ name.at + digits, name.length - digits }, "\\x2d",
 				"")
 		      : name;
 }
 
 /* Returns the id or name of the container whose cgroup is part, or an empty part. */
-static struct part find_container(struct part parent, struct part part)
+static struct span find_container(struct span parent, struct span part)
 {
-	const struct part found[] = {
+	const struct span found[] = {
 		find_id(part),
 		between(part, "lxc.payload.", ""), /* LXC 4 and later, LXD, Incus */
-		is(parent, "lxc") || is(parent, "lxc.payload") ? part : (struct part){ 0 },
+		span_is(parent, "lxc") || span_is(parent, "lxc.payload") ? part
+									 : (struct span){ 0 },
 		find_machine(parent, part),
 		find_libvirt_domain(part),
 	};
@@ -125,7 +114,7 @@ static struct part find_container(struct part parent, struct part part)
 	for (size_t i = 0; i < ARRAY_SIZE(found); i++)
 		if (found[i].length)
 			return found[i];
-	return (struct part){ 0 };
+	return (struct span){ 0 };
 }
 
 /* Undoes the \xNN escapes of a unit's name, in place. */
@@ -142,10 +131,10 @@ static char *unescape(char *name)
 
 char *cgroup_name_container(const char *path)
 {
-	struct part innermost = { 0 }, parent = { "", 0 };
+	struct span innermost = { 0 }, parent = { "", 0 };
 
-	for (struct part part = { path, 0 }; advance(&part); parent = part) {
-		struct part found = find_container(parent, part);
+	for (struct span part = { path, 0 }; advance(&part); parent = part) {
+		struct span found = find_container(parent, part);
 
 		if (found.length)
 			innermost = found;
@@ -154,28 +143,28 @@ char *cgroup_name_container(const char *path)
 }
 
 /* systemd makes these directly below its root cgroup, and nowhere else. */
-static bool is_top_of_systemd(struct part part)
+static bool is_top_of_systemd(struct span part)
 {
-	return is(part, "system.slice") || is(part, "user.slice") || is(part, "machine.slice") ||
-	       is(part, "init.scope");
+	return span_is(part, "system.slice") || span_is(part, "user.slice") ||
+	       span_is(part, "machine.slice") || span_is(part, "init.scope");
 }
 
 char *cgroup_name_unit(const char *path)
 {
 	static const char *const kinds[] = { ".service", ".scope", ".socket", ".mount", ".swap" };
-	struct part parent = { "", 0 };
+	struct span parent = { "", 0 };
 
-	for (struct part part = { path, 0 }; advance(&part); parent = part) {
+	for (struct span part = { path, 0 }; advance(&part); parent = part) {
 		/* systemd puts _ before a name that the kernel might want, such as cpu.service. */
-		size_t escape = part.text[0] == '_';
+		size_t escape = part.at[0] == '_';
 
 		/* This is another systemd, in a container of any kind. ".." leaves a namespace. */
-		if (is_top_of_systemd(part) && parent.length && !is(parent, ".."))
+		if (is_top_of_systemd(part) && parent.length && !span_is(parent, ".."))
 			return NULL;
 		for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 			if (ends_in(part, kinds[i]) && part.length > escape + strlen(kinds[i]))
 				return copy(
-					(struct part){ part.text + escape, part.length - escape });
+					(struct span){ part.at + escape, part.length - escape });
 		if (find_container(parent, part).length)
 			return NULL;
 	}
@@ -185,18 +174,17 @@ char *cgroup_name_unit(const char *path)
 /* podUID below kubepods, or with the systemd driver kubepods-CLASS-podUID.slice */
 char *cgroup_name_pod(const char *path)
 {
-	struct part found = { 0 };
+	struct span found = { 0 };
 	bool in_kubepods = false;
 
-	for (struct part part = { path, 0 }; advance(&part);) {
-		const char *marker = memmem(part.text, part.length, "kubepods", strlen("kubepods"));
-		const char *pod =
-			in_kubepods && strncmp(part.text, "pod", 3) == 0 ? part.text : NULL;
+	for (struct span part = { path, 0 }; advance(&part);) {
+		const char *marker = memmem(part.at, part.length, "kubepods", strlen("kubepods"));
+		const char *pod = in_kubepods && starts_with(part.at, "pod") ? part.at : NULL;
 
-		if (marker && (pod = memmem(marker, part.text + part.length - marker, "-pod", 4)))
+		if (marker && (pod = memmem(marker, part.at + part.length - marker, "-pod", 4)))
 			pod++;
 		if (pod)
-			found = (struct part){ pod + 3, strspn(pod + 3, UID_CHARACTERS) };
+			found = (struct span){ pod + 3, strspn(pod + 3, UID_CHARACTERS) };
 		in_kubepods |= marker != NULL;
 	}
 
@@ -210,11 +198,11 @@ char *cgroup_name_pod(const char *path)
 
 size_t cgroup_name_container_length(const char *path)
 {
-	struct part parent = { "", 0 };
+	struct span parent = { "", 0 };
 
-	for (struct part part = { path, 0 }; advance(&part); parent = part)
+	for (struct span part = { path, 0 }; advance(&part); parent = part)
 		if (find_container(parent, part).length)
-			return part.text + part.length - path;
+			return part.at + part.length - path;
 
 	CLEANUP(freep) char *pod = cgroup_name_pod(path);
 

@@ -162,14 +162,7 @@ static const struct way with_tracepoints = WITH_TRACEPOINTS(on_sent),
 /* Nothing shows whether the kernel drops signals to a dying process. Those with this field do. */
 static bool drops_late_signals(struct tracefs *tracefs)
 {
-	struct event_format *format = NULL;
-	struct error ignored;
-	bool is_recent =
-		tracefs_load(tracefs, "sched:sched_process_exit", &format, &ignored) == 0 &&
-		event_format_field(format, "group_dead", NULL);
-
-	event_format_free(format);
-	return is_recent;
+	return tracefs_has_field(tracefs, "sched:sched_process_exit", "group_dead");
 }
 
 int exit_events_add(struct tracker_events *events, unsigned attrs, struct error *err)

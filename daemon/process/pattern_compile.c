@@ -5,10 +5,10 @@
  */
 #include <ctype.h>
 #include <regex.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "common/span.h"
 #include "process/pattern_program.h"
 
 #define UNBOUNDED (-1)
@@ -34,7 +34,7 @@ static bool fail(struct compiler *compiler, const char *reason)
 
 static bool skip(struct compiler *compiler, const char *token)
 {
-	bool found = strncmp(compiler->at, token, strlen(token)) == 0;
+	bool found = starts_with(compiler->at, token);
 
 	compiler->at += found ? strlen(token) : 0;
 	return found;

@@ -101,8 +101,10 @@ static size_t worker_comm_length(const char *name, size_t length)
 	return colon ? MIN(length, colon - name + strcspn(colon, "+-")) : length;
 }
 
-/* A process that leads no session is in that of the one that forked it. An orphan's new parent is
- * not. */
+/*
+ * A child shares its parent's session unless it leads one. So a parent in another session has only
+ * adopted it.
+ */
 static bool is_adopted(int32_t pid, int32_t parent_pid, int32_t session)
 {
 	pid_t parent_session = parent_pid > 0 && session != pid ? getsid(parent_pid) : -1;

@@ -30,7 +30,7 @@ int redactor_new(const struct strv *patterns, struct redactor **ret, struct erro
 	STRV_EACH(text, patterns) {
 		int r = pattern_compile(text, &redactor->patterns[redactor->count++], err);
 		if (r < 0) {
-			redactor_drop(redactor);
+			redactor_free(redactor);
 			return r;
 		}
 		if (strstr(text, " # ") || strstr(text, "\t# "))
@@ -43,7 +43,7 @@ int redactor_new(const struct strv *patterns, struct redactor **ret, struct erro
 	return 0;
 }
 
-void redactor_drop(struct redactor *redactor)
+void redactor_free(struct redactor *redactor)
 {
 	if (!redactor)
 		return;

@@ -12,7 +12,7 @@ struct redactor;
 int redactor_new(const struct strv *patterns, struct redactor **ret, struct error *err);
 
 /* It takes NULL too. */
-void redactor_drop(struct redactor *redactor);
+void redactor_free(struct redactor *redactor);
 
 /*
  * Appends raw, which has a NUL after each argument, to out. The time is at most linear in size.

@@ -115,7 +115,7 @@ struct version *tracker_set(struct tracker *tracker, struct proc_info *info, uns
 	return version;
 }
 
-/* The read has had a place in the queue of scans. */
+/* The read shares the queue of scans, so a preload may have been waiting for it. */
 static void on_users_read(void *tracker)
 {
 	tracker_continue_preload(tracker);

@@ -55,10 +55,7 @@ static int find_tracepoint(struct source_catalog *catalog, const char *name,
 	int r = tracefs_load(catalog->tracefs, name, &source->format, err);
 
 	if (r == 0)
-		source->attr = (struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT,
-							 .config = source->format->id,
-							 .sample_period = 1,
-							 .sample_type = PERF_SAMPLE_RAW };
+		source->attr = source_tracepoint_attr(source->format, NULL);
 	return r;
 }
 

@@ -71,8 +71,7 @@ static void take_exec_ids(struct tracker *tracker, struct proc_info *info,
 			tracker_set(tracker, info, PROC_IDS, ref_share(blob), time_ns);
 		tracker_set(tracker, info, PROC_EXEC_IDS, blob, time_ns);
 	}
-	/* Only /proc tells whether its user has the host's name, and its first event may be its
-	 * death. */
+	/* Only /proc tells whether it has the host's users, and it may soon be gone. */
 	if (stack->ids.uid && namespaces && !tracker_shares_mounts(tracker, namespaces) &&
 	    tracker->cache.followed & ATTR(IDS) && !is_below_other_passwd(info->process))
 		tracker_preload(tracker, info->process->pid);
@@ -247,8 +246,7 @@ static void on_record(void *userdata, const struct perf_event_header *header, ui
 	else if (record.kind == SIDEBAND_EXEC &&
 		 time_ns >= tracker->cache.complete_since_ns[PROC_MAPS] &&
 		 (info = tracker_open_info(input->tracker, record.pid, time_ns)))
-		/* This is a scope's own copy of the record. The next file to be mapped is the
-		 * program. */
+		/* In a scope's own records, the next file to be mapped is the program. */
 		info->awaits_mmap |= input->attrs;
 	else if (record.kind == SIDEBAND_MMAP &&
 		 (info = tracker_open_info(input->tracker, record.pid, time_ns)))
@@ -317,14 +315,9 @@ static int add_hook(struct tracker_input *input, const struct hook *hook,
 	if (r < 0)
 		return r == -ENOENT ? 0 : r;
 
-	struct evsel event = {
-		hook->tracepoint,
-		.attr = { .type = PERF_TYPE_TRACEPOINT,
-			  .config = (*format)->id,
-			  .sample_period = 1,
-			  .sample_type = PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW },
-	};
+	struct evsel event = { hook->tracepoint, .attr = source_tracepoint_attr(*format, NULL) };
 
+	event.attr.sample_type |= PERF_SAMPLE_PERIOD;
 	if (hook->handle == on_exit_sample)
 		event.attr.sample_type |= PERF_SAMPLE_CGROUP;
 	if (hook->handle == on_exec) {

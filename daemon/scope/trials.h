@@ -10,8 +10,8 @@
 
 /*
  * A few tracepoints, such as sched_waking, are about another task than the one that hits them. The
- * events of both tasks count such a hit. Most kernels also give each a sample, and the newest only
- * the first. If the trial fails, the answer is yes.
+ * events of both tasks count such a hit. Returns whether the other task's event gets a sample too,
+ * as on all but the newest kernels. If the trial fails, the answer is yes.
  */
 bool trials_deliver_to_target(struct tracefs *tracefs, const struct cpuset *online,
 			      struct worker *worker);

@@ -299,8 +299,7 @@ struct client *client_new(struct clients *clients, int fd, struct peer *peer, bo
 	list_init(&client->deferred_link);
 	clients->count++;
 
-	/* Edge-triggered, so that neither an ended input nor a request that must wait makes it
-	 * spin. */
+	/* Edge-triggered, so that an ended input or a waiting request does not make it spin. */
 	client->readable =
 		event_new(clients->base, fd, EV_READ | EV_ET | EV_PERSIST, on_event, client);
 	client->writable = event_new(clients->base, fd, EV_WRITE | EV_ET, on_event, client);

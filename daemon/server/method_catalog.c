@@ -183,8 +183,7 @@ static void look_up(struct call *call, const char *param, bool required,
 		/* The daemon can read files that this client cannot. */
 		error_set(&lookup->err, EPERM,
 			  "looking into a program or a path is for root, the daemon's user and "
-			  "members of "
-			  "admin_group; use sudo, or join that group");
+			  "members of admin_group; use sudo, or join that group");
 		lookup->error = "permission_denied";
 		answer(lookup);
 	} else if (clients->lookups.next == &lookup->link) {

@@ -3,8 +3,7 @@
 
 #include "server/call.h"
 
-/* Reads the parameter `subs`. On failure it ends the call. A glob may match nothing; a name may
- * not. */
+/* Reads `subs`, or else ends the call. A glob may match nothing, but a name must exist. */
 bool visible_subs_read_subs(struct call *call, struct strv *patterns);
 
 /* Ends the call with `no_such_subscription`. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "common/span.h"
 #include "perf/abi.h"
 #include "source/breakpoint.h"
 #include "source/pmu.h"
@@ -110,7 +111,7 @@ static bool classify(const char *name, struct counter *counter)
 	char base[COUNTER_NAME_MAX + 1];
 
 	snprintf(base, sizeof(base), "%.*s", (int)strcspn(name, ":"), name);
-	if (strncmp(name, BREAKPOINT_PREFIX, strlen(BREAKPOINT_PREFIX)) == 0)
+	if (starts_with(name, BREAKPOINT_PREFIX))
 		counter->class = COUNTER_BREAKPOINT;
 	else if (is_pmu_event(name))
 		counter->class = COUNTER_PMU;

@@ -275,12 +275,7 @@ int dynamic_event_acquire(const struct source_request *request, const char *name
 	if (!stack_pointer)
 		return -EBADMSG;
 	source->stack_pointer_offset = stack_pointer->offset;
-	source->attr = (struct perf_event_attr){
-		.type = PERF_TYPE_TRACEPOINT,
-		.config = source->format->id,
-		.sample_period = spec && spec->sample_every ? spec->sample_every : 1,
-		.sample_type = PERF_SAMPLE_RAW,
-	};
+	source->attr = source_tracepoint_attr(source->format, spec);
 	source->traits = SOURCE_CAN_FILTER | SOURCE_CAN_COUNT | SOURCE_CAN_OPEN_TWICE;
 	if (definition->type == PROBE_USER)
 		source->traits |= SOURCE_IS_CALL | SOURCE_CAN_SIGNAL;

@@ -7,9 +7,6 @@
 #include "source/probe_files.h"
 #include "source/source.h"
 
-/* The kernel takes 128 arguments, and one of them is the stack pointer that is added here. */
-#define PROBE_ARGS_MAX 127
-
 /* One line of a definition. */
 struct probe_site {
 	/* For a kprobe "[MODULE:]SYMBOL" or "0xADDRESS"; for a uprobe "0xOFFSET[(0xSEMAPHORE)]". */

@@ -3,8 +3,9 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
-/* A register, memory near one, a constant, or a place in the file. No other text may reach tracefs.
- */
+#include "common/span.h"
+
+/* A register, memory near one, or a constant. No other text may reach tracefs. */
 #define LOCATION_PATTERN "@(%+([a-z0-9])|[-+]+([0-9])[(]%+([a-z0-9])[)]|\\\\[-+]+([0-9]))"
 
 static bool parse_argument(const char *word, size_t length, struct elf_argument *argument)
@@ -80,7 +81,7 @@ static int parse_lines(struct elf_answer *answer, uint64_t file_size, struct err
 {
 	char *rest = answer->text, *line = strsep(&rest, "\n");
 
-	if (strncmp(line, "error ", strlen("error ")) == 0)
+	if (starts_with(line, "error "))
 		return take_error(line + strlen("error "), err);
 	answer->is_go = strcmp(line, "go") == 0;
 	if ((!answer->is_go && strcmp(line, "native") != 0) || !rest)

@@ -10,6 +10,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/suggest.h"
+#include "common/span.h"
 
 #define FILE_MAX_BYTES (64 * KIB)
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
@@ -227,7 +228,7 @@ static int resolve_one(struct lookup lookup, const char *terms)
 
 static bool is_instance_of(const char *pmu, const char *name)
 {
-	return strncmp(pmu, name, strlen(name)) == 0 &&
+	return starts_with(pmu, name) &&
 	       fnmatch("_+([0-9])", pmu + strlen(name), FNM_EXTMATCH) == 0;
 }
 

@@ -10,6 +10,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/strv.h"
+#include "common/span.h"
 #include "source/rooted_path.h"
 
 #ifdef __aarch64__
@@ -94,7 +95,7 @@ static void list_versions(int root_fd, const char *directory, const char *name, 
 	for (int i = 0; listing && i < DIRECTORY_ENTRIES_MAX && (entry = readdir(listing)); i++) {
 		const char *suffix = entry->d_name + strlen(name);
 
-		if (strncmp(entry->d_name, name, strlen(name)) == 0 &&
+		if (starts_with(entry->d_name, name) &&
 		    fnmatch("?(.musl-*).so.[0-9]*", suffix, FNM_EXTMATCH) == 0)
 			strv_add(&longer, entry->d_name);
 	}
@@ -102,7 +103,7 @@ static void list_versions(int root_fd, const char *directory, const char *name, 
 	STRV_EACH(file, &longer) {
 		const char *last = found->count ? found->items[found->count - 1] : NULL;
 
-		if (!last || strncmp(file, last, strlen(last)) != 0 || file[strlen(last)] != '.')
+		if (!last || !starts_with(file, last) || file[strlen(last)] != '.')
 			strv_add(found, file);
 	}
 	strv_clear(&longer);
@@ -125,7 +126,7 @@ static int open_library(int root_fd, const char *directory, const char *name, st
 
 static int open_by_short_name(int root_fd, const char *name, struct error *err)
 {
-	bool may_be_library = strncmp(name, "lib", 3) == 0 || strstr(name, ".so");
+	bool may_be_library = starts_with(name, "lib") || strstr(name, ".so");
 	int fd = -ENOENT;
 
 	for (size_t i = 0; may_be_library && fd == -ENOENT && library_directories[i]; i++)

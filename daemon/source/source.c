@@ -129,7 +129,7 @@ int source_match(const struct source_request *request, const char *pattern, stru
 {
 	const struct source_kind *kind = kind_of(pattern);
 
-	if (strncmp(pattern, TRACEPOINT_PREFIX, strlen(TRACEPOINT_PREFIX)) == 0)
+	if (starts_with(pattern, TRACEPOINT_PREFIX))
 		pattern += strlen(TRACEPOINT_PREFIX);
 	check_cache();
 

@@ -25,10 +25,9 @@ enum source_trait {
 	SOURCE_CAN_SIGNAL = 1 << 8,
 	SOURCE_IS_SIGNAL = 1 << 9, /* It fires for each signal that is sent. */
 	SOURCE_IS_CALL = 1 << 10, /* Only a live task's own code hits it, and never an interrupt. */
-	SOURCE_HAS_TARGET = 1 << 12, /* The events of the task that it is about get each hit too. */
-	SOURCE_IS_COUNTED = 1 << 16, /* It is read at each interval, and gives no samples. */
-	SOURCE_TAKES_SLOT =
-		1 << 17, /* From the moment it is opened, it holds one of a CPU's few. */
+	SOURCE_HAS_TARGET = 1 << 11, /* The events of the task that it is about get each hit too. */
+	SOURCE_IS_COUNTED = 1 << 12, /* It is read at each interval, and gives no samples. */
+	SOURCE_TAKES_SLOT = 1 << 13, /* While it is open, it holds one of a CPU's few slots. */
 };
 
 /* Where sources are looked up. */
@@ -131,6 +130,18 @@ struct source_kind {
 
 extern const struct source_kind source_counter, source_cpu_clock, source_kprobe, source_tracepoint,
 	source_uprobe, source_tcp, source_watch;
+
+/* The attributes of a tracepoint or a probe of that format. spec may be NULL, for every hit. */
+static inline struct perf_event_attr source_tracepoint_attr(const struct event_format *format,
+							    const struct spec *spec)
+{
+	return (struct perf_event_attr){
+		.type = PERF_TYPE_TRACEPOINT,
+		.config = format->id,
+		.sample_period = spec && spec->sample_every ? spec->sample_every : 1,
+		.sample_type = PERF_SAMPLE_RAW,
+	};
+}
 
 /* Checks a spec's keys against the kinds of its events. It needs no kernel. */
 int source_check_spec(const struct spec *spec, struct error *err);

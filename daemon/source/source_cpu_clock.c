@@ -1,5 +1,7 @@
-/* cpu-clock: `frequency` samples for each second of CPU time. It has no fields. With `interval` and
- * no `frequency`, it is a counter like task-clock. */
+/*
+ * cpu-clock: `frequency` samples for each second of CPU time. It has no fields. With `interval`
+ * and no `frequency`, it is a counter like task-clock.
+ */
 #include <stdlib.h>
 #include <string.h>
 

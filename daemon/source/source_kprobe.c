@@ -1,5 +1,4 @@
 /* kprobe:[MODULE:]FUNCTION and kretprobe:[MODULE:]FUNCTION. */
-#include <fcntl.h>
 #include <fnmatch.h>
 
 #include "base/cleanup.h"

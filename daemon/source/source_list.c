@@ -7,8 +7,8 @@
 #include "common/span.h"
 #include "fetch/fetch.h"
 #include "filter/filter.h"
+#include "source/counter.h"
 #include "source/dynamic_event.h"
-#include "source/source_counter.h"
 
 struct resolution {
 	struct source_list *sources;
@@ -49,13 +49,12 @@ static int match_patterns(struct resolution *work, const struct strv *patterns, 
 		else if (r >= 0)
 			r = strv_add(&work->named,
 				     tracefs_is_glob(pattern) ? pattern : names->items[before]);
-		else if (r < 0)
+		else
 			return request.is_end ? spec_locate(spec, "until", r, work->err)
 					      : spec_locate_event(spec, i, r, work->err);
 		if (r < 0)
 			return error_no_memory(work->err);
-		/* Repeated globs must not pile up. Counters keep their order, as the first gives
-		 * `count`. */
+		/* Repeated globs must not pile up, but the first counter must stay first. */
 		if (!counter_classify(pattern, NULL))
 			strv_sort_unique(names);
 	}
@@ -125,7 +124,7 @@ static int acquire_all(struct resolution *work, const struct strv *names)
 			continue;
 		}
 		sources->count++;
-		if (r < 0 && request.fetch && strncmp(work->err->message, "fetch:", 6) == 0)
+		if (r < 0 && request.fetch && starts_with(work->err->message, "fetch:"))
 			return spec_locate(spec, "fetch", r, work->err);
 		if (r < 0)
 			return spec_locate(spec, request.is_end ? "until" : "event", r, work->err);

@@ -12,8 +12,10 @@ struct source_item {
 	bool is_named; /* It was given by its name, and not only by a glob. */
 };
 
-/* A sample names its event by its index here. The ends of pairs follow the starts; with
- * `until = return`, in the same order. */
+/*
+ * A sample names its event by its index here. The ends of pairs follow the starts, and with
+ * `until = return` they are in the same order.
+ */
 struct source_list {
 	struct source_item *items;
 	size_t start_count, count;

@@ -61,12 +61,7 @@ static int acquire(const struct source_request *request, const char *name,
 
 	if (r < 0)
 		return r;
-	source->attr = (struct perf_event_attr){
-		.type = PERF_TYPE_TRACEPOINT,
-		.config = source->format->id,
-		.sample_period = spec && spec->sample_every ? spec->sample_every : 1,
-		.sample_type = PERF_SAMPLE_RAW,
-	};
+	source->attr = source_tracepoint_attr(source->format, spec);
 	source->traits = SOURCE_CAN_FILTER | SOURCE_CAN_OPEN_TWICE;
 	for (size_t i = 0; i < ARRAY_SIZE(special); i++)
 		if (fnmatch(special[i].pattern, name, FNM_EXTMATCH) == 0)

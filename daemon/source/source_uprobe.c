@@ -5,11 +5,12 @@
  */
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <uthash.h>
 
 #include "base/cleanup.h"
 #include "base/log.h"
+#include "base/table.h"
 #include "base/text.h"
+#include "common/span.h"
 #include "source/elf_query.h"
 #include "source/uprobe_sites.h"
 
@@ -177,7 +178,7 @@ static int acquire(const struct source_request *request, const char *event,
 	if (request->spec)
 		program_file_watch(files->items, request->catalog->inotify_fd);
 	if (request->spec && !request->before && name.is_return &&
-	    (strstr(name.target, "::") || strncmp(name.target, "_Z", 2) == 0))
+	    (strstr(name.target, "::") || starts_with(name.target, "_Z")))
 		log_about(
 			LOG_WARNING, request->spec->name,
 			"%s: the program aborts if an exception passes through %s while its return "
@@ -200,13 +201,11 @@ static uint64_t stamp(const struct source_request *request, const char *pattern)
 {
 	CLEANUP(program_file_close) struct program_file file = { .fd = -1 };
 	struct uprobe_name name;
-	unsigned hash;
 
 	if (uprobe_name_parse(pattern, &name, NULL) < 0 ||
 	    program_file_find(request->root_fd, name.file, &file, NULL) < 0)
 		return 0;
-	HASH_VALUE(&file.identity, sizeof(file.identity), hash);
-	return 1ULL << 32 | hash;
+	return table_hash(&file.identity, sizeof(file.identity)) | 1;
 }
 
 const struct source_kind source_uprobe = {

@@ -47,7 +47,8 @@ static const char *op_of(const struct watch_hit *hit)
 }
 
 /* Returns whether the file is, or may be, at or below the watched path. */
-static bool set_path(struct watch *watch, size_t field, const struct chain *chain, uint64_t time_ns)
+static bool set_path(struct watch *watch, size_t field, const struct dentry_chain *chain,
+		     uint64_t time_ns)
 {
 	static struct chain_path path;
 	static char text[HOST_PATH_BYTES_MAX];

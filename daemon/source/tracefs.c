@@ -240,7 +240,7 @@ static int match_system(const struct tracefs *tracefs, const char *system, const
 	char path[2 * NAME_MAX + 32];
 	struct stat status;
 
-	if (strncmp(system, TRACEFS_OWN_GROUP, strlen(TRACEFS_OWN_GROUP)) == 0)
+	if (starts_with(system, TRACEFS_OWN_GROUP))
 		return 0;
 	snprintf(path, sizeof(path), "events/%s", system);
 	int r = list_directory(tracefs, path, pattern, &events, err);
@@ -341,8 +341,7 @@ static int add_deliverable(const struct tracefs *tracefs, const struct strv *fou
 				"`tracepointctl mark`, or a tracepoint in the program";
 		else if (is_eprobe(dynamic_events, name))
 			remedy = "it is an event probe, which writes only to ftrace's buffer; use "
-				 "the "
-				 "event that it is attached to, or a kprobe";
+				 "the event that it is attached to, or a kprobe";
 		else if (strv_add(names, name) < 0)
 			return error_no_memory(err);
 	}
@@ -435,4 +434,12 @@ int tracefs_load(struct tracefs *tracefs, const char *name, struct event_format 
 		return error_no_memory(err);
 	*ret = TAKE(format);
 	return 0;
+}
+
+bool tracefs_has_field(struct tracefs *tracefs, const char *name, const char *field)
+{
+	CLEANUP(event_format_freep) struct event_format *format = NULL;
+
+	return tracefs_load(tracefs, name, &format, NULL) == 0 &&
+	       event_format_field(format, field, NULL);
 }

@@ -55,3 +55,6 @@ int tracefs_match(struct tracefs *tracefs, const char *pattern, struct strv *nam
 /* Reads the format of "system:name" afresh, since a module's ids change when it is reloaded. */
 int tracefs_load(struct tracefs *tracefs, const char *name, struct event_format **ret,
 		 struct error *err);
+
+/* Whether "system:name" exists and has the field. */
+bool tracefs_has_field(struct tracefs *tracefs, const char *name, const char *field);

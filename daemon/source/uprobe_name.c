@@ -1,5 +1,6 @@
 #include "source/uprobe_name.h"
 
+#include "common/span.h"
 #include "elf/protocol.h"
 
 const char *uprobe_name_prefix(const char *text)
@@ -7,7 +8,7 @@ const char *uprobe_name_prefix(const char *text)
 	static const char *const prefixes[] = { UPROBE_PREFIX, URETPROBE_PREFIX, USDT_PREFIX };
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (strncmp(text, prefixes[i], strlen(prefixes[i])) == 0)
+		if (starts_with(text, prefixes[i]))
 			return prefixes[i];
 	return NULL;
 }

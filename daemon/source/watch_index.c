@@ -122,13 +122,13 @@ static enum inode_numbers inode_numbers_of(const struct watch_index *index, uint
 	return INODES_UNSTABLE;
 }
 
-static struct directory_key key_at(const struct chain *chain, size_t level)
+static struct directory_key key_at(const struct dentry_chain *chain, size_t level)
 {
 	return (struct directory_key){ chain->device, chain->inodes[level] };
 }
 
 /* Inode numbers are used again, so the name and the parent have to agree too. */
-static struct directory *find_at(const struct watch_index *index, const struct chain *chain,
+static struct directory *find_at(const struct watch_index *index, const struct dentry_chain *chain,
 				 size_t level)
 {
 	struct directory *directory = directory_table_find(&index->table, key_at(chain, level));
@@ -148,7 +148,7 @@ static struct directory *find_at(const struct watch_index *index, const struct c
 
 /* Returns the nearest known directory, and its level. Only a top counts for the file itself. */
 static const struct directory *find_anchor(const struct watch_index *index,
-					   const struct chain *chain, size_t *ret_level)
+					   const struct dentry_chain *chain, size_t *ret_level)
 {
 	for (*ret_level = 0; *ret_level + 1 < CHAIN_INODES; ++*ret_level) {
 		const struct directory *directory = find_at(index, chain, *ret_level);
@@ -160,7 +160,7 @@ static const struct directory *find_anchor(const struct watch_index *index,
 }
 
 /* Writes up to `levels` names at the end of the buffer. Returns whether the root follows them. */
-static bool write_names(const struct chain *chain, size_t levels, struct chain_path *path,
+static bool write_names(const struct dentry_chain *chain, size_t levels, struct chain_path *path,
 			char **ret_start)
 {
 	*ret_start = path->buffer + sizeof(path->buffer) - 1;
@@ -178,7 +178,7 @@ static bool write_names(const struct chain *chain, size_t levels, struct chain_p
 	return false;
 }
 
-static bool has_bad_name(const struct chain *chain, size_t levels)
+static bool has_bad_name(const struct dentry_chain *chain, size_t levels)
 {
 	for (size_t level = 0; level < levels; level++)
 		if (!chain->names[level].length || chain->names[level].length > NAME_MAX)
@@ -187,7 +187,8 @@ static bool has_bad_name(const struct chain *chain, size_t levels)
 }
 
 /* Unlike watch_index_resolve(), this trusts numbers that a snapshot may share. */
-static bool resolve(struct watch_index *index, const struct chain *chain, struct chain_path *ret)
+static bool resolve(struct watch_index *index, const struct dentry_chain *chain,
+		    struct chain_path *ret)
 {
 	const struct directory *anchor;
 	size_t level;
@@ -214,7 +215,7 @@ static bool resolve(struct watch_index *index, const struct chain *chain, struct
 	return true;
 }
 
-void watch_index_resolve(struct watch_index *index, const struct chain *chain,
+void watch_index_resolve(struct watch_index *index, const struct dentry_chain *chain,
 			 struct chain_path *ret)
 {
 	bool is_from_table = resolve(index, chain, ret);
@@ -246,7 +247,7 @@ static bool may_end_an_ancestor(const struct watch_index *index, uint32_t device
 	return false;
 }
 
-static enum position position_of(struct watch_index *index, const struct chain *chain)
+static enum position position_of(struct watch_index *index, const struct dentry_chain *chain)
 {
 	static struct chain_path path;
 
@@ -262,7 +263,7 @@ static enum position position_of(struct watch_index *index, const struct chain *
 }
 
 /* Adds the ancestors between a directory and the nearest one that is known. */
-static bool learn_parents(struct watch_index *index, const struct chain *chain)
+static bool learn_parents(struct watch_index *index, const struct dentry_chain *chain)
 {
 	size_t level;
 
@@ -275,12 +276,12 @@ static bool learn_parents(struct watch_index *index, const struct chain *chain)
 	return true;
 }
 
-static bool is_indexed(const struct watch_index *index, const struct chain *chain)
+static bool is_indexed(const struct watch_index *index, const struct dentry_chain *chain)
 {
 	return inode_numbers_of(index, chain->device) != INODES_UNSTABLE;
 }
 
-void watch_index_created(struct watch_index *index, const struct chain *chain)
+void watch_index_created(struct watch_index *index, const struct dentry_chain *chain)
 {
 	enum position position = position_of(index, chain);
 
@@ -294,7 +295,8 @@ void watch_index_created(struct watch_index *index, const struct chain *chain)
 		note_move(index, clock_mono_ns());
 }
 
-void watch_index_removed(struct watch_index *index, const struct chain *chain, uint64_t time_ns)
+void watch_index_removed(struct watch_index *index, const struct dentry_chain *chain,
+			 uint64_t time_ns)
 {
 	struct directory *directory = find_at(index, chain, 0);
 	struct directory *recent = directory_table_find(&index->recent, key_at(chain, 0));
@@ -307,8 +309,8 @@ void watch_index_removed(struct watch_index *index, const struct chain *chain, u
 		directory_table_remove(&index->table, directory);
 }
 
-void watch_index_moved(struct watch_index *index, const struct chain *from, const struct chain *to,
-		       uint64_t time_ns)
+void watch_index_moved(struct watch_index *index, const struct dentry_chain *from,
+		       const struct dentry_chain *to, uint64_t time_ns)
 {
 	enum position before = position_of(index, from), after = position_of(index, to);
 	struct directory *directory = find_at(index, from, 0);

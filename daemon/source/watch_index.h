@@ -16,7 +16,7 @@
 #define WATCH_PATH_BYTES_MAX (16 * KIB)
 
 /* A file, its parent, and so on. The root is called "/" and is its own parent. */
-struct chain {
+struct dentry_chain {
 	uint32_t device;
 	struct span names[CHAIN_NAMES];
 	uint64_t inodes[CHAIN_INODES]; /* The first is 0 if the file does not exist yet. */
@@ -62,14 +62,15 @@ void watch_index_inherit(struct watch_index *index, struct watch_index *from);
 /* Call this first for each hit. It takes over a scan that had ended by then. */
 void watch_index_advance(struct watch_index *index, uint64_t time_ns);
 
-void watch_index_resolve(struct watch_index *index, const struct chain *chain,
+void watch_index_resolve(struct watch_index *index, const struct dentry_chain *chain,
 			 struct chain_path *ret);
 
 /* Each of these is told of a directory. `to` is its new name, and need not have its inode. */
-void watch_index_created(struct watch_index *index, const struct chain *chain);
-void watch_index_removed(struct watch_index *index, const struct chain *chain, uint64_t time_ns);
-void watch_index_moved(struct watch_index *index, const struct chain *from, const struct chain *to,
-		       uint64_t time_ns);
+void watch_index_created(struct watch_index *index, const struct dentry_chain *chain);
+void watch_index_removed(struct watch_index *index, const struct dentry_chain *chain,
+			 uint64_t time_ns);
+void watch_index_moved(struct watch_index *index, const struct dentry_chain *from,
+		       const struct dentry_chain *to, uint64_t time_ns);
 
 /* A change up to time_ns may have been missed, so the table is forgotten until the next scan. */
 void watch_index_distrust(struct watch_index *index, uint64_t time_ns);

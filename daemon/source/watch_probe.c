@@ -168,7 +168,7 @@ void watch_probe_read(const struct watch_probe *probe, const struct sample *samp
 	ret->is_second_open =
 		ret->hook == WATCH_OPEN && hook_probe_number(probe->inode_device, sample) != device;
 	for (size_t i = 0; i < 2; i++) {
-		struct chain *chain = &ret->chains[i];
+		struct dentry_chain *chain = &ret->chains[i];
 
 		ret->is_directory[i] = S_ISDIR(hook_probe_number(probe->modes[i], sample));
 		chain->device = device;

@@ -19,9 +19,9 @@ enum watch_hook {
 struct watch_hit {
 	enum watch_hook hook;
 	bool is_truncation;
-	bool is_directory[2];   /* of each file that is deleted or renamed */
-	bool is_second_open;    /* Overlayfs opens the file that it shows, under the same name. */
-	struct chain chains[2]; /* The second is for the hooks with two names. */
+	bool is_directory[2]; /* of each file that is deleted or renamed */
+	bool is_second_open;  /* Overlayfs opens the file that it shows, under the same name. */
+	struct dentry_chain chains[2]; /* The second is for the hooks with two names. */
 };
 
 struct watch_probe {

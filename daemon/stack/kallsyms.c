@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "common/span.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.$"
 #define TABLE_BYTES_MAX (64 * MIB)
@@ -109,7 +110,7 @@ static void add_line(struct reading *reading, char *line)
 
 	/* Half of a recent kernel's symbols name the padding in front of a function. */
 	if ((!is_code && strcmp(name, "_etext") != 0) || !kallsyms_name_length(name) ||
-	    strncmp(name, "__pfx_", 6) == 0 || strncmp(name, "__cfi_", 6) == 0 || name[0] == '$')
+	    starts_with(name, "__pfx_") || starts_with(name, "__cfi_") || name[0] == '$')
 		return;
 	if (!owner) {
 		add_core(reading->table, address, name);

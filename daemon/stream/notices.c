@@ -42,27 +42,23 @@ static void put_changes(const struct notice *notice, const struct peer_creds *cr
 {
 	static const char *const names[] = { "added", "changed", "removed" };
 	const struct sub_change *end = notice->changes + notice->count;
-	const char *comma;
 	uint64_t seq;
 
 	for (enum effect effect = ADDED; effect < UNSEEN; effect++) {
 		text_printf(out, ",\"%s\":[", names[effect]);
-		comma = "";
 		for (const struct sub_change *each = notice->changes; each < end; each++) {
 			if (effect_for(each, creds) == effect) {
-				text_printf(out, "%s\"%s\"", comma, each->name);
-				comma = ",";
+				text_separate(out);
+				text_printf(out, "\"%s\"", each->name);
 			}
 		}
 		text_puts(out, "]");
 	}
 	text_puts(out, ",\"subscriptions\":{");
-	comma = "";
 	for (const struct sub_change *each = notice->changes; each < end; each++) {
 		if (effect_for(each, creds) == ADDED && seq_of(userdata, each->name, &seq)) {
-			text_printf(out, "%s\"%s\":{\"next_seq\":%" PRIu64 "}", comma, each->name,
-				    seq);
-			comma = ",";
+			text_separate(out);
+			text_printf(out, "\"%s\":{\"next_seq\":%" PRIu64 "}", each->name, seq);
 		}
 	}
 	text_puts(out, "}");

@@ -18,7 +18,7 @@ struct candidate {
 	struct cursor *cursor;
 };
 
-/* The ranges of lines for one writev(), and a min-heap of the cursors that have more. */
+/* The ranges of lines for one write, and a min-heap of the cursors that have more. */
 struct batch {
 	struct iovec parts[RANGES_MAX + 1];
 	struct line_range ranges[RANGES_MAX];

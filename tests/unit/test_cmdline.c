@@ -41,7 +41,7 @@ static void expect(const char *first, const char *second, const char *given, con
 		cmdline.arguments->data[i] = cmdline.arguments->data[i] ?: '|';
 	assert_string_equal(cmdline.arguments->data, expected);
 	ref_drop(cmdline.arguments);
-	redactor_drop(redactor);
+	redactor_free(redactor);
 	free(raw);
 }
 
@@ -62,7 +62,7 @@ static int compile(const char *pattern)
 	int r = redactor_new(&(struct strv){ (char *[]){ (char *)pattern, NULL }, 1 }, &redactor,
 			     NULL);
 
-	redactor_drop(redactor);
+	redactor_free(redactor);
 	return r;
 }
 
@@ -104,7 +104,7 @@ static void test_a_secret_across_the_cut_is_hidden(void **state)
 	assert_true(cmdline.is_cut);
 	assert_string_equal(cmdline.arguments->data + CMDLINE_MAX_BYTES - 11, "s***sssssss");
 	ref_drop(cmdline.arguments);
-	redactor_drop(redactor);
+	redactor_free(redactor);
 }
 
 static void test_what_cannot_be_matched_whole_is_withheld(void **state)
@@ -114,7 +114,7 @@ static void test_what_cannot_be_matched_whole_is_withheld(void **state)
 
 	assert_null(cmdline_make("me:hunt", 7, false, redactor).arguments);
 	assert_null(cmdline_make(raw, sizeof(raw), true, redactor).arguments);
-	redactor_drop(redactor);
+	redactor_free(redactor);
 }
 
 static void test_the_cut_falls_between_characters(void **state)

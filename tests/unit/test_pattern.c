@@ -171,7 +171,7 @@ static void test_a_redaction_that_needs_more_than_linear_work_gives_up(void **st
 	assert_false(redactor_apply(redactor, fill("a"), LONG_BYTES, &out));
 	assert_true(redactor_apply(redactor, fill("a"), 100, &out));
 	assert_string_equal(out.data, "***");
-	redactor_drop(redactor);
+	redactor_free(redactor);
 }
 
 int main(void)
