@@ -8,7 +8,7 @@ tests_system_workload_LDADD =
 
 EXTRA_DIST += tests/fuzz/corpus tests/system/otlp_receiver.proto
 EXTRA_DIST += tests/pytest.ini tests/conftest.py tests/guest/run tests/guest/build-image \
-	tests/guest/add-kernel tests/guest/cross-build \
+	tests/guest/add-kernel tests/guest/cross-build tests/guest/soak \
 	$(wildcard $(srcdir)/tests/system/*.py $(srcdir)/tests/guest/*.py)
 EXTRA_DIST += tests/system/prometheus-alerts-test.yml
 EXTRA_DIST += tests/compat/samples tests/compat/histories $(wildcard $(srcdir)/tests/compat/*.py)

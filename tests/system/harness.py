@@ -23,7 +23,7 @@ IN_GUEST = "tracepointd.guest" in KERNEL_OPTIONS
 LINUX = tuple(map(int, os.uname().release.split(".")[:2]))
 LOCKED_DOWN = IN_GUEST and "lockdown=confidentiality" in KERNEL_OPTIONS
 CGROUP_V1 = IN_GUEST and "systemd.legacy_systemd_cgroup_controller=1" in KERNEL_OPTIONS
-TIMEOUT = 90 if IN_GUEST else 30
+TIMEOUT = int(os.environ.get("TRACEPOINTD_TEST_TIMEOUT", 90 if IN_GUEST else 30))
 CPUS = sorted(os.sched_getaffinity(0))
 LIBC = Path(re.search(r"/\S*/libc\.so\.6", Path("/proc/self/maps").read_text())[0])
 NOBODY = 65534

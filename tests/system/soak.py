@@ -1,6 +1,7 @@
 """Random reloads, client churn, floods, refusals and a full disk, with every ledger checked.
 
 It works in rounds. Each ends in the same quiet state, where memory and descriptors are measured.
+tests/guest/soak_units.py builds on it.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import os
 import random
 import secrets
 import socket
+import statistics
 import sys
 import tempfile
 import time
@@ -19,20 +21,20 @@ import harness
 import probes
 from harness import CPUS, RequestError
 
-ACTIONS_PER_ROUND = 40
 STEADY_RATE = 2000
 GROWTH_ALLOWED_KIB = 512
+ROUNDS_TO_JUDGE_MEMORY = 12
 BUDGET_MIB = 32 * len(CPUS)  # A ring of 32M on each CPU does not fit.
 
 
 class Forwarding:
     """A forwarder of `steady` to a loopback port, with its cursor on a disk that can be filled."""
 
-    def __init__(self, daemon, cleanup):
-        self.disk = probes.small_disk(daemon.directory / "disk", cleanup)
+    def __init__(self, daemon, directory, cleanup):
+        self.disk = probes.small_disk(directory / "disk", cleanup)
         self.server = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
         self.server.settimeout(harness.TIMEOUT)
-        log = cleanup.enter_context((daemon.directory / "forwarder.log").open("w"))
+        log = cleanup.enter_context((directory / "forwarder.log").open("w"))
         self.process = cleanup.enter_context(harness.Process(
             [*daemon.ctl_argv, "forward", "tcp://127.0.0.1:%d" % self.server.getsockname()[1],
              "steady", "--cursor-file", self.disk / "cursor"], stderr=log))
@@ -57,21 +59,33 @@ class Forwarding:
 
 
 class Soak:
+    actions_per_round = 40
+    largest_flood = 100_000
+    followed = ["steady", "sums"]
+
     def __init__(self, seed, cleanup):
         self.random = random.Random(seed)
         self.counts = collections.Counter()
         self.magic = 0x10000000 + secrets.randbelow(0x60000000)
         self.steady = harness.Workload(self.magic, cleanup)
         self.flood = harness.Workload(self.magic + 1, cleanup)
-        directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tpd")))
-        self.daemon = harness.Daemon(directory, self.config(), args=["--log-level=warning"])
-        cleanup.enter_context(self.daemon.owned)
-        self.daemon.start()
-        self.run = self.daemon.status()["run"]
+        self.directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tpd")))
+        self.daemon = self.start_daemon(cleanup)
+        status = self.daemon.status()
+        self.run, self.lasting = status["run"], set(status["subscriptions"])
         self.floods, self.idlers = [], []
         self.numbered = self.flooded = self.summed = 0
-        self.follower = self.connect(["steady", "sums"], "oldest")
-        self.forwarding = Forwarding(self.daemon, cleanup)
+        self.follower = self.connect(self.followed, "oldest")
+        self.forwarding = Forwarding(self.daemon, self.directory, cleanup)
+
+    def start_daemon(self, cleanup):
+        daemon = harness.Daemon(self.directory, self.config(), args=["--log-level=warning"])
+        cleanup.enter_context(daemon.owned)
+        daemon.start()
+        return daemon
+
+    def finish(self):
+        self.daemon.stop()
 
     def section(self, name, magic, keys="", turn=0):
         return (f"[subscription {name}]\nevent = sys_enter_lseek\n"
@@ -109,10 +123,14 @@ class Soak:
     def follow(self):
         for record in self.catch_up(self.follower):
             assert record["type"] not in ("lost", "gap"), record
-            if record["type"] == "event":
-                assert record["fields"]["offset"] == record["seq"], record
-            elif record["type"] == "summary":
-                self.summed += record["count"] + record["lost"]
+            if record["type"] in ("event", "summary"):
+                self.check(record)
+
+    def check(self, record):
+        if record["type"] == "event":
+            assert record["fields"]["offset"] == record["seq"], record
+        else:
+            self.summed += record["count"] + record["lost"]
 
     def reload(self):
         self.daemon.reload(self.config(varied=True))
@@ -141,7 +159,7 @@ class Soak:
         assert memory["used_bytes"] <= memory["budget_bytes"] == BUDGET_MIB << 20, memory
 
     def start_flood(self):
-        count = self.random.randrange(100_000)
+        count = self.random.randrange(self.largest_flood)
         self.floods.append(harness.Process(
             self.flood.argv(count=count, cpu=self.random.choice(CPUS))))
         self.flooded += count
@@ -158,7 +176,7 @@ class Soak:
 
     def resume_follower(self):
         with self.follower as old:
-            self.follower = self.connect(["steady", "sums"],
+            self.follower = self.connect(self.followed,
                                          {"run": self.run, "seq": old.ledger.next_seq})
 
     def trace(self):
@@ -166,16 +184,21 @@ class Soak:
         self.idlers[-1].request("trace", event="sys_enter_lseek", buffer="16K", backlog="64K",
                                 filter=f"whence == {self.magic + 1}")
 
+    def actions(self):
+        return [self.reload, self.reload, self.broken_reload, self.start_flood, self.add_idler,
+                self.end_idler, self.end_idler, self.resume_follower, self.trace,
+                self.refused_reload, self.refused_trace, self.forwarding.toggle_disk]
+
+    def act(self, action):
+        action()
+        self.counts[action.__name__] += 1
+        self.follow()
+
     def play_round(self):
-        actions = [self.reload, self.reload, self.broken_reload, self.start_flood, self.add_idler,
-                   self.end_idler, self.end_idler, self.resume_follower, self.trace,
-                   self.refused_reload, self.refused_trace, self.forwarding.toggle_disk]
         with harness.Process(self.steady.argv(count=STEADY_RATE, rate=STEADY_RATE,
                                               start=self.numbered)) as steady:
-            for action in self.random.choices(actions, k=ACTIONS_PER_ROUND):
-                action()
-                self.counts[action.__name__] += 1
-                self.follow()
+            for action in self.random.choices(self.actions(), k=self.actions_per_round):
+                self.act(action)
             steady.finish()
         self.numbered += STEADY_RATE
         self.forwarding.receive(self.numbered)
@@ -192,8 +215,8 @@ class Soak:
         subs = self.daemon.status()["subscriptions"]
         totals = (subs["flood"]["next_seq"], subs["limited"]["next_seq"], self.summed)
         assert max(totals) <= self.flooded, (totals, self.flooded)
-        assert self.follower.ledger.next_seq["steady"] == self.numbered
-        return min(totals) == self.flooded and len(subs) == 4
+        assert self.follower.ledger.next_seq["steady"] == self.numbered, subs["steady"]
+        return min(totals) == self.flooded and set(subs) == self.lasting
 
     def measure(self):
         """Replaced descriptors are closed in the background."""
@@ -206,10 +229,31 @@ class Soak:
         harness.wait_for(settled)
         subs = self.daemon.status()["subscriptions"]
         backlogs = sum(sub["backlog_bytes"] for sub in subs.values())
-        return readings[-1], probes.anonymous_kib(self.daemon), backlogs // 1024
+        return {"daemon descriptors": readings[-1],
+                "daemon KiB besides backlogs": probes.anonymous_kib(self.daemon) - backlogs // 1024}
 
 
-def main():
+def growth(samples):
+    """Prints each figure, and returns the names of those that grew. Caches fill in the first
+    third of the run, so the second is compared with the last."""
+    third = max(len(samples) // 3, 1)
+    parts = samples[-2 * third:-third], samples[-third:]
+    judges_memory = len(samples) >= ROUNDS_TO_JUDGE_MEMORY and not probes.SANITIZED
+    grown = []
+    for name in samples[0]:
+        is_memory = "KiB" in name
+        typical = statistics.median_high if is_memory else min
+        first, second = (typical(sample[name] for sample in part) for part in parts)
+        print(f"{name}: {first} in the second third, {second} in the last, "
+              f"at most {max(sample[name] for sample in samples)}")
+        if (judges_memory and second - first > GROWTH_ALLOWED_KIB) if is_memory else second > first:
+            grown.append(name)
+    if not judges_memory:
+        print(f"memory is not judged: that takes {ROUNDS_TO_JUDGE_MEMORY} rounds and no sanitizer")
+    return grown
+
+
+def main(kind=Soak, reports=10):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=600)
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
@@ -218,26 +262,21 @@ def main():
 
     began, said, samples = time.monotonic(), 0, []
     with contextlib.ExitStack() as cleanup:
-        soak = Soak(options.seed, cleanup)
-        while (elapsed := time.monotonic() - began) < options.seconds or len(samples) < 2:
+        soak = kind(options.seed, cleanup)
+        while time.monotonic() - began < options.seconds or len(samples) < 2:
             soak.play_round()
             samples.append(soak.measure())
-            if elapsed >= said:
-                print("%4d s: %d descriptors, %d KiB anonymous, %d of them backlogs"
-                      % (elapsed, *samples[-1]), flush=True)
-                said += options.seconds / 10
-        soak.daemon.stop()
-
-    print(f"{len(samples)} rounds, {soak.numbered} numbered and {soak.flooded} flooded events; "
-          + ", ".join(f"{name}: {count}" for name, count in sorted(soak.counts.items())))
-    halves = samples[:len(samples) // 2], samples[len(samples) // 2:]
-    descriptors = [min(fds for fds, _, _ in half) for half in halves]
-    peak_kib = [max(used - backlogs for _, used, backlogs in half) for half in halves]
-    print("first half, then second: descriptors %d, %d; most memory besides backlogs %d, %d KiB"
-          % (*descriptors, *peak_kib))
-    grew = len(samples) >= 20 and peak_kib[1] - peak_kib[0] > GROWTH_ALLOWED_KIB
-    if descriptors[1] > descriptors[0] or (grew and not probes.SANITIZED):
-        sys.exit("the daemon grew")
+            if (elapsed := time.monotonic() - began) >= said:
+                print(f"{elapsed:4.0f} s, round {len(samples)}:",
+                      ", ".join(f"{value} {name}" for name, value in samples[-1].items()),
+                      flush=True)
+                said += options.seconds / reports
+        print(f"{len(samples)} rounds, {soak.numbered} numbered and {soak.flooded} flooded events;",
+              ", ".join(f"{name}: {count}" for name, count in sorted(soak.counts.items())))
+        grown = growth(samples)
+        soak.finish()
+    if grown:
+        sys.exit(f"these grew: {', '.join(grown)}")
     print("every ledger adds up")
 
 
