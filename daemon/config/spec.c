@@ -326,6 +326,16 @@ int spec_validate(const struct spec *spec, struct error *err)
 	return validate_until(spec, err) ?: validate_stack(spec, err) ?: validate_rules(spec, err);
 }
 
+char *spec_join_filters(const struct spec *spec)
+{
+	char *both;
+
+	return asprintf(&both, spec->filter ? "(%s) && (%s)" : "%s", spec->narrowing,
+			spec->filter) < 0
+		       ? NULL
+		       : both;
+}
+
 bool spec_equal(const struct spec *a, const struct spec *b)
 {
 	for (const struct key *key = keys; key->name; key++)

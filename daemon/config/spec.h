@@ -92,6 +92,9 @@ void spec_unset(struct spec *spec, const char *key);
 /* Checks the keys against each other, once all are set. The error is located. */
 int spec_validate(const struct spec *spec, struct error *err);
 
+/* Returns `and`, which must be set, and `filter` as one new string; or NULL without memory. */
+char *spec_join_filters(const struct spec *spec);
+
 /* Compares what the two ask for, and not where they were written. */
 bool spec_equal(const struct spec *a, const struct spec *b);
 

@@ -96,8 +96,7 @@ static int resolve_narrowed(struct subscription *sub, const struct subscription 
 	struct spec *spec = sub->spec;
 	char *filter = spec->filter, *narrowing = spec->narrowing, *both;
 
-	if (narrowing && filter_is_whole(narrowing) &&
-	    asprintf(&both, filter ? "(%s) && (%s)" : "%s", narrowing, filter) >= 0) {
+	if (narrowing && filter_is_whole(narrowing) && (both = spec_join_filters(spec))) {
 		spec->filter = both;
 		spec->narrowing = NULL;
 		if (resolve_sources(sub, before, err) == 0 && sub->sources.count) {

@@ -330,3 +330,13 @@ def test_fetched_field_matches_a_start_with_its_end(start, app, run):
     run(app, "down 3")
     assert [(pair["fields"]["depth"], pair["end"]["fields"]["ret"])
             for pair in stream.events(4)] == [(0, 0), (1, 1), (2, 2), (3, 3)]
+
+
+@pytest.mark.parametrize("keys", ["", "and = arg0 > 0"])
+def test_an_unchanged_probe_whose_function_has_gone_fails_no_reload(start, tmp_path, lseeks, keys):
+    program = install(harness.WORKLOAD, tmp_path / "program")
+    probe = config(f"uprobe:{program}:step_call", f"fetch = arg0\n{keys}")
+    daemon = start(probe)
+    install(PROBED, program)
+    daemon.reload(f"{probe}[subscription b]\n{lseeks}")
+    assert daemon.status("b")["state"] == "active"
