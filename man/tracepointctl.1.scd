@@ -283,9 +283,8 @@ _history.md_ has the schema, the rules of retention,
 and who can read a history.
 
 *history* [_SUB_]...
-	Print stored records as *tail* does, and exit. Losses that may lie in the span
-	are printed too. Apart from restarts and pauses, a gap is printed only if it was
-	reported within the span. Standard error names each part of the span that the
+	Print stored records as *tail* does, and exit. Losses and gaps that may lie in
+	the span are printed too. Standard error names each part of the span that the
 	history does not cover; that is no failure.
 
 	*--dir* _DIR_

@@ -121,6 +121,12 @@ namespace. Those of other tools are never touched.
 	and exit. With hundreds of tracepoints, the kernel then takes many seconds to
 	release them.
 
+*SIGIO*
+	The kernel wakes the daemon with it when a quiet subscription has an event.
+	The daemon's own subscriptions to *signal_generate* leave these out. If the
+	daemon is stopped or frozen just then, each further event of that subscription
+	costs its process a few microseconds more, until the daemon runs again.
+
 # EXIT STATUS
 
 0 on success; 2 for a mistake on the command line or in the config, or for ring

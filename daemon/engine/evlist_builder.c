@@ -246,9 +246,8 @@ static int add_event(struct subscription *sub, size_t index, const struct source
 	if (filter.length > FILTER_KERNEL_MAX) {
 		error_set(err, E2BIG,
 			  "with the test that leaves out the daemon itself, it compiles to %zu "
-			  "bytes, "
-			  "more than the kernel's limit of 4095; split the subscription",
-			  filter.length);
+			  "bytes, more than the kernel's limit of %d; split the subscription",
+			  filter.length, FILTER_KERNEL_MAX);
 		return spec_locate(spec, event.is_end ? "until_filter" : "filter", E2BIG, err);
 	}
 	event.filter = filter.data;
