@@ -250,7 +250,7 @@ These are left out, unless *--verbose* is given:
 
 - Fields that are null or empty, and raw pointers, meaning text such as
   0x7f3a10 that has no readable form. An event that has nothing else keeps its
-  pointers, and *trace* shows whatever *--fields* or *--fetch* names.
+  pointers, and *trace* shows each field that *--fields* names or *--fetch* adds.
 - Values that the line has already, such as the fields that the end of a pair
   shares with its start, and a few minor fields of signals, execs, exits and OOM kills.
 - The CPU, the system of a tracepoint, and the kind and file of a probe.
@@ -259,8 +259,8 @@ These are left out, unless *--verbose* is given:
   known, and the unit of a container.
 - The offsets of kernel frames, which stand in one row, innermost first.
 
-A connection is shown as _LOCAL_ *<>* _PEER_, and a field whose name ends in \_ns
-as a duration.
+A connection is shown as _LOCAL_ *<>* _PEER_, a field whose name ends in \_ns
+as a duration, and the permissions given to a system call in octal.
 
 # CHOOSING RECORDS
 
@@ -532,7 +532,7 @@ tracepointctl trace --recipe slow-block-io --min-duration 10ms
 Which files under /etc does a command open?
 
 ```
-tracepointctl trace sys_enter_openat --filter 'filename ~ "/etc/*"' -- id
+tracepointctl trace --recipe opens --and 'path ~ "/etc/*"' -- id
 ```
 
 How long do a service's fsync calls take?

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 
 import harness
 import pytest
@@ -52,6 +53,10 @@ CASES = {
              end={"event": "uretprobe:/bin/app:ns::open", "fields": {"ret": -2},
                   "text": {"ret": "ENOENT"}}),
         'app[80] ns::open name="/a=b" n=0 -> ret=ENOENT in 900ns'),
+    "permissions": (dict(event="syscalls:sys_enter_fchmod", fields={"fd": 3, "mode": 0o4755}),
+                    "app[80] sys_enter_fchmod fd=3 mode=04755"),
+    "another mode": (dict(event="syscalls:sys_enter_fallocate", fields={"fd": 3, "mode": 16}),
+                     "app[80] sys_enter_fallocate fd=3 mode=16"),
     "nothing but a pointer": (dict(event="page-faults:u", fields={"addr": "0x7ffc1234"}),
                               "app[80] page-faults:u addr=0x7ffc1234"),
     "a changed file": (
@@ -113,6 +118,12 @@ def test_each_record_has_its_own_time():
     lines = show(*({"time": f"2026-01-02T{time}"} for time in times)).splitlines()
     assert [line.split()[1] for line in lines] == [
         "03:04:05.000001", "03:04:05.000002", "02:04:06.500000", "03:04:05.000003"]
+
+
+def test_a_span_that_ends_today_has_both_dates():
+    now = harness.rfc3339(time.time_ns())
+    gap = {"type": "gap", "reason": "restart", "from": "2020-01-02T23:00:00Z", "until": now}
+    assert f"from 2020-01-02 23:00:00.000000 until {now[:10]} {now[11:26]}" in show(gap)
 
 
 def test_a_trace_shows_a_pointer_that_it_was_asked_for(start):

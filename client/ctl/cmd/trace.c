@@ -100,7 +100,7 @@ const struct command command_trace = {
 	"  --duration TIME  stop after this time (10s, 5m)\n"
 	"  --output FILE    write the records here, apart from the command's output\n\n"
 	"Examples:\n"
-	"  tracepointctl trace sys_enter_openat --filter 'filename ~ \"/etc/*\"' -- id\n"
+	"  tracepointctl trace --recipe opens --and 'path ~ \"/etc/*\"' -- id\n"
 	"  tracepointctl trace sched_switch --interval 1s --by next_comm\n"
 	"  tracepointctl trace kprobe:vfs_fsync_range --fetch 'path(file)' --until return\n",
 	run

@@ -34,7 +34,8 @@ static void note(struct coverage *coverage, const char *sub, struct hole hole)
 	if (hole.from_ns >= hole.until_ns || ++coverage->notes > NOTES_MAX)
 		return;
 	notify("%s%sthe history does not cover %s to %s: %s", sub, *sub ? ": " : "",
-	       format_time(hole.from_ns).text, format_time(hole.until_ns).text, hole.cause);
+	       format_time(hole.from_ns).text, format_end_time(hole.until_ns, hole.from_ns).text,
+	       hole.cause);
 }
 
 static void explain_runs(struct coverage *coverage, bool daemon_follows)

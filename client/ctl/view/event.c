@@ -36,6 +36,13 @@ static const struct layout layouts[] = {
 	{ .prefix = "" },
 };
 
+/* In events whose names start like these, the field `mode` holds a file's permissions. */
+static const char *const permission_events[] = {
+	"syscalls:sys_enter_open",  "syscalls:sys_enter_mq_open", "syscalls:sys_enter_creat",
+	"syscalls:sys_enter_chmod", "syscalls:sys_enter_fchmod",  "syscalls:sys_enter_mkdir",
+	"syscalls:sys_enter_mknod",
+};
+
 /* An event, or the end of a pair. */
 struct part {
 	struct json_span name;
@@ -111,6 +118,7 @@ static bool is_listed(const char *list, struct json_span name)
 	return list && memmem(list, strlen(list), name.start, span_length(name));
 }
 
+/* "str(filename) as path" asks for path, and not for the pointer that leads to it. */
 static bool was_asked_for(const struct view *view, struct json_span name)
 {
 	const char *asked = view->style->asked;
@@ -118,7 +126,8 @@ static bool was_asked_for(const struct view *view, struct json_span name)
 
 	for (const char *at = asked; at && *at; at++)
 		if ((at == asked || !is_word_character(at[-1])) &&
-		    strncmp(at, name.start + 1, length) == 0 && !is_word_character(at[length]))
+		    strncmp(at, name.start + 1, length) == 0 && !is_word_character(at[length]) &&
+		    strncmp(at + length, ") as ", strlen(") as ")) != 0)
 			return true;
 	return false;
 }
@@ -255,6 +264,30 @@ static bool is_minor(struct view *view, const struct part *part, const struct me
 	       is_repeated(view, part, field);
 }
 
+static bool has_permissions(const struct part *part)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(permission_events); i++)
+		if (string_starts_with(part->name, permission_events[i]))
+			return true;
+	return false;
+}
+
+static void put_field(struct line *line, const struct part *part, struct json_span name,
+		      struct json_span value)
+{
+	char octal[sizeof("mode=0") + 22];
+	uint64_t mode;
+
+	if (!SPAN_IS(name, "\"mode\"") || !has_permissions(part) ||
+	    scan_uint64(value, &mode) != 0) {
+		context_put_member(line, name, value);
+		return;
+	}
+	snprintf(octal, sizeof(octal), "mode=%#llo", (unsigned long long)mode);
+	line_space(line);
+	line_puts(line, octal);
+}
+
 static void put_fields(struct view *view, struct part *part)
 {
 	bool has_only_pointers = part == &view->start && !view->end.name.start;
@@ -268,7 +301,7 @@ static void put_fields(struct view *view, struct part *part)
 			continue;
 		has_only_pointers = false;
 		if (!field->is_taken)
-			context_put_member(view->line, field->name, value);
+			put_field(view->line, part, field->name, value);
 	}
 	if (!has_only_pointers)
 		return;

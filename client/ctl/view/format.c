@@ -51,20 +51,36 @@ struct formatted format_duration(double ns)
 	return formatted;
 }
 
-struct formatted format_time(uint64_t ns)
+static struct tm local_time(uint64_t ns)
 {
-	struct tm then = { 0 }, now = { 0 };
+	struct tm local = { 0 };
+
+	localtime_r(&(time_t){ ns / NS_PER_S }, &local);
+	return local;
+}
+
+static bool is_same_day(const struct tm *a, const struct tm *b)
+{
+	return a->tm_year == b->tm_year && a->tm_yday == b->tm_yday;
+}
+
+struct formatted format_end_time(uint64_t ns, uint64_t start_ns)
+{
+	struct tm then = local_time(ns), now = local_time(clock_wall_ns());
+	struct tm start = start_ns == ns ? then : local_time(start_ns);
 	struct formatted time;
 
-	localtime_r(&(time_t){ ns / NS_PER_S }, &then);
-	localtime_r(&(time_t){ clock_wall_ns() / NS_PER_S }, &now);
-
-	bool today = then.tm_year == now.tm_year && then.tm_yday == now.tm_yday;
+	bool today = is_same_day(&then, &now) && is_same_day(&start, &now);
 	size_t length = strftime(time.text, sizeof(time.text), today ? "%T" : "%F %T", &then);
 
 	snprintf(time.text + length, sizeof(time.text) - length, ".%06u",
 		 (unsigned)(ns % NS_PER_S / NS_PER_US));
 	return time;
+}
+
+struct formatted format_time(uint64_t ns)
+{
+	return format_end_time(ns, ns);
 }
 
 struct formatted format_bar(double share, size_t columns)

@@ -19,5 +19,8 @@ struct formatted format_duration(double ns); /* 850ns, 1.25ms, 3h07m */
  */
 struct formatted format_time(uint64_t ns);
 
+/* The same for the end of a span, which also has its date if the start has one. */
+struct formatted format_end_time(uint64_t ns, uint64_t start_ns);
+
 /* A bar that fills `columns`, at most BAR_COLUMNS_MAX, at a share of 1. */
 struct formatted format_bar(double share, size_t columns);

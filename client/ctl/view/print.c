@@ -149,6 +149,19 @@ static void put_head(struct line *line, const struct event *members)
 	line_puts(line, " ");
 }
 
+/* Prints whichever of `from` and `until` a record has. */
+static void print_span(FILE *out, json_object *record)
+{
+	uint64_t from_ns, until_ns;
+	bool has_from = clock_parse_rfc3339(value_string(record, "from"), &from_ns);
+
+	if (has_from)
+		fprintf(out, " from %s", format_time(from_ns).text);
+	if (clock_parse_rfc3339(value_string(record, "until"), &until_ns))
+		fprintf(out, " until %s",
+			format_end_time(until_ns, has_from ? from_ns : until_ns).text);
+}
+
 static void print_capture(FILE *out, json_object *capture)
 {
 	json_object *trigger = value_at(capture, "trigger.sub");
@@ -160,7 +173,7 @@ static void print_capture(FILE *out, json_object *capture)
 	if (clock_parse_rfc3339(value_string(capture, "from"), &from_ns) &&
 	    clock_parse_rfc3339(value_string(capture, "until"), &until_ns))
 		fprintf(out, ": from %s until %s", format_time(from_ns).text,
-			format_time(until_ns).text);
+			format_end_time(until_ns, from_ns).text);
 	if (!json_object_get_boolean(value_at(capture, "complete")))
 		fputs(" (INCOMPLETE)", out);
 }
@@ -189,12 +202,7 @@ static void print_notice(FILE *out, const struct tpd_record *record, json_object
 	     *name; name++)
 		if (value_at(tree, *name))
 			print_named(out, *name, value_at(tree, *name));
-	for (const char *const *name = (const char *[]){ "from", "until", NULL }; *name; name++) {
-		uint64_t ns;
-
-		if (clock_parse_rfc3339(value_string(tree, *name), &ns))
-			fprintf(out, " %s %s", *name, format_time(ns).text);
-	}
+	print_span(out, tree);
 }
 
 /* Asking for the terminal's width at each event would cost as much as printing it. */
