@@ -1,8 +1,9 @@
-"""The manual pages name every key, flag, method and error that the source has."""
+"""The manual names all that the source has, and its links and sample outputs can be trusted."""
 
 import re
 
 import harness
+import pages
 import pytest
 from harness import SOURCE
 
@@ -42,3 +43,23 @@ def test_every_link_between_pages_leads_somewhere():
              for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())]
     assert len(links) > 20
     assert [link for link in links if not (link[0].parent / link[1]).exists()] == []
+
+
+def test_commands_are_found_wherever_a_page_has_them(scratch):
+    (scratch / "page.md").write_text(
+        "Run `sudo a`, with `--flag`.\n\n| Question | Command |\n| - | - |\n| Why? | `b` |\n\n"
+        "```sh\nc \\\n  d    # why\n\ne <<'END'\nf\nEND\n```\n"
+        "```console\n$ g\none\n$ h\n```\n```ini\n# /i\nj\n```\n")
+    assert dict(pages.commands(scratch / "page.md")) == {
+        "sudo a": "", "b": "", "c \\\n  d": "", "e <<'END'\nf\nEND": "", "g": "one\n", "h": "",
+        "sudo tee /i <<'END'\n# /i\nj\nEND": ""}
+
+
+@pytest.mark.parametrize("output, fits", [
+    ("other\n2026-01-02 09:00:00.5 cp[9]\n    exit 1 after 9us user=bob\n", True),
+    ("09:00:00.5 cp[9] exit 2 after 9us user=bob\n", False),
+    ("09:00:00.5 cp[9] exit 1 after 9us\n", False),
+    ("", False),
+])
+def test_an_output_may_differ_from_its_page_only_in_what_varies(output, fits):
+    assert fits == (not pages.missing("03:12:00.1 cp[80] exit 1 after 1.5s user=…\n…\n", output))
