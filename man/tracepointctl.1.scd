@@ -260,7 +260,8 @@ These are left out, unless *--verbose* is given:
 - The offsets of kernel frames, which stand in one row, innermost first.
 
 A connection is shown as _LOCAL_ *<>* _PEER_, a field whose name ends in \_ns
-as a duration, and the permissions given to a system call in octal.
+as a duration, and the permissions given to a system call in octal. A summary that
+adds up durations has the group with the longest total first.
 
 # CHOOSING RECORDS
 

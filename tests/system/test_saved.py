@@ -201,6 +201,13 @@ def test_a_reason_from_a_later_version_is_shown_and_counted():
     assert (verdict["ok"], verdict["gaps"], verdict["ledgers"][0]["lost"]) == (True, 1, 4)
 
 
+def test_one_long_wait_is_shown_before_many_short_ones():
+    groups = [{"key": {"n": n}, "count": 5, "sum": 1000} for n in range(40)]
+    groups.append({"key": {"n": 40}, "count": 1, "sum": 2 * 10**9})
+    lines = shown(summary(0, sum="duration_ns", groups=groups))
+    assert lines[1].split() == ["1", "n=40", "sum", "2.00s"]
+
+
 def test_a_sampled_summary_says_so_and_has_the_rate_of_all_events():
     assert shown(summary(0, weight=10))[0].endswith("30 in 2.00s, sampled 1 in 10 (150/s)")
 

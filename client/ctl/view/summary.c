@@ -17,6 +17,19 @@ static int busier_first(const void *a, const void *b)
 	return (left < right) - (left > right);
 }
 
+static int longer_first(const void *a, const void *b)
+{
+	double left = value_double(*(json_object *const *)a, "sum");
+	double right = value_double(*(json_object *const *)b, "sum");
+
+	return (left < right) - (left > right) ?: busier_first(a, b);
+}
+
+static bool sums_durations(json_object *summary)
+{
+	return strcasecmp(value_string(summary, "sum"), "duration_ns") == 0;
+}
+
 uint64_t summary_weight(json_object *summary)
 {
 	return MAX(value_uint64(summary, "weight"), 1);
@@ -184,7 +197,7 @@ static void print_group(FILE *out, json_object *summary, json_object *group, con
 	fprintf(out, "\n  %9" PRIu64 "  %s", value_uint64(group, "count"), name);
 	if (value_at(group, "sum")) {
 		fputs("  sum ", out);
-		if (strcasecmp(value_string(summary, "sum"), "duration_ns") == 0)
+		if (sums_durations(summary))
 			fputs(format_duration(value_double(group, "sum")).text, out);
 		else
 			print_value(out, value_at(group, "sum"));
@@ -223,6 +236,9 @@ void summary_print(FILE *out, json_object *summary, const char *host, size_t wid
 		fputs(", by CPU:", out);
 		print_fields(out, per_cpu, NULL);
 	}
+	/* One long wait matters more than many short ones, and must not fall off the list. */
+	if (sums_durations(summary) && value_length(groups) > 1)
+		json_object_array_sort(groups, longer_first);
 	for (size_t i = 0; i < MIN(value_length(groups), GROUPS_SHOWN); i++)
 		print_group(out, summary, value_item(groups, i), host, width);
 	if (value_length(groups) > GROUPS_SHOWN)
