@@ -97,7 +97,7 @@ STORIES = {
         Aside("grep -q '<title>__libc_start_main' profile.svg"),
         start("holder", "flock /srv/app/lock sleep infinity"),
         start("worker", "--service-type=exec /srv/app/worker"),
-        Step("--recipe off-cpu", r"flock < \[flock\] < .*main", repeated=True),
+        Step("--recipe off-cpu", r"(?s)(?=.*wait4 < \[)(?=.*flock < [^\n]*main)", repeated=True),
         Aside("sudo systemctl stop worker holder"),
         Step("--recipe slow-file-io", r"vfs_write",
              "sudo dd if=/dev/zero of=/srv/app/data bs=32M count=1"),
@@ -105,7 +105,7 @@ STORIES = {
     "ask something else": [
         Step("list 'syscalls:", r"fchmodat"),
         Step("describe", r"mode"),
-        Step("trace sys_enter_fchmodat", r"path=",
+        Step("trace sys_enter_fchmodat", r"(?s)\A(?!.*mode=0644).*mode=0666",
              "sudo chmod 644 /srv/app/index.html && sudo chmod 666 /srv/app/index.html"),
     ],
     "the other questions of the README": [
