@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import socket
 from pathlib import Path
 
 import harness
@@ -9,6 +10,7 @@ import pytest
 from machine import show, systemctl
 
 CONFIG = Path("/etc/tracepointd/tracepointd.conf")
+JOURNAL_CONFIG = CONFIG.parent / "forward/journal.conf"
 
 
 @pytest.fixture
@@ -24,8 +26,10 @@ def apt(*args):
 
 
 def next_version(package, scratch):
-    """The same package with a higher version."""
+    """The same package with a higher version, and other default configs."""
     harness.run(["dpkg-deb", "--raw-extract", package, scratch / "tree"])
+    for default in (scratch / "tree/usr/share/tracepointd/defaults").rglob("*.conf"):
+        default.write_text(default.read_text() + "# next\n")
     harness.run(["sed", "-i", "s/^Version: .*/&+1/", scratch / "tree/DEBIAN/control"])
     harness.run(["dpkg-deb", "-Znone", "--build", scratch / "tree", scratch / "next.deb"])
     return scratch / "next.deb"
@@ -73,6 +77,7 @@ def test_package_installs_serves_reloads_upgrades_and_purges(packages, scratch, 
     old_pids = {unit: show(unit, "MainPID") for unit in units}
     apt("install", next_version(package, scratch))
     assert CONFIG.read_text() == edited
+    assert JOURNAL_CONFIG.read_text().endswith("# next\n")
     for unit in units:
         assert show(unit, "MainPID") not in ("0", old_pids[unit]), unit
     tail.next("gap", reason="restart")
@@ -95,8 +100,81 @@ def test_package_installs_serves_reloads_upgrades_and_purges(packages, scratch, 
     assert [name for name in files if "tracepoint" in name and os.path.lexists(name)] == []
     assert list(Path("/etc/systemd").rglob("tracepointd*")) == []
     assert list(Path("/var/lib").glob("**/tracepointd-forward")) == []
-    assert not Path("/var/lib/tracepointd-history").exists()
+    assert list(Path("/var/lib").glob("tracepointd*")) == []
     assert list(Path("/run/tracepointd").glob("*")) == []
+
+
+def test_the_last_release_upgrades_with_an_edited_config_and_a_running_forwarder(
+        packages, cleanup, workload, lseeks):
+    if not (packages / "last-release.deb").exists():
+        pytest.skip(harness.NOT_APPLICABLE + "there is no package of the last release. "
+                    "`scripts/test guest-package` builds one, if this tree has its git history")
+    apt("install", packages / "last-release.deb")
+    daemon = harness.Endpoint("/run/tracepointd", "/usr/bin/tracepointctl")
+    old = daemon.status()
+    edited = f"{CONFIG.read_text()}\n[subscription mine]\n{lseeks}\n"
+    CONFIG.write_text(edited)
+    systemctl("reload", "tracepointd")
+
+    forwarder = "tracepointd-forward@collector"
+    server = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+    server.settimeout(harness.TIMEOUT)
+    harness.write_config(CONFIG.parent / "forward/collector.conf", "SUBSCRIPTIONS=mine\n"
+                         "DESTINATION=tcp://127.0.0.1:%d\n" % server.getsockname()[1])
+    systemctl("enable", "--now", forwarder)
+
+    def received():
+        """The lines of one connection after another."""
+        while True:
+            with server.accept()[0] as connection:
+                yield from iter(harness.Reader(connection.fileno()).line, None)
+
+    def receive_until(test):
+        for line in lines:
+            records.append(harness.parse(line))
+            saved.append(line.decode() + "\n")
+            if test(records[-1]):
+                return
+
+    lines, records, saved = received(), [], []
+    cleanup.callback(lines.close)
+    receive_until(lambda record: record["type"] == "hello")
+    calls = workload.spawn(count=10**6, rate=10)
+    receive_until(lambda record: record["type"] == "event")
+
+    # Nobody could answer a question here, so one would fail the upgrade.
+    (package,) = packages.glob("tracepointd_*.deb")
+    apt("install", package)
+    calls.kill()
+    calls.wait()
+    workload.run(start=10**6)
+    receive_until(lambda record: harness.numbers([record]) == [10**6])
+
+    new = daemon.status()
+    assert daemon.ctl("--version").stdout.split()[1] == new["version"] != old["version"]
+    assert CONFIG.read_text() == edited
+    assert JOURNAL_CONFIG.read_text() == (harness.SOURCE / "conf/forward/journal.conf").read_text()
+    assert {name: sub["state"] for name, sub in new["subscriptions"].items()} == {
+        "fatal": "active", "oom": "active", "mine": "active"}
+    assert os.readlink(f"/proc/{show(forwarder, 'MainPID')}/exe") == "/usr/bin/tracepointctl"
+
+    # Calls are missing only at the one gap, and none comes twice.
+    (gap,) = [record for record in records if record["type"] in ("gap", "lost")]
+    assert (gap["sub"], gap["reason"]) == ("mine", "restart")
+    before = harness.numbers(records[:records.index(gap)])
+    after = harness.numbers(records[records.index(gap):])
+    assert before == list(range(len(before)))
+    assert after[:-1] == list(range(after[0], after[-2] + 1)) and after[0] > before[-1]
+    assert len(after) == new["subscriptions"]["mine"]["next_seq"]
+    daemon.ctl("verify", "-", input="".join(saved))
+
+    assert show("tracepointd-history", "UnitFileState") == "enabled"
+    harness.wait_for(lambda: after == harness.numbers(harness.parse_lines(
+        daemon.ctl("history", "mine", status=None).stdout)), "the history to hold the new run")
+
+    (CONFIG.parent / "forward/collector.conf").unlink()
+    apt("purge", "tracepointd")
+    assert not CONFIG.parent.exists()
 
 
 def test_the_example_builds_against_the_installed_library(packages, scratch, start, spawn, workload,
