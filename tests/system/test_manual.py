@@ -45,6 +45,18 @@ def test_every_link_between_pages_leads_somewhere():
     assert [link for link in links if not (link[0].parent / link[1]).exists()] == []
 
 
+def test_every_link_to_a_section_finds_its_heading():
+    def anchors(page):
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
+                for heading in re.findall(r"^#+ (.*)", pages.FENCE.sub("", page.read_text()), re.M)}
+
+    links = [(page, target, anchor) for page in [SOURCE / "README.md", *SOURCE.glob("docs/*.md")]
+             for target, anchor in re.findall(r"\]\(([\w./-]*)#([^)]+)\)", page.read_text())]
+    assert len(links) > 20
+    assert [(page.name, target, anchor) for page, target, anchor in links
+            if anchor not in anchors(page.parent / target if target else page)] == []
+
+
 def test_commands_are_found_wherever_a_page_has_them(scratch):
     (scratch / "page.md").write_text(
         "Run `sudo a`, with `--flag`.\n\n| Question | Command |\n| - | - |\n| Why? | `b` |\n\n"
