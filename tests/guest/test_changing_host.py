@@ -121,7 +121,11 @@ def test_other_cpus_lose_nothing_while_one_comes_and_goes_across_reloads(service
     stream = unit.stream()
     made = 0
     for size in (64, 128, 256, 512):
-        busy = workload.spawn(cpu=0, start=made, count=500, rate=1000)
+        busy = workload.spawn(start=made, count=500, rate=1000, wait=True)
+        # In any cpuset but the root, hotplug would undo its affinity.
+        Path("/sys/fs/cgroup/cgroup.procs").write_text(str(busy.pid))
+        os.sched_setaffinity(busy.pid, {0})
+        busy.release()
         with machine.cpu_offline(1):
             unit.configure(f"{config}buffer = {size}K")
             unit.request("reload")

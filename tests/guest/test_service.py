@@ -160,7 +160,8 @@ def test_stop_with_every_system_call_subscribed_ends_in_time(service):
 
 def test_forwarding_unit_resumes_into_the_journal(service, workload, lseeks, magic, cleanup):
     def forwarded():
-        messages = [entry["MESSAGE"] for entry in machine.journal("--unit", forwarder)]
+        entries = machine.journal("--unit", forwarder, f"--cursor={unit.since}")
+        messages = [entry["MESSAGE"] for entry in entries]
         return [int(number) for message in messages if str(magic) in message
                 for number in re.findall(r'offset\W+(\d+)', message)]
 

@@ -141,7 +141,7 @@ def test_a_task_that_keeps_its_cpu_is_counted_in_each_interval(start, spawn, cgr
 
 def test_switches_that_the_ring_lost_leave_their_counts_in_the_null_group(start, spawn, cgroup):
     process, said = ready(spawn, "naps=300 writes=77 naps=10 say wait writes=5",
-                          first=f"join={cgroup.directory}")
+                          first=f"join={cgroup.directory} cpu={harness.CPUS[0]}")
     watch, = counting.breakpoints(said, 1)
     daemon = start()
     with counted(daemon, watch, cgroup=cgroup.path, by="pid", buffer="4K") as summary:
