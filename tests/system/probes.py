@@ -8,6 +8,10 @@ from pathlib import Path
 
 import harness
 
+# All rings of one real uid share perf_event_mlock_kb, so this takes a uid that nothing else has.
+NO_LOCK = ["prlimit", "--memlock=65536", "setpriv", "--bounding-set=-ipc_lock",
+           f"--ruid={2**30 + os.getpid()}"]
+
 SANITIZED = bool(re.search(b"__[at]san_init", harness.TRACEPOINTD.read_bytes()))
 PRETEND = {"LD_PRELOAD": str(harness.program("tests/system/pretend")),
            "ASAN_OPTIONS": "verify_asan_link_order=0"}

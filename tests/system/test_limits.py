@@ -146,7 +146,7 @@ def test_running_out_of_descriptors_gives_one_message_and_no_spin(start, workloa
 
 
 def test_locked_memory_limit_gives_one_message_with_the_remedy(start, lseeks):
-    daemon = start(prefix=["prlimit", "--memlock=65536", "setpriv", "--bounding-set=-ipc_lock"])
+    daemon = start(prefix=probes.NO_LOCK)
     with pytest.raises(RequestError, match="8192 KiB.*perf_event_mlock_kb.*64 KiB.*LimitMEMLOCK"):
         daemon.reload(f"[subscription a]\n{lseeks}\nbuffer = 8M\n"
                       f"[subscription b]\n{lseeks}\nbuffer = 8M")

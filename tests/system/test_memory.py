@@ -10,7 +10,6 @@ from harness import RequestError
 
 MIB = 1 << 20
 CPUS = len(harness.CPUS)
-NO_LOCK = ["prlimit", "--memlock=65536", "setpriv", "--bounding-set=-ipc_lock"]
 
 
 def budget(mib):
@@ -57,7 +56,7 @@ def test_rings_are_held_against_the_memory_that_is_available(check, lseeks):
 @pytest.mark.parametrize("limit", ["budget", "lock"])
 def test_default_rings_shrink_to_fit_and_chosen_ones_do_not(start, workload, lseeks, limit):
     config = many(3, lseeks) + f"[subscription chosen]\n{lseeks}\nbuffer = 128K"
-    daemon = (start(config, prefix=NO_LOCK) if limit == "lock"
+    daemon = (start(config, prefix=probes.NO_LOCK) if limit == "lock"
               else start(budget(2 * CPUS) + config))
     sizes = {name: sub["buffer_bytes"] for name, sub in daemon.status()["subscriptions"].items()}
     assert sizes.pop("chosen") == 128 * 1024 and max(sizes.values()) < MIB
