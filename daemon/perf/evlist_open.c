@@ -21,8 +21,8 @@ struct opening {
 	const struct evlist_config *config;
 	const struct evlist_target *target;
 	struct evlist *evlist;
-	size_t wakeup_count; /* of wake-up events on each CPU */
-	bool *left_out;      /* by event */
+	bool with_wakeup_events;
+	bool *left_out; /* by event */
 	unsigned **counter_plan;
 	struct error *err;
 };
@@ -66,7 +66,7 @@ static int open_cpu_event(struct opening *opening, struct cpu_buffer *buffer, un
 		return r;
 	perf_fd_prepare(&attr);
 	attr.inherit = tid > 0;
-	if (opening->wakeup_count && event->wakeup == EVSEL_WAKEUP_EVENT) {
+	if (opening->with_wakeup_events && event->wakeup == EVSEL_WAKEUP_EVENT) {
 		struct perf_event_attr copy = attr;
 
 		wakeup_event_adapt(&copy);
@@ -126,7 +126,7 @@ static int open_rings(struct opening *opening, struct cpu_buffer *buffer)
 
 	int r = ring_map(&buffer->ring.source.ring, buffer->ring_fd, evlist->ring_bytes);
 
-	if (r == 0 && opening->wakeup_count) {
+	if (r == 0 && opening->with_wakeup_events) {
 		r = wakeup_event_open(&buffer->wakeup, buffer->cpu);
 		if (buffer->wakeup.ring_fd < 0)
 			return explain_open(opening->err, r, "a perf event", buffer->cpu);
@@ -217,15 +217,15 @@ static struct cpuset cpus_of(const struct evlist_config *config, const struct cp
 	return cpus;
 }
 
-/* How many descriptors on each CPU are for events that wake the daemon in this way. */
-static size_t count_waking(const struct evlist_config *config, size_t thread_count,
-			   enum evsel_wakeup wakeup)
+/* How many wake-up events each CPU gets: none if it would need too many. */
+static size_t count_wakeup_events(const struct evlist_config *config, size_t thread_count)
 {
 	size_t count = 0;
 
 	for (size_t i = 0; i < config->count; i++)
-		count += config->events[i].wakeup == wakeup;
-	return count * MAX(thread_count, 1);
+		if (config->events[i].wakeup == EVSEL_WAKEUP_EVENT)
+			count += MAX(thread_count, 1);
+	return count <= WAKEUP_EVENTS_MAX ? count : 0;
 }
 
 size_t evlist_memory_needed(const struct evlist_config *config, const struct cpuset *online,
@@ -236,11 +236,10 @@ size_t evlist_memory_needed(const struct evlist_config *config, const struct cpu
 	struct cpuset cpus = cpus_of(config, online);
 
 	if (config->ring_bytes) {
-		size_t copies = count_waking(config, thread_count, EVSEL_WAKEUP_EVENT);
-		bool has_copies = copies && copies <= WAKEUP_EVENTS_MAX;
+		size_t copies = count_wakeup_events(config, thread_count);
 
-		bytes = ring_data_size(config->ring_bytes, page) + (has_copies ? 3 : 1) * page;
-		events += 1 + (has_copies ? copies + 1 : 0);
+		bytes = ring_data_size(config->ring_bytes, page) + (copies ? 3 : 1) * page;
+		events += 1 + (copies ? copies + 1 : 0);
 	}
 	return (bytes + events * EVENT_BYTES) * cpuset_count(&cpus);
 }
@@ -279,7 +278,8 @@ static void read_config(struct opening *opening)
 	evlist->is_unhurried = config->is_unhurried;
 	if (config->ring_bytes)
 		evlist->ring_bytes = ring_data_size(config->ring_bytes, sysconf(_SC_PAGESIZE));
-	evlist->hits_are_samples = true;
+	opening->with_wakeup_events = count_wakeup_events(config, opening->target->tid_count);
+	evlist->hits_are_samples = evlist->wakes = true;
 	for (const struct evsel *event = config->events; event < config->events + config->count;
 	     event++) {
 		size_t max_bytes =
@@ -289,16 +289,13 @@ static void read_config(struct opening *opening)
 		evlist->record_max_bytes = MAX(evlist->record_max_bytes, max_bytes);
 		evlist->hits_are_samples &=
 			!event->weighted && !event->attr.freq && event->attr.sample_period <= 1;
+		evlist->wakes &=
+			event->wakeup == EVSEL_WAKEUP_SIGNAL ||
+			(event->wakeup == EVSEL_WAKEUP_EVENT && opening->with_wakeup_events);
 		/* A wake-up event also fires for the hits that a period passes over. */
 		evlist->lingers |=
 			event->wakeup == EVSEL_WAKEUP_EVENT && event->attr.sample_period > 1;
 	}
-
-	size_t threads = opening->target->tid_count;
-	size_t copies = count_waking(config, threads, EVSEL_WAKEUP_EVENT);
-
-	opening->wakeup_count = copies <= WAKEUP_EVENTS_MAX ? copies : 0;
-	evlist->wakes = copies <= WAKEUP_EVENTS_MAX && !count_waking(config, 1, EVSEL_POLLED);
 	evlist->lingers |= events_per_cpu(opening) > WAKEUP_EVENTS_MAX;
 	evlist->cpus = cpus_of(config, opening->target->online);
 }

@@ -17,11 +17,6 @@ void wakeup_event_adapt(struct perf_event_attr *attr)
 	attr->wakeup_events = 1;
 }
 
-static void leave_room(struct wakeup_event *wakeup)
-{
-	ring_release(&wakeup->ring, ring_head(&wakeup->ring) - wakeup->ring.size + ROOM_BYTES);
-}
-
 int wakeup_event_open(struct wakeup_event *wakeup, int cpu)
 {
 	wakeup->ring_fd = perf_fd_open_dummy(cpu, 0);
@@ -30,7 +25,7 @@ int wakeup_event_open(struct wakeup_event *wakeup, int cpu)
 
 	int r = ring_map(&wakeup->ring, wakeup->ring_fd, sysconf(_SC_PAGESIZE));
 	if (r == 0)
-		leave_room(wakeup);
+		wakeup_event_arm(wakeup);
 	return r;
 }
 
@@ -49,8 +44,9 @@ int wakeup_event_add(struct wakeup_event *wakeup, int fd)
 
 void wakeup_event_arm(struct wakeup_event *wakeup)
 {
-	if (wakeup->count)
-		leave_room(wakeup);
+	if (wakeup->ring.control)
+		ring_release(&wakeup->ring,
+			     ring_head(&wakeup->ring) - wakeup->ring.size + ROOM_BYTES);
 }
 
 void wakeup_event_set_enabled(struct wakeup_event *wakeup, bool enabled)

@@ -35,6 +35,7 @@ int wakeup_event_open(struct wakeup_event *wakeup, int cpu);
 /* Takes fd, whatever the result. */
 int wakeup_event_add(struct wakeup_event *wakeup, int fd);
 
+/* It does nothing to one that was never opened. */
 void wakeup_event_arm(struct wakeup_event *wakeup);
 
 /* Even with its ring full, the copy runs the filter for each hit, which is worth saving in a flood.
