@@ -6,7 +6,6 @@
 #include "base/util.h"
 
 #define MOUNTS_MAX 100000 /* the default of fs.mount-max */
-#define KERNEL_MINORBITS 20
 
 void mount_list_clear(struct mount_list *list)
 {
@@ -64,7 +63,7 @@ bool mount_entry_parse(char *line, struct mount_entry *ret)
 	*ret = (struct mount_entry){
 		.id = strtoul(words[0], NULL, 10),
 		.parent_id = strtoul(words[1], NULL, 10),
-		.device = major << KERNEL_MINORBITS | strtoul(minor + !!*minor, NULL, 10),
+		.device = major << DEVICE_MINOR_BITS | strtoul(minor + !!*minor, NULL, 10),
 		.root = unescape(words[3]),
 		.point = unescape(words[4]),
 	};

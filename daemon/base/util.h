@@ -15,5 +15,8 @@
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #endif
 
+/* The kernel's own dev_t has the minor number in these low bits. */
+#define DEVICE_MINOR_BITS 20
+
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/put.h"
+#include "common/span.h"
 #include "encode/context_encoder.h"
 #include "encode/field_encoder.h"
 
@@ -101,7 +102,7 @@ static int find_end_fields(const struct spec *spec, const struct source_list *so
 	size_t starts = sources->start_count, all = sources->count;
 
 	STRV_EACH(name, &spec->fields) {
-		bool is_end = all > starts && strncmp(name, END_PREFIX, strlen(END_PREFIX)) == 0;
+		bool is_end = all > starts && starts_with(name, END_PREFIX);
 		const char *bare = is_end ? name + strlen(END_PREFIX) : name;
 
 		if (!is_end && any_has_field(sources, 0, starts, bare, err))

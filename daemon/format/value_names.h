@@ -12,9 +12,6 @@
 #define VALUE_NAMES_NAME_MAX 255
 #define VALUE_NAMES_AFFIX_MAX 3
 
-/* The kernel's dev_t has the major number above this many bits of minor. */
-#define DEVICE_MINOR_BITS 20
-
 enum value_kind {
 	NAMES_NONE,
 	NAMES_ENUM,

@@ -36,16 +36,23 @@ void *must(void *allocated)
 	return allocated;
 }
 
+char *xvasprintf(const char *format, va_list arguments)
+{
+	char *text;
+
+	return must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
 char *xasprintf(const char *format, ...)
 {
 	va_list arguments;
-	char *text;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
+
+	char *text = xvasprintf(format, arguments);
+
 	va_end(arguments);
-	return must(text);
+	return text;
 }
 
 FILE *memstream_open(char **ret)

@@ -74,6 +74,8 @@ __attribute__((returns_nonnull)) void *must(void *allocated);
 
 /* sprintf() into memory that the caller frees. */
 __attribute__((returns_nonnull)) char *xasprintf(const char *format, ...) PRINTF(1, 2);
+__attribute__((returns_nonnull, format(printf, 1, 0))) char *xvasprintf(const char *format,
+									va_list arguments);
 
 /* Opens a stream into memory. After fclose(), *ret is the text, which the caller frees. */
 FILE *memstream_open(char **ret);

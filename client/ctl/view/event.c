@@ -127,7 +127,7 @@ static bool was_asked_for(const struct view *view, struct json_span name)
 	for (const char *at = asked; at && *at; at++)
 		if ((at == asked || !is_word_character(at[-1])) &&
 		    strncmp(at, name.start + 1, length) == 0 && !is_word_character(at[length]) &&
-		    strncmp(at + length, ") as ", strlen(") as ")) != 0)
+		    !starts_with(at + length, ") as "))
 			return true;
 	return false;
 }

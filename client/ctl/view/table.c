@@ -10,12 +10,12 @@ struct layout {
 
 void table_add(struct table *table, const char *format, ...)
 {
-	CLEANUP(freep) char *text = NULL;
 	va_list arguments;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		must(NULL);
+
+	CLEANUP(freep) char *text = xvasprintf(format, arguments);
+
 	va_end(arguments);
 	table->cells = must(reallocarray(table->cells, table->count + 1, sizeof(char *)));
 	table->cells[table->count++] = terminal_escape(text);
