@@ -62,24 +62,15 @@ def test_no_other_reader_is_left_out(service, spawn, place):
 
 def test_forwarding_sendmsg_to_the_journal_does_not_feed_on_itself(forwarded):
     """Journald makes one such call for each entry. Undamped, that gives thousands a second."""
-    def is_found():
-        harness.run(["logger", "start"])
-        time.sleep(6)
-        if f"pid {show(FORWARDER, 'MainPID')} causes the events that it reads" in unit.log:
-            return True
-        # On a busy host the first trials can fail. The later ones are minutes apart, so start anew.
-        systemctl("stop", FORWARDER)
-        harness.run(["journalctl", "--sync"])
-        systemctl("restart", "tracepointd")
-        systemctl("start", FORWARDER)
-        harness.wait_for(lambda: unit.status("a")["readers"])
-        return False
-
     def pauses():
         before = unit.status("a")["next_seq"]
         time.sleep(0.4)
         return unit.status("a")["next_seq"] == before
 
-    unit, _ = forwarded("[subscription a]\nevent = sys_enter_sendmsg")
-    harness.wait_for(is_found, "the loop to be found", timeout=3 * harness.TIMEOUT)
+    unit, pid = forwarded("[subscription a]\nevent = sys_enter_sendmsg")
+    harness.run(["logger", "start"])
+    time.sleep(7)
+    assert 0 < unit.status("a")["next_seq"] < 3000
+    harness.wait_for(lambda: f"pid {pid} causes the events that it reads" in unit.log,
+                     "the loop to be found")
     harness.wait_for(pauses, "the pause between two batches")

@@ -48,6 +48,17 @@ def test_lone_events_in_quick_succession_need_no_other_to_push_them(start, workl
         time.sleep(pause)
 
 
+def test_too_many_for_wake_up_events_are_polled(start, workload, magic):
+    daemon = start("[subscription a]\nevent = sys_enter_lseek, kmem:*, timer:*, vmscan:*\n"
+                   f'filter = COMM == "w{magic}"')
+    stream = daemon.stream()
+    for number in range(5):
+        workload.run(start=number, comm=f"w{magic}")
+        assert stream.next("event", event="syscalls:sys_enter_lseek")["fields"]["offset"] == number
+        time.sleep(0.03)
+        assert async_events(daemon.pid) == 0
+
+
 def test_a_flood_sends_no_signals(start, workload, lseeks):
     daemon = start(f"[subscription a]\n{lseeks}")
     probes.await_rest(daemon.pid)
