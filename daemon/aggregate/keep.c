@@ -264,7 +264,7 @@ int keep_new(const struct spec *spec, const struct source_list *sources, struct 
 	CLEANUP(keep_freep) struct keep *list = NULL;
 	int r = spec->keep ? add_filter(&list, "keep", spec->keep, spec, sources, err) : 0;
 
-	if (r == 0 && spec->narrowing)
+	if (r == 0 && spec_daemon_filter(spec))
 		r = add_filter(&list, "and", spec->narrowing, spec, sources, err);
 	if (r == 0)
 		*ret = TAKE(list);

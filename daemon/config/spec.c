@@ -115,6 +115,7 @@ struct spec *spec_copy(const struct spec *spec)
 	*copy = *spec;
 	copy->event_lines = NULL;
 	copy->event_line_count = 0;
+	copy->joined_filter = NULL;
 
 	bool failed = spec->file && !(copy->file = strdup(spec->file));
 
@@ -131,6 +132,7 @@ void spec_free(struct spec *spec)
 		return;
 	for (const struct key *key = keys; key->name; key++)
 		key_reset(key, spec);
+	free(spec->joined_filter);
 	free(spec->event_lines);
 	free(spec->file);
 	free(spec);
@@ -210,7 +212,7 @@ int spec_locate_event(const struct spec *spec, size_t index, int code, struct er
 bool spec_only_counts(const struct spec *spec)
 {
 	return spec->interval_ns && !spec->by.count && !spec->sum && !spec->histogram &&
-	       !spec->until.count && !spec->keep && !spec->narrowing;
+	       !spec->until.count && !spec->keep && !spec_daemon_filter(spec);
 }
 
 bool spec_until_return(const struct spec *spec)
@@ -326,14 +328,22 @@ int spec_validate(const struct spec *spec, struct error *err)
 	return validate_until(spec, err) ?: validate_stack(spec, err) ?: validate_rules(spec, err);
 }
 
-char *spec_join_filters(const struct spec *spec)
+bool spec_join_filters(struct spec *spec)
 {
-	char *both;
+	if (asprintf(&spec->joined_filter, spec->filter ? "(%s) && (%s)" : "%s", spec->narrowing,
+		     spec->filter) < 0)
+		spec->joined_filter = NULL;
+	return spec->joined_filter;
+}
 
-	return asprintf(&both, spec->filter ? "(%s) && (%s)" : "%s", spec->narrowing,
-			spec->filter) < 0
-		       ? NULL
-		       : both;
+const char *spec_kernel_filter(const struct spec *spec)
+{
+	return spec->joined_filter ?: spec->filter;
+}
+
+const char *spec_daemon_filter(const struct spec *spec)
+{
+	return spec->joined_filter ? NULL : spec->narrowing;
 }
 
 bool spec_equal(const struct spec *a, const struct spec *b)

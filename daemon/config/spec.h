@@ -45,7 +45,8 @@ struct spec {
 
 	struct strv events;
 	char *filter;
-	char *narrowing; /* the key `and`, unless it has become a part of filter */
+	char *narrowing;     /* the key `and` */
+	char *joined_filter; /* the two as one, where the kernel can run both; not a key */
 	struct strv fields;
 	struct strv
 		fetch; /* a text for each time that it is given, with commas between its items */
@@ -92,8 +93,12 @@ void spec_unset(struct spec *spec, const char *key);
 /* Checks the keys against each other, once all are set. The error is located. */
 int spec_validate(const struct spec *spec, struct error *err);
 
-/* Returns `and`, which must be set, and `filter` as one new string; or NULL without memory. */
-char *spec_join_filters(const struct spec *spec);
+/* Sets joined_filter. `and` must have been given. Returns false without memory. */
+bool spec_join_filters(struct spec *spec);
+
+/* What the kernel has to test, and the `and` that is left to the daemon. Each may be NULL. */
+const char *spec_kernel_filter(const struct spec *spec);
+const char *spec_daemon_filter(const struct spec *spec);
 
 /* Compares what the two ask for, and not where they were written. */
 bool spec_equal(const struct spec *a, const struct spec *b);

@@ -108,16 +108,7 @@ static void fail_version(struct transaction *txn, struct subscription *from, int
 
 static struct subscription *if_unchanged(struct subscription *from, const struct spec *spec)
 {
-	if (!from || !spec || spec_equal(spec, from->spec))
-		return from;
-
-	/* In the version that runs, `and` may have become a part of the filter. */
-	CLEANUP(freep) char *both = spec->narrowing ? spec_join_filters(spec) : NULL;
-	struct spec joined = *spec;
-
-	joined.filter = both;
-	joined.narrowing = NULL;
-	return both && spec_equal(&joined, from->spec) ? from : NULL;
+	return from && (!spec || spec_equal(spec, from->spec)) ? from : NULL;
 }
 
 void plan_version(struct transaction *txn, struct spec *spec, struct subscription *from)

@@ -94,20 +94,12 @@ static int resolve_narrowed(struct subscription *sub, const struct subscription 
 			    struct error *err)
 {
 	struct spec *spec = sub->spec;
-	char *filter = spec->filter, *narrowing = spec->narrowing, *both;
 
-	if (narrowing && filter_is_whole(narrowing) && (both = spec_join_filters(spec))) {
-		spec->filter = both;
-		spec->narrowing = NULL;
-		if (resolve_sources(sub, before, err) == 0 && sub->sources.count) {
-			free(filter);
-			free(narrowing);
+	if (spec->narrowing && filter_is_whole(spec->narrowing) && spec_join_filters(spec)) {
+		if (resolve_sources(sub, before, err) == 0 && sub->sources.count)
 			return 0;
-		}
 		source_list_clear(&sub->sources);
-		free(both);
-		spec->filter = filter;
-		spec->narrowing = narrowing;
+		free(TAKE(spec->joined_filter));
 	}
 	return resolve_sources(sub, before, err);
 }

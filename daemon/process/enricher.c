@@ -64,14 +64,15 @@ static int find_subjects(struct enricher *enricher, struct error *err)
 static bool can_prefetch(const struct enricher *enricher, unsigned any_traits, bool only_execs)
 {
 	const struct spec *spec = enricher->spec;
+	const char *filter = spec_kernel_filter(spec);
 
 	if (!(enricher->wanted & CONTEXT_CMDLINE) || spec->sample_every > 1 ||
 	    cpuset_count(&spec->cpus) || !(any_traits & (SOURCE_IS_EXEC | SOURCE_IS_EXIT)))
 		return false;
-	if (only_execs || !spec->filter)
+	if (only_execs || !filter)
 		return true;
 
-	struct predicate *on_comm = predicate_new_for_comm(spec->filter);
+	struct predicate *on_comm = predicate_new_for_comm(filter);
 
 	predicate_free(on_comm);
 	return on_comm != NULL;
@@ -111,7 +112,7 @@ static int find_need(struct enricher *enricher)
 	    !(need->exec_filter = strdup(sources->items[0].filter)))
 		return -ENOMEM;
 	return can_prefetch(enricher, any_traits, only_execs)
-		       ? strv_add(&need->prefetch_filters, spec->filter ?: "")
+		       ? strv_add(&need->prefetch_filters, spec_kernel_filter(spec) ?: "")
 		       : 0;
 }
 

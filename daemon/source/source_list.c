@@ -69,7 +69,7 @@ static int apply_keys(struct resolution *work, size_t index)
 	bool is_end = index >= work->sources->start_count;
 	const char *name = item->source.format->name;
 	const struct strv *names = is_end ? &work->ends : &work->starts;
-	const char *filter = is_end ? spec->until_filter : spec->filter;
+	const char *filter = is_end ? spec->until_filter : spec_kernel_filter(spec);
 	struct error *err = work->err;
 
 	if (spec->sample_every > 1 && item->source.traits & SOURCE_IS_WEIGHTED) {
@@ -357,7 +357,7 @@ static void log_warning_of(const struct source_list *sources, const struct spec 
 
 void source_list_log_warnings(const struct source_list *sources, const struct spec *spec)
 {
-	log_warning_of(sources, spec, "filter", spec->filter, 0);
+	log_warning_of(sources, spec, "filter", spec_kernel_filter(spec), 0);
 	log_warning_of(sources, spec, "until_filter", spec->until_filter, sources->start_count);
 	log_warning_of(sources, spec, "keep", spec->keep,
 		       spec->until.count ? sources->start_count : 0);

@@ -62,7 +62,7 @@ int system_call_fetch(const struct source_request *request, struct event_source 
 {
 	const struct spec *spec = request->spec;
 	const struct fetch_target target = { source->format->name, .system_call = source->format,
-					     .filter = spec ? spec->filter : NULL };
+					     .filter = spec ? spec_kernel_filter(spec) : NULL };
 
 	if (!starts_with(target.event, ENTER_PREFIX))
 		return error_set(
