@@ -262,6 +262,28 @@ def test_a_full_disk_loses_nothing_and_history_leaves_room(daemon, small_disk, s
     assert "removed for their age or size" in ask("--count=1").stderr
 
 
+@pytest.mark.host_only
+def test_a_long_query_on_a_small_disk_does_not_stop_the_writer_for_good(daemon, small_disk, scratch,
+                                                                        spawn, workload):
+    def await_seq(seq):
+        sql = [*history, "--sql", "SELECT max(seq) n FROM events"]
+        harness.wait_for(lambda: harness.run(sql, status=None).stdout == f'{{"n":{seq}}}\n',
+                         f"seq {seq}")
+
+    _, ctl = small_disk
+    history = [*ctl, "history", "--dir", scratch / "disk/h"]
+    writer = servers.Logged(spawn, [*ctl, *daemon.ctl_argv[1:], "forward",
+                                    f"history:{scratch}/disk/h"], scratch / "forward.log")
+    workload.run(2000)
+    await_seq(1999)
+    stalled = spawn([*history, "--sql", "SELECT * FROM events"])
+    assert stalled.output.line()
+    workload.run(30_000, start=2000)
+    writer.wait_log("a query that is still running")
+    assert len(list(iter(stalled.output.line, None))) == 1999
+    await_seq(31_999)
+
+
 def test_exit_on_bye_stores_the_last_records_first(start, lseeks, forward, store, workload):
     daemon = start(f"[subscription a]\n{lseeks}\ninterval = 1h")
     writer = forward(daemon, "--exit-on-bye")

@@ -22,21 +22,22 @@
 
 /* The file system, and the log's part in it. */
 struct space {
-	int64_t disk_bytes;
+	int64_t disk_bytes, free_bytes;
 	int64_t spare_bytes; /* what is free beyond a tenth of the disk; it may be negative */
 	int64_t log_bytes;   /* the size that the log is kept to */
 };
 
 static struct space measure_space(const struct retention *retention, const struct database *db)
 {
-	struct space space = { INT64_MAX / 2, .spare_bytes = INT64_MAX / 2 };
+	struct space space = { INT64_MAX / 2, INT64_MAX / 2, .spare_bytes = INT64_MAX / 2 };
 	struct statvfs disk;
 
 	/* A tmpfs without a limit has no size. */
 	if (statvfs(db->path, &disk) == 0 && disk.f_blocks) {
 		space.disk_bytes = disk.f_blocks * disk.f_frsize;
-		space.spare_bytes = (int64_t)(disk.f_bavail * disk.f_frsize) -
-				    MIN(space.disk_bytes / 10, RESERVE_MAX_BYTES);
+		space.free_bytes = disk.f_bavail * disk.f_frsize;
+		space.spare_bytes =
+			space.free_bytes - MIN(space.disk_bytes / 10, RESERVE_MAX_BYTES);
 	}
 	space.log_bytes = MIN((int64_t)retention->max_bytes / 8, space.disk_bytes / 32);
 	space.log_bytes = MIN(space.log_bytes, LOG_MAX_BYTES);
@@ -189,18 +190,32 @@ bool retention_limit_size(const struct retention *retention, struct database *db
 	return database_finish(db) && has_more;
 }
 
+static bool log_needs_checkpoint(const struct retention *retention, struct database *db,
+				 const char *path)
+{
+	struct space space = measure_space(retention, db);
+	struct stat file, log;
+
+	if (stat(db->path, &file) < 0 || stat(path, &log) < 0)
+		return false;
+
+	/* A checkpoint makes the file longer. A log that takes that room can never be emptied. */
+	int64_t growth = database_number(db, "PRAGMA page_count") * PAGE_BYTES - file.st_size;
+
+	if (space.free_bytes < MAX(growth, 0) + 4 * STEP_BYTES)
+		return growth > 0 || log.st_size > space.log_bytes;
+	return space.spare_bytes <= 0 && log.st_size > space.log_bytes + 4 * STEP_BYTES;
+}
+
+/* If the checkpoint fails for another cause than a query, the next write reports that cause. */
 bool retention_check_log(const struct retention *retention, struct database *db)
 {
 	CLEANUP(freep) char *path = xasprintf("%s-wal", db->path);
-	struct space space = measure_space(retention, db);
-	struct stat log;
 
 	db->code = SQLITE_OK;
-	if (space.spare_bytes > 0 || stat(path, &log) < 0 ||
-	    log.st_size <= space.log_bytes + 4 * STEP_BYTES)
-		return true;
-	return sqlite3_wal_checkpoint_v2(db->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL,
-					 NULL) == SQLITE_OK ||
+	return !log_needs_checkpoint(retention, db, path) ||
+	       sqlite3_wal_checkpoint_v2(db->handle, NULL, SQLITE_CHECKPOINT_RESTART, NULL, NULL) !=
+		       SQLITE_BUSY ||
 	       database_fail(db, SQLITE_FULL,
 			     "the disk is nearly full, and a query that is still running keeps %s "
 			     "from being emptied",
