@@ -62,12 +62,20 @@ static bool may_wait_for_cgroup(const struct spec *spec, const struct subscripti
 	return spec->optional || !spec->cgroup || (earlier && strcmp(earlier, spec->cgroup) == 0);
 }
 
+/* A service's first process is in the cgroup before it has set up its mounts. */
+static bool is_starting(const struct subscription *sub, const struct subscription *before)
+{
+	return before && before->scope.cgroup.id != sub->scope.cgroup.id &&
+	       spec_equal(before->spec, sub->spec);
+}
+
 /* Until a scope has a process, the host's root stands in for its own. */
 static int resolve_sources(struct subscription *sub, const struct subscription *before,
 			   struct error *err)
 {
 	struct source_origin origin = { &sub->runtime->catalog,
-					.before = before ? &before->sources : NULL };
+					.before = before ? &before->sources : NULL,
+					.root_is_interim = is_starting(sub, before) };
 	CLEANUP(close_fd) int root_fd = sub->names_files ? scope_open_root(&sub->scope) : -1;
 
 	/* The breakpoints hold instructions of the old contents, and would corrupt the program. */

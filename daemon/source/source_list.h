@@ -28,7 +28,7 @@ struct source_list {
 struct source_origin {
 	struct source_catalog *catalog;
 	int root_fd;          /* Only a spec that names files needs one. */
-	bool root_is_interim; /* The scope has no process yet, so a missing file may still come. */
+	bool root_is_interim; /* The scope has yet to start, so a missing file may still come. */
 	const struct source_list *before; /* of the version that is being replaced, or NULL */
 };
 

@@ -230,6 +230,28 @@ def test_an_optional_probe_waits_for_its_file(start, scratch, run):
     assert firsts(stream, 1) == [5]
 
 
+@pytest.mark.host_only
+def test_a_file_that_comes_after_its_service_has_restarted_is_probed(start, app, run, cgroup):
+    """A service's first process joins the cgroup before it has set up its mounts."""
+    def join(process):
+        (cgroup.directory / "cgroup.procs").write_text(str(process.pid))
+        return process
+
+    daemon = start(config(f"uprobe:{app}:work", f"fetch = arg0\ncgroup = {cgroup.path}"))
+    stream = daemon.stream()
+    with daemon.frozen():
+        cgroup.remove()
+        cgroup.directory.mkdir()
+        join(run(app))
+        app.unlink()
+    daemon.wait_log(re.escape(str(app)))
+    install(PROBED, app)
+    harness.wait_for(lambda: daemon.status("a")["state"] == "active", "the probe")
+    stream.next("gap", reason="reattached")
+    tell(join(run(app)), "work 5")
+    assert firsts(stream, 1) == [5]
+
+
 def test_a_path_is_that_of_the_root_of_the_scope(start, check, scratch, app, run):
     root = scratch / "root"
     inner = install(PROBED_FIXED, root / "opt/app")
