@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "base/log.h"
@@ -26,6 +27,8 @@ static void prepare_process(void)
 	mallopt(M_ARENA_MAX, 1);
 	/* Otherwise glibc raises this, and long summaries of varying size fragment the heap. */
 	mallopt(M_MMAP_THRESHOLD, 128 * KIB);
+	/* Otherwise khugepaged fills the holes in the heap again, 2 MiB at a time. */
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	signal(SIGPIPE, SIG_IGN);
 	/* Until there is a loop to take it, a request to reload must not end the process. */
 	signal(SIGHUP, SIG_IGN);

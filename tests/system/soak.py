@@ -11,7 +11,6 @@ import os
 import random
 import secrets
 import socket
-import statistics
 import sys
 import tempfile
 import time
@@ -234,18 +233,15 @@ class Soak:
 
 
 def growth(samples):
-    """Prints each figure, and returns the names of those that grew. Caches fill in the first
-    third of the run, so the second is compared with the last."""
-    third = max(len(samples) // 3, 1)
-    parts = samples[-2 * third:-third], samples[-third:]
+    """Prints each figure, and returns the names of those that grew."""
+    halves = samples[:len(samples) // 2], samples[len(samples) // 2:]
     judges_memory = len(samples) >= ROUNDS_TO_JUDGE_MEMORY and not probes.SANITIZED
     grown = []
     for name in samples[0]:
         is_memory = "KiB" in name
-        typical = statistics.median_high if is_memory else min
-        first, second = (typical(sample[name] for sample in part) for part in parts)
-        print(f"{name}: {first} in the second third, {second} in the last, "
-              f"at most {max(sample[name] for sample in samples)}")
+        extreme = max if is_memory else min
+        first, second = (extreme(sample[name] for sample in half) for half in halves)
+        print(f"{name}: {first} in the first half, {second} in the second")
         if (judges_memory and second - first > GROWTH_ALLOWED_KIB) if is_memory else second > first:
             grown.append(name)
     if not judges_memory:

@@ -144,3 +144,7 @@ def test_tables_give_way_and_count_what_they_leave_out(start, workload, lseeks, 
 def test_daemon_offers_itself_to_the_oom_killer(start, lseeks):
     daemon = start(f"[subscription a]\n{lseeks}", prefix=["choom", "--adjust=0", "--"])
     harness.wait_for(lambda: int(Path(f"/proc/{daemon.pid}/oom_score_adj").read_text()) >= 500)
+
+
+def test_the_heap_is_not_rounded_up_to_huge_pages(start, lseeks):
+    assert start(f"[subscription a]\n{lseeks}").proc_status("THP_enabled") == "0"
