@@ -381,21 +381,26 @@ def test_slow_block_io_reports_a_write_to_a_slow_disk(recipe, cleanup):
     assert (group["count"], group["histogram"]["max"] >= 200 * MS) == (1, True)
 
 
+def occupy_cpu(cpu, seconds):
+    """The time counts from when it has the CPU, since starting a program can take as long."""
+    harness.run(["taskset", "-c", cpu, "chrt", "--fifo", "1", sys.executable, "-c",
+                 f"import time\nend = time.monotonic() + {seconds}\n"
+                 "while time.monotonic() < end: pass"])
+
+
 def test_run_queue_delay_sees_a_task_kept_from_its_cpu(recipe, workload):
     stream = recipe("run-queue-delay", interval="1s")
     workload.spawn(cpu=2, rate=100, count=10_000)
-    harness.run(["timeout", "2", "taskset", "-c", "2", "chrt", "--fifo", "1", "sh", "-c",
-                 "while :; do :; done"], status=124)
+    occupy_cpu(2, seconds=2)
     histogram = group_where(stream, "run-queue-delay",
                             lambda group: group["histogram"]["max"] > 300 * MS)["histogram"]
     assert histogram["p50"] < 300 * MS
 
 
 def test_run_queue_delay_sees_a_task_that_never_sleeps(recipe, spawn):
-    spin = ["sh", "-c", "while :; do :; done"]
-    spawn(["taskset", "-c", "2", *spin])
+    spawn(["taskset", "-c", "2", "sh", "-c", "while :; do :; done"])
     stream = recipe("run-queue-delay", interval="1s")
-    harness.run(["timeout", "1", "taskset", "-c", "2", "chrt", "--fifo", "1", *spin], status=124)
+    occupy_cpu(2, seconds=1)
     group_where(stream, "preemption-delay", lambda group: group["histogram"]["max"] > 300 * MS)
 
 
