@@ -2,6 +2,7 @@
 
 import re
 import struct
+import time
 
 import harness
 import pytest
@@ -48,10 +49,17 @@ def test_a_call_chain_is_placed_after_its_process_is_gone(watch, actor, steps):
 
 
 def test_a_process_older_than_the_daemon_has_its_frames_placed(watch, actor):
-    process = actor.ready("say wait call wait")
+    """An event waits 250 ms for /proc. A guest that shares its core can take longer than that."""
+    calls = 20 if harness.IN_GUEST else 1
+    process = actor.ready("say wait " + calls * "call wait ")
     stream = watch("stack = user").stream()
-    process.stdin.write(b".")
-    assert "chain_inner chain_outer" in " ".join(chain(stream.events(1)[0]))
+    for _ in range(calls):
+        process.stdin.write(b".")
+        (event,) = stream.events(1)
+        if event["comm"] is not None:
+            break
+        time.sleep(0.25)
+    assert "chain_inner chain_outer" in " ".join(chain(event))
 
 
 def test_a_frame_that_cannot_be_placed_keeps_its_address(watch, actor):
