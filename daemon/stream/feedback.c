@@ -20,9 +20,11 @@
 #define RETRIES_MAX 3
 #define SETTLE_NS (20 * NS_PER_MS)
 #define ECHO_NS (60 * NS_PER_MS)
-#define ECHO_WINDOWS 5
+#define ECHO_WINDOWS 6
+/* More than one window is full, since its echo may come only in the next. */
+#define SMALL_ECHO_WINDOWS 4
 /* How long the effects of earlier output may go on after the suspect's socket is empty. */
-#define PATIENCE_SHORT_NS (150 * NS_PER_MS)
+#define PATIENCE_SHORT_NS (300 * NS_PER_MS)
 #define PATIENCE_LONG_NS NS_PER_S
 #define HOLD_MAX_NS (10 * NS_PER_S)
 /* What a reader, and the programs after it, may have buffered. */
@@ -313,7 +315,7 @@ static void send_for_echo(struct feedback *feedback, struct cursor *suspect, uin
 	uint64_t needed = MAX(LARGE_ECHO, trial->rate * ECHO_NS / NS_PER_S);
 
 	open_window(trial, TRIAL_ECHO, suspect, now_ns);
-	if (trial->patience_ns && trial->windows < ECHO_WINDOWS)
+	if (trial->patience_ns && trial->windows <= SMALL_ECHO_WINDOWS)
 		needed /= 8;
 	trial->sent += MIN(records_waiting(suspect), needed);
 	write_until(feedback, suspect->reader, cursor_order_after(suspect, needed));

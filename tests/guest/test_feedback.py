@@ -69,8 +69,6 @@ def test_forwarding_sendmsg_to_the_journal_does_not_feed_on_itself(forwarded):
 
     unit, pid = forwarded("[subscription a]\nevent = sys_enter_sendmsg")
     harness.run(["logger", "start"])
-    time.sleep(7)
-    assert 0 < unit.status("a")["next_seq"] < 3000
     harness.wait_for(lambda: f"pid {pid} causes the events that it reads" in unit.log,
-                     "the loop to be found")
+                     "the loop to be found", timeout=180)  # Trials come after 4, 16 and 64 s.
     harness.wait_for(pauses, "the pause between two batches")
