@@ -216,72 +216,67 @@ def test_a_query_that_never_ends_does_not_hold_up_the_writer(daemon, forward, st
     assert writer.log == ""
 
 
+class SmallDisk:
+    """A history and its writer on a file system of 8 MiB, in a mount namespace of its own."""
+
+    def __init__(self, daemon, scratch, spawn):
+        (scratch / "disk").mkdir()
+        holder = spawn(["unshare", "--mount", "sh", "-c",
+                        f"mount -t tmpfs -o size=8M none {scratch}/disk && echo && read line"])
+        holder.output.line()
+        ctl = ["nsenter", f"--mount=/proc/{holder.pid}/ns/mnt", harness.TRACEPOINTCTL]
+        self.path = Path(f"/proc/{holder.pid}/root{scratch}/disk")
+        self.history_argv = [*ctl, "history", "--dir", scratch / "disk/h"]
+        self.writer = servers.Logged(spawn, [*ctl, *daemon.ctl_argv[1:], "forward",
+                                             f"history:{scratch}/disk/h"], scratch / "forward.log")
+
+    def ask(self, *args):
+        return harness.run([*self.history_argv, *args], status=None)
+
+    def await_seq(self, seq):
+        sql = "SELECT max(seq) n FROM events"
+        harness.wait_for(lambda: self.ask("--sql", sql).stdout == f'{{"n":{seq}}}\n', f"seq {seq}")
+
+
 @pytest.fixture
-def small_disk(scratch, spawn):
-    """A file system of 8 MiB in a mount namespace of its own, and the prefix that runs there."""
-    (scratch / "disk").mkdir()
-    holder = spawn(["unshare", "--mount", "sh", "-c",
-                    f"mount -t tmpfs -o size=8M none {scratch}/disk && echo && read line"])
-    holder.output.line()
-    return (Path(f"/proc/{holder.pid}/root{scratch}/disk"),
-            ["nsenter", f"--mount=/proc/{holder.pid}/ns/mnt", harness.TRACEPOINTCTL])
+def disk(daemon, scratch, spawn):
+    return SmallDisk(daemon, scratch, spawn)
 
 
 @pytest.mark.host_only
-def test_a_full_disk_loses_nothing_and_history_leaves_room(daemon, small_disk, scratch, spawn,
-                                                           workload):
-    def ask(*args):
-        return harness.run([*ctl, "history", "--dir", scratch / "disk/h", *args], status=None)
-
-    def await_seq(seq):
-        sql = "SELECT max(seq) n FROM events"
-        harness.wait_for(lambda: ask("--sql", sql).stdout == f'{{"n":{seq}}}\n', f"seq {seq}")
-
-    disk, ctl = small_disk
-    writer = servers.Logged(spawn, [*ctl, *daemon.ctl_argv[1:], "forward",
-                                    f"history:{scratch}/disk/h"], scratch / "forward.log")
+def test_a_full_disk_loses_nothing_and_history_leaves_room(disk, workload):
     workload.run(100)
-    await_seq(99)
+    disk.await_seq(99)
     with contextlib.suppress(OSError):
-        (disk / "filler").write_bytes(bytes(8 << 20))
+        (disk.path / "filler").write_bytes(bytes(8 << 20))
     workload.run(3000, start=100)
-    writer.wait_log("disk is full")
-    assert "nothing has been stored since" in ask().stderr
-    writer.kill()
-    writer.start()
-    writer.wait_log("waiting for", times=2)
-    (disk / "filler").unlink()
-    await_seq(3099)
-    assert harness.numbers(harness.parse_lines(ask().stdout)) == list(range(3100))
+    disk.writer.wait_log("disk is full")
+    assert "nothing has been stored since" in disk.ask().stderr
+    disk.writer.kill()
+    disk.writer.start()
+    disk.writer.wait_log("waiting for", times=2)
+    (disk.path / "filler").unlink()
+    disk.await_seq(3099)
+    assert harness.numbers(harness.parse_lines(disk.ask().stdout)) == list(range(3100))
 
     for turn in range(4):
         workload.run(10_000, start=3100 + 10_000 * turn)
-        await_seq(13_099 + 10_000 * turn)
-    writer.stop()
-    assert shutil.disk_usage(disk).free > (8 << 20) / 10
-    assert "removed for their age or size" in ask("--count=1").stderr
+        disk.await_seq(13_099 + 10_000 * turn)
+    disk.writer.stop()
+    assert shutil.disk_usage(disk.path).free > (8 << 20) / 10
+    assert "removed for their age or size" in disk.ask("--count=1").stderr
 
 
 @pytest.mark.host_only
-def test_a_long_query_on_a_small_disk_does_not_stop_the_writer_for_good(daemon, small_disk, scratch,
-                                                                        spawn, workload):
-    def await_seq(seq):
-        sql = [*history, "--sql", "SELECT max(seq) n FROM events"]
-        harness.wait_for(lambda: harness.run(sql, status=None).stdout == f'{{"n":{seq}}}\n',
-                         f"seq {seq}")
-
-    _, ctl = small_disk
-    history = [*ctl, "history", "--dir", scratch / "disk/h"]
-    writer = servers.Logged(spawn, [*ctl, *daemon.ctl_argv[1:], "forward",
-                                    f"history:{scratch}/disk/h"], scratch / "forward.log")
+def test_a_long_query_on_a_small_disk_does_not_stop_the_writer_for_good(disk, spawn, workload):
     workload.run(2000)
-    await_seq(1999)
-    stalled = spawn([*history, "--sql", "SELECT * FROM events"])
+    disk.await_seq(1999)
+    stalled = spawn([*disk.history_argv, "--sql", "SELECT * FROM events"])
     assert stalled.output.line()
     workload.run(30_000, start=2000)
-    writer.wait_log("a query that is still running")
+    disk.writer.wait_log("a query that is still running")
     assert len(list(iter(stalled.output.line, None))) == 1999
-    await_seq(31_999)
+    disk.await_seq(31_999)
 
 
 def test_exit_on_bye_stores_the_last_records_first(start, lseeks, forward, store, workload):
